@@ -1,0 +1,57 @@
+package config
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// An Index is the rule for one search index. Its JSON form is stored, to notice a changed rule.
+type Index struct {
+	Name string `json:"name"`
+	Shape
+	ID       []string                   `json:"id,omitempty"`
+	Mapping  map[string]json.RawMessage `json:"mapping,omitempty"`
+	Settings json.RawMessage            `json:"settings,omitempty"`
+	Adopt    bool                       `json:"-"`
+}
+
+// A Shape says how a table's rows become JSON objects.
+type Shape struct {
+	// Database is the source's own unless the rule names another. Table may be a pattern with *.
+	Database string            `json:"database"`
+	Table    string            `json:"table"`
+	Columns  []string          `json:"columns,omitempty"`
+	Exclude  []string          `json:"exclude,omitempty"`
+	Rename   map[string]string `json:"rename,omitempty"`
+	Where    string            `json:"where,omitempty"`
+	Fields   []Field           `json:"fields,omitempty"`
+	Embeds   []Embed           `json:"embeds,omitempty"`
+	// HideSecrets leaves out the columns for which LooksSecret holds, also those that are added later.
+	HideSecrets bool `json:"hide_secrets,omitempty"`
+	// Origin locates this rule in the file, for errors that only the database can reveal.
+	Origin Origin `json:"-"`
+}
+
+// A Field is computed by SQL over the row.
+type Field struct {
+	Name string `json:"name"`
+	SQL  string `json:"sql"`
+}
+
+// An Embed puts rows of another table inside a document.
+type Embed struct {
+	Name string `json:"name"`
+	Shape
+	Through string `json:"through,omitempty"`
+	Join    string `json:"join,omitempty"`
+	Many    bool   `json:"many,omitempty"`
+	Value   string `json:"value,omitempty"`
+	Nested  bool   `json:"nested,omitempty"`
+}
+
+// Verify schedules comparisons of the indexes with MySQL.
+type Verify struct {
+	Every  time.Duration // 0 for never
+	Rate   int           // documents a second; 0 for no limit
+	Repair bool
+}

@@ -1,0 +1,92 @@
+// Package schema describes MySQL tables, for the reader that decodes their rows and the indexer that maps them.
+package schema
+
+import "strings"
+
+// A Name is a table's full name.
+type Name struct {
+	Database string `json:"database"`
+	Table    string `json:"table"`
+}
+
+func (n Name) String() string { return n.Database + "." + n.Table }
+
+// SQL is the name quoted for a statement.
+func (n Name) SQL() string { return Quote(n.Database) + "." + Quote(n.Table) }
+
+// Quote makes any text one SQL identifier.
+func Quote(identifier string) string {
+	return "`" + strings.ReplaceAll(identifier, "`", "``") + "`"
+}
+
+// A Table is a definition as it stood at one moment. It is stored in the queue's state, and never changed once read.
+type Table struct {
+	Name        Name         `json:"name"`
+	Engine      string       `json:"engine,omitempty"`
+	View        bool         `json:"view,omitempty"`
+	Versioned   bool         `json:"versioned,omitempty"` // MariaDB's WITH SYSTEM VERSIONING
+	Columns     []Column     `json:"columns"`             // in table order, invisible and generated ones too
+	Indexes     []Index      `json:"indexes,omitempty"`   // the primary key first, then by name
+	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+}
+
+// An Index is a key over plain columns.
+type Index struct {
+	Name    string   `json:"name"`
+	Columns []string `json:"columns"`
+	Primary bool     `json:"primary,omitempty"`
+	Unique  bool     `json:"unique,omitempty"`
+}
+
+// An Action is what a foreign key does to child rows. The binlog has no events for it.
+type Action string
+
+// The actions that change child rows. The others (RESTRICT, NO ACTION) are the empty Action.
+const (
+	Cascade Action = "cascade"
+	SetNull Action = "set null"
+)
+
+// A ForeignKey ties Columns of its table to ParentColumns of Parent.
+type ForeignKey struct {
+	Name          string   `json:"name"`
+	Columns       []string `json:"columns"`
+	Parent        Name     `json:"parent"`
+	ParentColumns []string `json:"parent_columns"`
+	OnDelete      Action   `json:"on_delete,omitempty"`
+	OnUpdate      Action   `json:"on_update,omitempty"`
+}
+
+// Find gives the position of a column, or -1. Column names ignore case, as in MySQL.
+func (t *Table) Find(column string) int {
+	for i := range t.Columns {
+		if strings.EqualFold(t.Columns[i].Name, column) {
+			return i
+		}
+	}
+	return -1
+}
+
+// ColumnNames lists the columns in table order.
+func (t *Table) ColumnNames() []string {
+	names := make([]string, len(t.Columns))
+	for i := range t.Columns {
+		names[i] = t.Columns[i].Name
+	}
+	return names
+}
+
+// Key gives the primary key, else the first unique key without nulls, else nothing.
+func (t *Table) Key() []string {
+	for _, index := range t.Indexes {
+		usable := index.Unique
+		for _, column := range index.Columns {
+			at := t.Find(column)
+			usable = usable && at >= 0 && !t.Columns[at].Nullable
+		}
+		if usable {
+			return index.Columns
+		}
+	}
+	return nil
+}
