@@ -1,0 +1,191 @@
+package servers
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// MySQLOptions says how a server differs from its defaults: a ROW binlog, no GTIDs and minimal row metadata.
+type MySQLOptions struct {
+	Source       string        // such as mysql-8.4; default: TAILRACE_TEST_SOURCE, else mysql-8.4
+	GTID         bool          // MariaDB always has them
+	FullMetadata bool          // binlog_row_metadata=FULL
+	SemiSync     bool          // make semi-synchronous replication available; SetSemiSync turns it on
+	NoBinlog     bool          // turn the binlog off
+	TLS          *Certificates // serve TLS with these, and trust their CA for clients
+	Flags        []string      // more arguments for the server
+}
+
+type mysqlLaunch struct {
+	box     *sandbox
+	docker  string // the container helper, or ""
+	command func() *exec.Cmd
+}
+
+// StartMySQL starts a server with no data. It runs until Close, or until this process ends.
+func StartMySQL(options MySQLOptions) (*MySQLServer, error) {
+	chosen, err := chooseSource(options.Source)
+	if err != nil {
+		return nil, err
+	}
+	addr, err := FreeAddr()
+	if err != nil {
+		return nil, err
+	}
+	box, err := newSandbox()
+	if err != nil {
+		return nil, err
+	}
+	server := &MySQLServer{Addr: addr, Socket: box.path("sock"), launch: &mysqlLaunch{box: box, docker: dockerFor(chosen.image)}}
+	server.Root = server.Open("")
+	if err = server.prepare(chosen, options); err == nil {
+		err = server.start()
+	}
+	if err == nil && server.launch.docker == "" {
+		err = server.removeAnonymousUsers()
+	}
+	if err != nil {
+		server.Close()
+		return nil, err
+	}
+	return server, nil
+}
+
+// removeAnonymousUsers removes MariaDB's anonymous users, who would shadow every user@'%' on loopback.
+func (s *MySQLServer) removeAnonymousUsers() error {
+	if !s.IsMariaDB() {
+		return nil
+	}
+	_, err := s.Root.Exec("SET sql_log_bin = 0; DELETE FROM mysql.global_priv WHERE User = ''; FLUSH PRIVILEGES; SET sql_log_bin = 1")
+	return err
+}
+
+func (s *MySQLServer) prepare(chosen release, options MySQLOptions) error {
+	box, port := s.launch.box, portOf(s.Addr)
+	flags := append(options.flags(chosen.flavor),
+		"--datadir="+box.path("data"), "--socket="+s.Socket, "--server-id="+port)
+	if options.TLS != nil {
+		if err := os.CopyFS(box.path("tls"), os.DirFS(filepath.Dir(options.TLS.CA))); err != nil {
+			return err
+		}
+		own := certificatesIn(box.path("tls"))
+		flags = append(flags, "--ssl-ca="+own.CA, "--ssl-cert="+own.ServerCert, "--ssl-key="+own.ServerKey)
+	}
+	if s.launch.docker != "" {
+		s.launch.command = func() *exec.Cmd {
+			return exec.Command(s.launch.docker, slices.Concat([]string{
+				"-image", chosen.image, "-port", "3306", "-host-port", port, "-bind", box.dir + ":" + box.dir,
+				"-user", fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), "-env", "MYSQL_ALLOW_EMPTY_PASSWORD=1", "--",
+			}, flags, []string{"--pid-file=" + box.path("pid")})...)
+		}
+		// The image's entry point hands these to its own user when it starts as root.
+		return errors.Join(os.Chmod(box.dir, 0o777), os.Mkdir(box.path("data"), 0o755))
+	}
+	native, err := installSource(chosen)
+	if err != nil {
+		return err
+	}
+	s.launch.command = func() *exec.Cmd {
+		return native.command(native.server, append(flags, "--bind-address=127.0.0.1", "--port="+port, "--tmpdir="+box.dir)...)
+	}
+	return native.newDataDir(chosen, box.path("data"))
+}
+
+func (o MySQLOptions) flags(flavor Flavor) []string {
+	flags := []string{"--max-connections=1000", "--max-allowed-packet=1G", "--innodb-flush-log-at-trx-commit=2"}
+	add := func(wanted bool, more ...string) {
+		if wanted {
+			flags = append(flags, more...)
+		}
+	}
+	isMySQL := flavor == FlavorMySQL
+	add(isMySQL, "--mysqlx=OFF")
+	add(isMySQL && o.GTID, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
+	add(isMySQL && o.SemiSync, "--plugin-load-add=semisync_source.so")
+	add(!isMySQL && !o.NoBinlog, "--log-bin=binlog", "--binlog-format=ROW", "--log-slave-updates")
+	add(o.FullMetadata, "--binlog-row-metadata=FULL")
+	add(o.NoBinlog, "--skip-log-bin")
+	return append(flags, o.Flags...)
+}
+
+// A nativeSource is an installed MySQL or MariaDB.
+type nativeSource struct {
+	server, initializer string
+	common, initFlags   []string
+	env                 []string
+}
+
+func installSource(chosen release) (nativeSource, error) {
+	common := []string{"--no-defaults"}
+	if os.Geteuid() == 0 {
+		common = append(common, "--user=root")
+	}
+	if chosen.flavor == FlavorMySQL {
+		prefix, err := installConda(chosen.String(), "bin/mysqld", "mysql-server="+chosen.version, "mysql-client="+chosen.version)
+		mysqld := filepath.Join(prefix, "bin/mysqld")
+		return nativeSource{server: mysqld, initializer: mysqld, common: common, initFlags: []string{"--initialize-insecure"}}, err
+	}
+	root, err := installMariaDB(chosen)
+	libraries, _ := filepath.Glob(filepath.Join(root, "usr/lib/*-linux-gnu"))
+	return nativeSource{
+		server:      filepath.Join(root, "usr/sbin/mariadbd"),
+		initializer: filepath.Join(root, "usr/bin/mariadb-install-db"),
+		common:      append(common, "--basedir="+filepath.Join(root, "usr")),
+		initFlags:   []string{"--auth-root-authentication-method=normal"},
+		env:         []string{"LD_LIBRARY_PATH=" + strings.Join(libraries, ":")},
+	}, err
+}
+
+func (n nativeSource) command(program string, flags ...string) *exec.Cmd {
+	cmd := exec.Command(program, slices.Concat(n.common, flags)...)
+	cmd.Env = append(os.Environ(), n.env...)
+	return cmd
+}
+
+// newDataDir copies a data directory that was initialized once, which saves each start several seconds.
+func (n nativeSource) newDataDir(chosen release, dir string) error {
+	template, err := installOnce(chosen.String()+"-data", "mysql", func(template string) error {
+		if err := run(n.command(n.initializer, append(n.initFlags, "--datadir="+template)...)); err != nil {
+			return err
+		}
+		// Without this file each copy draws a server UUID of its own.
+		return os.RemoveAll(filepath.Join(template, "auto.cnf"))
+	})
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(dir, os.DirFS(template))
+}
+
+func (s *MySQLServer) start() error { return s.launch.box.start(s.launch.command(), s.identify) }
+
+// Stop shuts a private server down and keeps its data.
+func (s *MySQLServer) Stop() { s.launch.box.stop(syscall.SIGTERM) }
+
+// Start starts a stopped private server again, at the same address.
+func (s *MySQLServer) Start(t testing.TB) {
+	t.Helper()
+	must(t, s.start())
+}
+
+// Restart is Stop and then Start.
+func (s *MySQLServer) Restart(t testing.TB) {
+	t.Helper()
+	s.Stop()
+	s.Start(t)
+}
+
+// Close ends a server that StartMySQL started, and removes its data.
+func (s *MySQLServer) Close() {
+	_ = s.Root.Close()
+	if s.launch != nil {
+		s.launch.box.close(s.launch.docker != "")
+	}
+}
