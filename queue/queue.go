@@ -4,7 +4,8 @@ package queue
 
 import (
 	"context"
-	"time"
+
+	"tailrace/queue/internal/record"
 )
 
 // A Queue is a set of topics, each split into numbered queues, and a small keyed state that commits with them.
@@ -12,6 +13,8 @@ import (
 type Queue interface {
 	// EnsureTopic creates a topic unless it exists. Zero queues means the configured default.
 	EnsureTopic(ctx context.Context, topic string, queues int) error
+	// DeleteTopic forgets a topic with its messages and its groups' progress. An unknown topic is no error.
+	DeleteTopic(ctx context.Context, topic string) error
 	// EnsureGroup makes the log keep a topic's messages for a group of the pipeline itself, which never expires.
 	// A new group starts after the last message appended so far.
 	EnsureGroup(ctx context.Context, group, topic string) error
@@ -27,6 +30,9 @@ type Queue interface {
 	Commit(ctx context.Context) error
 	// State returns the entries whose keys start with prefix, as the last append left them.
 	State(ctx context.Context, prefix string) (map[string][]byte, error)
+	// WatchState waits until the version of the state under prefix differs from seen, and returns it. Zero is never a
+	// version, so it returns at once. Read State after each return. A version may change although the state has not.
+	WatchState(ctx context.Context, prefix string, seen uint64) (uint64, error)
 
 	// Subscribe starts a push consumer, which calls the listener until it is closed.
 	Subscribe(ctx context.Context, subscription Subscription) (Consumer, error)
@@ -39,21 +45,21 @@ type Queue interface {
 	Close() error
 }
 
-// A Route is what many messages have in common. It must not change once a batch has seen it.
-type Route struct {
-	Topic      string
-	Tag        string
-	Properties map[string]string
-}
+// A Route is what many messages have in common. It must not change once a batch has seen it. Its fields are:
+//
+//	Topic      string
+//	Tag        string
+//	Properties map[string]string
+type Route = record.Route
 
-// A Message is one record as a consumer receives it.
-type Message struct {
-	*Route
-	Offset   int64
-	StoredAt time.Time
-	Key      []byte
-	Body     []byte
-}
+// A Message is one record as a consumer receives it. Its fields are:
+//
+//	*Route
+//	Offset   int64
+//	StoredAt time.Time
+//	Key      []byte
+//	Body     []byte
+type Message = record.Message
 
 // A Subscription says what a push consumer receives.
 type Subscription struct {
