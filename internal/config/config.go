@@ -4,6 +4,7 @@ package config
 import (
 	"crypto/tls"
 	"net/url"
+	"time"
 )
 
 // A Config is a whole, validated configuration with its defaults filled in.
@@ -17,6 +18,9 @@ type Config struct {
 	Queue    Queue
 	Consumer Consumer
 	Verify   Verify
+	Log      Log
+	// File names what was read: a path, TAILRACE_CONFIG_YAML, or nothing.
+	File string
 	// Indexes are in the order of the file. The form without a file has Discover instead.
 	Indexes  []Index
 	Discover *Discover
@@ -52,16 +56,42 @@ type Queue struct {
 	Queues        int
 	URL           string
 	TLS           *tls.Config // for URL
+	Retention     time.Duration
+	Kafka         *Kafka // nil for the embedded broker
 }
+
+// Kafka is a cluster that stands in for the embedded broker.
+type Kafka struct {
+	Brokers []string // host:port
+	TLS     *tls.Config
+	SASL    *SASL
+}
+
+// SASL is a login to Kafka. Mechanism is "plain", "scram-sha-256" or "scram-sha-512".
+type SASL struct{ Mechanism, User, Password string }
 
 // Consumer says how indexers share the queues.
 type Consumer struct {
 	Mode     string
 	Allocate string
+
+	Queues        []int         // for "config": the queues that this process takes
+	Room          string        // for "nearby": where this process runs
+	Rooms         []string      // for "room": the rooms whose queues it takes
+	VirtualNodes  int           // for "hash"
+	InvisibleTime time.Duration // for the mode "pop"
+	Rate          int           // messages a second; 0 for no limit
+}
+
+// Log says how the process writes its log.
+type Log struct {
+	Format string // "console" or "json"
+	Level  string // "debug", "info", "warn" or "error"
 }
 
 // Discover is the form without a file: an index for each table, found at start.
 type Discover struct {
 	Tables []string // empty for all
 	Prefix string
+	Origin Origin // has the keys "tables" and "prefix"
 }

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"golang.org/x/term"
+
+	"tailrace/internal/config"
+)
+
+// addJSONFlag gives --json to a command and its subcommands.
+func addJSONFlag(command *cobra.Command) {
+	command.PersistentFlags().Bool("json", false, "print JSON")
+}
+
+func wantsJSON(command *cobra.Command) bool {
+	flag := command.Flags().Lookup("json")
+	text := os.Getenv("TAILRACE_JSON")
+	if flag != nil && flag.Changed {
+		text = flag.Value.String()
+	}
+	wanted, _ := strconv.ParseBool(text)
+	return wanted
+}
+
+// printJSON writes a value, indented, to standard output. A json.RawMessage keeps its digits and its order.
+func printJSON(command *cobra.Command, value any) error {
+	encoder := json.NewEncoder(command.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// newLogger writes to standard error, unbuffered, so it needs no Sync.
+func newLogger(command *cobra.Command, settings config.Log) *zap.Logger {
+	level, _ := zapcore.ParseLevel(settings.Level) // validated already, and info otherwise
+	layout := zapcore.EncoderConfig{
+		TimeKey: "time", LevelKey: "level", NameKey: "logger", MessageKey: "msg",
+		EncodeTime:     zapcore.RFC3339NanoTimeEncoder,
+		EncodeLevel:    zapcore.LowercaseLevelEncoder,
+		EncodeDuration: zapcore.SecondsDurationEncoder,
+	}
+	out := command.ErrOrStderr()
+	encoder := zapcore.NewJSONEncoder(layout)
+	if settings.Format != "json" {
+		layout.ConsoleSeparator = "  "
+		layout.EncodeTime = zapcore.TimeEncoderOfLayout(time.DateTime + ".000")
+		layout.EncodeLevel = zapcore.CapitalLevelEncoder
+		layout.EncodeDuration = zapcore.StringDurationEncoder
+		if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" {
+			layout.EncodeLevel = zapcore.CapitalColorLevelEncoder
+		}
+		encoder = zapcore.NewConsoleEncoder(layout)
+	}
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(out)), level))
+}

@@ -1,0 +1,146 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+)
+
+// An option is a flag, and with it a variable, that stands for a key of the file.
+// A word in backticks in its usage names the value in the help.
+type option struct{ flag, key, usage string }
+
+var (
+	commonOptions = []option{
+		{"log-format", "log.format", "`FORMAT` of the log: console (default) or json"},
+		{"log-level", "log.level", "lowest `LEVEL` to log: debug, info (default), warn or error"},
+	}
+	tokenOptions = []option{
+		{"token", "token", "`SECRET` that guards the API"},
+		{"token-file", "token_file", "`FILE` that holds the token"},
+	}
+	// clientOptions have keys that no file may hold.
+	clientOptions = []option{
+		{"url", "url", "`URL` of the running Tailrace (default: from listen in the file, else http://" + DefaultListen + ")"},
+		{"ca", "ca", "PEM `FILE` of the authority that signed its certificate"},
+	}
+	pipelineOptions = slices.Concat(tokenOptions, []option{
+		{"source", "source.url", "`URL` of MySQL or MariaDB: " + sourceExample},
+		{"source-socket", "source.socket", "`PATH` of MySQL's socket, in place of a host"},
+		{"source-database", "source.database", "`NAME` of the database, if not in the URL"},
+		{"source-user", "source.user", "`NAME` of the MySQL user, if not in the URL"},
+		{"source-password", "source.password", "`SECRET` of the MySQL user, if not in the URL"},
+		{"source-password-file", "source.password_file", "`FILE` that holds the MySQL password"},
+		{"source-ca", "source.tls.ca", "PEM `FILE` of the authority that signed MySQL's certificate"},
+		{"source-cert", "source.tls.cert", "PEM `FILE` of a client certificate for MySQL"},
+		{"source-key", "source.tls.key", "PEM `FILE` of that certificate's key"},
+		{"copy-rate", "source.copy_rate", "most `ROWS` to copy a second (default: no limit)"},
+		{"max-connections", "source.max_connections", "`NUMBER` of connections for queries to MySQL (default 4)"},
+		{"target", "target.url", "`URL` of Elasticsearch or OpenSearch, or several with commas: " + targetExample},
+		{"target-user", "target.user", "`NAME` of the search engine's user, if not in the URL"},
+		{"target-password", "target.password", "`SECRET` of that user, if not in the URL"},
+		{"target-password-file", "target.password_file", "`FILE` that holds that password"},
+		{"target-api-key", "target.api_key", "API `KEY` for the search engine"},
+		{"target-api-key-file", "target.api_key_file", "`FILE` that holds the API key"},
+		{"target-aws-region", "target.aws.region", "sign requests with SigV4 for this `REGION`"},
+		{"target-aws-service", "target.aws.service", "`SERVICE` to sign for: es (default) or aoss"},
+		{"target-ca", "target.tls.ca", "PEM `FILE` of the authority that signed the engine's certificate"},
+		{"target-cert", "target.tls.cert", "PEM `FILE` of a client certificate for the engine"},
+		{"target-key", "target.tls.key", "PEM `FILE` of that certificate's key"},
+		{"tables", "tables", "`NAMES` of the tables to index, with commas (default: all)"},
+		{"prefix", "prefix", "`TEXT` to put before each table's name to name its index"},
+		{"data-dir", "data_dir", "`DIRECTORY` for the queue (default ./" + defaultDataDir + ")"},
+		{"listen", "listen", "`ADDRESS` of the dashboard, API and metrics (default " + DefaultListen + ")"},
+		{"tls-cert", "tls.cert", "PEM `FILE` of the certificate with which to serve HTTPS"},
+		{"tls-key", "tls.key", "PEM `FILE` of that certificate's key"},
+		{"flush", "queue.flush", "`MODE` of writing the queue to disk: async (default) or sync"},
+		{"transient-pool", "queue.transient_pool", "append through write buffers (default true)"},
+		{"max-disk", "queue.max_disk", "`SIZE` at which the queue makes the reader wait (default 20GiB)"},
+		{"queues", "queue.queues", "`NUMBER` of queues for each topic (default 8)"},
+		{"retention", "queue.retention", "`TIME` to keep consumed changes (default 72h)"},
+		{"queue-url", "queue.url", "`URL` of another process's broker, for --role indexer"},
+		{"queue-ca", "queue.tls.ca", "PEM `FILE` of the authority that signed that broker's certificate"},
+		{"kafka-brokers", "queue.kafka.brokers", "`ADDRESSES` of Kafka, with commas, in place of the embedded broker"},
+		{"consumer-mode", "consumer.mode", "`MODE` of consuming: push (default) or pop"},
+		{"consumer-allocate", "consumer.allocate", "`STRATEGY`: average (default), circle, config, room, nearby or hash"},
+		{"consumer-queues", "consumer.queues", "`NUMBERS` of the queues to take, for the strategy config"},
+		{"consumer-room", "consumer.room", "`ROOM` of this process, for the strategy nearby"},
+		{"consumer-rooms", "consumer.rooms", "`ROOMS` whose queues to take, for the strategy room"},
+		{"consumer-virtual-nodes", "consumer.virtual_nodes", "`NUMBER` of ring points, for the strategy hash (default 10)"},
+		{"consumer-invisible-time", "consumer.invisible_time", "`TIME` for which a popped change is held (default 15s)"},
+		{"consumer-rate", "consumer.rate", "most `CHANGES` to consume a second (default: no limit)"},
+		{"verify-every", "verify.every", "`TIME` between comparisons with MySQL (default: never)"},
+		{"verify-rate", "verify.rate", "most `DOCUMENTS` to compare a second (default: no limit)"},
+		{"verify-repair", "verify.repair", "mend what a scheduled comparison finds"},
+	})
+	switches = []string{"transient-pool", "verify-repair"}
+)
+
+// AddCommonFlags defines --config, --log-format and --log-level, which every command takes.
+func AddCommonFlags(flags *pflag.FlagSet) {
+	flags.StringP("config", "c", "", "configuration `FILE` (default "+DefaultFile+")")
+	define(flags, commonOptions)
+}
+
+// AddFlags defines the flags that Load reads, but for names that are taken already.
+func AddFlags(flags *pflag.FlagSet) { define(flags, pipelineOptions) }
+
+// AddClientFlags defines the flags that LoadClient reads, but for names that are taken already.
+func AddClientFlags(flags *pflag.FlagSet) { define(flags, slices.Concat(clientOptions, tokenOptions)) }
+
+// keyAnnotation tells our flags from a command's own of the same name.
+const keyAnnotation = "tailrace-config-key"
+
+func define(flags *pflag.FlagSet, options []option) {
+	for _, o := range options {
+		if flags.Lookup(o.flag) != nil {
+			continue
+		}
+		if slices.Contains(switches, o.flag) {
+			flags.Bool(o.flag, false, o.usage)
+		} else {
+			flags.String(o.flag, "", o.usage)
+		}
+		flags.Lookup(o.flag).Annotations = map[string][]string{keyAnnotation: {o.key}}
+	}
+}
+
+func (o option) variable() string {
+	return "TAILRACE_" + strings.ToUpper(strings.ReplaceAll(o.flag, "-", "_"))
+}
+
+// overlay lays variables, and then flags, over the file. An empty variable counts as unset.
+func (r *reader) overlay(flags *pflag.FlagSet, options []option) {
+	for _, o := range options {
+		if flag := flags.Lookup(o.flag); flag != nil && flag.Changed && flag.Annotations[keyAnnotation] != nil {
+			r.set(o.key, &node{kind: yaml.ScalarNode, text: flag.Value.String(), layer: fromFlag, source: "--" + o.flag})
+		} else if text, _ := r.env(o.variable()); text != "" {
+			r.set(o.key, &node{kind: yaml.ScalarNode, text: text, layer: fromVariable, source: o.variable()})
+		}
+	}
+}
+
+func (r *reader) set(path string, value *node) {
+	parent := r.root
+	keys := strings.Split(path, ".")
+	for _, key := range keys[:len(keys)-1] {
+		next := parent.get(key)
+		// Any other value where a map belongs stays, to be reported.
+		if next == nil || key == "tls" && next.kind == yaml.ScalarNode {
+			next = &node{kind: yaml.MappingNode, layer: value.layer, source: value.source}
+			parent.put(key, next)
+		} else if next.kind != yaml.MappingNode {
+			r.entries(next)
+			return
+		}
+		parent = next
+	}
+	parent.put(keys[len(keys)-1], value)
+}
+
+func (n *node) put(key string, value *node) {
+	value.key, value.parent = key, n
+	n.children = append(slices.DeleteFunc(n.children, func(old *node) bool { return old.key == key }), value)
+}

@@ -1,0 +1,152 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	// DefaultFile is read from the working directory, if it is there and no other is named.
+	DefaultFile = "tailrace.yaml"
+	// DefaultListen is where `run` serves, and where the other commands look for it.
+	DefaultListen = "127.0.0.1:8470"
+
+	defaultDataDir = "tailrace-data"
+	inlineVariable = "TAILRACE_CONFIG_YAML"
+)
+
+// An Env looks up a variable, as os.LookupEnv does.
+type Env func(name string) (value string, set bool)
+
+// Load reads the whole configuration. Flags beat variables, which beat the file. Every error is an *Error.
+func Load(flags *pflag.FlagSet, env Env) (*Config, error) {
+	r, err := open(flags, env)
+	if err != nil {
+		return nil, err
+	}
+	r.overlay(flags, slices.Concat(commonOptions, pipelineOptions))
+	if r.file == "" && r.root.get("source") == nil {
+		return nil, &Error{Err: fmt.Errorf("there is no %s here and no --source; give --config FILE, or --source %s --target %s",
+			DefaultFile, sourceExample, targetExample)}
+	}
+	return r.config()
+}
+
+// Parse reads a whole configuration from the text of a file alone, with no flags or TAILRACE_ variables laid over it.
+func Parse(file string, text []byte, env Env) (*Config, error) {
+	r, err := newReader(file, text, env)
+	if err != nil {
+		return nil, err
+	}
+	return r.config()
+}
+
+// LoadSource reads only the source, for a command that runs before there is a file.
+func LoadSource(flags *pflag.FlagSet, env Env) (Source, error) {
+	r, err := open(flags, env)
+	if errors.Is(err, fs.ErrNotExist) {
+		r, err = withoutFile(env), nil
+	}
+	if err != nil {
+		return Source{}, err
+	}
+	r.overlay(flags, pipelineOptions)
+	source := r.source(r.root.get("source"))
+	return source, r.err
+}
+
+// LoadLog reads only the log's settings. A file that cannot be read is left for Load to report.
+func LoadLog(flags *pflag.FlagSet, env Env) (Log, error) {
+	r, err := open(flags, env)
+	if err != nil {
+		r = withoutFile(env)
+	}
+	r.overlay(flags, commonOptions)
+	log := r.log(r.root.get("log"))
+	return log, r.err
+}
+
+func withoutFile(env Env) *reader {
+	return &reader{root: &node{kind: yaml.MappingNode}, dir: ".", env: env}
+}
+
+func newReader(file string, text []byte, env Env) (*reader, error) {
+	root, err := parseTree(file, text)
+	if err != nil {
+		return nil, err
+	}
+	return &reader{root: root, file: file, dir: filepath.Dir(file), env: env}, nil
+}
+
+// open finds and parses the file, if there is one.
+func open(flags *pflag.FlagSet, env Env) (*reader, error) {
+	path, _ := env("TAILRACE_CONFIG")
+	inline, _ := env(inlineVariable)
+	if flag := flags.Lookup("config"); flag != nil && flag.Value.String() != "" {
+		path, inline = flag.Value.String(), ""
+	}
+	if path != "" && inline != "" {
+		return nil, &Error{Err: fmt.Errorf("both TAILRACE_CONFIG and %s are set; unset one", inlineVariable)}
+	}
+	if inline != "" {
+		return newReader(inlineVariable, []byte(inline), env)
+	}
+	file := cmp.Or(path, DefaultFile)
+	text, err := readLimited(file)
+	if path == "" && errors.Is(err, fs.ErrNotExist) {
+		return withoutFile(env), nil
+	}
+	if err != nil {
+		return nil, &Error{File: file, Err: fmt.Errorf("cannot read the configuration: %w; check --config or TAILRACE_CONFIG", withoutPath(err))}
+	}
+	return newReader(file, text, env)
+}
+
+func (r *reader) config() (*Config, error) {
+	root := r.section(r.root, "source", "target", "indexes", "tables", "prefix", "data_dir", "listen", "token", "token_file",
+		"tls", "queue", "consumer", "verify", "log")
+	c := &Config{
+		File:    r.file,
+		Source:  r.source(root.get("source")),
+		Target:  r.target(root.get("target")),
+		DataDir: cmp.Or(r.path(root.get("data_dir")), defaultDataDir),
+		Listen:  r.listen(root.get("listen")),
+		Token:   r.headerSecret(root, "token"),
+		TLS:     r.serverTLS(root.get("tls")),
+		Queue:   r.queue(root.get("queue")),
+		Verify:  r.verify(root.get("verify")),
+		Log:     r.log(root.get("log")),
+	}
+	c.Consumer = r.consumer(root.get("consumer"), c.Queue)
+	c.Indexes = r.indexes(root.get("indexes"), c.Source.Database)
+	if c.Indexes == nil {
+		c.Discover = r.discover(c.Source.Database)
+	} else if extra := cmp.Or(root.get("tables"), root.get("prefix")); extra != nil {
+		r.failf(extra, "%s applies only without indexes, and %s has them; remove one or the other", extra.key, r.file)
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	return c, nil
+}
+
+func (r *reader) verify(n *node) Verify {
+	r.section(n, "every", "rate", "repair")
+	return Verify{
+		Every:  r.duration(n.get("every"), 0, 0),
+		Rate:   r.integer(n.get("rate"), 0, 0, unbounded),
+		Repair: r.boolean(n.get("repair"), false),
+	}
+}
+
+func (r *reader) log(n *node) Log {
+	r.section(n, "format", "level")
+	return Log{Format: r.choice(n.get("format"), "console", "json"), Level: r.choice(n.get("level"), "info", "debug", "warn", "error")}
+}

@@ -1,0 +1,213 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxIndexName is the engines' 255 bytes, less room for the suffix of the index behind the alias.
+const maxIndexName = 220
+
+// CheckIndexName says why the search engines would refuse a name, and how to mend it.
+func CheckIndexName(name string) error {
+	const forbidden = `\/*?"<>|,#:`
+	switch {
+	case name == "" || name == "." || name == "..":
+		return errors.New("an index name must have a letter or a digit")
+	case len(name) > maxIndexName:
+		return fmt.Errorf("an index name may have at most %d bytes", maxIndexName)
+	case name != strings.ToLower(name):
+		return fmt.Errorf("an index name must be in lower case; write %q", strings.ToLower(name))
+	case strings.ContainsAny(name[:1], "-_+"):
+		return errors.New("an index name must not start with -, _ or +")
+	case strings.ContainsAny(name, forbidden) || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }):
+		return fmt.Errorf("an index name must not hold a space or any of %s", forbidden)
+	}
+	return nil
+}
+
+var shapeKeys = []string{"table", "columns", "exclude", "rename", "where", "fields", "embed", "hide_secrets"}
+
+func (r *reader) indexes(n *node, database string) []Index {
+	var indexes []Index
+	seen := map[string]bool{}
+	for _, rule := range r.entries(n) {
+		name := r.expand(rule, rule.key, nil)
+		if err := CheckIndexName(name); err != nil {
+			r.failf(rule, "index %q: %w", name, err)
+		} else if seen[name] {
+			r.failf(rule, "index %q is given twice; keep one", name)
+		}
+		seen[name] = true
+		r.section(rule, slices.Concat(shapeKeys, []string{"id", "mapping", "settings", "adopt"})...)
+		index := Index{
+			Name:    name,
+			Shape:   r.shape(rule, database),
+			ID:      r.names(rule.get("id")),
+			Mapping: r.mapping(rule.get("mapping")),
+			Adopt:   r.boolean(rule.get("adopt"), false),
+		}
+		if settings := rule.get("settings"); len(r.entries(settings)) > 0 {
+			index.Settings = r.json(settings)
+		}
+		indexes = append(indexes, index)
+	}
+	return indexes
+}
+
+func (r *reader) mapping(n *node) map[string]json.RawMessage {
+	fields := r.entries(n)
+	if len(fields) == 0 {
+		return nil
+	}
+	mapping := map[string]json.RawMessage{}
+	for _, field := range fields {
+		if field.kind != yaml.MappingNode {
+			r.failf(field, "%s must be a field's mapping, such as {type: keyword}", field.path())
+		}
+		mapping[field.key] = r.json(field)
+	}
+	return mapping
+}
+
+func (r *reader) shape(rule *node, database string) Shape {
+	shape := Shape{
+		Columns:     r.names(rule.get("columns")),
+		Where:       strings.TrimSpace(r.text(rule.get("where"))),
+		HideSecrets: r.boolean(rule.get("hide_secrets"), false),
+		Origin:      origin(rule),
+	}
+	shape.Database, shape.Table = r.table(rule, database)
+	if exclude := rule.get("exclude"); exclude != nil && (exclude.kind != yaml.SequenceNode || len(exclude.children) > 0) {
+		shape.Exclude = r.names(exclude)
+	}
+	if shape.Columns != nil && shape.Exclude != nil {
+		r.failf(rule.get("exclude"), "%s has both columns and exclude; keep one", rule.path())
+	}
+	fields := map[string]*node{}
+	for _, entry := range r.entries(rule.get("rename")) {
+		if shape.Rename == nil {
+			shape.Rename = map[string]string{}
+		}
+		shape.Rename[entry.key] = r.claim(fields, entry, r.required(entry.parent, entry.key, "new_name"))
+	}
+	for _, entry := range r.entries(rule.get("fields")) {
+		shape.Fields = append(shape.Fields, Field{Name: r.claim(fields, entry, entry.key), SQL: r.fieldSQL(entry)})
+	}
+	for _, entry := range r.entries(rule.get("embed")) {
+		r.claim(fields, entry, entry.key)
+		shape.Embeds = append(shape.Embeds, r.embed(entry, database))
+	}
+	return shape
+}
+
+func (r *reader) fieldSQL(entry *node) string {
+	sql := strings.TrimSpace(r.text(entry))
+	if sql == "" {
+		r.failf(entry, "%s needs an SQL expression over the row, such as stock > 0", entry.path())
+	}
+	return sql
+}
+
+// reservedFields are the engines' metadata fields, and our own.
+var reservedFields = strings.Fields("_id _index _source _routing _version _seq_no _primary_term _field_names _ignored _tailrace")
+
+// claim notes that an entry makes a field, which no other entry of the rule may make.
+func (r *reader) claim(fields map[string]*node, entry *node, name string) string {
+	if other := fields[name]; other != nil {
+		r.failf(entry, "%s and %s both make the field %q; rename one", other.path(), entry.path(), name)
+	} else if slices.Contains(reservedFields, name) {
+		r.failf(entry, "the field name %q is reserved; choose another", name)
+	}
+	fields[name] = entry
+	return name
+}
+
+func (r *reader) embed(rule *node, database string) Embed {
+	r.section(rule, slices.Concat(shapeKeys, []string{"join", "through", "many", "value", "nested"})...)
+	embed := Embed{
+		Name:    rule.key,
+		Shape:   r.shape(rule, database),
+		Through: strings.TrimSpace(r.text(rule.get("through"))),
+		Join:    strings.TrimSpace(r.text(rule.get("join"))),
+		Many:    r.boolean(rule.get("many"), false),
+		Value:   strings.TrimSpace(r.text(rule.get("value"))),
+		Nested:  r.boolean(rule.get("nested"), false),
+	}
+	if embed.Nested && (!embed.Many || embed.Value != "") {
+		r.failf(rule.get("nested"), "%s: nested maps an array of objects, so it needs many: true and no value", rule.path())
+	}
+	return embed
+}
+
+const namePart = "(`(?:[^`]|``)+`|[^.`]+)"
+
+var tableName = regexp.MustCompile("^(?:" + namePart + `\.)?` + namePart + "$")
+
+func (r *reader) table(rule *node, database string) (string, string) {
+	text := r.required(rule, "table", rule.key)
+	parts := tableName.FindStringSubmatch(text)
+	if parts == nil {
+		r.failf(rule.get("table"), "%q is not a table name; write table or database.table, with backticks around a name that holds a dot", text)
+		return "", ""
+	}
+	database = cmp.Or(unquote(parts[1]), database)
+	if database == "" {
+		r.failf(rule.get("table"), "the table %q is in no database; end source.url with /database, or write database.%s", text, text)
+	} else if strings.Contains(database, "*") {
+		r.failf(rule.get("table"), "a pattern may stand for tables, but not for databases; name one database")
+	}
+	return database, unquote(parts[2])
+}
+
+func unquote(name string) string {
+	if strings.HasPrefix(name, "`") {
+		return strings.ReplaceAll(name[1:len(name)-1], "``", "`")
+	}
+	return strings.TrimSpace(name)
+}
+
+// origin notes the lines of a rule's keys, and of the items under each.
+func origin(rule *node) Origin {
+	o := Origin{File: rule.source, Line: rule.line, parts: map[part]int{}}
+	for _, value := range rule.children {
+		o.parts[part{value.key, ""}] = value.line
+		for _, item := range value.children {
+			if name := cmp.Or(item.key, item.text); name != "" {
+				o.parts[part{value.key, name}] = item.line
+			}
+		}
+	}
+	return o
+}
+
+func (r *reader) discover(database string) *Discover {
+	tables, prefix := r.root.get("tables"), r.root.get("prefix")
+	if tables == nil && r.file != "" {
+		r.failf(r.root.child("indexes"), `no index is given; add indexes: {products: {table: products}}, or tables: "*" for an index of each table`)
+	}
+	if database == "" {
+		r.failf(r.root.get("source").get("url"), "the source names no database; end its URL with one, as in %s", sourceExample)
+	}
+	discover := &Discover{Tables: r.names(tables), Prefix: r.text(prefix)}
+	if slices.Contains(discover.Tables, "*") {
+		discover.Tables = nil
+	}
+	if err := CheckIndexName(discover.Prefix + "table"); err != nil {
+		r.failf(prefix, "prefix %q: %w", discover.Prefix, err)
+	}
+	if tables != nil {
+		if discover.Origin = origin(r.root); tables.layer != fromFile {
+			discover.Origin = Origin{File: tables.source}
+		}
+	}
+	return discover
+}

@@ -1,0 +1,113 @@
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net"
+	"net/url"
+	"strings"
+)
+
+const (
+	sourceExample = "mysql://user:password@host:3306/database"
+	targetExample = "http://host:9200"
+)
+
+func (r *reader) source(n *node) Source {
+	r.section(n, "url", "socket", "database", "user", "password", "password_file", "tls", "copy_rate", "max_connections")
+	at := n.get("url")
+	found := address{URL: &url.URL{}}
+	if at != nil {
+		found = r.address(at, r.expandURL(at, r.template(at)), sourceExample, "mysql", "mariadb")
+	} else if n.get("socket") == nil {
+		r.failf(n, "no source is given; set source.url, --source or TAILRACE_SOURCE to %s", sourceExample)
+	}
+	socket, secure := r.sourceParameters(at, found.RawQuery)
+	source := Source{
+		Network:        "tcp",
+		Address:        net.JoinHostPort(found.Hostname(), cmp.Or(found.Port(), "3306")),
+		User:           r.setting(n, "user", at, found.user),
+		Password:       r.setting(n, "password", at, found.password),
+		Database:       r.setting(n, "database", at, strings.Trim(found.Path, "/")),
+		TLS:            secure,
+		CopyRate:       r.integer(n.get("copy_rate"), 0, 0, unbounded),
+		MaxConnections: r.integer(n.get("max_connections"), 4, 1, 1024),
+	}
+	// A URL from a flag or a variable also replaces the file's socket.
+	if given := n.get("socket"); given != nil && (at == nil || given.layer >= at.layer) {
+		socket = r.path(given)
+	}
+	if given := n.get("tls"); given != nil && (secure == nil || given.layer >= at.layer) {
+		source.TLS = r.clientTLS(given)
+	}
+	if socket != "" {
+		source.Network, source.Address = "unix", socket
+	} else if found.Hostname() == "" {
+		r.failf(at, "source.url needs a host, as in %s, or ?socket=/path/to/mysqld.sock", sourceExample)
+	}
+	if source.User == "" {
+		r.failf(cmp.Or(at, n), "the source needs a user; write the URL as %s, or set source.user", sourceExample)
+	}
+	if source.TLS != nil && source.TLS.ServerName == "" {
+		source.TLS.ServerName = cmp.Or(found.Hostname(), "localhost")
+	}
+	return source
+}
+
+func (r *reader) sourceParameters(at *node, query string) (socket string, secure *tls.Config) {
+	for parameter := range strings.SplitSeq(query, "&") {
+		switch name, value, _ := strings.Cut(parameter, "="); {
+		case name == "socket" && value != "":
+			socket = unescape(value)
+		case parameter == "tls=true" || parameter == "tls=skip-verify":
+			secure = &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: value == "skip-verify"}
+		case parameter != "" && parameter != "tls=false":
+			r.failf(at, "source.url takes only the parameters socket=PATH and tls=true, false or skip-verify; remove the others%s",
+				Nearest(name, []string{"socket"}))
+		}
+	}
+	return socket, secure
+}
+
+func (r *reader) target(n *node) Target {
+	r.section(n, "url", "user", "password", "password_file", "api_key", "api_key_file", "aws", "tls")
+	at := n.get("url")
+	if at == nil {
+		r.failf(n, "no target is given; set target.url, --target or TAILRACE_TARGET to %s", targetExample)
+	}
+	target := Target{APIKey: r.headerSecret(n, "api_key"), AWS: r.aws(n.get("aws")), TLS: r.clientTLS(n.get("tls"))}
+	var login address
+	for _, found := range r.httpAddresses(at, targetExample) {
+		target.URLs = append(target.URLs, found.URL)
+		r.requireHTTPS(at, found.URL, target.TLS)
+		if found.user == "" && found.password == "" {
+			continue
+		}
+		if login.URL != nil && (login.user != found.user || login.password != found.password) {
+			r.failf(at, "the URLs of target.url have different logins; give one, as target.user and target.password")
+		}
+		login = found
+	}
+	target.User, target.Password = r.setting(n, "user", at, login.user), r.setting(n, "password", at, login.password)
+	if target.User == "" && target.Password != "" {
+		r.failf(n, "the target has a password but no user; set target.user")
+	}
+	if target.User != "" && target.APIKey != "" || target.AWS != nil && cmp.Or(target.User, target.APIKey) != "" {
+		r.failf(n, "the target has more than one login; keep one of user and password, api_key, and aws")
+	}
+	return target
+}
+
+// requireHTTPS refuses to send in the clear what the user meant to protect.
+func (r *reader) requireHTTPS(at *node, address *url.URL, settings *tls.Config) {
+	if settings != nil && address.Scheme == "http" {
+		r.failf(at, "%s starts with http://, so its TLS settings would have no effect; use https:// or remove them", at.path())
+	}
+}
+
+func (r *reader) aws(n *node) *AWS {
+	if r.section(n, "region", "service") == nil {
+		return nil
+	}
+	return &AWS{Region: r.required(n, "region", "eu-west-1"), Service: r.choice(n.get("service"), "es", "aoss")}
+}
