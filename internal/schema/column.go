@@ -45,4 +45,14 @@ type Column struct {
 	Labels    []string `json:"labels,omitempty"`
 	SRID      uint32   `json:"srid,omitempty"`
 	Generated string   `json:"generated,omitempty"` // the expression
+
+	// Octets is the most bytes of a column that has a length, in its own charset. The binlog states lengths so.
+	Octets        int64 `json:"octets,omitempty"`
+	AutoIncrement bool  `json:"auto_increment,omitempty"`
+	// LossyLabels says that a "?" in Labels may stand for a character that the server would not show.
+	LossyLabels bool `json:"lossy_labels,omitempty"`
+	// RowEnd marks the declared end of a system-versioned row's life.
+	RowEnd bool `json:"row_end,omitempty"`
+	// HashedKeys counts MariaDB's long unique keys that begin with this column. Each adds a hidden column to the binlog.
+	HashedKeys int `json:"hashed_keys,omitempty"`
 }
