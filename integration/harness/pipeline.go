@@ -1,0 +1,213 @@
+package harness
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"tailrace/integration/oracle"
+	"tailrace/integration/proxy"
+	"tailrace/integration/servers"
+)
+
+// A Pipeline is a configuration, its data directory, and the `tailrace run` that uses them.
+// Its log is shown if the test fails.
+type Pipeline struct {
+	*Process // the latest run; nil before Start
+
+	Database *servers.Database
+	Search   *servers.SearchServer
+	Dir      string   // the working directory, with tailrace.yaml
+	Env      []string // more variables for every command
+	Wrapper  []string // a command that runs `tailrace run`, given as its last arguments
+
+	t       testing.TB
+	prefix  string
+	config  map[string]any
+	sources map[string]oracle.Source // by index
+	runs    []*Process
+}
+
+// New returns a pipeline with no indexes, from a database to the shared engine.
+func New(t testing.TB, database *servers.Database) *Pipeline {
+	t.Helper()
+	return NewTo(t, database, servers.Search(t))
+}
+
+// NewTo is New with an engine of the test's choice.
+func NewTo(t testing.TB, database *servers.Database, search *servers.SearchServer) *Pipeline {
+	t.Helper()
+	p := &Pipeline{
+		Database: database, Search: search, t: t, prefix: search.NewIndexName(t),
+		config: map[string]any{}, sources: map[string]oracle.Source{},
+	}
+	p.Set("source.url", database.URL())
+	p.Set("target.url", search.URL)
+	p.moveIn()
+	return p
+}
+
+// Twin returns a pipeline with the same configuration, but a data directory and an address of its own.
+func (p *Pipeline) Twin() *Pipeline {
+	p.t.Helper()
+	twin := &Pipeline{Database: p.Database, Search: p.Search, Env: p.Env, t: p.t, prefix: p.prefix, sources: maps.Clone(p.sources)}
+	Must(p.t, yaml.Unmarshal(p.configText(), &twin.config))
+	twin.moveIn()
+	return twin
+}
+
+func (p *Pipeline) moveIn() {
+	p.t.Helper()
+	listen, err := servers.FreeAddr()
+	Must(p.t, err)
+	p.Dir = p.t.TempDir()
+	p.Set("listen", listen)
+	p.Set("data_dir", p.DataDir())
+	p.t.Cleanup(func() {
+		log := p.WholeLog()
+		if strings.Contains(log, p.Database.Password) {
+			p.t.Error("the log holds the MySQL password")
+		}
+		if p.t.Failed() && log != "" {
+			p.t.Logf("the end of tailrace's log:\n%s", lastLines(log, 40))
+		}
+	})
+}
+
+// DataDir is the path of the data directory.
+func (p *Pipeline) DataDir() string { return filepath.Join(p.Dir, "data") }
+
+// Listen is the host:port of the dashboard and the API.
+func (p *Pipeline) Listen() string { return fmt.Sprint(p.config["listen"]) }
+
+// Set puts a value in the configuration, at a path such as "queue.flush". Nil removes it.
+// It takes effect at the next Start.
+func (p *Pipeline) Set(path string, value any) {
+	keys := strings.Split(path, ".")
+	section, last := p.config, keys[len(keys)-1]
+	for _, key := range keys[:len(keys)-1] {
+		inner, exists := section[key].(map[string]any)
+		if !exists {
+			inner = map[string]any{}
+			section[key] = inner
+		}
+		section = inner
+	}
+	if section[last] = value; value == nil {
+		delete(section, last)
+	}
+}
+
+// AddIndex configures an index by a rule in YAML, such as "{table: t, id: [sku]}", and returns its name.
+func (p *Pipeline) AddIndex(rule string) string {
+	p.t.Helper()
+	return p.AddIndexOf(p.Database, rule)
+}
+
+// AddIndexOf is AddIndex for a table of another database on the same server, which the user may then read.
+func (p *Pipeline) AddIndexOf(database *servers.Database, rule string) string {
+	p.t.Helper()
+	var settings map[string]any
+	Must(p.t, yaml.Unmarshal([]byte(rule), &settings))
+	source := SourceOf(p.t, database, rule)
+	if database != p.Database {
+		settings["table"] = database.Name + "." + source.Table
+		p.Database.Server.Exec(p.t, fmt.Sprintf("GRANT SELECT ON `%s`.* TO '%s'@'%%'", database.Name, p.Database.User))
+	}
+	name := fmt.Sprintf("%s_%d", p.prefix, len(p.sources))
+	p.sources[name] = source
+	p.Set("indexes."+name, settings)
+	return name
+}
+
+// SourceOf tells the oracle the table, id, exclude and where of a rule in YAML.
+func SourceOf(t testing.TB, database *servers.Database, rule string) oracle.Source {
+	t.Helper()
+	var shape struct {
+		Table, Where string
+		ID, Exclude  []string
+	}
+	Must(t, yaml.Unmarshal([]byte(rule), &shape))
+	return oracle.Source{
+		DB: database.DB, Database: database.Name,
+		Table: shape.Table, ID: shape.ID, Exclude: shape.Exclude, Where: shape.Where,
+	}
+}
+
+// ProxySource puts a proxy between Tailrace and MySQL. Call it before Start.
+func (p *Pipeline) ProxySource() *proxy.TCP {
+	p.t.Helper()
+	front := proxy.NewTCP(p.t, p.Database.Server.Addr)
+	p.Set("source.url", p.Database.URLAt(front.Addr))
+	return front
+}
+
+// ProxyTarget puts a proxy between Tailrace and the engine. Call it before Start.
+func (p *Pipeline) ProxyTarget() *proxy.Search {
+	p.t.Helper()
+	front := proxy.NewSearch(p.t, p.Search.URL)
+	p.Set("target.url", front.URL)
+	return front
+}
+
+// UseDatabase makes the oracle read another server's database of the same name, as after a failover.
+func (p *Pipeline) UseDatabase(database *servers.Database) {
+	p.Database = database
+	for name, source := range p.sources {
+		source.DB = database.DB
+		p.sources[name] = source
+	}
+}
+
+func (p *Pipeline) configText() []byte {
+	p.t.Helper()
+	text, err := yaml.Marshal(p.config)
+	Must(p.t, err)
+	return text
+}
+
+// WriteFile puts a file in the working directory, and returns its path.
+func (p *Pipeline) WriteFile(name, content string) string {
+	p.t.Helper()
+	path := filepath.Join(p.Dir, name)
+	Must(p.t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// Start writes the configuration and starts `tailrace run`. It waits for nothing.
+func (p *Pipeline) Start(args ...string) {
+	p.t.Helper()
+	p.WriteFile("tailrace.yaml", string(p.configText()))
+	p.Process = Launch(p.t, p.Dir, p.Env, slices.Concat(p.Wrapper, []string{Binary(p.t), "run"}, args)...)
+	p.runs = append(p.runs, p.Process)
+}
+
+// Refused starts a run that must fail by itself, with a message that holds the words.
+func (p *Pipeline) Refused(words ...string) Result {
+	p.t.Helper()
+	p.Start()
+	result := p.Exit()
+	if result.Code != 1 && result.Code != 2 {
+		p.t.Errorf("exit status %d, want a failure", result.Code)
+	}
+	Mentions(p.t, result.Output(), words...)
+	return result
+}
+
+// WholeLog is what all runs have printed.
+func (p *Pipeline) WholeLog() string {
+	var log strings.Builder
+	for i, run := range p.runs {
+		if i > 0 {
+			log.WriteString("(started again)\n")
+		}
+		log.WriteString(run.Log())
+	}
+	return log.String()
+}

@@ -1,0 +1,37 @@
+package harness
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// dieWithParent covers a test binary that times out or is killed, and so runs no clean-up.
+func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+
+// WatchMemory samples the process's anonymous memory until peak is called, which gives the most bytes seen.
+func (p *Process) WatchMemory() (peak func() int64) {
+	stop, result := make(chan struct{}), make(chan int64, 1)
+	go func() {
+		var most int64
+		defer func() { result <- most }()
+		for {
+			_, line, _ := strings.Cut(readText(fmt.Sprintf("/proc/%d/status", p.PID())), "RssAnon:")
+			var kibibytes int64
+			_, _ = fmt.Sscan(line, &kibibytes)
+			most = max(most, kibibytes<<10)
+			select {
+			case <-stop:
+				return
+			case <-p.exited:
+				return
+			case <-time.After(20 * time.Millisecond):
+			}
+		}
+	}()
+	return func() int64 {
+		close(stop)
+		return <-result
+	}
+}

@@ -1,0 +1,165 @@
+// Package proxy stands between Tailrace and a real server, to inject faults and to watch what passes.
+package proxy
+
+import (
+	"net"
+	"sync"
+	"testing"
+)
+
+// TCP forwards connections to MySQL.
+type TCP struct {
+	Addr string
+
+	mu       sync.Mutex
+	changed  *sync.Cond // a link was silenced, resumed or closed
+	upstream string
+	links    map[*link]struct{}
+	down     bool
+	cutAfter int // bytes; 0 when not armed
+	faults   int
+	peak     int
+}
+
+// A link is one forwarded connection.
+type link struct {
+	client, server net.Conn
+	received       int // from the server, since CutAfter
+	silent, closed bool
+}
+
+// NewTCP starts a proxy that lasts as long as the test.
+func NewTCP(t testing.TB, upstream string) *TCP {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &TCP{Addr: listener.Addr().String(), upstream: upstream, links: map[*link]struct{}{}}
+	p.changed = sync.NewCond(&p.mu)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if l := p.connect(client); l != nil {
+				running.Go(func() { p.pump(l, l.client, l.server) })
+				running.Go(func() { p.pump(l, l.server, l.client) })
+			}
+		}
+	})
+	t.Cleanup(func() {
+		_ = listener.Close()
+		p.Down()
+		running.Wait()
+	})
+	return p
+}
+
+func (p *TCP) connect(client net.Conn) *link {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.down {
+		p.faults++
+	} else if server, err := net.Dial("tcp", p.upstream); err == nil {
+		l := &link{client: client, server: server}
+		p.links[l] = struct{}{}
+		p.peak = max(p.peak, len(p.links))
+		return l
+	}
+	_ = client.Close()
+	return nil
+}
+
+func (p *TCP) pump(l *link, from, to net.Conn) {
+	buffer := make([]byte, 64<<10)
+	for {
+		read, readErr := from.Read(buffer)
+		allowed := p.admit(l, read, from == l.server)
+		if _, err := to.Write(buffer[:allowed]); err != nil || readErr != nil || allowed < read {
+			p.mu.Lock()
+			p.close(l)
+			p.mu.Unlock()
+			return
+		}
+	}
+}
+
+// admit blocks while the link is silent, and says how many of the bytes may pass.
+func (p *TCP) admit(l *link, size int, fromServer bool) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l.silent && !l.closed {
+		p.changed.Wait()
+	}
+	if p.cutAfter == 0 || !fromServer {
+		return size
+	}
+	l.received += size
+	excess := l.received - p.cutAfter
+	if excess <= 0 {
+		return size
+	}
+	p.cutAfter = 0
+	p.faults++
+	return size - excess
+}
+
+func (p *TCP) close(l *link) {
+	l.closed = true
+	_ = l.client.Close()
+	_ = l.server.Close()
+	delete(p.links, l)
+	p.changed.Broadcast()
+}
+
+// change applies an action to each open connection, after set has run under the same lock.
+func (p *TCP) change(set func(), each func(*link)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	set()
+	for l := range p.links {
+		each(l)
+	}
+}
+
+func (p *TCP) countLinksAsFaults() { p.faults += len(p.links) }
+
+// Cut closes every open connection. New ones work.
+func (p *TCP) Cut() { p.change(p.countLinksAsFaults, p.close) }
+
+// CutAfter closes, once, the first connection on which the server sends more than that many bytes from now.
+func (p *TCP) CutAfter(bytes int) {
+	p.change(func() { p.cutAfter = bytes }, func(l *link) { l.received = 0 })
+}
+
+// Silence stops forwarding on every open connection without closing it, as a lost route does. New ones work.
+func (p *TCP) Silence() { p.change(p.countLinksAsFaults, func(l *link) { l.silent = true }) }
+
+// Down closes every connection, open or new, until Up.
+func (p *TCP) Down() { p.change(func() { p.down = true }, p.close) }
+
+// Up ends Down and Silence.
+func (p *TCP) Up() {
+	p.change(func() { p.down = false }, func(l *link) { l.silent = false })
+	p.changed.Broadcast()
+}
+
+// Retarget puts another server behind the address, and closes the connections to the old one.
+func (p *TCP) Retarget(upstream string) { p.change(func() { p.upstream = upstream }, p.close) }
+
+// Faults counts the connections that were cut, silenced or turned away.
+func (p *TCP) Faults() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.faults
+}
+
+// PeakConnections is the largest number of connections that were open at once.
+func (p *TCP) PeakConnections() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.peak
+}
