@@ -1,6 +1,160 @@
 package statement
 
-// Classify says what a statement may have done. It never fails.
+import (
+	"bytes"
+	"strings"
+)
+
+// Classify says what a statement may have done. It never fails, and BEGIN and COMMIT cost no allocation.
+// Names come back in the bytes of the text, so text in another charset should be turned into UTF-8 first.
 func Classify(sql []byte, session Session) Statement {
-	return Statement{Kind: Unknown}
+	switch string(sql) { // as the servers write them, around every transaction
+	case "BEGIN":
+		return Statement{Kind: Begin}
+	case "COMMIT":
+		return Statement{Kind: Commit}
+	}
+	p := parser{lexer: lexer{sql: sql, session: session}}
+	p.classify()
+	if !p.sawMariaDBComment {
+		return p.result
+	}
+	// The text does not say which server ran it, so both readings count.
+	mysql := parser{lexer: lexer{sql: sql, session: session, asMySQL: true}}
+	if mysql.classify(); mysql.result.Kind == Harmless || mysql.result.Kind == Unknown && p.result.Kind != Harmless {
+		return p.result
+	}
+	if p.result.Kind == Harmless || p.result.Kind == Unknown {
+		return mysql.result
+	}
+	for _, touch := range mysql.result.Tables {
+		p.touch(touch)
+	}
+	p.result.Databases = union(p.result.Databases, mysql.result.Databases)
+	return p.result
+}
+
+func (p *parser) classify() {
+	start := p.lexer
+	p.advance()
+	if p.result.Kind = p.statement(); p.result.Kind != Unknown {
+		return
+	}
+	p.result, p.places = Statement{Kind: Unknown, Indirect: p.result.Indirect, Databases: p.result.Databases}, nil
+	p.everyName(start)
+	if p.unsure {
+		// What seemed to be inside quotes or a comment may have been outside.
+		start.sql = bytes.Clone(start.sql)
+		for i, b := range start.sql {
+			if strings.IndexByte("'\"`#/-", b) >= 0 {
+				start.sql[i] = ' '
+			}
+		}
+		p.everyName(start)
+	}
+}
+
+// everyName takes each name for a table of the session's database, and each a.b for the table b of a.
+func (p *parser) everyName(from lexer) {
+	from.unsure, from.sawMariaDBComment = p.unsure, p.sawMariaDBComment
+	p.lexer = from
+	for p.advance(); p.token.kind != end; {
+		if !p.token.canName() || p.token.quote == 0 && len(bytes.Trim(p.token.text, "0123456789")) == 0 {
+			p.advance()
+			continue
+		}
+		parts := p.dotted()
+		p.touch(Touch{Name: p.qualify(parts[:1]), Rows: true})
+		for i := 1; i < len(parts); i++ {
+			p.touch(Touch{Name: p.qualify(parts[i-1:]), Rows: true})
+		}
+	}
+}
+
+// harmlessVerbs start statements that change no table's rows or definition, whatever follows.
+var harmlessVerbs = wordSet(`BACKUP CACHE CHANGE CHECK CHECKSUM DEALLOCATE FLUSH GET GRANT HANDLER HELP INSTALL KILL LOCK
+	PREPARE PURGE RELEASE RESET RESIGNAL RESTART REVOKE SHOW SHUTDOWN SIGNAL STOP TABLE UNINSTALL UNLOCK USE`)
+
+func wordSet(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+func (p *parser) statement() Kind {
+	for p.accept("SET", "STATEMENT") {
+		if !p.seek("FOR") {
+			return Unknown
+		}
+	}
+	// MariaDB's ANALYZE runs the statement that follows it.
+	if p.token.is("ANALYZE") && p.peek().isAny("FORMAT", "SELECT", "INSERT", "REPLACE", "UPDATE", "DELETE") {
+		if p.advance(); p.accept("FORMAT", "=") {
+			p.advance()
+		}
+	}
+	if p.atEnd() {
+		return p.finish(Harmless)
+	}
+	verb := p.token.keyword()
+	p.advance()
+	return p.afterVerb(verb)
+}
+
+func (p *parser) afterVerb(verb string) Kind {
+	switch verb {
+	case "BEGIN":
+		p.accept("WORK")
+		return p.finishAtEnd(Begin) // else MariaDB's BEGIN NOT ATOMIC
+	case "COMMIT":
+		return Commit
+	case "START":
+		if p.accept("TRANSACTION") {
+			return Begin
+		}
+		return Harmless
+	case "ROLLBACK":
+		if p.accept("WORK"); p.accept("TO") {
+			return RollbackTo
+		}
+		return Rollback
+	case "SAVEPOINT":
+		return Savepoint
+	case "XA":
+		return p.xa()
+	case "CREATE":
+		return p.create()
+	case "ALTER":
+		return p.alter()
+	case "DROP":
+		return p.drop()
+	case "RENAME":
+		return p.rename()
+	case "TRUNCATE":
+		p.accept("TABLE")
+		p.touchRows()
+		p.skipWait()
+		return p.finishAtEnd(DDL)
+	case "ANALYZE", "OPTIMIZE":
+		return p.maintain(Touch{SameLayout: true})
+	case "REPAIR":
+		return p.maintain(Touch{Rows: true})
+	case "INSERT", "REPLACE":
+		return p.insert()
+	case "LOAD":
+		return p.load()
+	case "UPDATE", "DELETE", "WITH":
+		return p.joinedWrite(verb)
+	case "SELECT", "DO", "CALL", "VALUES", "EXECUTE", "BINLOG":
+		p.result.Indirect = true
+		return DML
+	case "SET":
+		return p.harmlessUnlessCalling()
+	}
+	if harmlessVerbs[verb] {
+		return Harmless
+	}
+	return Unknown
 }

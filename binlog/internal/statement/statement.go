@@ -42,12 +42,15 @@ type Statement struct {
 	XID string
 	// OpensTransaction marks CREATE TABLE ... START TRANSACTION, whose rows and commit follow.
 	OpensTransaction bool
+	// IfNotExists marks CREATE TABLE IF NOT EXISTS, which is logged even when the table was there and nothing happened.
+	IfNotExists bool
 	// Tables holds, once each: for DDL, the tables whose definition or rows may change; for DML, those that may be
 	// written; for Unknown, every name that might be a table.
 	Tables []Touch
 	// Databases lose all their tables.
 	Databases []string
-	// Indirect marks DML that may write tables that it does not name: SELECT f(), DO, CALL.
+	// Indirect marks a statement that may write tables that it does not name: SELECT f(), DO, CALL, and any DML or
+	// CREATE TABLE ... SELECT that calls what may be a stored function. The text cannot reveal triggers or views.
 	Indirect bool
 }
 
