@@ -28,6 +28,8 @@ var kinds = map[string]schema.Kind{
 
 var byteSizes = map[string]int64{"tinyint": 1, "smallint": 2, "mediumint": 3, "int": 4, "bigint": 8, "inet4": 4, "inet6": 16}
 
+var beyondBMP = []string{"utf8mb4", "utf16", "utf16le", "utf32", "gb18030", "binary"}
+
 // The positions of columnFields in a row.
 const (
 	atName = iota
@@ -101,7 +103,7 @@ func describe(row [][]byte) schema.Column {
 			}
 		}
 		// The server describes tables in utf8mb3, with "?" for what that lacks.
-		c.LossyLabels = slices.ContainsFunc(c.Labels, func(label string) bool { return strings.Contains(label, "?") })
+		c.LossyLabels = slices.Contains(beyondBMP, c.Charset) && slices.ContainsFunc(c.Labels, func(label string) bool { return strings.Contains(label, "?") })
 	}
 	return c
 }
@@ -125,11 +127,11 @@ func (l *loader) referenceSystems(ctx context.Context) error {
 
 // exactLabels gets the labels that were shown with a "?". A recursive query's columns take their types from its first
 // part, so a number that the second part puts into one comes back as a label. No row of the table is read.
-// Where the server will not play along, the labels stay lossy, and rows that hold them are read by SELECT.
+// MySQL makes such a column a VARCHAR, so there the labels stay lossy, and rows that hold them are read by SELECT.
 func (l *loader) exactLabels(ctx context.Context) error {
 	for i := range l.table.Columns {
 		c := &l.table.Columns[i]
-		if !c.LossyLabels {
+		if !c.LossyLabels || !l.mariadb {
 			continue
 		}
 		var wanted []string

@@ -73,10 +73,18 @@ func difference(m *mappedColumn, c *schema.Column, charsets *Charsets) string {
 		return "sign"
 	}
 	logged := charsets.ofCollation(m.collation)
-	if logged != "" && (c.Charset != "" && logged != c.Charset || c.Kind == schema.Binary && logged != "binary") {
+	if logged != "" && (c.Charset != "" && modernName(logged) != modernName(c.Charset) || c.Kind == schema.Binary && logged != "binary") {
 		return "charset"
 	}
 	return ""
+}
+
+// modernName is for the releases of MySQL 8.0 that use both names of utf8mb3.
+func modernName(charset string) string {
+	if charset == "utf8" {
+		return "utf8mb3"
+	}
+	return charset
 }
 
 var integerBytes = [256]uint8{typeTiny: 1, typeShort: 2, typeInt24: 3, typeLong: 4, typeLongLong: 8}

@@ -43,7 +43,12 @@ func (c *Codec) Select(quotedColumn string) string {
 	case kind == schema.Year && strings.HasPrefix(c.column.Type, "year(2)"):
 		return "YEAR(" + quotedColumn + ")"
 	case (kind == schema.Text || kind == schema.JSON) && c.charset.encoding != encodingUTF8:
-		return "CONVERT(" + quotedColumn + " USING binary)" // conversion would merge some keys
+		// The stored bytes, since conversion would merge some keys. On MariaDB, CAST is limited to max_allowed_packet,
+		// and CONVERT in a temporary table to as many bytes as the column has characters.
+		if blobLengthBytes(c.column.Type) > 2 {
+			return "CONVERT(" + quotedColumn + " USING binary)"
+		}
+		return "CAST(" + quotedColumn + " AS BINARY)"
 	}
 	return quotedColumn
 }

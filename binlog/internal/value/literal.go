@@ -2,6 +2,7 @@ package value
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math"
 	"net/netip"
@@ -132,7 +133,7 @@ func (c *Codec) Cursor(selected []byte) (string, error) {
 	}
 	n, err := parseUnsigned(selected)
 	if err == nil && n >= maxExactDouble {
-		err = fmt.Errorf("the server cannot compare a SET beyond its 53rd member in order; give the table another key")
+		err = errors.New("the server cannot compare a SET beyond its 53rd member in order; give the table another key")
 	}
 	if err != nil {
 		return "", inColumn(c.column.Name, err)
