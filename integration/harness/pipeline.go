@@ -126,17 +126,17 @@ func (p *Pipeline) AddIndexOf(database *servers.Database, rule string) string {
 	return name
 }
 
-// SourceOf tells the oracle the table, id, exclude and where of a rule in YAML.
+// SourceOf tells the oracle the table, id, columns, exclude and where of a rule in YAML.
 func SourceOf(t testing.TB, database *servers.Database, rule string) oracle.Source {
 	t.Helper()
 	var shape struct {
-		Table, Where string
-		ID, Exclude  []string
+		Table, Where         string
+		ID, Columns, Exclude []string
 	}
 	Must(t, yaml.Unmarshal([]byte(rule), &shape))
 	return oracle.Source{
 		DB: database.DB, Database: database.Name,
-		Table: shape.Table, ID: shape.ID, Exclude: shape.Exclude, Where: shape.Where,
+		Table: shape.Table, ID: shape.ID, Columns: shape.Columns, Exclude: shape.Exclude, Where: shape.Where,
 	}
 }
 

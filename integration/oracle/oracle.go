@@ -20,6 +20,7 @@ type Source struct {
 	Database string
 	Table    string   // a name, or a pattern with *
 	ID       []string // default: the primary key, else a unique key without nulls
+	Columns  []string // default: all
 	Exclude  []string
 	Where    string
 }

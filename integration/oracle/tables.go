@@ -59,7 +59,7 @@ func (s Source) readTable(conn *sql.Conn, table string, visit func(string, Docum
 			if place := slices.Index(key, column.name); place >= 0 {
 				parts[place] = column.idPart(values[i], value)
 			}
-			if slices.Contains(s.Exclude, column.name) {
+			if slices.Contains(s.Exclude, column.name) || s.Columns != nil && !slices.Contains(s.Columns, column.name) {
 				continue
 			}
 			if document[column.name], err = json.Marshal(value); err != nil {

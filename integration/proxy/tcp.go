@@ -16,7 +16,8 @@ type TCP struct {
 	upstream string
 	links    map[*link]struct{}
 	down     bool
-	cutAfter int // bytes; 0 when not armed
+	cutAfter int  // bytes; 0 when not armed
+	stayDown bool // after that cut
 	faults   int
 	peak     int
 }
@@ -102,7 +103,7 @@ func (p *TCP) admit(l *link, size int, fromServer bool) int {
 	if excess <= 0 {
 		return size
 	}
-	p.cutAfter = 0
+	p.cutAfter, p.down = 0, p.stayDown
 	p.faults++
 	return size - excess
 }
@@ -131,8 +132,13 @@ func (p *TCP) countLinksAsFaults() { p.faults += len(p.links) }
 func (p *TCP) Cut() { p.change(p.countLinksAsFaults, p.close) }
 
 // CutAfter closes, once, the first connection on which the server sends more than that many bytes from now.
-func (p *TCP) CutAfter(bytes int) {
-	p.change(func() { p.cutAfter = bytes }, func(l *link) { l.received = 0 })
+func (p *TCP) CutAfter(bytes int) { p.arm(bytes, false) }
+
+// DownAfter is CutAfter, and then turns new connections away until Up.
+func (p *TCP) DownAfter(bytes int) { p.arm(bytes, true) }
+
+func (p *TCP) arm(bytes int, stayDown bool) {
+	p.change(func() { p.cutAfter, p.stayDown = bytes, stayDown }, func(l *link) { l.received = 0 })
 }
 
 // Silence stops forwarding on every open connection without closing it, as a lost route does. New ones work.

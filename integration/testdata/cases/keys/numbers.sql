@@ -1,0 +1,8 @@
+-- Each kind of number as a key: copied, streamed, and read again by key.
+CREATE TABLE t (u BIGINT UNSIGNED, d DECIMAL(30,2), f FLOAT, g DOUBLE, b BIT(9), y YEAR, v INT, PRIMARY KEY (u, d, f, g, b, y));
+INSERT INTO t VALUES (18446744073709551615, 1234567890123456789012.50, 0.1, 0.1, 300, 2024, 1), (18446744073709551614, -1, 1.5, -2, 0, 1901, 1);
+-- @run
+DELETE FROM t WHERE d < 0;
+SET binlog_row_image = 'MINIMAL';
+UPDATE t SET v = 2;
+-- @doc 18446744073709551615:1234567890123456789012.50:0.1:0.1:300:2024 {"v": 2}

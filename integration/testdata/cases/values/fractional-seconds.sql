@@ -1,0 +1,8 @@
+-- A fraction has as many digits as its column.
+CREATE TABLE t (id INT PRIMARY KEY, a DATETIME(6), b DATETIME(1), c TIMESTAMP(3) NULL);
+-- @run
+SET time_zone = '+00:00';
+INSERT INTO t VALUES (1, '2024-01-02 03:04:05.000007', '1000-01-01 00:00:00.5', '2024-01-02 03:04:05.010');
+INSERT INTO t VALUES (2, '9999-12-31 23:59:59.999999', '2024-01-01', '2038-01-19 03:14:07.999');
+-- @doc 1 {"a": "2024-01-02T03:04:05.000007", "b": "1000-01-01T00:00:00.5", "c": "2024-01-02T03:04:05.010Z"}
+-- @doc 2 {"b": "2024-01-01T00:00:00.0"}
