@@ -3,17 +3,26 @@ package lagmon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+
+	"tailrace/lagmon/internal/guard"
+	"tailrace/lagmon/internal/marks"
+	"tailrace/lagmon/internal/meter"
+	"tailrace/lagmon/internal/store"
 )
 
 // Options configure a Monitor.
 type Options struct {
 	Pipeline Pipeline
 	Controls Controls
-	// Dir holds the stored marks and the history. Empty keeps nothing on disk.
+	// Dir holds the stored mark and the history. Empty keeps nothing on disk.
 	Dir   string
 	Token string
 	// Loopback says that the listener accepts connections from this machine only.
@@ -24,25 +33,100 @@ type Options struct {
 	Logger       *zap.Logger
 }
 
-// A Monitor watches one pipeline.
-type Monitor struct{ options Options }
+// A Monitor watches one pipeline. Sampling, following, refreshing and recording each have their own goroutines,
+// and none holds the lock during a call that may hang, so that lag keeps growing whatever is stuck.
+type Monitor struct {
+	options Options
+	hidden  [marks.Done]bool
+	store   *store.Store
+	handler http.Handler
 
-// New loads what Dir holds. Nothing is measured until Run.
-func New(options Options) (*Monitor, error) {
-	if options.Pipeline == nil {
-		return nil, errors.New("lagmon: Options.Pipeline is required")
-	}
-	return &Monitor{options: options}, nil
+	appendLatency *meter.Latency
+	stageLatency  [marks.Done]*meter.Latency
+
+	sampleNow, followNow chan struct{}
+	stopped              chan struct{}
+	goroutines           sync.WaitGroup
+
+	// listing is held from asking for the indexes until the answer is taken, so that an older list never wins.
+	listing sync.Mutex
+
+	mu     sync.Mutex
+	source marks.Source
+	sample sample
+	// readerMovedAt is when the reader was last seen to advance.
+	readerMovedAt time.Time
+	// admitted is the number of the newest mark that the indexes were given.
+	admitted  uint64
+	indexes   []*watched
+	byName    map[string]*watched
+	ready     bool
+	waiters   int
+	refreshes int
+	// appendWaits holds the last few looks at what holds appends back.
+	appendWaits                   [5]string
+	changes, backlog, bytesBehind meter.Rate
 }
 
-// Run measures until ctx ends.
-func (m *Monitor) Run(ctx context.Context) error { <-ctx.Done(); return nil }
+// New loads what Dir holds. Nothing is measured until Run, which also closes the files.
+func New(options Options) (*Monitor, error) {
+	if options.Pipeline == nil || options.Controls == nil {
+		return nil, errors.New("the lag monitor needs Options.Pipeline and Options.Controls")
+	}
+	if options.Logger == nil {
+		options.Logger = zap.NewNop()
+	}
+	m := &Monitor{
+		options:   options,
+		sampleNow: make(chan struct{}, 1),
+		followNow: make(chan struct{}, 1),
+		stopped:   make(chan struct{}),
+	}
+	for _, name := range options.HiddenStages {
+		stage := slices.Index([]string{marks.Commit.String(), marks.Dispatch.String()}, name)
+		if stage < 0 {
+			return nil, fmt.Errorf("only commit and dispatch can be hidden, not %q", name)
+		}
+		m.hidden[marks.Commit+marks.Stage(stage)] = true
+	}
+	var err error
+	if m.store, err = store.Open(options.Dir); err != nil {
+		return nil, fmt.Errorf("open the lag monitor's files: %w", err)
+	}
+	// A stored moment in the future means that the clock was set back, and then it says nothing.
+	if caughtUp := m.store.CaughtUp(); caughtUp.Before(time.Now()) {
+		m.source.Resume(caughtUp)
+	}
+	registry := prometheus.NewRegistry()
+	m.registerMetrics(registry)
+	m.handler = m.routes(registry)
+	return m, nil
+}
+
+// Run measures until ctx ends. It may be called once.
+func (m *Monitor) Run(ctx context.Context) error {
+	m.goroutines.Go(func() { m.keepSampling(ctx) })
+	m.goroutines.Go(func() { m.keepFollowing(ctx) })
+	m.keepRecording(ctx)
+	close(m.stopped)
+	m.goroutines.Wait()
+	return m.store.Close()
+}
 
 // Handler serves the dashboard, the API and the metrics.
-func (m *Monitor) Handler() http.Handler { return http.NotFoundHandler() }
+func (m *Monitor) Handler() http.Handler { return m.handler }
 
-// Guard puts the access rule before next.
-func (m *Monitor) Guard(next http.Handler) http.Handler { return http.NotFoundHandler() }
+// Guard puts the access rule before next, and limits request bodies to 1 MiB.
+func (m *Monitor) Guard(next http.Handler) http.Handler {
+	return guard.Rule{Token: m.options.Token, Loopback: m.options.Loopback}.Wrap(next)
+}
 
 // ObserveAppend records how long one append to the queue took.
-func (m *Monitor) ObserveAppend(time.Duration) {}
+func (m *Monitor) ObserveAppend(took time.Duration) { m.appendLatency.Observe(took) }
+
+func nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+var pausableStages = []string{"read", "commit", "dispatch", "pull", "index", "copy"}
+
+func init() {
+	register(func() *cobra.Command {
+		return newStageCommand("pause", "Hold a stage, for maintenance or an alert drill",
+			"Paused %s. Search falls behind until `tailrace resume %[1]s`.\n")
+	})
+	register(func() *cobra.Command { return newStageCommand("resume", "Let a paused stage go on", "Resumed %s.\n") })
+}
+
+func newStageCommand(verb, short, outcome string) *cobra.Command {
+	stages := strings.Join(pausableStages, ", ")
+	command := &cobra.Command{
+		Use:       verb + " STAGE",
+		Short:     short,
+		Long:      short + ".\nSTAGE is one of " + stages + ". Pausing copy holds copies and leaves the stream on.",
+		ValidArgs: pausableStages,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || !slices.Contains(pausableStages, args[0]) {
+				return usagef("%s takes one of %s", verb, stages)
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			client, err := newAPIClient(command)
+			if err != nil {
+				return err
+			}
+			var reply map[string]string
+			if err := client.call(command.Context(), http.MethodPost, "/v1/"+verb+"/"+args[0], nil, &reply); err != nil {
+				return err
+			}
+			if wantsJSON(command) {
+				return printJSON(command, reply)
+			}
+			_, err = fmt.Fprintf(command.OutOrStdout(), outcome, args[0])
+			return err
+		},
+	}
+	addClientFlags(command)
+	addJSONFlag(command)
+	return command
+}

@@ -1,0 +1,215 @@
+package diagnose
+
+import (
+	"slices"
+	"time"
+
+	"tailrace/lagmon/internal/marks"
+	"tailrace/lagmon/report"
+)
+
+const (
+	// behindAfter is the lag at which an index is behind. A refresh gets refreshGrace on top, since waiting
+	// out the engine's default interval is normal.
+	behindAfter  = 2 * time.Second
+	refreshGrace = time.Second
+	// stalledAfter and jobStalledAfter are how long a bottleneck or a job may stand still before that is a stall.
+	stalledAfter    = 5 * time.Second
+	jobStalledAfter = time.Minute
+	silentAfter     = 3 * time.Second
+)
+
+// A reading is one index's finding with what led to it.
+type reading struct {
+	Finding
+	index *Index
+	// stream is what waits among the live changes, and all adds the jobs and what is not sampled yet.
+	stream, all marks.Waits
+	// byJob is set when a job, not the stream, explains the state.
+	byJob bool
+}
+
+// Assess judges each index, and the pipeline by the worst of them.
+func Assess(f *Facts) Verdict {
+	holder := f.appendHolder()
+	var jobsMovedAt time.Time
+	for i := range f.Indexes {
+		// Jobs take turns, so one that stands still while another moves is not stuck.
+		if moved := f.Indexes[i].JobsMovedAt; moved.After(jobsMovedAt) {
+			jobsMovedAt = moved
+		}
+	}
+
+	// An index without records of its own stands for the reader, so that there is a verdict before any index is.
+	worst := f.read(&Index{}, holder, jobsMovedAt)
+	all, stream := worst.all, worst.stream.Oldest()
+	verdict := Verdict{Indexes: make([]Finding, len(f.Indexes))}
+	for i := range f.Indexes {
+		r := f.read(&f.Indexes[i], holder, jobsMovedAt)
+		verdict.Indexes[i] = r.Finding
+		for stage, wait := range r.all {
+			all[stage] = all[stage].Older(wait)
+		}
+		stream = stream.Older(r.stream.Oldest())
+		if !f.graver(&worst, &r) {
+			worst = r
+		}
+	}
+
+	verdict.Finding = worst.Finding
+	verdict.Lag, verdict.Shares = all.Oldest().Age(f.Now), all.Shares(f.Now)
+	verdict.Sentence, verdict.MoreIndexersHelp = f.sentence(&worst, verdict.Lag, stream)
+	verdict.Notes = f.notes(verdict.Sentence)
+	if oldest := stream.Older(f.Unsampled); !oldest.Unknown && !f.Starting {
+		verdict.CaughtUp = oldest.Since.Add(-marks.Step)
+	}
+	return verdict
+}
+
+var gravity = []string{report.OK, report.Degraded, report.Behind, report.Copying, report.Stalled, report.Unknown}
+
+// graver reports whether a explains the pipeline better than b.
+func (f *Facts) graver(a, b *reading) bool {
+	if a.State != b.State {
+		return slices.Index(gravity, a.State) > slices.Index(gravity, b.State)
+	}
+	if aPaused, bPaused := f.paused(a.Bottleneck), f.paused(b.Bottleneck); aPaused != bPaused {
+		return aPaused
+	}
+	if a.Lag == b.Lag {
+		return a.index.Backlog > b.index.Backlog
+	}
+	return a.Lag > b.Lag
+}
+
+// appendHolder is the stage that holds the reader's appends back, or Read if none does.
+func (f *Facts) appendHolder() marks.Stage {
+	switch {
+	case f.Log.Waiting == "commit", f.Log.Waiting == "disk", f.paused(marks.Commit) && f.Log.UncommittedBytes > 0:
+		return marks.Commit
+	case f.Log.Waiting == "dispatch", f.paused(marks.Dispatch) && f.Log.UndispatchedBytes > 0:
+		return marks.Dispatch
+	case f.Log.Waiting != "cap":
+		return marks.Read
+	}
+	for i := range f.Indexes {
+		if x := &f.Indexes[i]; x.HoldsLog && x.Backlog > 0 {
+			if f.paused(marks.Pull) || x.Documents.Unfinished+x.Work.Unfinished == 0 {
+				return marks.Pull
+			}
+			return marks.Index
+		}
+	}
+	return marks.Commit
+}
+
+// blame gives what waits for an index, each wait at the stage that causes it.
+func (f *Facts) blame(x *Index, holder marks.Stage) marks.Waits {
+	waits := x.Waits
+	engineHolds := x.Documents.Throttled || f.paused(marks.Index)
+	if engineHolds && !f.paused(marks.Pull) {
+		waits.Blame(marks.Pull, marks.Index)
+	}
+	rereadsAt := holder
+	if engineHolds && holder == marks.Read {
+		rereadsAt = marks.Index
+	}
+	waits[rereadsAt] = waits[rereadsAt].Older(x.Rereads)
+	if f.paused(marks.Read) || f.Source.Problem != "" {
+		holder = marks.Read
+	}
+	waits[holder] = waits[holder].Older(f.Unread)
+	for stage := marks.Commit; stage < marks.Pull; stage++ {
+		if f.Hidden[stage] {
+			waits.Blame(stage, marks.Pull)
+		}
+	}
+	return waits
+}
+
+func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) reading {
+	r := reading{index: x, stream: f.blame(x, holder)}
+	live := r.stream
+	live[marks.Read] = live[marks.Read].Older(f.Unsampled)
+	r.all = live
+	r.all[marks.Read] = r.all[marks.Read].Older(x.owed())
+	r.Lag, r.Shares = r.all.Oldest().Age(f.Now), r.all.Shares(f.Now)
+
+	shares := live.Shares(f.Now)
+	slowest := Slowest(shares)
+	liveLag := live.Oldest().Age(f.Now)
+	behind := liveLag-min(shares[marks.Refresh], refreshGrace) >= behindAfter
+	pausedAt := f.pausedHolding(x, &r.stream)
+	stale := x.oldestJob()
+
+	switch {
+	case f.SourceSilent() || f.ReplicaDelay < 0:
+		r.State, r.Bottleneck = report.Unknown, marks.Read
+	case live.Oldest().Unknown:
+		r.State, r.Bottleneck = report.Unknown, marks.Done
+		if pausedAt != marks.Done {
+			r.Bottleneck = pausedAt
+		} else if behind {
+			r.Bottleneck = slowest
+		}
+	case pausedAt != marks.Done:
+		r.State, r.Bottleneck = report.Stalled, pausedAt
+	case behind && f.stuck(x, slowest, r.stream[slowest]):
+		r.State, r.Bottleneck = report.Stalled, slowest
+	case x.HeldRemovals > 0 && !behind:
+		r.State, r.Bottleneck = report.Degraded, marks.Done
+	case stale != nil && (f.copyPaused() || (r.Lag >= behindAfter && stale.Problem != "") ||
+		f.Now.Sub(jobsMovedAt) >= jobStalledAfter):
+		r.State, r.Bottleneck, r.byJob = report.Stalled, holder, true
+	case x.copyJob() != nil && (stale != nil || (!f.copyPaused() && x.copyJob().Problem == "")):
+		r.State, r.Bottleneck, r.byJob = report.Copying, marks.Done, true
+		if behind {
+			r.Bottleneck = slowest
+		} else if stale != nil {
+			r.Bottleneck = holder
+		}
+	case behind:
+		r.State, r.Bottleneck = report.Behind, slowest
+	case x.owed().Age(f.Now) >= behindAfter+refreshGrace:
+		r.State, r.Bottleneck, r.byJob = report.Behind, holder, true
+	case x.Parked > 0:
+		r.State, r.Bottleneck = report.Degraded, marks.Done
+	default:
+		r.State, r.Bottleneck = report.OK, marks.Done
+	}
+	return r
+}
+
+// Slowest is the stage with the largest share of the lag.
+func Slowest(shares [marks.Done]time.Duration) marks.Stage {
+	return marks.Stage(slices.Index(shares[:], slices.Max(shares[:])))
+}
+
+// pausedHolding is the last paused stage that has something waiting for it, or Done.
+func (f *Facts) pausedHolding(x *Index, waits *marks.Waits) marks.Stage {
+	if len(f.Paused) == 0 {
+		return marks.Done
+	}
+	for stage := marks.Index; stage >= marks.Read; stage-- {
+		records := (stage == marks.Index && x.Documents.Unfinished > 0) ||
+			(stage == marks.Pull && x.Documents.Unpulled+x.Work.Unpulled > 0)
+		if f.paused(stage) && (records || !waits[stage].Since.IsZero()) {
+			return stage
+		}
+	}
+	return marks.Done
+}
+
+// stuck tells a stage that does not move from one that is only slow.
+func (f *Facts) stuck(x *Index, stage marks.Stage, wait marks.Wait) bool {
+	switch {
+	case wait.Since.IsZero() || f.Starting:
+		return false
+	case stage == marks.Refresh:
+		// A long refresh interval is a choice.
+		return x.RefreshProblem != ""
+	case stage == marks.Read && f.Source.Problem != "":
+		return true
+	}
+	return f.Now.Sub(wait.MovedAt) >= stalledAfter
+}

@@ -1,0 +1,112 @@
+// Package diagnose turns what is waiting where into a state, a bottleneck and a sentence. It is plain functions.
+package diagnose
+
+import (
+	"time"
+
+	"tailrace/lagmon/internal/marks"
+	"tailrace/lagmon/report"
+)
+
+// Facts are all that is known of the pipeline at one moment.
+type Facts struct {
+	Now      time.Time
+	Starting bool
+	// SampledAt is when the source last answered, and zero if it never has.
+	SampledAt     time.Time
+	SampleProblem string
+	// ReplicaDelay is the source's own delay, and negative when it cannot tell.
+	ReplicaDelay time.Duration
+	// Unread is the oldest mark before the reader, and Unsampled what no mark covers yet.
+	Unread, Unsampled marks.Wait
+	Source            report.Source
+	// Log.Waiting is what has held appends back for most of the last second.
+	Log     report.Log
+	Paused  map[string]time.Time
+	Hidden  [marks.Done]bool
+	Indexes []Index
+}
+
+// An Index holds the facts of one index.
+type Index struct {
+	Name string
+	report.Index
+	Waits           marks.Waits
+	Rereads         marks.Wait
+	Work, Documents marks.Backlog
+	// HoldsLog is set when one of its groups needs the oldest segment of the log.
+	HoldsLog                     bool
+	Queues, Owners, Unowned      int
+	QueueProblem, RefreshProblem string
+	// EngineShare is the recent time spent waiting for the engine, for each second.
+	EngineShare float64
+	Rejected    bool
+	// JobsMovedAt is when a job of this index last appeared or advanced.
+	JobsMovedAt time.Time
+}
+
+// A Finding is the verdict on the pipeline or on one index.
+type Finding struct {
+	State string
+	// Shares add up to Lag. Neither means anything in the unknown state.
+	Lag    time.Duration
+	Shares [marks.Done]time.Duration
+	// Bottleneck is Done when all is well.
+	Bottleneck marks.Stage
+}
+
+// A Verdict is the whole diagnosis.
+type Verdict struct {
+	Finding
+	Indexes          []Finding // in the order of the facts
+	Sentence         string
+	Notes            []string
+	MoreIndexersHelp *bool
+	// CaughtUp is a moment before which every change is searchable, but for those that a job owes. It may be zero.
+	CaughtUp time.Time
+}
+
+func (f *Facts) paused(stage marks.Stage) bool {
+	_, paused := f.Paused[stage.String()]
+	return paused
+}
+
+func (f *Facts) copyPaused() bool {
+	_, paused := f.Paused["copy"]
+	return paused
+}
+
+// SourceSilent reports whether the source's head is not known at present.
+func (f *Facts) SourceSilent() bool {
+	return f.SampleProblem != "" || f.SampledAt.IsZero() || f.Now.Sub(f.SampledAt) > silentAfter
+}
+
+// owed is the age of the oldest change that a job owes to search.
+func (x *Index) owed() (oldest marks.Wait) {
+	for _, job := range x.Jobs {
+		if job.Stale {
+			oldest = oldest.Older(marks.Wait{Since: job.Since})
+		}
+	}
+	return oldest
+}
+
+// copyJob is the job that copies the whole index, if there is one.
+func (x *Index) copyJob() *report.Job {
+	for i, job := range x.Jobs {
+		if job.Kind == "copy" || job.Kind == "reindex" {
+			return &x.Jobs[i]
+		}
+	}
+	return nil
+}
+
+// oldestJob is the stale job that sets the index's lag, if there is one.
+func (x *Index) oldestJob() (oldest *report.Job) {
+	for i, job := range x.Jobs {
+		if job.Stale && (oldest == nil || job.Since.Before(oldest.Since)) {
+			oldest = &x.Jobs[i]
+		}
+	}
+	return oldest
+}

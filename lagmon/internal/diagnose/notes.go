@@ -1,0 +1,87 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	maxNotes         = 10
+	purgeWarningFrom = 6 * time.Hour
+)
+
+// notes lists what needs attention and is not in the sentence.
+func (f *Facts) notes(sentence string) []string {
+	notes := []string{}
+	add := func(evidence, note string) {
+		if evidence != "" && len(notes) < maxNotes && !strings.Contains(sentence, evidence) {
+			notes = append(notes, note)
+		}
+	}
+	for _, stage := range slices.Sorted(maps.Keys(f.Paused)) {
+		fix := "`tailrace resume " + stage + "`"
+		add(fix, fmt.Sprintf("The %s stage has been paused since %s; run %s.", stage, f.clock(f.Paused[stage]), fix))
+	}
+	for _, note := range []string{f.heldRemovals(), f.parked()} {
+		add(note, note)
+	}
+	add(aside(f.Source.Problem), "The binlog stream is down"+aside(f.Source.Problem)+".")
+	if left := f.Source.PurgeInSeconds; left != nil && *left < purgeWarningFrom.Seconds() && f.Unread.Age(f.Now) >= behindAfter {
+		add("may purge", "MySQL may purge the binlog that is still to be read in "+span(time.Duration(*left)*time.Second)+
+			", which would mean a new copy; raise binlog_expire_logs_seconds.")
+	}
+	if f.Log.DiskLimitBytes > 0 && f.Log.DiskBytes >= f.Log.DiskLimitBytes/10*9 && f.Log.HeldBy != "" {
+		add("its cap", fmt.Sprintf("The log uses %s of %s, and group %q holds its oldest segment.",
+			bytes(f.Log.DiskBytes), bytes(f.Log.DiskLimitBytes), f.Log.HeldBy))
+	}
+	for i := 0; i < len(f.Indexes) && len(notes) < maxNotes; i++ {
+		x := &f.Indexes[i]
+		if x.Problem != "" {
+			add(aside(x.Problem), "Index "+x.Name+" has a problem"+aside(x.Problem)+".")
+		}
+		for _, job := range x.Jobs {
+			add(aside(job.Problem), "The "+job.Kind+" of "+x.Name+" fails"+aside(job.Problem)+".")
+		}
+		if x.Drift > 0 {
+			add("last verify", fmt.Sprintf("The last verify found %s in %s; run `tailrace verify %[2]s --repair`.",
+				count(int64(x.Drift), "wrong document"), x.Name))
+		}
+	}
+	return notes
+}
+
+func (f *Facts) heldRemovals() string {
+	for i := range f.Indexes {
+		if x := &f.Indexes[i]; x.HeldRemovals > 0 {
+			return HeldRemovals(x.Name, x.HeldRemovals)
+		}
+	}
+	return ""
+}
+
+// HeldRemovals words a removal that waits for permission.
+func HeldRemovals(index string, documents int) string {
+	return fmt.Sprintf("The removal of %s from %s is held because no binlog event ordered it; "+
+		"check that the source is the right one, then run `tailrace resync %[2]s --allow-deletes`.",
+		count(int64(documents), "document"), index)
+}
+
+func (f *Facts) parked() string {
+	total := 0
+	for i := range f.Indexes {
+		total += f.Indexes[i].Parked
+	}
+	if total == 0 {
+		return ""
+	}
+	return Parked(total)
+}
+
+// Parked words a count of rejected documents.
+func Parked(documents int) string {
+	return "The search engine rejected " + count(int64(documents), "document") +
+		"; see why with `tailrace parked list`, then run `tailrace parked retry`."
+}

@@ -1,0 +1,244 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"tailrace/lagmon/internal/marks"
+	"tailrace/lagmon/report"
+)
+
+// UpToDate is the sentence when all is well.
+const UpToDate = "Search is up to date."
+
+// sentence words the verdict: how late, the cause with its evidence, and what to do.
+func (f *Facts) sentence(r *reading, lag time.Duration, stream marks.Wait) (_ string, moreIndexersHelp *bool) {
+	late := "Search is " + span(lag) + " behind"
+	switch {
+	case r.State == report.Unknown:
+		return f.whyUnknown(r, stream), nil
+	case r.State == report.Copying:
+		return f.copyProgress(r.index), nil
+	case r.byJob:
+		return late + ": " + f.jobCause(r) + ".", nil
+	case r.Bottleneck != marks.Done:
+		cause, help := f.cause(r)
+		return late + ": " + cause + ".", help
+	case r.State == report.Degraded:
+		if held := f.heldRemovals(); held != "" {
+			return held, nil
+		}
+		return f.parked(), nil
+	}
+	return UpToDate, nil
+}
+
+func (f *Facts) whyUnknown(r *reading, stream marks.Wait) string {
+	var why string
+	switch {
+	case f.SampledAt.IsZero() && (f.SampleProblem == "" || f.Starting):
+		why = "Tailrace is starting" + aside(cmp.Or(f.Source.Problem, f.SampleProblem))
+	case f.SampledAt.IsZero():
+		why = "MySQL does not answer" + aside(f.SampleProblem) + "; check the server and source.url"
+	case f.SourceSilent():
+		why = "MySQL has not answered since " + f.clock(f.SampledAt) + aside(f.SampleProblem) +
+			"; check the server and the network"
+	case f.ReplicaDelay < 0:
+		why = "the source is a replica that cannot tell its own delay; check SHOW REPLICA STATUS there, " +
+			"or run RESET REPLICA ALL if it has been promoted"
+	case r.Bottleneck == marks.Done:
+		why = "Tailrace has just started and no sample has passed every stage yet"
+	default:
+		cause, _ := f.cause(r)
+		why = "nothing has passed every stage since the start, because " + cause
+	}
+	for i := range f.Indexes {
+		stream = stream.Older(f.Indexes[i].owed())
+	}
+	bound := ""
+	if age := stream.Age(f.Now); age >= time.Second {
+		bound = ", but at least " + span(age)
+	} else if !f.Unsampled.Unknown && !stream.Unknown {
+		bound = " (search has all that was committed until " + f.clock(f.Unsampled.Since.Add(-marks.Step)) + ")"
+	}
+	return "Lag is unknown" + bound + ": " + why + "."
+}
+
+// cause explains a bottleneck in the stream.
+func (f *Facts) cause(r *reading) (_ string, moreIndexersHelp *bool) {
+	stage, x := r.Bottleneck, r.index
+	if stage == marks.Pull || stage == marks.Index {
+		moreIndexersHelp = new(false)
+	}
+	if at, paused := f.Paused[stage.String()]; paused {
+		return fmt.Sprintf("%s has been paused since %s%s; run `tailrace resume %[1]s`",
+			stage, f.clock(at), f.waitingFor(stage)), moreIndexersHelp
+	}
+	pace := stage.String() + " is not keeping up"
+	if wait := r.stream[stage]; f.stuck(x, stage, wait) {
+		pace = stage.String() + " has not moved since " + f.clock(wait.MovedAt)
+	}
+	pace += f.waitingFor(stage)
+
+	switch {
+	case x.QueueProblem != "":
+		return "the queue does not answer" + aside(x.QueueProblem) + "; check the broker", moreIndexersHelp
+	case stage == marks.Read:
+		return f.readCause(x, pace), nil
+	case stage == marks.Refresh && x.RefreshProblem != "":
+		return fmt.Sprintf("the search engine has the writes but does not refresh %s%s; check its health",
+			x.Name, aside(x.RefreshProblem)), nil
+	case stage == marks.Refresh:
+		return fmt.Sprintf("the search engine has the writes and %s waits for a refresh; "+
+			"lower its refresh_interval to see changes sooner", x.Name), nil
+	case f.Log.Waiting == "disk":
+		return "the disk under data_dir is full, so nothing can be appended; free some space", moreIndexersHelp
+	case f.Log.Waiting == "cap" && stage == marks.Commit:
+		return fmt.Sprintf("the log is at its cap of %s and group %q holds its oldest segment; "+
+			"let that group catch up, delete it, or raise queue.max_disk", bytes(f.Log.DiskLimitBytes), f.Log.HeldBy), nil
+	case stage < marks.Pull:
+		return pace + "; check the disk under data_dir and the CPU left for this process", nil
+	}
+	advice, help := indexerAdvice(x, r.State == report.Stalled)
+	return pace + "; " + advice, &help
+}
+
+func (f *Facts) readCause(x *Index, pace string) string {
+	unread, rereads := f.Unread.Age(f.Now), x.Rereads.Age(f.Now)
+	switch {
+	case f.Source.Problem != "":
+		return "the binlog stream is down" + aside(f.Source.Problem) + "; Tailrace keeps trying to reconnect"
+	case f.Starting:
+		return "Tailrace is starting and has yet to read what was committed while it was down"
+	case f.ReplicaDelay > 0 && 2*f.ReplicaDelay >= max(unread, rereads):
+		return "the source is a replica that is itself " + span(f.ReplicaDelay) +
+			" late; check its replication, or read from the primary"
+	case rereads > unread:
+		return fmt.Sprintf("%s of %s wait to be looked up in MySQL%s; check its load and the indexes on the joined columns",
+			count(x.Work.Total(), "change"), x.Name, aside(x.Problem))
+	case unread == 0:
+		return "MySQL is slow to say where its binlog ends; check its load and the network"
+	}
+	return pace + "; if that lasts, check the network to MySQL and the CPU left for this process"
+}
+
+// indexerAdvice says what limits an index's consumers, and whether more of them would help.
+func indexerAdvice(x *Index, stalled bool) (_ string, moreHelp bool) {
+	const noHelp = ", so more indexers would not help"
+	switch {
+	case x.Problem != "":
+		return "writes to " + x.Name + " fail" + aside(x.Problem) + noHelp, false
+	case x.Unowned > 0 && x.Documents.Unfinished == 0:
+		return fmt.Sprintf("no indexer holds %s of %s, so start one", count(int64(x.Unowned), "queue"), x.Name), true
+	case x.Rejected:
+		return "the search engine refuses writes to " + x.Name + " as too many (429)" + noHelp + ": give it more capacity", false
+	case x.EngineShare >= 0.5 || x.EngineShare == 0 && !stalled && x.Documents.Unfinished > 0:
+		return "the search engine is slow to take writes to " + x.Name + noHelp + ": give it more capacity", false
+	case stalled:
+		return "writes to " + x.Name + " get no answer" + noHelp + ": check the search engine and the indexer that holds them", false
+	case x.Owners >= x.Queues:
+		return fmt.Sprintf("each of the %s of %s has its own indexer%s: raise the number of queues first",
+			count(int64(x.Queues), "queue"), x.Name, noHelp), false
+	}
+	return fmt.Sprintf("the search engine has time to spare, so more indexers would help %s (up to %d)", x.Name, x.Queues), true
+}
+
+// waitingFor is the evidence of how much stands before a stage.
+func (f *Facts) waitingFor(stage marks.Stage) string {
+	var size, records int64
+	switch stage {
+	case marks.Read:
+		if f.Source.BytesBehind != nil {
+			size = *f.Source.BytesBehind
+		}
+	case marks.Commit:
+		size = f.Log.UncommittedBytes
+	case marks.Dispatch:
+		size = f.Log.UndispatchedBytes
+	default:
+		for i := range f.Indexes {
+			records += f.Indexes[i].Backlog
+		}
+	}
+	switch {
+	case size > 0:
+		return " and " + bytes(size) + " wait for it"
+	case records == 1:
+		return " and 1 record waits for it"
+	case records > 0:
+		return " and " + count(records, "record") + " wait for it"
+	}
+	return ""
+}
+
+func (f *Facts) jobCause(r *reading) string {
+	job := r.index.oldestJob()
+	subject := "the " + job.Kind + " of " + r.index.Name
+	switch {
+	case f.copyPaused():
+		return subject + " has been paused since " + f.clock(f.Paused["copy"]) + "; run `tailrace resume copy`"
+	case job.Problem != "":
+		return subject + " fails" + aside(job.Problem) + "; Tailrace keeps trying"
+	case r.Bottleneck != marks.Read:
+		cause, _ := f.cause(r)
+		return subject + " is held up because " + cause
+	case r.State == report.Stalled:
+		return subject + " has not moved since " + f.clock(r.index.JobsMovedAt) + aside(r.index.Problem) +
+			"; check MySQL and the search engine"
+	}
+	return subject + " is under way" + aside(job.Progress())
+}
+
+func (f *Facts) copyProgress(x *Index) string {
+	var copies int64
+	for i := range f.Indexes {
+		if job := f.Indexes[i].copyJob(); job != nil {
+			copies++
+			if job.RowsPerSecond > x.copyJob().RowsPerSecond {
+				x = &f.Indexes[i]
+			}
+		}
+	}
+	job := x.copyJob()
+	text := "Copying " + x.Name + aside(job.Reason) + ": " + job.Progress()
+	if copies > 1 {
+		text += fmt.Sprintf("; %d more to finish", copies-1)
+	}
+	return text + "."
+}
+
+// clock writes a moment, with its date unless it is recent.
+func (f *Facts) clock(at time.Time) string {
+	if f.Now.Sub(at) >= 12*time.Hour {
+		return at.Format("Jan 2 15:04 MST")
+	}
+	return at.Format("15:04:05 MST")
+}
+
+func span(d time.Duration) string { return report.Span(d.Seconds()) }
+
+func bytes(n int64) string { return humanize.Bytes(uint64(max(n, 0))) }
+
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}
+
+// aside puts another part's words in brackets, on one line and of a length that leaves the sentence readable.
+func aside(text string) string {
+	const limit = 300
+	text = strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ".")
+	if text == "" {
+		return ""
+	}
+	if runes := []rune(text); len(runes) > limit {
+		text = string(runes[:limit]) + "…"
+	}
+	return " (" + text + ")"
+}

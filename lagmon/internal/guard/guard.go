@@ -1,0 +1,87 @@
+// Package guard holds the access rule for routes that show keys or change state.
+package guard
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// MaxBody is the most that a guarded request may carry.
+const MaxBody = 1 << 20
+
+// A Rule lets a request in if it has the token, or if there is none and both ends are on this machine.
+type Rule struct {
+	Token    string
+	Loopback bool
+}
+
+// Wrap puts the rule before next.
+func (rule Rule) Wrap(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case crossSite(r):
+			Refuse(w, http.StatusForbidden, "requests from another site's page are refused")
+		case rule.Token != "" && !rule.hasToken(r):
+			w.Header().Set("WWW-Authenticate", `Bearer realm="tailrace"`)
+			Refuse(w, http.StatusUnauthorized,
+				"the token is missing or wrong: set TAILRACE_TOKEN, or send the header Authorization: Bearer TOKEN")
+		case rule.Token == "" && !rule.Loopback:
+			Refuse(w, http.StatusForbidden,
+				"this needs a token because listen is not a loopback address: set token or TAILRACE_TOKEN and restart")
+		case rule.Token == "" && !localName(r.Host):
+			// Any site can point its own name at 127.0.0.1, and its page then counts as the same origin.
+			Refuse(w, http.StatusForbidden, "without a token this answers only to localhost or a loopback address: use one, or set token")
+		case r.ContentLength > MaxBody:
+			Refuse(w, http.StatusRequestEntityTooLarge, "the request body is over 1 MiB")
+		default:
+			r.Body = http.MaxBytesReader(w, r.Body, MaxBody)
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (rule Rule) hasToken(r *http.Request) bool {
+	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	// Comparing hashes hides the token's length too.
+	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(rule.Token))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+}
+
+// crossSite differs from http.CrossOriginProtection in that it also covers GET, since some of those show keys.
+func crossSite(r *http.Request) bool {
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
+		return site != "same-origin" && site != "none"
+	}
+	origin := r.Header.Get("Origin")
+	if origin == "" {
+		return false
+	}
+	parsed, err := url.Parse(origin)
+	return err != nil || parsed.Host == "" || !strings.EqualFold(parsed.Host, r.Host)
+}
+
+func localName(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	address, err := netip.ParseAddr(name)
+	return strings.EqualFold(name, "localhost") || (err == nil && address.IsLoopback())
+}
+
+// Refuse sends the API's error reply.
+func Refuse(w http.ResponseWriter, code int, message string) {
+	Reply(w, code, map[string]string{"error": message})
+}
+
+// Reply sends a value as JSON that no browser will cache or take for a page.
+func Reply(w http.ResponseWriter, code int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(code)
+	// An error here means that the client has gone.
+	_ = json.NewEncoder(w).Encode(value)
+}

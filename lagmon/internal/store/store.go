@@ -1,0 +1,157 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"tailrace/lagmon/internal/marks"
+)
+
+const (
+	// Day is how far the history reaches.
+	Day = 24 * time.Hour
+
+	slotSeconds   = 10
+	daySlots      = 24 * 3600 / slotSeconds
+	recentSeconds = 900
+	maxPoints     = 900
+)
+
+// A Point is one moment of the history. Its fields are the stored format.
+type Point struct {
+	Unix               int64
+	Known              bool
+	Lag                [marks.Done]float32 // seconds
+	Changes, Documents float32             // a second
+}
+
+func (p Point) total() (sum float32) {
+	for _, lag := range p.Lag {
+		sum += lag
+	}
+	return sum
+}
+
+// A bucket sums points up by their worst lag, so that no stall is averaged away, and by their mean rates.
+type bucket struct {
+	Point
+	count float32
+}
+
+func (b *bucket) add(p Point) {
+	if p.Known && (!b.Known || p.total() > b.total()) {
+		b.Known, b.Lag = true, p.Lag
+	}
+	b.count++
+	b.Changes += (p.Changes - b.Changes) / b.count
+	b.Documents += (p.Documents - b.Documents) / b.count
+}
+
+// A Store is safe for concurrent use, except that only one goroutine may write.
+type Store struct {
+	markFile, historyFile *slotFile
+	caughtUp              time.Time
+	open                  bucket
+
+	mu     sync.Mutex
+	recent [recentSeconds]Point
+	day    [daySlots]Point
+}
+
+// Open loads the files in dir, or makes them. With an empty dir everything stays in memory.
+func Open(dir string) (*Store, error) {
+	s := &Store{}
+	if dir == "" {
+		return s, nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	markFile, moments, err := openSlots[int64](filepath.Join(dir, "caught-up"), "TRLAGMRK", 1)
+	if err != nil {
+		return nil, err
+	}
+	historyFile, points, err := openSlots[Point](filepath.Join(dir, "history"), "TRLAGHIS", daySlots)
+	if err != nil {
+		return nil, errors.Join(err, markFile.close())
+	}
+	s.markFile, s.historyFile = markFile, historyFile
+	for _, micros := range moments {
+		s.caughtUp = time.UnixMicro(micros)
+	}
+	for _, point := range points {
+		s.day[position(point.Unix/slotSeconds, daySlots)] = point
+	}
+	return s, nil
+}
+
+func position(n int64, size int) int { return int(uint64(n) % uint64(size)) }
+
+// CaughtUp is the stored moment, or zero.
+func (s *Store) CaughtUp() time.Time { return s.caughtUp }
+
+// SetCaughtUp stores a moment before which every change is searchable.
+func (s *Store) SetCaughtUp(at time.Time) error {
+	s.caughtUp = at
+	return s.markFile.write(0, at.UnixMicro())
+}
+
+// Record adds one second to the history.
+func (s *Store) Record(p Point) error {
+	var err error
+	if start := p.Unix - p.Unix%slotSeconds; start != s.open.Unix {
+		err = s.flush()
+		s.open = bucket{Point: Point{Unix: start}}
+	}
+	s.open.add(p)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recent[position(p.Unix, recentSeconds)] = p
+	s.day[position(p.Unix/slotSeconds, daySlots)] = s.open.Point
+	return err
+}
+
+func (s *Store) flush() error {
+	if s.open.count == 0 {
+		return nil
+	}
+	return s.historyFile.write(position(s.open.Unix/slotSeconds, daySlots), s.open.Point)
+}
+
+// History gives evenly spaced points over the span that ends now, with nil where nothing was recorded.
+func (s *Store) History(now time.Time, span time.Duration) (start, step int64, points []*Point) {
+	seconds := int64(min(span, Day).Seconds())
+	step, grain := int64(1), int64(1)
+	if seconds > recentSeconds {
+		grain = slotSeconds
+		step = (seconds + maxPoints*grain - 1) / (maxPoints * grain) * grain
+	}
+	start = (now.Unix()-seconds)/step*step + step
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for from := start; from <= now.Unix(); from += step {
+		var sum bucket
+		for at := from; at < from+step; at += grain {
+			if p := s.recent[position(at, recentSeconds)]; grain == 1 && p.Unix == at {
+				sum.add(p)
+			} else if p := s.day[position(at/slotSeconds, daySlots)]; p.Unix == at-at%slotSeconds {
+				sum.add(p)
+			}
+		}
+		if sum.count == 0 {
+			points = append(points, nil)
+		} else {
+			points = append(points, &sum.Point)
+		}
+	}
+	return start, step, points
+}
+
+// Close writes what is left.
+func (s *Store) Close() error {
+	return errors.Join(s.flush(), s.markFile.close(), s.historyFile.close())
+}

@@ -1,0 +1,166 @@
+// Package report holds the JSON that the monitor serves. A nil number or name is one that cannot be measured.
+package report
+
+import "time"
+
+// The states of a pipeline or of one index.
+const (
+	OK       = "ok"
+	Copying  = "copying"
+	Behind   = "behind"
+	Stalled  = "stalled"
+	Degraded = "degraded"
+	Unknown  = "unknown"
+)
+
+// Status is the reply of GET /v1/status. It holds no row data and no keys.
+type Status struct {
+	State      string   `json:"state"`
+	LagSeconds *float64 `json:"lag_seconds"`
+	Bottleneck *string  `json:"bottleneck"`
+	// Diagnosis gives the cause, the evidence and what to do. Notes are what else needs attention.
+	Diagnosis string   `json:"diagnosis"`
+	Notes     []string `json:"notes"`
+	// MoreIndexersHelp is set only while pull or index is the bottleneck.
+	MoreIndexersHelp *bool                `json:"more_indexers_help"`
+	CatchUpSeconds   *float64             `json:"catch_up_seconds"`
+	Stages           []Stage              `json:"stages"`
+	Indexes          map[string]Index     `json:"indexes"`
+	Paused           map[string]time.Time `json:"paused"`
+	Source           Source               `json:"source"`
+	Log              Log                  `json:"log"`
+	// Backlog counts the records that are in the queue and not yet finished.
+	Backlog            int64     `json:"backlog"`
+	ChangesPerSecond   float64   `json:"changes_per_second"`
+	DocumentsPerSecond float64   `json:"documents_per_second"`
+	Time               time.Time `json:"time"`
+	Version            string    `json:"version"`
+}
+
+// A Stage is one stage's share of the lag. The shares add up to the whole.
+type Stage struct {
+	Name       string   `json:"name"`
+	LagSeconds *float64 `json:"lag_seconds"`
+	// Hidden stages are those that the queue does not show. Their time counts under pull.
+	Hidden  bool     `json:"hidden,omitempty"`
+	Latency *Latency `json:"latency"`
+}
+
+// Latency gives percentiles of recent finished work.
+type Latency struct {
+	P50 float64 `json:"p50_seconds"`
+	P95 float64 `json:"p95_seconds"`
+	P99 float64 `json:"p99_seconds"`
+}
+
+// An Index is the state of one index.
+type Index struct {
+	Table              string    `json:"table"`
+	State              string    `json:"state"`
+	LagSeconds         *float64  `json:"lag_seconds"`
+	Bottleneck         *string   `json:"bottleneck"`
+	Backlog            int64     `json:"backlog"`
+	Written            uint64    `json:"written"`
+	DocumentsPerSecond float64   `json:"documents_per_second"`
+	Parked             int       `json:"parked"`
+	HeldRemovals       int       `json:"held_removals"`
+	Problem            string    `json:"problem,omitempty"`
+	Jobs               []Job     `json:"jobs,omitempty"`
+	Drift              int       `json:"drift"`
+	VerifiedAt         time.Time `json:"verified_at,omitzero"`
+}
+
+// A Job is the progress of a copy or other long work.
+type Job struct {
+	Kind          string    `json:"kind"`
+	Reason        string    `json:"reason,omitempty"`
+	Since         time.Time `json:"since,omitzero"`
+	Stale         bool      `json:"stale"`
+	Done          int64     `json:"done"`
+	Total         int64     `json:"total"` // an estimate, and 0 when there is none
+	RowsPerSecond float64   `json:"rows_per_second"`
+	SecondsLeft   *float64  `json:"seconds_left"`
+	Problem       string    `json:"problem,omitempty"`
+}
+
+// Source describes MySQL and the binlog reader.
+type Source struct {
+	Reachable           bool     `json:"reachable"`
+	Problem             string   `json:"problem,omitempty"`
+	Position            string   `json:"position"`
+	Changes             uint64   `json:"changes"`
+	BytesBehind         *int64   `json:"bytes_behind"`
+	Replica             bool     `json:"replica"`
+	ReplicaDelaySeconds *float64 `json:"replica_delay_seconds"`
+	PurgeInSeconds      *float64 `json:"purge_in_seconds"`
+}
+
+// Log describes the broker's log.
+type Log struct {
+	UncommittedBytes  int64    `json:"uncommitted_bytes"`
+	UndispatchedBytes int64    `json:"undispatched_bytes"`
+	UnflushedBytes    int64    `json:"unflushed_bytes"`
+	DiskBytes         int64    `json:"disk_bytes"`
+	DiskLimitBytes    int64    `json:"disk_limit_bytes"`
+	Waiting           string   `json:"waiting,omitempty"`
+	HeldBy            string   `json:"held_by,omitempty"`
+	AppendLatency     *Latency `json:"append_latency"`
+}
+
+// A Queue is one row of GET /v1/queues.
+type Queue struct {
+	Group      string  `json:"group"`
+	Topic      string  `json:"topic"`
+	Queue      int     `json:"queue"`
+	Owner      string  `json:"owner"`
+	Appended   int64   `json:"appended"`
+	Dispatched int64   `json:"dispatched"`
+	Pulled     int64   `json:"pulled"`
+	Finished   int64   `json:"finished"`
+	Throttled  bool    `json:"throttled"`
+	LagSeconds float64 `json:"lag_seconds"` // the age of its oldest unfinished record
+}
+
+// History is the reply of GET /v1/history, as columns of equal length.
+type History struct {
+	StepSeconds        int64                 `json:"step_seconds"`
+	Times              []int64               `json:"times"`
+	Stages             map[string][]*float64 `json:"stages"`
+	ChangesPerSecond   []*float64            `json:"changes_per_second"`
+	DocumentsPerSecond []*float64            `json:"documents_per_second"`
+}
+
+// Waited is the reply of a POST /v1/wait that succeeded.
+type Waited struct {
+	WaitedSeconds float64 `json:"waited_seconds"`
+	Parked        int     `json:"parked"`
+}
+
+// Trace is the reply of GET /v1/trace.
+type Trace struct {
+	Index   string   `json:"index"`
+	ID      string   `json:"id"`
+	Changes []Change `json:"changes"` // newest first
+	// Parked is the engine's reason if the document is parked now.
+	Parked string `json:"parked,omitempty"`
+}
+
+// A Change is one change's way through the stages.
+type Change struct {
+	Op          string    `json:"op"`
+	Version     uint64    `json:"version"`
+	CommittedAt time.Time `json:"committed_at,omitzero"` // on MySQL's clock
+	Topic       string    `json:"topic"`
+	Queue       int       `json:"queue"`
+	Offset      int64     `json:"offset"`
+	Stages      []Passage `json:"stages"`
+	Summary     string    `json:"summary"`
+}
+
+// A Passage says whether a change has passed a stage, and by when if that is still known.
+type Passage struct {
+	Name   string    `json:"name"`
+	Passed bool      `json:"passed"`
+	By     time.Time `json:"by,omitzero"`
+	Hidden bool      `json:"hidden,omitempty"`
+}

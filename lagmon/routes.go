@@ -1,0 +1,238 @@
+package lagmon
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.uber.org/zap"
+
+	"tailrace/lagmon/internal/dashboard"
+	"tailrace/lagmon/internal/guard"
+	"tailrace/lagmon/internal/marks"
+	"tailrace/lagmon/internal/store"
+	"tailrace/lagmon/report"
+)
+
+const (
+	defaultWait   = 30 * time.Second
+	maxWait       = 7 * 24 * time.Hour
+	defaultParked = 1000
+	maxParked     = 100_000
+)
+
+var (
+	errStarting = errors.New("tailrace is still starting; try again in a moment")
+	pausable    = []string{"read", "commit", "dispatch", "pull", "index", "copy"}
+)
+
+// A badRequest is ErrBadRequest with words of its own.
+type badRequest string
+
+func (b badRequest) Error() string { return string(b) }
+func (b badRequest) Unwrap() error { return ErrBadRequest }
+
+// An endpoint answers with a value to send as JSON.
+type endpoint func(*http.Request) (any, error)
+
+func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	value, err := e(r)
+	if err == nil {
+		guard.Reply(w, http.StatusOK, value)
+		return
+	}
+	_, refused := errors.AsType[refusal](err)
+	_, late := errors.AsType[timedOut](err)
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	code := http.StatusInternalServerError
+	switch {
+	case refused:
+		code = http.StatusConflict
+	case late:
+		code = http.StatusGatewayTimeout
+	case tooLarge:
+		code = http.StatusRequestEntityTooLarge
+	case errors.Is(err, ErrNotFound):
+		code = http.StatusNotFound
+	case errors.Is(err, ErrBadRequest):
+		code = http.StatusBadRequest
+	case errors.Is(err, errStarting), errors.Is(err, errStopping), errors.Is(err, errCrowded):
+		code = http.StatusServiceUnavailable
+	}
+	guard.Refuse(w, code, err.Error())
+}
+
+func (m *Monitor) routes(registry *prometheus.Registry) http.Handler {
+	mux := http.NewServeMux()
+	route := func(method, path string, handler http.Handler) {
+		mux.Handle(method+" "+path, handler)
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Allow", method)
+			guard.Refuse(w, http.StatusMethodNotAllowed, "this route takes "+method)
+		})
+	}
+	// A sidecar that fails its probes takes MySQL's pod out of service, so these say only that the process answers.
+	alive := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	route("GET", "/healthz", alive)
+	route("GET", "/readyz", alive)
+	route("GET", "/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	route("GET", "/{$}", dashboard.Handler())
+	route("GET", "/assets/", dashboard.Handler())
+	route("GET", "/v1/status", endpoint(func(*http.Request) (any, error) { return m.status(), nil }))
+	route("GET", "/v1/history", endpoint(m.serveHistory))
+	route("GET", "/v1/queues", endpoint(m.serveQueues))
+
+	route("POST", "/v1/wait", m.Guard(endpoint(m.serveWait)))
+	route("GET", "/v1/trace", m.Guard(endpoint(m.serveTrace)))
+	route("GET", "/v1/parked", m.Guard(endpoint(m.serveParked)))
+	route("POST", "/v1/parked/retry", m.Guard(endpoint(m.serveRetry)))
+	route("POST", "/v1/pause/{stage}", m.Guard(m.switchStage("paused", m.options.Controls.Pause)))
+	route("POST", "/v1/resume/{stage}", m.Guard(m.switchStage("resumed", m.options.Controls.Resume)))
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		guard.Refuse(w, http.StatusNotFound, "there is no such route")
+	})
+	return mux
+}
+
+// readBody decodes an optional JSON body.
+func readBody(r *http.Request, into any) error {
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%w: the body is not the JSON that this route takes: %w", ErrBadRequest, err)
+	}
+	return nil
+}
+
+func parseSpan(name, text string, fallback, most time.Duration) (time.Duration, error) {
+	if text == "" {
+		return fallback, nil
+	}
+	span, err := time.ParseDuration(text)
+	if err != nil || span <= 0 || span > most {
+		return 0, badRequest(fmt.Sprintf("%s must be a duration such as 30s, above 0 and at most %.0fh", name, most.Hours()))
+	}
+	return span, nil
+}
+
+func (m *Monitor) serveWait(r *http.Request) (any, error) {
+	var body struct {
+		Timeout string `json:"timeout"`
+		Strict  bool   `json:"strict"`
+	}
+	if err := readBody(r, &body); err != nil {
+		return nil, err
+	}
+	query := r.URL.Query()
+	timeout, err := parseSpan("timeout", cmp.Or(query.Get("timeout"), body.Timeout), defaultWait, maxWait)
+	if err != nil {
+		return nil, err
+	}
+	if query.Has("strict") {
+		if body.Strict, err = strconv.ParseBool(cmp.Or(query.Get("strict"), "true")); err != nil {
+			return nil, badRequest("strict must be true or false")
+		}
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), timeout)
+	defer cancel()
+	return m.wait(ctx, body.Strict)
+}
+
+func (m *Monitor) serveHistory(r *http.Request) (any, error) {
+	span, err := parseSpan("range", r.URL.Query().Get("range"), 15*time.Minute, store.Day)
+	if err != nil {
+		return nil, err
+	}
+	start, step, points := m.store.History(time.Now(), max(span, time.Second))
+	column := func(value func(*store.Point) (float32, bool)) []*float64 {
+		values := make([]*float64, len(points))
+		for i, point := range points {
+			if point == nil {
+				continue
+			}
+			if number, known := value(point); known {
+				values[i] = new(math.Round(float64(number)*1000) / 1000)
+			}
+		}
+		return values
+	}
+	history := report.History{
+		StepSeconds: step, Times: make([]int64, len(points)), Stages: map[string][]*float64{},
+		ChangesPerSecond:   column(func(p *store.Point) (float32, bool) { return p.Changes, true }),
+		DocumentsPerSecond: column(func(p *store.Point) (float32, bool) { return p.Documents, true }),
+	}
+	for i := range points {
+		history.Times[i] = start + int64(i)*step
+	}
+	for stage := range marks.Done {
+		history.Stages[stage.String()] = column(func(p *store.Point) (float32, bool) { return p.Lag[stage], p.Known && !m.hidden[stage] })
+	}
+	return history, nil
+}
+
+func (m *Monitor) serveQueues(r *http.Request) (any, error) {
+	index := r.URL.Query().Get("index")
+	if index == "" {
+		return nil, badRequest("name an index: /v1/queues?index=NAME")
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), offsetsTimeout)
+	defer cancel()
+	return m.queues(ctx, index)
+}
+
+func (m *Monitor) serveTrace(r *http.Request) (any, error) {
+	index, id := r.URL.Query().Get("index"), r.URL.Query().Get("id")
+	if index == "" || id == "" {
+		return nil, badRequest("name an index and a document: /v1/trace?index=NAME&id=ID")
+	}
+	return m.trace(r.Context(), index, id)
+}
+
+func (m *Monitor) serveParked(r *http.Request) (any, error) {
+	limit, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), strconv.Itoa(defaultParked)))
+	if err != nil || limit < 1 || limit > maxParked {
+		return nil, badRequest(fmt.Sprintf("limit must be a number from 1 to %d", maxParked))
+	}
+	parked, err := m.options.Controls.Parked(r.Context(), r.URL.Query().Get("index"), limit)
+	return append([]ParkedDocument{}, parked...), err
+}
+
+func (m *Monitor) serveRetry(r *http.Request) (any, error) {
+	var body struct {
+		Index string   `json:"index"`
+		IDs   []string `json:"ids"`
+	}
+	if err := readBody(r, &body); err != nil {
+		return nil, err
+	}
+	if body.Index == "" && len(body.IDs) > 0 {
+		return nil, badRequest("ids need the index that they belong to")
+	}
+	retried, err := m.options.Controls.RetryParked(r.Context(), body.Index, body.IDs)
+	return map[string]int{"retried": retried}, err
+}
+
+func (m *Monitor) switchStage(outcome string, change func(stage string) error) endpoint {
+	return func(r *http.Request) (any, error) {
+		stage := r.PathValue("stage")
+		if !slices.Contains(pausable, stage) {
+			return nil, badRequest(fmt.Sprintf("%q cannot be %s; choose one of %s", stage, outcome, strings.Join(pausable, ", ")))
+		}
+		if err := change(stage); err != nil {
+			return nil, err
+		}
+		m.options.Logger.Info(outcome+" on request", zap.String("stage", stage))
+		return map[string]string{outcome: stage}, nil
+	}
+}

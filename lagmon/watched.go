@@ -1,0 +1,106 @@
+package lagmon
+
+import (
+	"time"
+
+	"tailrace/lagmon/internal/marks"
+	"tailrace/lagmon/internal/meter"
+)
+
+// markBudget is the number of marks in flight, and again of finished ones, that all indexes share.
+const markBudget = 32768
+
+// A watched is one index with all that the monitor has learnt of it. The monitor's lock guards it.
+type watched struct {
+	Index
+	track marks.Track
+	// epoch changes with the lanes, so that offsets asked for earlier are not taken for the new lanes'.
+	epoch        int
+	queueProblem string
+	retryAt      time.Time
+	throttledAt  time.Time
+	refresh      refreshState
+
+	written, engineBusy, rejections meter.Rate
+	jobRates                        map[string]*meter.Rate // by kind
+	jobsMovedAt                     time.Time
+}
+
+// list brings the set of indexes up to date.
+func (m *Monitor) list() {
+	m.listing.Lock()
+	defer m.listing.Unlock()
+	indexes, ready := m.options.Pipeline.Indexes()
+	now := time.Now()
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ready = ready; !ready {
+		return
+	}
+	same := len(indexes) == len(m.indexes)
+	for i := 0; same && i < len(indexes); i++ {
+		same = indexes[i].Name == m.indexes[i].Name
+	}
+	if !same {
+		m.rearrange(indexes)
+	}
+	for i, index := range indexes {
+		w := m.indexes[i]
+		if w.epoch == 0 || w.Work != index.Work || w.Documents != index.Documents {
+			w.epoch++
+			w.track.Restart(now)
+			if m.admitted > 0 {
+				w.track.Admit(marks.Mark{Wait: marks.Wait{Since: now}, Seq: m.admitted, At: now}, now)
+			}
+		}
+		if len(index.Jobs) != len(w.Jobs) || rowsDone(index.Jobs, "") != rowsDone(w.Jobs, "") ||
+			(len(index.Jobs) > 0 && index.Written != w.Written) {
+			w.jobsMovedAt = now
+		}
+		w.Index = index
+	}
+}
+
+func (m *Monitor) rearrange(indexes []Index) {
+	known, share := m.byName, max(32, markBudget/max(len(indexes), 1))
+	m.indexes, m.byName = make([]*watched, len(indexes)), make(map[string]*watched, len(indexes))
+	for i, index := range indexes {
+		w := known[index.Name]
+		if w == nil {
+			w = &watched{}
+		}
+		w.track.Limit, w.track.Memory = min(share, 512), min(share, 4096)
+		m.indexes[i], m.byName[index.Name] = w, w
+	}
+}
+
+// rowsDone adds up the jobs of one kind, or of all.
+func rowsDone(jobs []Job, kind string) (done int64) {
+	for _, job := range jobs {
+		if kind == "" || job.Kind == kind {
+			done += job.Done
+		}
+	}
+	return done
+}
+
+func (w *watched) noteRates(now time.Time) {
+	w.written.Note(now, float64(w.Written))
+	w.engineBusy.Note(now, w.EngineBusy.Seconds())
+	w.rejections.Note(now, float64(w.Rejections))
+
+	known := w.jobRates
+	w.jobRates = nil
+	for _, job := range w.Jobs {
+		if w.jobRates == nil {
+			w.jobRates = map[string]*meter.Rate{}
+		}
+		rate := known[job.Kind]
+		if rate == nil {
+			rate = &meter.Rate{}
+		}
+		rate.Note(now, float64(rowsDone(w.Jobs, job.Kind)))
+		w.jobRates[job.Kind] = rate
+	}
+}
