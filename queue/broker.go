@@ -1,32 +1,170 @@
 package queue
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"io"
+	"sync"
 	"time"
 
-	"go.uber.org/zap"
-
+	"tailrace/queue/internal/disk"
+	"tailrace/queue/internal/group"
 	"tailrace/queue/internal/record"
+	"tailrace/queue/internal/store"
 )
 
-// Errors to test for with errors.Is.
-var (
-	ErrLocked      = errors.New("the data directory is in use")
-	ErrClosed      = errors.New("the queue is closed")
-	ErrDamaged     = record.ErrDamaged
-	ErrNewerFormat = record.ErrNewerFormat
-	ErrTooLarge    = record.ErrTooLarge
-)
+// A Broker is the embedded Queue. It has its directory to itself until Close.
+type Broker struct {
+	options Options
+	store   *store.Store
+	groups  *group.Coordinator
+	close   func() error
+}
 
-// Options configure the embedded broker.
-type Options struct {
-	Dir                      string
-	SyncFlush, TransientPool bool
-	MaxDisk                  int64
-	Queues                   int
-	Retention                time.Duration
-	Logger                   *zap.Logger
-	OnAppend                 func(time.Duration)
+var _ Queue = (*Broker)(nil)
+
+// Open recovers the broker from its directory, or makes a new one. A batch that a crash left unfinished is dropped
+// with all that follows it. Any other fault in the files is ErrDamaged.
+func Open(options Options) (*Broker, error) {
+	options, err := options.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	lock, err := disk.Lock(options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	b, err := open(options, disk.OS(options.Dir), lock)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the queue in %s: %w", options.Dir, err), lock.Close())
+	}
+	return b, nil
+}
+
+func open(options Options, files disk.FS, lock io.Closer) (*Broker, error) {
+	dir, err := disk.NewDir(files, options.reserveBytes())
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{options: options}
+	if b.store, err = store.Open(dir, options.forStore()); err != nil {
+		return nil, err
+	}
+	if b.groups, err = group.Open(dir, b.store, options.forGroups()); err != nil {
+		_ = b.store.Fault.Set(err) // so that Close writes nothing
+		_ = b.store.Close()
+		return nil, err
+	}
+	b.store.Start(b.groups)
+	b.close = sync.OnceValue(func() error {
+		b.store.Stop()
+		return errors.Join(b.groups.Close(), b.store.Close(), lock.Close())
+	})
+	return b, nil
+}
+
+// Close flushes all that was appended, even while a stage is paused, stores the groups' progress and ends their
+// consumers. Deliveries that are still out stay readable until they are released.
+func (b *Broker) Close() error { return b.close() }
+
+// Failed is closed when a fault has stopped the broker: a failed sync or write, or a damaged record met by a read.
+func (b *Broker) Failed() <-chan struct{} { return b.store.Fault.Done() }
+
+// Err returns the fault that has stopped the broker, or nil.
+func (b *Broker) Err() error { return b.store.Fault.Err() }
+
+// EnsureTopic implements Queue.
+func (b *Broker) EnsureTopic(ctx context.Context, topic string, queues int) error {
+	return b.store.EnsureTopic(ctx, topic, cmp.Or(queues, b.options.Queues))
+}
+
+// DeleteTopic implements Queue.
+func (b *Broker) DeleteTopic(ctx context.Context, topic string) error {
+	return b.groups.DeleteTopic(ctx, topic)
+}
+
+// EnsureGroup implements Queue.
+func (b *Broker) EnsureGroup(ctx context.Context, group, topic string) error {
+	_, _, err := b.groups.Ensure(ctx, group, topic, false)
+	return err
+}
+
+// DeleteGroup implements Queue.
+func (b *Broker) DeleteGroup(ctx context.Context, group string) error {
+	return b.groups.Delete(ctx, group)
+}
+
+// Append implements Queue. Every topic must exist. If ctx ends while a synchronous flush is awaited, the batch stays.
+func (b *Broker) Append(ctx context.Context, batch *Batch) error {
+	if b.options.OnAppend == nil {
+		return b.store.Append(ctx, &batch.entries)
+	}
+	start := time.Now()
+	err := b.store.Append(ctx, &batch.entries)
+	if err == nil {
+		b.options.OnAppend(time.Since(start))
+	}
+	return err
+}
+
+// Commit implements Queue. It waits while the stage commit is paused.
+func (b *Broker) Commit(ctx context.Context) error { return b.store.Commit(ctx) }
+
+// State implements Queue. It takes time only for the entries that it returns.
+func (b *Broker) State(_ context.Context, prefix string) (map[string][]byte, error) {
+	if err := b.store.Err(); err != nil {
+		return nil, err
+	}
+	entries := map[string][]byte{}
+	for key, value := range b.store.State().Under(prefix) {
+		entries[key] = []byte(value)
+	}
+	return entries, nil
+}
+
+// WatchState implements Queue.
+func (b *Broker) WatchState(ctx context.Context, prefix string, seen uint64) (uint64, error) {
+	return b.store.WatchState(ctx, prefix, seen)
+}
+
+// Offsets implements Queue.
+func (b *Broker) Offsets(_ context.Context, group, topic string) ([]Offsets, error) {
+	g, err := b.groups.Find(group, topic)
+	if err != nil {
+		return nil, err
+	}
+	queues := g.Offsets()
+	list := make([]Offsets, len(queues))
+	for i, queue := range queues {
+		list[i] = Offsets(queue)
+	}
+	return list, nil
+}
+
+// Log implements Queue.
+func (b *Broker) Log() LogProgress { return LogProgress(b.store.Progress()) }
+
+// Pause holds the stage "commit", "dispatch" or "pull" until Resume or a restart. Appends go on until the write
+// buffers are full, 256 MiB wait for dispatch, or the disk is at its cap.
+func (b *Broker) Pause(stage string) error { return b.setPaused(stage, true) }
+
+// Resume lets a paused stage go on.
+func (b *Broker) Resume(stage string) error { return b.setPaused(stage, false) }
+
+func (b *Broker) setPaused(stage string, paused bool) error {
+	switch stage {
+	case "commit":
+		b.store.PauseCommit(paused)
+	case "dispatch":
+		b.store.PauseDispatch(paused)
+	case "pull":
+		b.groups.Pause(paused)
+	default:
+		return record.Invalid("the broker has the stages commit, dispatch and pull, and none called %q", stage)
+	}
+	return nil
 }
 
 // A Match is a message that Query found, and its queue.
@@ -35,25 +173,27 @@ type Match struct {
 	Queue int
 }
 
-// Broker is the embedded broker.
-type Broker struct{ Queue }
+// Query returns copies of a key's retained messages, newest first, including those that wait for dispatch but not
+// those in the write buffer. It stops at limit, which is 64 if zero and 1,000 at most, or after 32 MiB.
+func (b *Broker) Query(topic string, key []byte, limit int) ([]Match, error) {
+	if limit < 0 {
+		return nil, record.Invalid("a query's limit cannot be negative")
+	}
+	t, err := b.topic(topic)
+	if err != nil {
+		return nil, err
+	}
+	found, err := b.store.Query(t, key, cmp.Or(limit, 64))
+	matches := make([]Match, len(found))
+	for i, match := range found {
+		matches[i] = Match(match)
+	}
+	return matches, err
+}
 
-var errUnbuilt = errors.New("the broker is not built yet")
-
-// Open opens the broker.
-func Open(Options) (*Broker, error) { return nil, errUnbuilt }
-
-// Failed is closed after a fatal fault.
-func (b *Broker) Failed() <-chan struct{} { return nil }
-
-// Err returns the fatal fault.
-func (b *Broker) Err() error { return errUnbuilt }
-
-// Pause holds "commit", "dispatch" or "pull".
-func (b *Broker) Pause(stage string) error { return errUnbuilt }
-
-// Resume undoes Pause.
-func (b *Broker) Resume(stage string) error { return errUnbuilt }
-
-// Query finds a key's messages, newest first.
-func (b *Broker) Query(topic string, key []byte, limit int) ([]Match, error) { return nil, errUnbuilt }
+func (b *Broker) topic(name string) (*store.Topic, error) {
+	if err := b.store.Err(); err != nil {
+		return nil, err
+	}
+	return b.store.Topic(name)
+}

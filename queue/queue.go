@@ -61,14 +61,6 @@ type Route = record.Route
 //	Body     []byte
 type Message = record.Message
 
-// A Subscription says what a push consumer receives.
-type Subscription struct {
-	Group, Topic string
-	// Listener receives each queue's messages in order. It must not block: it keeps the delivery and finishes it later,
-	// from any goroutine. Flow control stops pulling a queue while too much of it is unfinished.
-	Listener func(Delivery)
-}
-
 // A Delivery is a run of messages from one queue.
 type Delivery interface {
 	Queue() int
@@ -88,8 +80,10 @@ type Delivery interface {
 type Consumer interface {
 	// Commit returns once no message finished before the call can be delivered again, also after a kill.
 	// That includes finished messages that follow an unfinished one. Progress is also stored in the background.
+	// It returns ErrLeaseLost if a message finished since the last call was no longer held.
 	Commit(ctx context.Context) error
 	// Close stops pulling and stores the progress. The listener is not called after it returns.
+	// Deliveries that are still out are no longer held, so finish them first; they must still be released.
 	Close(ctx context.Context) error
 }
 

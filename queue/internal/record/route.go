@@ -1,7 +1,6 @@
 package record
 
 import (
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,7 +29,7 @@ func encodeRoute(route *Route) ([]byte, error) {
 		if !utf8.ValidString(text) {
 			return nil, Invalid("a tag or property for topic %q is not UTF-8", route.Topic)
 		}
-		entry = append(binary.AppendUvarint(entry, uint64(len(text))), text...)
+		entry = AppendBytes(entry, text)
 	}
 	if len(entry) > MaxRouteBytes {
 		return nil, fmt.Errorf("%w: a tag and properties of %d bytes, over the limit of %d", ErrTooLarge, len(entry), MaxRouteBytes)
@@ -49,15 +48,11 @@ func DecodeRoute(entry []byte) (*Route, error) {
 		return nil, Damaged("a message points to something that is no route")
 	}
 	var texts []string
-	for rest := e.Value; len(rest) > 0; {
-		length, n := binary.Uvarint(rest)
-		if n <= 0 || length > uint64(len(rest)-n) {
-			return nil, Damaged("a route's text runs past its end")
-		}
-		texts = append(texts, string(rest[n:n+int(length)]))
-		rest = rest[n+int(length):]
+	fields := Fields{Rest: e.Value}
+	for len(fields.Rest) > 0 {
+		texts = append(texts, string(fields.Bytes()))
 	}
-	if len(texts) < 2 || len(texts)%2 != 0 {
+	if fields.Bad || len(texts) < 2 || len(texts)%2 != 0 {
 		return nil, Damaged("a route is incomplete")
 	}
 	route := &Route{Topic: texts[0], Tag: texts[1]}

@@ -1,0 +1,110 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"tailrace/queue/internal/group"
+)
+
+// Subscribe implements Queue.
+func (b *Broker) Subscribe(ctx context.Context, subscription Subscription) (Consumer, error) {
+	subscription, err := subscription.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	c := &pushConsumer{listener: subscription.Listener, onError: subscription.OnError, running: true}
+	terms := subscription.terms()
+	terms.Wake = c.wake
+	if c.member, err = b.join(ctx, subscription, terms); err != nil {
+		return nil, err
+	}
+	go c.run()
+	return c, nil
+}
+
+func (b *Broker) join(ctx context.Context, subscription Subscription, terms group.Terms) (*group.Member, error) {
+	g, created, err := b.groups.Ensure(ctx, subscription.Group, subscription.Topic, true)
+	if err == nil && created && subscription.FromOldest {
+		_, err = b.groups.Reset(ctx, g, time.Time{})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return g.Join(terms)
+}
+
+// A pushConsumer turns pulls into calls of a listener. It has a goroutine only while there is something to deliver:
+// an empty pull parks with the hold service and ends it, and a wake-up starts another.
+type pushConsumer struct {
+	member   *group.Member
+	listener func(Delivery)
+	onError  func(error)
+
+	mu      sync.Mutex
+	running bool
+	woken   bool // while running, so it must pull once more
+	stopped bool
+	idle    chan struct{} // for a Close that waits
+}
+
+func (c *pushConsumer) wake() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.running || c.stopped {
+		c.woken = true
+		return
+	}
+	c.running = true
+	go c.run()
+}
+
+func (c *pushConsumer) run() {
+	for more := true; more; {
+		delivery, err := c.member.Take(0)
+		if delivery != nil {
+			c.listener(delivery)
+		}
+		if err != nil && !errors.Is(err, ErrClosed) {
+			c.onError(err)
+		}
+		more = c.goOn(delivery != nil, err != nil)
+	}
+}
+
+func (c *pushConsumer) goOn(delivered, failed bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stopped = c.stopped || failed
+	c.running, c.woken = !c.stopped && (delivered || c.woken), false
+	if !c.running && c.idle != nil {
+		close(c.idle)
+		c.idle = nil
+	}
+	return c.running
+}
+
+func (c *pushConsumer) Commit(context.Context) error { return c.member.Commit() }
+
+func (c *pushConsumer) Close(ctx context.Context) (err error) {
+	c.mu.Lock()
+	if c.stopped = true; c.running && c.idle == nil {
+		c.idle = make(chan struct{})
+	}
+	idle := c.idle
+	c.mu.Unlock()
+	if idle != nil {
+		select {
+		case <-idle:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	c.member.Leave()
+	if stored := c.member.Commit(); !errors.Is(stored, ErrClosed) && !errors.Is(stored, ErrLeaseLost) {
+		err = errors.Join(err, stored)
+	}
+	return err
+}

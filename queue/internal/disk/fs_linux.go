@@ -1,0 +1,16 @@
+package disk
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func allocate(file *os.File, from, size int64) error {
+	return uninterrupted(func() error { return unix.Fallocate(int(file.Fd()), 0, from, size-from) })
+}
+
+// On Linux a mapping's dirty pages are the file's own, so one call covers both.
+func syncData(file *os.File, _ []byte) error {
+	return uninterrupted(func() error { return unix.Fdatasync(int(file.Fd())) })
+}
