@@ -77,6 +77,19 @@ func TestVersion(t *testing.T) {
 	assert.Equal(t, "v9.8.7", build["version"])
 }
 
+func TestOwnFlagsHaveVariables(t *testing.T) {
+	t.Setenv("TAILRACE_JSON", "true")
+	_, stdout, _ := runWithProbe(t, nil, "version")
+	assert.True(t, json.Valid([]byte(stdout)), stdout)
+	_, stdout, _ = runWithProbe(t, nil, "version", "--json=false")
+	assert.False(t, json.Valid([]byte(stdout)), stdout)
+
+	t.Setenv("TAILRACE_JSON", "perhaps")
+	status, _, stderr := runWithProbe(t, nil, "version")
+	assert.Equal(t, exitUsage, status)
+	assert.Contains(t, stderr, "TAILRACE_JSON: invalid argument")
+}
+
 func TestLogFollowsTheFlags(t *testing.T) {
 	t.Setenv("TAILRACE_CONFIG_YAML", "{source: {url: 'mysql://u@db/shop'}, target: {url: 'http://es'}, tables: '*'}")
 	log := func(command *cobra.Command) error {

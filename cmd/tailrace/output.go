@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,12 +19,7 @@ func addJSONFlag(command *cobra.Command) {
 }
 
 func wantsJSON(command *cobra.Command) bool {
-	flag := command.Flags().Lookup("json")
-	text := os.Getenv("TAILRACE_JSON")
-	if flag != nil && flag.Changed {
-		text = flag.Value.String()
-	}
-	wanted, _ := strconv.ParseBool(text)
+	wanted, _ := command.Flags().GetBool("json")
 	return wanted
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,7 +25,7 @@ func newRoot() *cobra.Command {
 
   tailrace run --source mysql://user:password@host:3306/shop --target http://host:9200
 
-Each setting's flag has a variable: --data-dir is TAILRACE_DATA_DIR. Flags beat variables, which beat the file.
+Each flag has a variable: --data-dir is TAILRACE_DATA_DIR. Flags beat variables, which beat the file.
 The exit status is 0 for yes, 1 for no or a failure, and 2 for bad usage or configuration.`,
 		Version:       currentBuild().Version,
 		SilenceErrors: true,
@@ -39,7 +40,7 @@ The exit status is 0 for yes, 1 for no or a failure, and 2 for bad usage or conf
 	return root
 }
 
-// prepare makes every command strict about its arguments, and has it note when its own code starts.
+// prepare makes every command strict about its arguments, gives its flags their variables, and has it note when its own code starts.
 func prepare(command *cobra.Command, started *bool) {
 	if !command.Runnable() {
 		// Left alone, cobra answers an unknown subcommand with the help and status 0.
@@ -50,6 +51,9 @@ func prepare(command *cobra.Command, started *bool) {
 	if run := command.RunE; run != nil {
 		command.RunE = func(command *cobra.Command, args []string) error {
 			*started = true
+			if err := config.SetOwnFlags(command.Flags(), os.LookupEnv); err != nil {
+				return err
+			}
 			return run(command, args)
 		}
 	}

@@ -107,8 +107,22 @@ func define(flags *pflag.FlagSet, options []option) {
 	}
 }
 
-func (o option) variable() string {
-	return "TAILRACE_" + strings.ToUpper(strings.ReplaceAll(o.flag, "-", "_"))
+func variable(flag string) string {
+	return "TAILRACE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// SetOwnFlags gives a command's own flags, such as --role, the values of their variables, unless they were given.
+func SetOwnFlags(flags *pflag.FlagSet, env Env) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		text, _ := env(variable(flag.Name))
+		if text == "" || flag.Changed || flag.Annotations[keyAnnotation] != nil || slices.Contains([]string{"config", "help", "version"}, flag.Name) {
+			return
+		}
+		if failure := flags.Set(flag.Name, text); failure != nil {
+			err = &Error{File: variable(flag.Name), Err: failure}
+		}
+	})
+	return err
 }
 
 // overlay lays variables, and then flags, over the file. An empty variable counts as unset.
@@ -116,8 +130,8 @@ func (r *reader) overlay(flags *pflag.FlagSet, options []option) {
 	for _, o := range options {
 		if flag := flags.Lookup(o.flag); flag != nil && flag.Changed && flag.Annotations[keyAnnotation] != nil {
 			r.set(o.key, &node{kind: yaml.ScalarNode, text: flag.Value.String(), layer: fromFlag, source: "--" + o.flag})
-		} else if text, _ := r.env(o.variable()); text != "" {
-			r.set(o.key, &node{kind: yaml.ScalarNode, text: text, layer: fromVariable, source: o.variable()})
+		} else if text, _ := r.env(variable(o.flag)); text != "" {
+			r.set(o.key, &node{kind: yaml.ScalarNode, text: text, layer: fromVariable, source: variable(o.flag)})
 		}
 	}
 }

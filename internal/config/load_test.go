@@ -128,6 +128,10 @@ func TestNumbersStayExact(t *testing.T) {
 	assert.Equal(t, `{"a":[18446744073709551616,0.10000000000000000001,1e400,0.5,31,1000,"007","2024-01-02","no",null,"1"]}`, string(c.Indexes[0].Settings))
 }
 
+func TestSpecialSpaceInsideAnSQLStringIsKept(t *testing.T) {
+	assert.Equal(t, "a = '1\u00A0kg'", parse(t, rule("where: a = '1\u00A0kg'")).Indexes[0].Where)
+}
+
 func TestKafka(t *testing.T) {
 	kafka := parse(t, minimal+"queue:\n  kafka: {brokers: ${K}, tls: true, sasl: {mechanism: SCRAM-SHA-512, user: u, password: ${PW}}}", "K=a:1, b:2", "PW=,}").Queue.Kafka
 	assert.Equal(t, []string{"a:1", "b:2"}, kafka.Brokers)
@@ -185,7 +189,7 @@ func TestEveryFlagSetsAKnownKeyAndIsDocumented(t *testing.T) {
 	require.NoError(t, err)
 	for _, o := range pipelineOptions {
 		assert.Contains(t, string(manual), "`--"+o.flag+"`")
-		if _, err := Load(commandLine(t), env("TAILRACE_CONFIG_YAML="+minimal, o.variable()+"=1")); err != nil {
+		if _, err := Load(commandLine(t), env("TAILRACE_CONFIG_YAML="+minimal, variable(o.flag)+"=1")); err != nil {
 			assert.NotContains(t, err.Error(), "unknown key", o.flag)
 		}
 	}

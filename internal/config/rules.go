@@ -80,8 +80,8 @@ func (r *reader) mapping(n *node) map[string]json.RawMessage {
 
 func (r *reader) shape(rule *node, database string) Shape {
 	shape := Shape{
-		Columns:     r.names(rule.get("columns")),
-		Where:       strings.TrimSpace(r.text(rule.get("where"))),
+		Columns:     r.names(rule.child("columns")),
+		Where:       r.sql(rule.child("where")),
 		HideSecrets: r.boolean(rule.get("hide_secrets"), false),
 		Origin:      origin(rule),
 	}
@@ -100,7 +100,7 @@ func (r *reader) shape(rule *node, database string) Shape {
 		shape.Rename[entry.key] = r.claim(fields, entry, r.required(entry.parent, entry.key, "new_name"))
 	}
 	for _, entry := range r.entries(rule.get("fields")) {
-		shape.Fields = append(shape.Fields, Field{Name: r.claim(fields, entry, entry.key), SQL: r.fieldSQL(entry)})
+		shape.Fields = append(shape.Fields, Field{Name: r.claim(fields, entry, entry.key), SQL: r.sql(entry)})
 	}
 	for _, entry := range r.entries(rule.get("embed")) {
 		r.claim(fields, entry, entry.key)
@@ -109,10 +109,16 @@ func (r *reader) shape(rule *node, database string) Shape {
 	return shape
 }
 
-func (r *reader) fieldSQL(entry *node) string {
-	sql := strings.TrimSpace(r.text(entry))
-	if sql == "" {
-		r.failf(entry, "%s needs an SQL expression over the row, such as stock > 0", entry.path())
+var quotedSQL = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|` + "`[^`]*`")
+
+// sql refuses an empty expression, since a where that came out empty would publish every row.
+func (r *reader) sql(n *node) string {
+	sql := strings.TrimSpace(r.text(n))
+	if n != nil && sql == "" {
+		r.failf(n, "%s is empty; give an SQL expression or remove the key", n.path())
+	}
+	if strings.ContainsAny(quotedSQL.ReplaceAllString(sql, ""), oddSpaces) {
+		r.failf(n, "%s: %s", n.path(), oddSpaceFix)
 	}
 	return sql
 }
@@ -137,7 +143,7 @@ func (r *reader) embed(rule *node, database string) Embed {
 		Name:    rule.key,
 		Shape:   r.shape(rule, database),
 		Through: strings.TrimSpace(r.text(rule.get("through"))),
-		Join:    strings.TrimSpace(r.text(rule.get("join"))),
+		Join:    r.sql(rule.child("join")),
 		Many:    r.boolean(rule.get("many"), false),
 		Value:   strings.TrimSpace(r.text(rule.get("value"))),
 		Nested:  r.boolean(rule.get("nested"), false),

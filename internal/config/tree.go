@@ -127,6 +127,14 @@ func parseTree(file string, data []byte) (*node, error) {
 	}
 }
 
+// Text copied from a web page brings spaces that look ordinary, but that YAML and SQL take for letters.
+const (
+	oddSpaces   = "\u00A0\u2002\u2003\u2007\u2009\u200B\u202F\u3000"
+	oddSpaceFix = "a no-break or other special space stands where a plain one belongs; type the spaces again"
+)
+
+var oddSpaceInLayout = regexp.MustCompile(`^ *(- *|\w+: *)?[` + oddSpaces + `]`)
+
 // decodeText gives UTF-8 without a byte order mark and with \n for every line end.
 func decodeText(file string, data []byte) ([]byte, error) {
 	if len(data) > maxFileBytes {
@@ -142,6 +150,12 @@ func decodeText(file string, data []byte) ([]byte, error) {
 	for i, line := range lines {
 		if !utf8.Valid(line) || bytes.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' }) {
 			return nil, &Error{File: file, Line: i + 1, Err: errors.New("this line is not UTF-8 text; save the file as UTF-8")}
+		}
+		if oddSpaceInLayout.Match(line) {
+			return nil, &Error{File: file, Line: i + 1, Err: errors.New(oddSpaceFix)}
+		}
+		if bytes.HasPrefix(line, []byte("```")) {
+			return nil, &Error{File: file, Line: i + 1, Err: errors.New("this line is a Markdown code fence; remove it and its partner")}
 		}
 		if len(bytes.Trim(line, "\t")) == 0 {
 			lines[i] = nil // YAML refuses a tab even on an empty line
