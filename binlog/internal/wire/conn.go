@@ -1,0 +1,247 @@
+// Package wire talks to MySQL. go-mysql signs in; rows and events are then read here without being copied or boxed.
+package wire
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tailrace/internal/config"
+)
+
+const (
+	dialTimeout   = 10 * time.Second
+	queryPatience = 60 * time.Second
+	// The session makes SELECT print what the binlog holds, and never queue for long behind DDL.
+	sessionSetup = "SET NAMES utf8mb4, time_zone='+00:00', sql_mode='ALLOW_INVALID_DATES', autocommit=1, " +
+		"lock_wait_timeout=5, net_write_timeout=600, sql_select_limit=18446744073709551615"
+)
+
+// A Conn is one connection. It serves one goroutine at a time, but any may close it.
+type Conn struct {
+	Server  Server
+	packets packets
+	broken  bool
+	values  [][]byte
+	names   []string
+}
+
+// Dial connects, signs in and learns what the server is.
+func Dial(ctx context.Context, source config.Source) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	socket, err := new(net.Dialer).DialContext(ctx, source.Network, source.Address)
+	if err != nil {
+		return nil, fmt.Errorf("MySQL is not reachable: %w", err)
+	}
+	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	defer stop()
+	signedIn, err := client.ConnectWithDialer(ctx, source.Network, source.Address, source.User, source.Password, "",
+		func(context.Context, string, string) (net.Conn, error) { return socket, nil },
+		func(c *client.Conn) error {
+			c.BufferSize = 4096
+			c.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES)
+			c.UnsetCapability(mysql.CLIENT_DEPRECATE_EOF)
+			if source.TLS != nil {
+				settings := source.TLS.Clone()
+				if settings.ServerName == "" {
+					settings.ServerName, _, _ = net.SplitHostPort(source.Address)
+				}
+				c.SetTLSConfig(settings)
+			}
+			return nil
+		})
+	if err != nil {
+		_ = socket.Close()
+		return nil, fmt.Errorf("signing in to MySQL at %s: %w", source.Address, err)
+	}
+	c := &Conn{packets: packets{socket: signedIn.Conn.Conn, patience: queryPatience, buffer: make([]byte, bufferBytes)}}
+	if err = c.Exec(ctx, sessionSetup); err == nil {
+		c.Server, err = describe(ctx, c)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close ends the connection and fails any call in progress.
+func (c *Conn) Close() { _ = c.packets.socket.Close() }
+
+// Quit says goodbye first, so that the server does not count an aborted client.
+func (c *Conn) Quit() {
+	if !c.broken {
+		c.packets.patience = time.Second
+		_ = c.packets.send([]byte{mysql.COM_QUIT})
+	}
+	c.Close()
+}
+
+// Exec runs a statement and drops its rows.
+func (c *Conn) Exec(ctx context.Context, sql string) error {
+	return c.Query(ctx, sql, func([][]byte) error { return nil })
+}
+
+// Query runs a statement and calls row for each result, with nil for NULL. The values are valid only during the call.
+func (c *Conn) Query(ctx context.Context, sql string, row func(values [][]byte) error) error {
+	return c.query(ctx, sql, false, row)
+}
+
+// Records runs a statement with a small result, and gives each row by column name, without its NULLs.
+func (c *Conn) Records(ctx context.Context, sql string) (records []map[string]string, err error) {
+	err = c.query(ctx, sql, true, func(values [][]byte) error {
+		record := make(map[string]string, len(values))
+		for i, value := range values {
+			if value != nil {
+				record[c.names[i]] = string(value)
+			}
+		}
+		records = append(records, record)
+		return nil
+	})
+	return records, err
+}
+
+// Value runs a statement and gives the last column of its last row, or "" for none or NULL.
+func (c *Conn) Value(ctx context.Context, sql string) (value string, err error) {
+	err = c.Query(ctx, sql, func(values [][]byte) error {
+		value = string(values[len(values)-1])
+		return nil
+	})
+	return value, err
+}
+
+func (c *Conn) query(ctx context.Context, sql string, wantNames bool, row func([][]byte) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	stop := context.AfterFunc(ctx, c.Close)
+	err := c.exchange(sql, wantNames, row)
+	clear(c.values)
+	// An error from the server ends its reply. After any other, the rest of the reply is still on its way.
+	c.broken = !stop() || c.broken || (err != nil && ErrorCode(err) == 0)
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+func (c *Conn) exchange(sql string, wantNames bool, row func([][]byte) error) error {
+	if err := c.packets.send(append([]byte{mysql.COM_QUERY}, sql...)); err != nil {
+		return err
+	}
+	first, err := c.reply()
+	if err != nil || first[0] == mysql.OK_HEADER {
+		return err
+	}
+	c.values, c.names = c.values[:0], c.names[:0]
+	const nameField = 4
+	var definition [nameField + 1][]byte
+	err = c.untilEOF(func(packet []byte) error {
+		c.values = append(c.values, nil)
+		if !wantNames {
+			return nil
+		}
+		err := splitValues(packet, definition[:])
+		c.names = append(c.names, string(definition[nameField]))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.untilEOF(func(packet []byte) error {
+		if err := splitValues(packet, c.values); err != nil {
+			return err
+		}
+		return row(c.values)
+	})
+}
+
+func (c *Conn) untilEOF(each func(packet []byte) error) error {
+	for {
+		packet, err := c.reply()
+		if err != nil || isEOF(packet) {
+			return err
+		}
+		if err := each(packet); err != nil {
+			return err
+		}
+	}
+}
+
+func isEOF(packet []byte) bool { return packet[0] == mysql.EOF_HEADER && len(packet) < 9 }
+
+func (c *Conn) reply() ([]byte, error) {
+	packet, err := c.packets.whole()
+	if err == nil && packet[0] == mysql.ERR_HEADER {
+		err = serverError(packet)
+	}
+	return packet, err
+}
+
+func serverError(packet []byte) error {
+	if len(packet) < 3 {
+		return errMalformed
+	}
+	failure := &mysql.MyError{Code: binary.LittleEndian.Uint16(packet[1:]), Message: string(packet[3:])}
+	if rest, ok := strings.CutPrefix(failure.Message, "#"); ok && len(rest) >= 5 {
+		failure.State, failure.Message = rest[:5], rest[5:]
+	}
+	return failure
+}
+
+// ErrorCode gives the number of an error that the server sent, or 0.
+func ErrorCode(err error) uint16 {
+	if failure, ok := errors.AsType[*mysql.MyError](err); ok {
+		return failure.Code
+	}
+	return 0
+}
+
+var errMalformed = errors.New("MySQL sent a packet that does not follow its protocol")
+
+func splitValues(packet []byte, values [][]byte) error {
+	const null = 0xfb
+	for i := range values {
+		if len(packet) > 0 && packet[0] == null {
+			values[i], packet = nil, packet[1:]
+			continue
+		}
+		length, rest, ok := packedInt(packet)
+		if !ok || length > uint64(len(rest)) {
+			return errMalformed
+		}
+		values[i], packet = rest[:length:length], rest[length:]
+	}
+	return nil
+}
+
+// packedInt reads the protocol's length-encoded integer.
+func packedInt(data []byte) (n uint64, rest []byte, ok bool) {
+	if len(data) == 0 {
+		return 0, nil, false
+	}
+	size := 0
+	switch data[0] {
+	case 0xfc:
+		size = 2
+	case 0xfd:
+		size = 3
+	case 0xfe:
+		size = 8
+	default:
+		return uint64(data[0]), data[1:], true
+	}
+	if len(data) <= size {
+		return 0, nil, false
+	}
+	return mysql.FixedLengthInt(data[1 : 1+size]), data[1+size:], true
+}

@@ -1,0 +1,271 @@
+package binlog
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/time/rate"
+
+	"tailrace/binlog/internal/catalog"
+	"tailrace/binlog/internal/wire"
+	"tailrace/internal/change"
+	"tailrace/internal/pace"
+)
+
+const (
+	maxExamples = 100
+	// maxRemembered bounds the hashed ids and the extra entries that a comparison keeps in memory.
+	maxRemembered = 100_000
+)
+
+// A Verification asks for a mirror to be compared with MySQL.
+type Verification struct {
+	Repair bool
+	Rate   int // rows a second; 0 for the rate of copies
+	// Progress is told the rows compared so far, and an estimate of all.
+	Progress func(done, total int64)
+}
+
+// A Report is what a comparison found.
+type Report struct {
+	Checked   int64               `json:"checked"`
+	Missing   int                 `json:"missing"`
+	Stale     int                 `json:"stale"`
+	Extra     int                 `json:"extra"`
+	Repaired  int                 `json:"repaired"`
+	Remaining int                 `json:"remaining"`
+	Examples  []change.Difference `json:"examples"` // the first hundred
+}
+
+// A comparison is one pass over a table and one over its mirror.
+type comparison struct {
+	*Source
+	Verification
+	mirror  *mirror
+	limiter *rate.Limiter
+	// inRun is set inside a debt, where suspects are read again without first being proven wrong.
+	inRun   bool
+	version uint64
+	hashed  map[string]bool // ids that do not tell their key, and whose rows were seen
+	extras  []string
+	report  Report
+}
+
+// Verify compares whole entries with their rows while writes go on. It reports only differences that no change
+// in flight explains.
+func (s *Source) Verify(ctx context.Context, name string, v Verification) (Report, error) {
+	m, err := s.mirrorNamed(name)
+	if err != nil {
+		return Report{}, err
+	}
+	c := &comparison{Source: s, Verification: v, mirror: m}
+	if err := c.awaitDebts(ctx); err != nil {
+		return Report{}, err
+	}
+	err = c.run(ctx)
+	return c.report, err
+}
+
+func (s *Source) compareAndRepair(ctx context.Context, m *mirror, r *run) error {
+	progress := func(done, total int64) {
+		s.mirrors.mu.Lock()
+		defer s.mirrors.mu.Unlock()
+		r.Done, r.Total = done, total
+	}
+	return (&comparison{Source: s, Verification: Verification{Repair: true, Progress: progress}, mirror: m, inRun: true}).run(ctx)
+}
+
+func (c *comparison) awaitDebts(ctx context.Context) error {
+	return pace.Poll(ctx, func() (bool, error) {
+		jobs, _ := c.Jobs(c.mirror.name)
+		if len(jobs) > 0 && jobs[0].Problem != "" {
+			return false, errors.New("a copy is owed and cannot go on: " + jobs[0].Problem)
+		}
+		return len(jobs) == 0, nil
+	})
+}
+
+func (c *comparison) run(ctx context.Context) (err error) {
+	c.hashed, c.report.Examples = map[string]bool{}, []change.Difference{}
+	if c.Rate > 0 {
+		c.limiter = rate.NewLimiter(rate.Limit(c.Rate), max(1, min(c.Rate/10, keysPerRead)))
+	}
+	if c.version, err = c.divide(ctx, c.mirror.feed, 0); err != nil {
+		return err
+	}
+	if err := c.catchUp(ctx, c.mirror); err != nil {
+		return err
+	}
+	plans, err := c.settledPlans(ctx, c.mirror.feed)
+	if err != nil {
+		return err
+	}
+	var total int64
+	for _, p := range plans[0] {
+		err := c.db.pool.With(ctx, func(conn *wire.Conn) error {
+			rows, err := catalog.EstimateRows(ctx, conn, p.table.Name)
+			total += rows
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, p := range plans[0] {
+		if err := c.compareRows(ctx, p, total); err != nil {
+			return err
+		}
+	}
+	if err := c.mirror.Older(ctx, c.version, func(ids []string) error { return c.findExtras(ctx, plans[0], ids) }); err != nil {
+		return err
+	}
+	if c.Repair && c.report.Extra > 0 {
+		err = c.removeExtras(ctx)
+	}
+	c.report.Remaining = c.report.Missing + c.report.Stale + c.report.Extra - c.report.Repaired
+	return err
+}
+
+func (c *comparison) admit(ctx context.Context, rows int) error {
+	if c.limiter == nil {
+		return c.admitPage(ctx, c.mirror, rows)
+	}
+	return c.limiter.WaitN(ctx, min(rows, c.limiter.Burst()))
+}
+
+func (c *comparison) compareRows(ctx context.Context, p *plan, total int64) error {
+	var suspects []string
+	for r, more := (reading{plan: p, limit: firstPageRows}), true; more; {
+		if r.limit = min(r.limit, 2*keysPerRead); c.limiter != nil {
+			r.limit = min(r.limit, c.limiter.Burst())
+		}
+		if err := c.admit(ctx, r.limit); err != nil {
+			return err
+		}
+		pg := newPage()
+		if err := c.db.pool.With(ctx, func(conn *wire.Conn) error { return pg.read(ctx, conn, r) }); err != nil {
+			return err
+		}
+		differences, err := c.mirror.Compare(ctx, pg.asRows())
+		if err != nil {
+			return err
+		}
+		for i := range pg.rows {
+			if key := pg.key(&pg.rows[i]); change.IsHashed(key) && len(c.hashed) < maxRemembered {
+				c.hashed[string(change.ID(key))] = true
+			}
+		}
+		c.report.Checked += int64(len(pg.rows))
+		r.after, r.limit, more = pg.last, pg.nextLimit(r.limit), pg.more
+		pg.release()
+		if c.Progress != nil {
+			c.Progress(c.report.Checked, max(total, c.report.Checked))
+		}
+		if suspects = append(suspects, keysOf(differences)...); len(suspects) >= keysPerRead || !more {
+			if err := c.judge(ctx, suspects); err != nil {
+				return err
+			}
+			suspects = nil
+		}
+	}
+	return nil
+}
+
+func keysOf(differences []change.Difference) (keys []string) {
+	for _, d := range differences {
+		keys = append(keys, d.Key)
+	}
+	return keys
+}
+
+// judge counts the suspects that really differ, and repairs them if asked.
+func (c *comparison) judge(ctx context.Context, suspects []string) error {
+	if c.inRun {
+		return c.refresh(ctx, c.mirror.feed, suspects)
+	}
+	proven, err := c.prove(ctx, suspects)
+	if err != nil {
+		return err
+	}
+	c.count(proven)
+	if !c.Repair || len(proven) == 0 {
+		return nil
+	}
+	if err := c.refresh(ctx, c.mirror.feed, keysOf(proven)); err != nil {
+		return err
+	}
+	left, err := c.prove(ctx, keysOf(proven))
+	c.report.Repaired += len(proven) - len(left)
+	return err
+}
+
+func (c *comparison) count(differences []change.Difference) {
+	counters := map[string]*int{change.Missing: &c.report.Missing, change.Stale: &c.report.Stale, change.Extra: &c.report.Extra}
+	for _, d := range differences {
+		if *counters[d.Kind]++; len(c.report.Examples) < maxExamples {
+			c.report.Examples = append(c.report.Examples, d)
+		}
+	}
+}
+
+// prove gives the keys that differ although the mirror had applied everything before, and nothing came for them after.
+func (c *comparison) prove(ctx context.Context, keys []string) (proven []change.Difference, err error) {
+	for size := keysPerRead; len(keys) > 0; {
+		chunk := keys[:min(size, len(keys))]
+		found, err := c.proveOnce(ctx, chunk)
+		switch {
+		case errors.Is(err, errTooWide):
+			size = max(1, len(chunk)/4)
+		case errors.Is(err, errSpoiled):
+		case err != nil:
+			return nil, err
+		default:
+			proven, keys = append(proven, found...), keys[len(chunk):]
+		}
+	}
+	return proven, nil
+}
+
+func (c *comparison) proveOnce(ctx context.Context, keys []string) ([]change.Difference, error) {
+	f := c.mirror.feed
+	if err := c.awaitDebts(ctx); err != nil {
+		return nil, err
+	}
+	w, err := c.watch(ctx, f, true)
+	if err != nil {
+		return nil, err
+	}
+	defer w.closed.Store(true)
+	if err := c.catchUp(ctx, c.mirror); err != nil {
+		return nil, err
+	}
+	pg := newPage()
+	defer pg.release()
+	if err := c.db.pool.With(ctx, func(conn *wire.Conn) error { return pg.readKeys(ctx, conn, w.plans[0], keys, false) }); err != nil {
+		return nil, err
+	} else if pg.more && len(keys) > 1 {
+		return nil, errTooWide
+	}
+	rows := pg.asRows()
+	for _, key := range pg.absent(keys) {
+		rows = append(rows, change.Row{Key: key})
+	}
+	differences, err := c.mirror.Compare(ctx, rows)
+	if err == nil {
+		err = c.awaitWork(ctx, f)
+	}
+	if err == nil {
+		err = c.takeTurn(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer c.turn.Release()
+	if jobs, _ := c.Jobs(c.mirror.name); w.spoiled || len(jobs) > 0 {
+		return nil, errSpoiled
+	}
+	return slices.DeleteFunc(differences, func(d change.Difference) bool {
+		return w.touched[d.Key] != untouched || !slices.Contains(keys, d.Key)
+	}), nil
+}
