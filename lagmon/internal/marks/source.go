@@ -26,6 +26,7 @@ func (m *Mark) absorb(later Mark) {
 type Source struct {
 	unread []Mark
 	seq    uint64
+	// passed is the ticket of the last mark that Pass returned.
 	passed uint64
 	// horizon is the moment before which every commit is covered by a mark. It is zero until one is known.
 	horizon time.Time
@@ -61,7 +62,6 @@ func (s *Source) Add(at time.Time, ticket uint64, behind time.Duration) uint64 {
 
 // Pass removes the marks up to a ticket and returns them as one, for the indexes to follow.
 func (s *Source) Pass(ticket uint64) (passed Mark, ok bool) {
-	s.passed = ticket
 	count := 0
 	for ; count < len(s.unread) && s.unread[count].Ticket <= ticket; count++ {
 		if count == 0 {
@@ -71,6 +71,7 @@ func (s *Source) Pass(ticket uint64) (passed Mark, ok bool) {
 		}
 	}
 	s.unread = slices.Delete(s.unread, 0, count)
+	s.passed = max(s.passed, passed.Ticket)
 	return passed, count > 0
 }
 
@@ -81,7 +82,7 @@ func (s *Source) Pending() int { return len(s.unread) }
 func (s *Source) Unread() (oldest Wait) {
 	for _, mark := range s.unread {
 		// A sample that repeats a passed ticket holds no changes, unless it is the first and so stands for the past.
-		if mark.Ticket > s.passed || mark.Unknown || s.passed == 0 {
+		if mark.Ticket > s.passed || s.passed == 0 {
 			oldest = oldest.Older(mark.Wait)
 		}
 	}

@@ -1,0 +1,38 @@
+// The parts of the API's replies that the page uses. Package report defines them.
+
+interface Latency { p50_seconds: number; p95_seconds: number; p99_seconds: number }
+interface Stage { name: string; lag_seconds: number | null; hidden?: boolean; latency: Latency | null }
+
+interface Job {
+  kind: string; reason?: string; problem?: string;
+  done: number; total: number; rows_per_second: number; seconds_left: number | null;
+}
+
+interface IndexStatus {
+  table: string; state: string; lag_seconds: number | null; bottleneck: string | null;
+  backlog: number; documents_per_second: number; parked: number; problem?: string; jobs?: Job[];
+}
+
+interface Status {
+  state: string; lag_seconds: number | null; bottleneck: string | null; diagnosis: string; notes: string[];
+  catch_up_seconds: number | null; backlog: number; changes_per_second: number; documents_per_second: number;
+  stages: Stage[]; indexes: Record<string, IndexStatus>; paused: Record<string, string>; version: string;
+  source: { reachable: boolean; position: string; bytes_behind: number | null; replica: boolean; purge_in_seconds: number | null };
+  log: {
+    uncommitted_bytes: number; undispatched_bytes: number; disk_bytes: number; disk_limit_bytes: number;
+    append_latency: Latency | null;
+  };
+}
+
+type Column = (number | null)[];
+interface LagHistory { times: number[]; stages: Record<string, Column>; changes_per_second: Column; documents_per_second: Column }
+
+interface QueueRow {
+  group: string; topic: string; queue: number; owner: string; throttled: boolean; lag_seconds: number;
+  appended: number; dispatched: number; pulled: number; finished: number;
+}
+
+interface Parked { index: string; id: string; reason: string; at?: string }
+interface Passage { name: string; passed: boolean; by?: string; hidden?: boolean }
+interface Change { op: string; version: number; topic: string; queue: number; offset: number; stages: Passage[]; summary: string }
+interface Trace { changes: Change[]; parked?: string }
