@@ -61,6 +61,19 @@ func (l *lab) count(t testing.TB, from, where string) int {
 	return len(l.session.Rows(t, "SELECT id FROM "+from+" WHERE "+where))
 }
 
+func TestSetBeyondADoubleIsFoundButGivesNoCursor(t *testing.T) {
+	l := newLab(t, servers.MySQL(t))
+	l.Exec(t, "CREATE TABLE t (id INT, s SET"+numberedLabels(64)+" PRIMARY KEY); INSERT INTO t VALUES (1, 'm64'), (2, 'm1,m64')")
+	codec := value.NewCodec(&l.load(t, "t").Columns[1], &charsets)
+	literal, err := codec.Literal("m1,m64")
+	require.NoError(t, err)
+	rows := l.session.Rows(t, "SELECT id, "+codec.SelectCursor("s")+" FROM t WHERE s = "+literal)
+	require.Len(t, rows, 1)
+	assert.Equal(t, "2", string(rows[0][0]))
+	_, err = codec.Cursor(rows[0][1])
+	assert.ErrorContains(t, err, "another key")
+}
+
 func TestKeyText(t *testing.T) {
 	l := newLab(t, servers.MySQL(t))
 	r := l.record(t, `CREATE TABLE t (id INT(5) ZEROFILL, a BINARY(3), b DATE, c DATETIME(2), d TIMESTAMP NULL, e BIT(1), f SET('x','y'), g VARCHAR(9), h DECIMAL(4,2));

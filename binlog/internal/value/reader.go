@@ -1,6 +1,9 @@
 package value
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // A reader takes fields off a byte slice. Past the end it gives zeros and remembers the failure.
 type reader struct {
@@ -38,6 +41,14 @@ func (r *reader) packed() uint64 {
 func (r *reader) counted() []byte { return r.take(r.packed()) }
 
 func littleEndian(raw []byte) uint64 {
+	switch len(raw) {
+	case 2:
+		return uint64(binary.LittleEndian.Uint16(raw))
+	case 4:
+		return uint64(binary.LittleEndian.Uint32(raw))
+	case 8:
+		return binary.LittleEndian.Uint64(raw)
+	}
 	var n uint64
 	for i := len(raw) - 1; i >= 0; i-- {
 		n = n<<8 | uint64(raw[i])
