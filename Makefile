@@ -1,0 +1,56 @@
+# docs/testing.md describes these targets and their variables.
+
+PACKAGES   ?= ./...
+TESTFLAGS  ?=
+FUZZTIME   ?= 20s
+RANDOM_FOR ?= 30m
+# Each pair is a source and a search engine. Between them they hold every version once.
+MATRIX     ?= mysql-8.4:elasticsearch-8 mysql-8.0:elasticsearch-7 mysql-9.6:opensearch-3 mariadb-10.11:opensearch-2
+
+# The tests of the binary do not import its code, so Go's test cache cannot tell when they are stale.
+GO_TEST = go run ./integration/servers/with go test -count=1
+
+.PHONY: build test test-race test-large test-random matrix fuzz lint demo
+
+build:
+	CGO_ENABLED=0 go build -o bin/tailrace ./cmd/tailrace
+
+test:
+	$(GO_TEST) -timeout 30m $(TESTFLAGS) $(PACKAGES)
+
+test-race:
+	TAILRACE_TEST_RACE=1 $(GO_TEST) -race -timeout 90m $(TESTFLAGS) $(PACKAGES)
+
+test-large:
+	TAILRACE_TEST_LARGE=1 $(GO_TEST) -v -timeout 3h -parallel 1 $(TESTFLAGS) ./integration \
+		-run '^TestLarge|^TestRowOverTheLimit|^TestCases$$/MINIMAL/live/over-4gib'
+
+test-random:
+	TAILRACE_TEST_RANDOM_FOR=$(RANDOM_FOR) $(GO_TEST) -v -timeout 0 $(TESTFLAGS) ./integration -run '^TestRandomChanges$$'
+
+matrix:
+	@failed=; for pair in $(MATRIX); do \
+		TAILRACE_TEST_MYSQL= TAILRACE_TEST_SEARCH= TAILRACE_TEST_SOURCE=$${pair%:*} TAILRACE_TEST_ENGINE=$${pair#*:} \
+			$(MAKE) --no-print-directory test || failed="$$failed $$pair"; \
+	done; \
+	if [ -n "$$failed" ]; then echo "Failed on:$$failed"; exit 1; fi
+
+# Go fuzzes one target at a time.
+fuzz:
+	@set -e; for dir in $$(go list -f '{{.Dir}}' $(PACKAGES)); do \
+		for target in $$(grep -hos '^func Fuzz[A-Za-z0-9_]*' "$$dir"/*_test.go | cut -c6-); do \
+			echo "$$target in $$dir"; \
+			go test "$$dir" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME); \
+		done; \
+	done
+
+lint:
+	@command -v golangci-lint >/dev/null || { echo "make lint needs golangci-lint 2 on PATH"; exit 1; }
+	go vet $(PACKAGES)
+	golangci-lint run $(PACKAGES)
+
+demo: build
+	@go build -o bin/demo ./integration/demo
+	@exec bin/demo bin/tailrace
+
+-include deploy/*.mk

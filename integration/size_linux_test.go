@@ -1,0 +1,66 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"tailrace/integration/harness"
+	"tailrace/integration/servers"
+)
+
+func TestLargeTransactionInBoundedMemory(t *testing.T) {
+	t.Parallel()
+	const memoryLimit, rowSize = 200_000_000, 8 << 10
+	database := servers.PrivateMySQL(t, servers.MySQLOptions{}).NewDatabase(t)
+	database.Exec(t, "CREATE TABLE t (id INT PRIMARY KEY, body TEXT)")
+	p := harness.New(t, database)
+	p.AddIndex("{table: t, mapping: {body: " + unindexed + "}}")
+	startEqual(p)
+	peak := p.WatchMemory()
+	rows := harness.Size(256<<20, 2<<30) / rowSize
+	database.Exec(t, fmt.Sprintf("INSERT INTO t SELECT i, REPEAT(SHA2(i, 256), %d) FROM %s ORDER BY i", rowSize/64, harness.Sequence(rows)))
+	p.RequireEqual()
+	if !database.Server.IsMariaDB() {
+		// One compressed event now holds all those rows.
+		database.Exec(t, "SET binlog_transaction_compression = ON; DELETE FROM t WHERE id > 1")
+		p.RequireEqual()
+	}
+	most := peak()
+	t.Logf("at most %d MB of anonymous memory for %d MiB of rows", most/1_000_000, rows*rowSize>>20)
+	if most == 0 || most > memoryLimit && !harness.Racing() {
+		t.Errorf("want under %d MB", memoryLimit/1_000_000)
+	}
+}
+
+func TestFullDiskStallsAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	p, flood := blobs(t)
+	p.Set("queue.max_disk", "128MiB")
+	// The data directory is a small file system that only this process has mounted.
+	harness.Must(t, os.Mkdir(p.DataDir(), 0o755))
+	p.Wrapper = []string{
+		"unshare", "--user", "--map-root-user", "--mount",
+		"sh", "-c", `mount -t tmpfs -o size=192m tmpfs "$0" && exec "$@"`, p.DataDir(),
+	}
+	startEqual(p)
+
+	p.Do("pause", "index") // so that retention cannot make room
+	filler := filepath.Join(fmt.Sprintf("/proc/%d/root", p.PID()), p.DataDir(), "filler")
+	if err := os.WriteFile(filler, make([]byte, 192<<20), 0o644); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the disk: %v", err)
+	}
+	flood()
+	p.Eventually("the full disk is reported", func() bool {
+		text := strings.ToLower(p.Log())
+		return strings.Contains(text, "no space") || strings.Contains(text, "disk is full")
+	})
+	p.WaitFails()
+	harness.Must(t, os.Remove(filler))
+	p.Do("resume", "index")
+	p.RequireEqual()
+}
