@@ -12,13 +12,13 @@ import (
 	"tailrace/lagmon/report"
 )
 
-// memory is the time over which a Rate forgets.
-const memory = 4 * time.Second
+// memory is the time over which a Rate forgets. A number that stands still for that long has a rate of 0.
+const memory = 3 * time.Second
 
 // A Rate is how fast a number has changed over the last few seconds.
 type Rate struct {
 	value, perSecond, weight float64
-	at                       time.Time
+	at, changedAt            time.Time
 }
 
 // Note takes the number's present value.
@@ -27,9 +27,11 @@ func (r *Rate) Note(now time.Time, value float64) {
 		share := 1 - math.Exp(-elapsed/memory.Seconds())
 		r.weight += share * (1 - r.weight)
 		r.perSecond += share / r.weight * ((value-r.value)/elapsed - r.perSecond)
-		if value == r.value && math.Abs(r.perSecond) < 0.01 {
-			r.perSecond = 0
-		}
+	}
+	if value != r.value {
+		r.changedAt = now
+	} else if now.Sub(r.changedAt) >= memory {
+		r.perSecond = 0
 	}
 	r.value, r.at = value, now
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -59,6 +60,8 @@ type Store struct {
 	mu     sync.Mutex
 	recent [recentSeconds]Point
 	day    [daySlots]Point
+	// firstSlot is the start of the slot in which this process began to record.
+	firstSlot int64
 }
 
 // Open loads the files in dir, or makes them. With an empty dir everything stays in memory.
@@ -109,6 +112,7 @@ func (s *Store) Record(p Point) error {
 	s.open.add(p)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.firstSlot = cmp.Or(s.firstSlot, s.open.Unix)
 	s.recent[position(p.Unix, recentSeconds)] = p
 	s.day[position(p.Unix/slotSeconds, daySlots)] = s.open.Point
 	return err
@@ -136,9 +140,7 @@ func (s *Store) History(now time.Time, span time.Duration) (start, step int64, p
 	for from := start; from <= now.Unix(); from += step {
 		var sum bucket
 		for at := from; at < from+step; at += grain {
-			if p := s.recent[position(at, recentSeconds)]; grain == 1 && p.Unix == at {
-				sum.add(p)
-			} else if p := s.day[position(at/slotSeconds, daySlots)]; p.Unix == at-at%slotSeconds {
+			if p, ok := s.pointAt(at, grain); ok {
 				sum.add(p)
 			}
 		}
@@ -149,6 +151,20 @@ func (s *Store) History(now time.Time, span time.Duration) (start, step int64, p
 		}
 	}
 	return start, step, points
+}
+
+// pointAt takes single seconds from this process's own record, and all else from the day's slots.
+func (s *Store) pointAt(at, grain int64) (Point, bool) {
+	if grain > 1 || s.firstSlot == 0 || at < s.firstSlot {
+		p := s.day[position(at/slotSeconds, daySlots)]
+		return p, p.Unix == at-at%slotSeconds
+	}
+	if p := s.recent[position(at, recentSeconds)]; p.Unix == at {
+		return p, true
+	}
+	// This second's tick may be late or still to come.
+	p := s.recent[position(at-1, recentSeconds)]
+	return p, p.Unix == at-1
 }
 
 // Close writes what is left.

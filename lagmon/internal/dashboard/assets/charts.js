@@ -3,6 +3,7 @@ import { clock, compact, span } from "./format.js";
 
 const stages = ["read", "commit", "dispatch", "pull", "index", "refresh"];
 const height = 210;
+const leastPoints = 60;
 // Axis steps that read well as durations, in seconds.
 const lagSteps = [0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 604800, 2592000];
 
@@ -30,7 +31,7 @@ function chart(id, series, yAxis, leastTop, bands = []) {
     series: [{ value: (_, time) => (time === null ? "" : clock(time * 1000)) }, ...series],
     scales: { y: { range: (_, __, top) => [0, Math.max((top ?? 0) * 1.1, leastTop)] } },
     axes: [
-      { ...axis, size: 28, space: 80, grid: { show: false },
+      { ...axis, size: 28, space: 64, grid: { show: false },
         values: (_, times, __, ___, step) => times.map((time) => clock(time * 1000).slice(0, step < 60 ? 8 : 5)) },
       { ...axis, size: 54, space: 36, grid: { stroke: "#8c9bb030", width: 1 }, ...yAxis },
     ],
@@ -53,7 +54,7 @@ export function setUpCharts() {
       const seconds = i === null ? null : (shown?.stages[stage][i] ?? null);
       return seconds === null ? "" : span(seconds);
     },
-  })), { incrs: lagSteps, values: (_, ticks) => ticks.map(span) }, 1,
+  })), { incrs: lagSteps, values: (_, ticks) => ticks.map((tick) => span(tick).replace(".0s", "s")) }, 1,
   stages.slice(1).map((_, i) => ({ series: [i + 2, i + 1] })));
 
   const throughput = chart("throughput-chart", [["changes in", "read"], ["documents out", "index"]].map(([label, stage]) => ({
@@ -62,9 +63,21 @@ export function setUpCharts() {
   })), { size: 44, values: (_, ticks) => ticks.map(compact) }, 10);
 
   return (/** @type {LagHistory} */ history) => {
-    shown = history;
+    shown = history = withoutEmptyStart(history);
     lag.setData([history.times, ...stack(stages.map((stage) => history.stages[stage]))]);
     throughput.setData([history.times, history.changes_per_second, history.documents_per_second]);
+  };
+}
+
+/** Lets a young history fill the chart. @param {LagHistory} history @returns {LagHistory} */
+function withoutEmptyStart(history) {
+  const first = history.changes_per_second.findIndex((rate) => rate !== null);
+  const from = Math.max(0, Math.min(first, history.times.length - leastPoints));
+  return {
+    times: history.times.slice(from),
+    stages: Object.fromEntries(stages.map((stage) => [stage, history.stages[stage].slice(from)])),
+    changes_per_second: history.changes_per_second.slice(from),
+    documents_per_second: history.documents_per_second.slice(from),
   };
 }
 

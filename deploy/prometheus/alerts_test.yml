@@ -1,0 +1,120 @@
+# Run with: promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: a stall names its stage, and a copy is left alone for an hour
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_lag_seconds{instance="a"}', values: 0 30 90 0x70}
+      - {series: 'tailrace_bottleneck{instance="a",stage="read"}', values: 0x73}
+      - {series: 'tailrace_bottleneck{instance="a",stage="dispatch"}', values: 0 1 1 0x70}
+      - {series: 'tailrace_state{instance="a",state="copying"}', values: 0x73}
+      - {series: 'tailrace_lag_seconds{instance="b"}', values: 0+60x73}
+      - {series: 'tailrace_bottleneck{instance="b",stage="read"}', values: 1x73}
+      - {series: 'tailrace_state{instance="b",state="copying"}', values: 1x73}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TailraceSearchLate}
+      - eval_time: 2m
+        alertname: TailraceSearchLate
+        exp_alerts:
+          - exp_labels: {instance: a, stage: dispatch, severity: critical}
+            exp_annotations:
+              summary: Search is 1m 30s behind, at the dispatch stage.
+              description: Run `tailrace status` for the cause and what to do.
+      - {eval_time: 3m, alertname: TailraceSearchLate}
+      - {eval_time: 59m, alertname: TailraceCopyLong}
+      - eval_time: 61m
+        alertname: TailraceCopyLong
+        exp_alerts:
+          - exp_labels: {instance: b, severity: warning}
+            exp_annotations:
+              summary: Search has been incomplete for 1h 1m 0s while a copy runs.
+              description: Run `tailrace status` for the time left.
+
+  - name: what cannot be measured is an alert too
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_state{instance="a",state="unknown"}', values: 1 0 1x5}
+      - {series: 'tailrace_build_info{job="sync",instance="b",version="1"}', values: 1 1 stale}
+      - {series: 'up{job="sync",instance="b"}', values: 1 1 0x5}
+      - {series: 'up{job="other",instance="c"}', values: 0x7}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: TailraceLagUnknown}
+      - eval_time: 4m
+        alertname: TailraceLagUnknown
+        exp_alerts:
+          - exp_labels: {instance: a, state: unknown, severity: critical}
+            exp_annotations:
+              summary: Tailrace cannot tell how late search is.
+              description: Most often MySQL does not answer. Run `tailrace status` for the cause.
+      - {eval_time: 3m, alertname: TailraceDown}
+      - eval_time: 4m
+        alertname: TailraceDown
+        exp_alerts:
+          - exp_labels: {job: sync, instance: b, severity: critical}
+            exp_annotations:
+              summary: Tailrace at b does not answer.
+              description: Search may be getting no changes. Check the process and its log.
+
+  - name: things that wait for a person
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_parked_documents{index="products"}', values: 3x20}
+      - {series: 'tailrace_parked_documents{index="orders"}', values: 0x20}
+      - {series: 'tailrace_held_removals{index="orders"}', values: 0 5000}
+      - {series: 'tailrace_paused_seconds{stage="copy"}', values: 0+60x20}
+      - {series: 'tailrace_paused_seconds{stage="read"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: TailraceDocumentsParked}
+      - eval_time: 5m
+        alertname: TailraceDocumentsParked
+        exp_alerts:
+          - exp_labels: {index: products, severity: warning}
+            exp_annotations:
+              summary: "Documents of products that the search engine rejected: 3."
+              description: See why with `tailrace parked list`, then run `tailrace parked retry`.
+      - {eval_time: 0m, alertname: TailraceRemovalHeld}
+      - eval_time: 1m
+        alertname: TailraceRemovalHeld
+        exp_alerts:
+          - exp_labels: {index: orders, severity: critical}
+            exp_annotations:
+              summary: The removal of 5000 documents from orders is held.
+              description: Check that the source is the right one, then run `tailrace resync orders --allow-deletes`.
+      - {eval_time: 15m, alertname: TailracePauseForgotten}
+      - eval_time: 16m
+        alertname: TailracePauseForgotten
+        exp_alerts:
+          - exp_labels: {stage: copy, severity: warning}
+            exp_annotations:
+              summary: The copy stage has been paused for 16m 0s.
+              description: Run `tailrace resume copy`.
+
+  - name: limits matter only to an instance that is late
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_lag_seconds{instance="a"}', values: 600x9}
+      - {series: 'tailrace_binlog_behind_bytes{instance="a"}', values: 9000x9}
+      - {series: 'tailrace_binlog_purge_seconds{instance="a"}', values: 7200-60x9}
+      - {series: 'tailrace_log_disk_bytes{instance="a"}', values: 95x9}
+      - {series: 'tailrace_log_disk_limit_bytes{instance="a"}', values: 100x9}
+      - {series: 'tailrace_lag_seconds{instance="b"}', values: 1x9}
+      - {series: 'tailrace_binlog_behind_bytes{instance="b"}', values: 9000x9}
+      - {series: 'tailrace_binlog_purge_seconds{instance="b"}', values: 3600x9}
+      - {series: 'tailrace_log_disk_bytes{instance="b"}', values: 95x9}
+      - {series: 'tailrace_log_disk_limit_bytes{instance="b"}', values: 100x9}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: TailraceBinlogNearPurge
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations:
+              summary: MySQL may purge binlog that is still to be read in 1h 55m 0s.
+              description: Clear the stall or raise binlog_expire_logs_seconds. After a purge every table is copied again.
+      - eval_time: 5m
+        alertname: TailraceLogNearCap
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: The queue's log is at 95% of its cap while search is late.
+              description: Run `tailrace status` for the group that holds the log, or raise queue.max_disk.
