@@ -42,18 +42,21 @@ func installOnce(name, proof string, fill func(dir string) error) (string, error
 	if err := errors.Join(os.WriteFile(unfinished, nil, 0o644), os.RemoveAll(dir)); err != nil {
 		return "", err
 	}
-	fmt.Fprintf(os.Stderr, "Installing %s in %s (first use only)\n", name, dir)
 	if err := fill(dir); err != nil {
 		return "", fmt.Errorf("install %s: %w", name, err)
 	}
 	return dir, os.Remove(unfinished)
 }
 
+// announce explains the wait for a download.
+func announce(dir string) { fmt.Fprintf(os.Stderr, "Installing %s (first use only)\n", dir) }
+
 func installConda(name, proof string, packages ...string) (string, error) {
 	return installOnce(name, proof, func(dir string) error {
 		if _, err := exec.LookPath("micromamba"); err != nil {
 			return errNoInstaller
 		}
+		announce(dir)
 		return run(exec.Command("micromamba", append([]string{"create", "-y", "-q", "-p", dir, "-c", "conda-forge"}, packages...)...))
 	})
 }
@@ -67,6 +70,7 @@ func installMariaDB(r release) (string, error) {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
+		announce(dir)
 		download := exec.Command("sh", "-ec", `apt-get download "$@"; for deb in *.deb; do dpkg -x "$deb" .; rm "$deb"; done`, "sh",
 			"mariadb-server", "mariadb-server-core", "mariadb-client-core", "mariadb-client", "libaio1", "liburing2", "libnuma1")
 		download.Dir = dir
@@ -114,6 +118,7 @@ func maven(dir string, args ...string) error {
 		}
 		program = filepath.Join(prefix, "bin/mvn")
 	}
+	announce(dir)
 	cmd := exec.Command(program, append([]string{"-B", "-q"}, args...)...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "JAVA_HOME="+java.path())

@@ -18,9 +18,14 @@ const (
 )
 
 // reaperScript remembers the last process group that it was told. Its input ends when its parent
-// closes it or dies, however that happens; it then kills the group and removes the folder.
+// closes it or dies, however that happens; it then ends the group and removes the folder.
+// SIGTERM comes first, so that a container's helper can remove the container.
 const reaperScript = `while read -r line; do group=$line; done
-if [ -n "$group" ]; then kill -s KILL -- "-$group"; sleep 1; fi
+if [ -n "$group" ] && kill -s TERM -- "-$group"; then
+	seconds=0
+	while [ $((seconds += 1)) -le 40 ] && kill -s 0 -- "-$group"; do sleep 1; done
+	[ $seconds -le 40 ] || kill -s KILL -- "-$group"
+fi
 rm -rf "$1"`
 
 // A sandbox is a server's scratch folder and its process, neither of which outlives this program.
