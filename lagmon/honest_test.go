@@ -4,7 +4,6 @@ import (
 	"flag"
 	"math"
 	"net/http"
-	"os"
 	"testing"
 	"time"
 
@@ -45,12 +44,9 @@ func TestHonestUnderAnyFaults(t *testing.T) {
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		_ = seed.Set("1")
 	}
-	root := t.TempDir()
+	tempDir := t.TempDir
 	rapid.Check(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(root, "")
-		if err != nil {
-			t.Fatal(err)
-		}
+		dir := tempDir()
 		rapid.SyncTest(t, func(t *rapid.T) {
 			s := newSim("orders", "products")
 			s.window = rapid.SampledFrom([]int{0, 3}).Draw(t, "window")

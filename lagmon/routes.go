@@ -37,11 +37,11 @@ var (
 	pausable    = []string{"read", "commit", "dispatch", "pull", "index", "copy"}
 )
 
-// A badRequest is ErrBadRequest with words of its own.
-type badRequest string
+// A requestError is ErrBadRequest with words of its own.
+type requestError string
 
-func (b badRequest) Error() string { return string(b) }
-func (b badRequest) Unwrap() error { return ErrBadRequest }
+func (b requestError) Error() string { return string(b) }
+func (b requestError) Unwrap() error { return ErrBadRequest }
 
 // An endpoint answers with a value to send as JSON.
 type endpoint func(*http.Request) (any, error)
@@ -52,8 +52,8 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		guard.Reply(w, http.StatusOK, value)
 		return
 	}
-	_, refused := errors.AsType[refusal](err)
-	_, late := errors.AsType[timedOut](err)
+	_, refused := errors.AsType[refusalError](err)
+	_, late := errors.AsType[timeoutError](err)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	code := http.StatusInternalServerError
 	switch {
@@ -67,7 +67,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		code = http.StatusNotFound
 	case errors.Is(err, ErrBadRequest):
 		code = http.StatusBadRequest
-	case errors.Is(err, errStarting), errors.Is(err, errStopping), errors.Is(err, errCrowded):
+	case errors.Is(err, errStarting), errors.Is(err, errStopping), errors.Is(err, errCrowded), errors.Is(err, context.Canceled):
 		code = http.StatusServiceUnavailable
 	}
 	guard.Refuse(w, code, err.Error())
@@ -121,7 +121,7 @@ func parseSpan(name, text string, fallback, most time.Duration) (time.Duration, 
 	}
 	span, err := time.ParseDuration(text)
 	if err != nil || span <= 0 || span > most {
-		return 0, badRequest(fmt.Sprintf("%s must be a duration such as 30s, above 0 and at most %.0fh", name, most.Hours()))
+		return 0, requestError(fmt.Sprintf("%s must be a duration such as 30s, above 0 and at most %.0fh", name, most.Hours()))
 	}
 	return span, nil
 }
@@ -141,7 +141,7 @@ func (m *Monitor) serveWait(r *http.Request) (any, error) {
 	}
 	if query.Has("strict") {
 		if body.Strict, err = strconv.ParseBool(cmp.Or(query.Get("strict"), "true")); err != nil {
-			return nil, badRequest("strict must be true or false")
+			return nil, requestError("strict must be true or false")
 		}
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
@@ -184,7 +184,7 @@ func (m *Monitor) serveHistory(r *http.Request) (any, error) {
 func (m *Monitor) serveQueues(r *http.Request) (any, error) {
 	index := r.URL.Query().Get("index")
 	if index == "" {
-		return nil, badRequest("name an index: /v1/queues?index=NAME")
+		return nil, requestError("name an index: /v1/queues?index=NAME")
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), offsetsTimeout)
 	defer cancel()
@@ -194,7 +194,7 @@ func (m *Monitor) serveQueues(r *http.Request) (any, error) {
 func (m *Monitor) serveTrace(r *http.Request) (any, error) {
 	index, id := r.URL.Query().Get("index"), r.URL.Query().Get("id")
 	if index == "" || id == "" {
-		return nil, badRequest("name an index and a document: /v1/trace?index=NAME&id=ID")
+		return nil, requestError("name an index and a document: /v1/trace?index=NAME&id=ID")
 	}
 	return m.trace(r.Context(), index, id)
 }
@@ -202,7 +202,7 @@ func (m *Monitor) serveTrace(r *http.Request) (any, error) {
 func (m *Monitor) serveParked(r *http.Request) (any, error) {
 	limit, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), strconv.Itoa(defaultParked)))
 	if err != nil || limit < 1 || limit > maxParked {
-		return nil, badRequest(fmt.Sprintf("limit must be a number from 1 to %d", maxParked))
+		return nil, requestError(fmt.Sprintf("limit must be a number from 1 to %d", maxParked))
 	}
 	parked, err := m.options.Controls.Parked(r.Context(), r.URL.Query().Get("index"), limit)
 	return append([]ParkedDocument{}, parked...), err
@@ -217,7 +217,7 @@ func (m *Monitor) serveRetry(r *http.Request) (any, error) {
 		return nil, err
 	}
 	if body.Index == "" && len(body.IDs) > 0 {
-		return nil, badRequest("ids need the index that they belong to")
+		return nil, requestError("ids need the index that they belong to")
 	}
 	retried, err := m.options.Controls.RetryParked(r.Context(), body.Index, body.IDs)
 	return map[string]int{"retried": retried}, err
@@ -227,7 +227,7 @@ func (m *Monitor) switchStage(outcome string, change func(stage string) error) e
 	return func(r *http.Request) (any, error) {
 		stage := r.PathValue("stage")
 		if !slices.Contains(pausable, stage) {
-			return nil, badRequest(fmt.Sprintf("%q cannot be %s; choose one of %s", stage, outcome, strings.Join(pausable, ", ")))
+			return nil, requestError(fmt.Sprintf("%q cannot be %s; choose one of %s", stage, outcome, strings.Join(pausable, ", ")))
 		}
 		if err := change(stage); err != nil {
 			return nil, err

@@ -228,9 +228,9 @@ func TestTraceFollowsAChange(t *testing.T) {
 		}
 		_ = r.Resume("dispatch")
 		time.Sleep(2 * time.Second)
-		for i, want := range []time.Duration{0, 0, 10, 10, 10, 10} {
+		for i, want := range []int{0, 0, 10, 10, 10, 10} {
 			passage := trace().Stages[i]
-			r.near(passage.Name, new(passage.By.Sub(written).Seconds()), want*time.Second)
+			r.near(passage.Name, new(passage.By.Sub(written).Seconds()), time.Duration(want)*time.Second)
 		}
 
 		r.monitor.mu.Lock()

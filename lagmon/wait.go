@@ -18,10 +18,15 @@ var (
 	errCrowded  = fmt.Errorf("%d calls are waiting already; try again later", maxWaiters)
 )
 
-// A refusal is a reason for which no amount of waiting would help.
-type refusal string
+// A refusalError is a reason for which no amount of waiting would help.
+type refusalError string
 
-func (r refusal) Error() string { return string(r) }
+func (r refusalError) Error() string { return string(r) }
+
+// A timeoutError says what was still in the way when the time ran out.
+type timeoutError string
+
+func (t timeoutError) Error() string { return string(t) }
 
 // A waiter is one call of wait.
 type waiter struct {
@@ -49,7 +54,7 @@ func (m *Monitor) wait(ctx context.Context, strict bool) (*report.Waited, error)
 	began, w := time.Now(), &waiter{Monitor: m}
 	indexes, err := w.run(ctx, began)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, timedOut{w.explain(time.Since(began))}
+		return nil, timeoutError(w.explain(time.Since(began)))
 	} else if err != nil {
 		return nil, err
 	}
@@ -58,14 +63,10 @@ func (m *Monitor) wait(ctx context.Context, strict bool) (*report.Waited, error)
 		result.Parked += index.Parked
 	}
 	if strict && result.Parked > 0 {
-		return nil, refusal(diagnose.Parked(result.Parked))
+		return nil, refusalError(diagnose.Parked(result.Parked))
 	}
 	return result, nil
 }
-
-type timedOut struct{ explanation string }
-
-func (t timedOut) Error() string { return t.explanation }
 
 func (w *waiter) explain(waited time.Duration) string {
 	text := "not searchable after " + report.Span(waited.Seconds())
@@ -213,7 +214,7 @@ func (w *waiter) sleep(ctx context.Context, d time.Duration) error {
 func heldRemovals(indexes []Index) error {
 	for _, index := range indexes {
 		if index.HeldRemovals > 0 {
-			return refusal(diagnose.HeldRemovals(index.Name, index.HeldRemovals))
+			return refusalError(diagnose.HeldRemovals(index.Name, index.HeldRemovals))
 		}
 	}
 	return nil

@@ -33,7 +33,7 @@ func TestRule(t *testing.T) {
 		{"token behind a proxy", "shop.example", token, []string{"Authorization", "bearer secret"}, 200},
 		{"token from another site", "localhost", token, []string{"Authorization", "Bearer secret", "Origin", "http://shop.example"}, 403},
 	} {
-		request, reply := httptest.NewRequest("GET", "http://"+c.host+"/", nil), httptest.NewRecorder()
+		request, reply := httptest.NewRequest(http.MethodGet, "http://"+c.host+"/", nil), httptest.NewRecorder()
 		for i := 0; i < len(c.headers); i += 2 {
 			request.Header.Set(c.headers[i], c.headers[i+1])
 		}
@@ -49,7 +49,7 @@ func TestBodyOfUnknownLengthIsCut(t *testing.T) {
 	body := io.MultiReader(strings.NewReader(strings.Repeat("x", MaxBody+1)))
 	var err error
 	Rule{Loopback: true}.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, err = io.ReadAll(r.Body) })).
-		ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("POST", "http://localhost/", body))
+		ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "http://localhost/", body))
 	if err == nil {
 		t.Fatal("the whole body was read")
 	}
