@@ -166,34 +166,3 @@ func (b *Broker) setPaused(stage string, paused bool) error {
 	}
 	return nil
 }
-
-// A Match is a message that Query found, and its queue.
-type Match struct {
-	Message
-	Queue int
-}
-
-// Query returns copies of a key's retained messages, newest first, including those that wait for dispatch but not
-// those in the write buffer. It stops at limit, which is 64 if zero and 1,000 at most, or after 32 MiB.
-func (b *Broker) Query(topic string, key []byte, limit int) ([]Match, error) {
-	if limit < 0 {
-		return nil, record.Invalid("a query's limit cannot be negative")
-	}
-	t, err := b.topic(topic)
-	if err != nil {
-		return nil, err
-	}
-	found, err := b.store.Query(t, key, cmp.Or(limit, 64))
-	matches := make([]Match, len(found))
-	for i, match := range found {
-		matches[i] = Match(match)
-	}
-	return matches, err
-}
-
-func (b *Broker) topic(name string) (*store.Topic, error) {
-	if err := b.store.Err(); err != nil {
-		return nil, err
-	}
-	return b.store.Topic(name)
-}

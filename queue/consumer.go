@@ -11,12 +11,11 @@ import (
 
 // Subscribe implements Queue.
 func (b *Broker) Subscribe(ctx context.Context, subscription Subscription) (Consumer, error) {
-	subscription, err := subscription.withDefaults()
+	subscription, terms, err := subscription.withListener()
 	if err != nil {
 		return nil, err
 	}
 	c := &pushConsumer{listener: subscription.Listener, onError: subscription.OnError, running: true}
-	terms := subscription.terms()
 	terms.Wake = c.wake
 	if c.member, err = b.join(ctx, subscription, terms); err != nil {
 		return nil, err
@@ -26,6 +25,14 @@ func (b *Broker) Subscribe(ctx context.Context, subscription Subscription) (Cons
 }
 
 func (b *Broker) join(ctx context.Context, subscription Subscription, terms group.Terms) (*group.Member, error) {
+	if terms.Replaces != 0 {
+		// A consumer that comes back must not make a deleted group anew, and miss what came between.
+		g, err := b.groups.Find(subscription.Group, subscription.Topic)
+		if err != nil {
+			return nil, err
+		}
+		return g.Join(terms)
+	}
 	g, created, err := b.groups.Ensure(ctx, subscription.Group, subscription.Topic, true)
 	if err == nil && created && subscription.FromOldest {
 		_, err = b.groups.Reset(ctx, g, time.Time{})
@@ -63,7 +70,7 @@ func (c *pushConsumer) wake() {
 
 func (c *pushConsumer) run() {
 	for more := true; more; {
-		delivery, err := c.member.Take(0)
+		delivery, err := c.member.Take()
 		if delivery != nil {
 			c.listener(delivery)
 		}
@@ -102,8 +109,7 @@ func (c *pushConsumer) Close(ctx context.Context) (err error) {
 			err = ctx.Err()
 		}
 	}
-	c.member.Leave()
-	if stored := c.member.Commit(); !errors.Is(stored, ErrClosed) && !errors.Is(stored, ErrLeaseLost) {
+	if stored := c.member.Leave(); !errors.Is(stored, ErrClosed) {
 		err = errors.Join(err, stored)
 	}
 	return err

@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"errors"
+
 	"tailrace/queue/internal/disk"
 	"tailrace/queue/internal/group"
 	"tailrace/queue/internal/record"
@@ -30,4 +32,7 @@ var (
 	ErrGroupExpired = group.ErrGroupExpired
 	// ErrConflict means that the group has live consumers with another mode or filter.
 	ErrConflict = group.ErrConflict
+	// ErrUnreachable comes from a Client whose broker did not answer, or is stopping. The call may be tried again,
+	// although an append may have been stored.
+	ErrUnreachable = errors.New("the broker is unreachable")
 )

@@ -42,6 +42,7 @@ type Queue interface {
 	// Log gives the progress of the log as a whole, without waiting.
 	Log() LogProgress
 
+	// Close ends the consumers too.
 	Close() error
 }
 
@@ -63,6 +64,7 @@ type Message = record.Message
 
 // A Delivery is a run of messages from one queue.
 type Delivery interface {
+	// Queue is the queue's number. A topic can gain queues while it is consumed.
 	Queue() int
 	// Messages stay valid until Done, and must not be changed.
 	Messages() []Message
@@ -89,20 +91,24 @@ type Consumer interface {
 
 // Offsets count the messages of one queue that have passed each point. Finished <= Pulled <= Dispatched <= Appended.
 type Offsets struct {
-	Appended   int64 // assigned at append, so it counts what still sits in the write buffer
-	Dispatched int64
-	Pulled     int64
-	Finished   int64 // the first unfinished message
-	Throttled  bool  // flow control holds the pulls back, so the consumer's own work is the limit
-	Owner      string
+	Appended   int64  `json:"appended"` // assigned at append, so it counts what still sits in the write buffer
+	Dispatched int64  `json:"dispatched"`
+	Pulled     int64  `json:"pulled"`
+	Finished   int64  `json:"finished"`  // the first unfinished message
+	Throttled  bool   `json:"throttled"` // flow control holds the pulls back, so the consumer's own work is the limit
+	Owner      string `json:"owner"`     // empty if no consumer takes from the queue
 }
 
 // LogProgress holds byte positions in the log. Dispatched and Flushed <= Committed <= Wrote.
 type LogProgress struct {
-	Wrote, Committed, Flushed, Dispatched int64
-	DiskBytes, DiskLimit                  int64
+	Wrote      int64 `json:"wrote"`
+	Committed  int64 `json:"committed"`
+	Flushed    int64 `json:"flushed"`
+	Dispatched int64 `json:"dispatched"`
+	DiskBytes  int64 `json:"disk_bytes"`
+	DiskLimit  int64 `json:"disk_limit"`
 	// Waiting says what holds an append back at this moment: "", "commit", "dispatch", "cap" or "disk".
-	Waiting string
+	Waiting string `json:"waiting"`
 	// HeldBy is the group that needs the oldest segment.
-	HeldBy string
+	HeldBy string `json:"held_by"`
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tailrace/queue/internal/allocate"
+	"tailrace/queue/internal/filter"
 	"tailrace/queue/internal/group"
 	"tailrace/queue/internal/record"
 )
@@ -67,9 +68,9 @@ type Allocation struct {
 // A Filter picks messages by their route. The zero value picks all, and a message must pass both parts.
 type Filter struct {
 	// Tags is a list such as "insert || update", or "*".
-	Tags string `json:"tags,omitempty"`
+	Tags string
 	// SQL is an SQL92 condition on the properties, such as "MessageType = 'orders.insert' AND region IS NOT NULL".
-	SQL string `json:"sql,omitempty"`
+	SQL string
 }
 
 var (
@@ -80,25 +81,32 @@ var (
 	consumersNamed atomic.Int64
 )
 
-func (s Subscription) withDefaults() (Subscription, error) {
+// withListener fills in the defaults of a subscription made in this process, and checks it.
+func (s Subscription) withListener() (Subscription, group.Terms, error) {
+	if s.Listener == nil {
+		return s, group.Terms{}, record.Invalid("a subscription needs a listener")
+	}
 	if s.Name == "" {
 		s.Name = fmt.Sprintf("%s#%d", processName(), consumersNamed.Add(1))
 	}
-	s.Mode, s.Lease = cmp.Or(s.Mode, "push"), cmp.Or(s.Lease, group.DefaultLease)
 	if s.OnError == nil {
 		s.OnError = func(error) {}
 	}
-	switch {
-	case s.Listener == nil:
-		return s, record.Invalid("a subscription needs a listener")
-	case s.Mode != "push" && s.Mode != "pop":
-		return s, record.Invalid("the mode is push or pop, not %q", s.Mode)
-	case s.Rate < 0:
-		return s, record.Invalid("a rate cannot be negative")
-	}
-	return s, s.terms().Check()
+	terms, err := s.terms()
+	return s, terms, err
 }
 
-func (s Subscription) terms() group.Terms {
-	return group.Terms{Name: s.Name, Pop: s.Mode == "pop", Allocation: allocate.Settings(s.Allocation), Lease: s.Lease, Rate: s.Rate}
+func (s Subscription) terms() (terms group.Terms, err error) {
+	terms = group.Terms{
+		Name: s.Name, Pop: s.Mode == "pop", Allocation: allocate.Settings(s.Allocation),
+		Lease: cmp.Or(s.Lease, group.DefaultLease), Rate: s.Rate,
+	}
+	switch {
+	case s.Mode != "" && s.Mode != "push" && s.Mode != "pop":
+		return terms, record.Invalid("the mode is push or pop, not %q", s.Mode)
+	case s.Rate < 0:
+		return terms, record.Invalid("a rate cannot be negative")
+	}
+	terms.Filter, err = filter.Compile(s.Filter.Tags, s.Filter.SQL)
+	return terms, cmp.Or(err, terms.Check())
 }

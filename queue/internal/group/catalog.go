@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/queue/internal/filter"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/store"
 )
@@ -60,6 +61,11 @@ func (c *Coordinator) add(topic *store.Topic, name string, def definition) *Grou
 	g := newGroup(c, topic, name, def)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if others := c.byTopic[topic]; len(others) > 0 {
+		g.filters = others[0].filters
+	} else {
+		g.filters = new(filter.Index)
+	}
 	c.byTopic[topic], c.all = append(c.byTopic[topic], g), append(c.all, g)
 	return g
 }

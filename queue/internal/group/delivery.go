@@ -149,6 +149,7 @@ func (d *Delivery) finish(first, end int) {
 	}
 	g := d.member.group
 	q := g.queues[d.queue]
+	horizon := g.horizon(q)
 	for i := first; i < end; {
 		from := d.messages[i].Offset
 		to := from
@@ -162,7 +163,7 @@ func (d *Delivery) finish(first, end int) {
 	}
 	if d.remaining == 0 {
 		d.detach()
-	} else if g.blocked && q.throttled && !g.pop && q.next >= g.horizon(q)-int64(end-first) {
+	} else if q.next >= horizon && q.next < g.horizon(q) {
 		g.kick()
 	}
 }

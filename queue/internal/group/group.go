@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tailrace/queue/internal/filter"
 	"tailrace/queue/internal/offsets"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/store"
@@ -17,8 +18,9 @@ type Group struct {
 	coordinator *Coordinator
 	topic       *store.Topic
 	name        string
-	retiredAt   int64       // under the coordinator's lock
-	dirty       atomic.Bool // the journal lacks something
+	filters     *filter.Index // of all the groups on the topic
+	retiredAt   int64         // under the coordinator's lock
+	dirty       atomic.Bool   // the journal lacks something
 
 	mu      sync.Mutex
 	def     definition
@@ -29,7 +31,8 @@ type Group struct {
 	inherited map[offsets.Lease]time.Time
 
 	pop      bool
-	selector Selector
+	filter   string
+	selector Selector // nil for every message
 
 	passed     int  // how many of the topic's barriers
 	rewinds    int  // counts the resets

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"tailrace/queue/internal/allocate"
+	"tailrace/queue/internal/filter"
+	"tailrace/queue/internal/notify"
 	"tailrace/queue/internal/offsets"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/store"
@@ -28,23 +30,21 @@ type Selector interface {
 	// MayMatch is the cheap test on the consume queue, which never refuses a true match.
 	MayMatch(tagHash uint32) bool
 	Match(*record.Route) bool
-	// String is the same for selectors that were written the same.
-	String() string
-	Close()
 }
 
 // Terms are what a consumer joins on.
 type Terms struct {
 	Name       string
 	Pop        bool
-	Selector   Selector // nil for every message; Join takes it over
+	Filter     *filter.Filter
 	Allocation allocate.Settings
 	Lease      time.Duration
 	Rate       int // messages a second; 0 for no limit
 	// Remote members must renew their lease. Replaces names an earlier membership that has stopped acting on its messages.
 	Remote   bool
 	Replaces uint64
-	// Wake is called when a Take that found nothing might now find something. It must not block.
+	// Wake is for a local member. It is called when a Take that found nothing might now find something.
+	// It must not block.
 	Wake func()
 }
 
@@ -55,11 +55,12 @@ type Member struct {
 	group      *Group
 	name       string
 	allocation allocate.Settings
-	lease      time.Duration
 	remote     bool
 	pull       store.Pull
+	woken      notify.Signal // of a remote member
 
 	// The rest is under the group's lock.
+	lease               time.Duration
 	joinedAt, renewedAt time.Time
 	left                error
 	out                 map[uint64]*Delivery
@@ -67,17 +68,22 @@ type Member struct {
 	load                load
 	lastDelivery        uint64
 	turn                int    // the queue to look at first
-	receiver            uint64 // counts the calls of Resume
+	receiver            uint64 // counts the calls of Receive
+	deliveryMessages    int    // the most that a remote member wants in one delivery; 0 for the usual
 	lostFinish          bool
 	limiter             *rate.Limiter // nil for no limit
 }
 
 // Check names what is wrong with the terms.
 func (t Terms) Check() error {
-	if t.Lease < MinLease || t.Lease > MaxLease {
-		return record.Invalid("a lease or invisible time lasts from %v to %v, not %v", MinLease, MaxLease, t.Lease)
+	return cmp.Or(checkLease(t.Lease), store.CheckName("consumer", t.Name), t.Allocation.Check())
+}
+
+func checkLease(lease time.Duration) error {
+	if lease < MinLease || lease > MaxLease {
+		return record.Invalid("a lease or invisible time lasts from %v to %v, not %v", MinLease, MaxLease, lease)
 	}
-	return cmp.Or(store.CheckName("consumer", t.Name), t.Allocation.Check())
+	return nil
 }
 
 // Join adds a member, and rebalances. Members of a group must agree on the mode and the filter: were the newest to
@@ -87,39 +93,43 @@ func (g *Group) Join(terms Terms) (*Member, error) {
 		ID: NewID(), group: g, name: terms.Name, allocation: terms.Allocation, lease: terms.Lease, remote: terms.Remote,
 		pull: store.Pull{Wake: terms.Wake}, joinedAt: time.Now(), renewedAt: time.Now(),
 	}
+	if m.remote {
+		m.pull.Wake = m.woken.Fire
+	}
 	if terms.Rate > 0 {
 		// The burst covers the wait for the next tick, which is what wakes a member that has run out.
 		m.limiter = rate.NewLimiter(rate.Limit(terms.Rate), terms.Rate/4+2)
 	}
-	adopted, err := g.admit(m, terms)
-	if !adopted && terms.Selector != nil {
-		terms.Selector.Close()
+	if err := g.admit(m, terms); err != nil {
+		return nil, err
 	}
-	if err != nil || !m.remote {
-		return m, err
+	if !m.remote {
+		return m, nil
 	}
 	// A broker that restarts must know of the lease before it gives the same messages to another.
 	if err := g.Commit(); err != nil {
-		m.Leave()
+		_ = m.Leave() // it fails for the same reason
 		return nil, err
 	}
 	return m, nil
 }
 
-func (g *Group) admit(m *Member, terms Terms) (adoptedSelector bool, err error) {
+func (g *Group) admit(m *Member, terms Terms) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.release(terms.Replaces)
 	switch {
 	case g.refusal() != nil:
-		return false, g.refusal()
+		return g.refusal()
 	case len(g.members) >= maxMembers:
-		return false, record.Invalid("group %q has its limit of %d consumers", g.name, maxMembers)
+		return record.Invalid("group %q has its limit of %d consumers", g.name, maxMembers)
 	case len(g.members) == 0:
-		g.pop, g.selector, adoptedSelector = terms.Pop, terms.Selector, true
-	case g.pop != terms.Pop || describe(g.selector) != describe(terms.Selector):
-		return false, fmt.Errorf("%w: the consumers of %q use the mode %s and the filter %q; use the same, or another group",
-			ErrConflict, g.name, g.mode(), describe(g.selector))
+		if g.pop, g.filter = terms.Pop, terms.Filter.String(); g.filter != "" {
+			g.selector = g.filters.Add(terms.Filter)
+		}
+	case g.pop != terms.Pop || g.filter != terms.Filter.String():
+		return fmt.Errorf("%w: the consumers of %q use the mode %s and the filter %q; use the same, or another group",
+			ErrConflict, g.name, g.mode(), g.filter)
 	}
 	g.members = append(g.members, m)
 	slices.SortStableFunc(g.members, func(a, b *Member) int { return cmp.Compare(a.name, b.name) })
@@ -129,14 +139,7 @@ func (g *Group) admit(m *Member, terms Terms) (adoptedSelector bool, err error) 
 	}
 	g.usedAt = time.Now()
 	g.rebalance()
-	return adoptedSelector, nil
-}
-
-func describe(selector Selector) string {
-	if selector == nil {
-		return ""
-	}
-	return selector.String()
+	return nil
 }
 
 func (g *Group) mode() string {
@@ -146,13 +149,7 @@ func (g *Group) mode() string {
 	return "push"
 }
 
-// Release ends the lease of a remote member that has stopped acting on its messages, also one from before a restart.
-func (g *Group) Release(id uint64) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.release(id)
-}
-
+// release ends the lease of a remote member that has stopped acting on its messages, also one from before a restart.
 func (g *Group) release(id uint64) {
 	if i := slices.IndexFunc(g.members, func(m *Member) bool { return m.remote && m.ID == id }); i >= 0 {
 		g.remove(g.members[i], ErrLeaseLost)
@@ -182,10 +179,10 @@ func (g *Group) remove(m *Member, why error) {
 		for _, q := range g.queues {
 			*q = processQueue{finished: q.finished, dirty: q.dirty}
 		}
-		if g.selector != nil {
-			g.selector.Close()
-			g.selector = nil
+		if subscription, ok := g.selector.(*filter.Subscription); ok {
+			subscription.Close()
 		}
+		g.selector = nil
 	}
 	g.topic.Unpark(&m.pull)
 	g.rebalance()
@@ -193,11 +190,12 @@ func (g *Group) remove(m *Member, why error) {
 	m.pull.Wake()
 }
 
-// Leave ends the membership. Deliveries that are still out are no longer held.
-func (m *Member) Leave() {
+// Leave ends the membership and stores the group's progress. Deliveries that are still out are no longer held.
+func (m *Member) Leave() error {
 	m.group.mu.Lock()
-	defer m.group.mu.Unlock()
 	m.group.remove(m, store.ErrClosed)
+	m.group.mu.Unlock()
+	return m.group.Commit()
 }
 
 // Commit stores the group's progress. It fails if, since the last call, the member finished a message that it no

@@ -89,6 +89,9 @@ func (g *Group) budget(m *Member, q *processQueue) load {
 	default:
 		budget.messages = min(budget.messages, smallDelivery-m.load.messages)
 	}
+	if m.deliveryMessages > 0 {
+		budget.messages = min(budget.messages, m.deliveryMessages)
+	}
 	if m.limiter != nil {
 		budget.messages = min(budget.messages, int(m.limiter.Tokens()))
 	}

@@ -12,8 +12,8 @@ import (
 // scanLimit bounds the entries that are looked at under one hold of the group's lock. The scan then goes on.
 const scanLimit = 4096
 
-// ErrSuperseded ends a wait for deliveries when the same member has begun another.
-var ErrSuperseded = errors.New("a newer request of the same consumer has taken over")
+// errSuperseded ends a wait for deliveries when the same member has begun another.
+var errSuperseded = errors.New("a newer request of the same consumer has taken over")
 
 type outcome int
 
@@ -24,8 +24,9 @@ const (
 )
 
 // Take returns the member's next delivery. If there is none it returns nil, and the member's Wake is called later.
-// A remote member passes what Resume returned, and a local one zero.
-func (m *Member) Take(receiver uint64) (*Delivery, error) {
+func (m *Member) Take() (*Delivery, error) { return m.take(0) }
+
+func (m *Member) take(receiver uint64) (*Delivery, error) {
 	g := m.group
 	for {
 		seen := g.topic.Arrivals()
@@ -60,7 +61,7 @@ func (g *Group) take(m *Member, receiver, seen uint64) (d *Delivery, result outc
 	case m.left != nil:
 		return nil, nothing, 0, m.left
 	case receiver != m.receiver:
-		return nil, nothing, 0, ErrSuperseded
+		return nil, nothing, 0, errSuperseded
 	case g.coordinator.Paused() || len(g.inherited) > 0:
 		g.blocked = true
 		return nil, nothing, 0, nil

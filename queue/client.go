@@ -1,0 +1,169 @@
+package queue
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"tailrace/queue/internal/record"
+	"tailrace/queue/internal/wire"
+)
+
+const (
+	// pollWait is how long the client's own long polls last.
+	pollWait = 15 * time.Second
+	// logFreshness is the age at which Log asks for a newer answer.
+	logFreshness = 50 * time.Millisecond
+)
+
+var _ Queue = (*Client)(nil)
+
+// EnsureTopic implements Queue.
+func (c *Client) EnsureTopic(ctx context.Context, topic string, queues int) error {
+	return c.post(ctx, "topics", wire.Topic{Topic: topic, Queues: queues}, nil)
+}
+
+// DeleteTopic implements Queue.
+func (c *Client) DeleteTopic(ctx context.Context, topic string) error {
+	return c.call(ctx, request{method: http.MethodDelete, path: "topics", query: url.Values{"topic": {topic}}}, nil)
+}
+
+// EnsureGroup implements Queue.
+func (c *Client) EnsureGroup(ctx context.Context, group, topic string) error {
+	return c.post(ctx, "groups", wire.Group{Group: group, Topic: topic}, nil)
+}
+
+// DeleteGroup implements Queue.
+func (c *Client) DeleteGroup(ctx context.Context, group string) error {
+	return c.call(ctx, request{method: http.MethodDelete, path: "groups", query: url.Values{"group": {group}}}, nil)
+}
+
+// Append implements Queue. The batch is committed when it returns, and may have 160 MiB as JSON.
+func (c *Client) Append(ctx context.Context, batch *Batch) error {
+	if err := batch.entries.Err(); err != nil {
+		return err
+	}
+	var body wire.Batch
+	batch.entries.EachMessage(func(number int, selector uint64, key, value []byte) {
+		route := batch.entries.Routes()[number]
+		message := wire.Outgoing{Topic: route.Topic, Tag: route.Tag, Properties: route.Properties, Key: key, Body: value}
+		if selector != record.KeyHash(key) {
+			message.Queue = &selector
+		}
+		body.Messages = append(body.Messages, message)
+	})
+	for change := range batch.entries.Changes() {
+		body.State = append(body.State, wire.Change{Key: change.Key, Value: change.Value, Delete: change.Kind == record.KindDelete})
+	}
+	return c.call(ctx, request{method: http.MethodPost, path: "append", body: body, patient: true}, nil)
+}
+
+// Commit implements Queue. It has nothing to wait for, since the broker commits a client's append before it answers.
+func (c *Client) Commit(context.Context) error {
+	if c.open.Err() != nil {
+		return ErrClosed
+	}
+	return nil
+}
+
+// State implements Queue.
+func (c *Client) State(ctx context.Context, prefix string) (map[string][]byte, error) {
+	var list []wire.Change
+	if err := c.get(ctx, "state", url.Values{"prefix": {prefix}}, &list); err != nil {
+		return nil, err
+	}
+	entries := make(map[string][]byte, len(list))
+	for _, entry := range list {
+		entries[string(entry.Key)] = entry.Value
+	}
+	return entries, nil
+}
+
+// WatchState implements Queue, with one idle long poll.
+func (c *Client) WatchState(ctx context.Context, prefix string, seen uint64) (uint64, error) {
+	query := url.Values{"prefix": {prefix}, "seen": {strconv.FormatUint(seen, 10)}, "wait": {pollWait.String()}}
+	for {
+		var reply wire.Version
+		if err := c.call(ctx, request{path: "state/version", query: query, wait: pollWait}, &reply); err != nil {
+			return seen, err
+		}
+		if reply.Version != seen {
+			return reply.Version, nil
+		}
+	}
+}
+
+// Offsets implements Queue, with one request.
+func (c *Client) Offsets(ctx context.Context, group, topic string) (offsets []Offsets, err error) {
+	err = c.get(ctx, "offsets", url.Values{"group": {group}, "topic": {topic}}, &offsets)
+	return offsets, err
+}
+
+// Log implements Queue. It gives the broker's last answer, zero before the first, and asks for a new one.
+func (c *Client) Log() LogProgress {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.askingLog && time.Since(c.logAt) > logFreshness && c.open.Err() == nil {
+		c.askingLog = true
+		c.background.Go(func() {
+			var fresh LogProgress
+			err := c.get(c.open, "log", nil, &fresh)
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if c.askingLog, c.logAt = false, time.Now(); err == nil {
+				c.log = fresh
+			}
+		})
+	}
+	return c.log
+}
+
+// Pull is Broker.Pull.
+func (c *Client) Pull(ctx context.Context, pull PullRequest) (result PullResult, err error) {
+	query := url.Values{
+		"topic": {pull.Topic}, "cursor": {pull.Cursor}, "tags": {pull.Filter.Tags}, "sql": {pull.Filter.SQL},
+		"limit": {strconv.Itoa(pull.Limit)}, "wait": {pull.Wait.String()},
+	}
+	if !pull.Since.IsZero() {
+		query.Set("since", pull.Since.Format(time.RFC3339Nano))
+	}
+	var queues []string
+	for _, queue := range pull.Queues {
+		queues = append(queues, strconv.Itoa(queue))
+	}
+	query.Set("queues", strings.Join(queues, ","))
+	err = c.call(ctx, request{path: "pull", query: query, wait: max(0, min(pull.Wait, maxWait))}, &result)
+	return result, err
+}
+
+// Query is Broker.Query.
+func (c *Client) Query(ctx context.Context, topic string, key []byte, limit int) (matches []Match, err error) {
+	err = c.get(ctx, "query", url.Values{"topic": {topic}, "key": {string(key)}, "limit": {strconv.Itoa(limit)}}, &matches)
+	return matches, err
+}
+
+// Topics is Broker.Topics.
+func (c *Client) Topics(ctx context.Context) (topics []TopicStatus, err error) {
+	err = c.get(ctx, "topics", nil, &topics)
+	return topics, err
+}
+
+// Groups is Broker.Groups.
+func (c *Client) Groups(ctx context.Context) (groups []GroupStatus, err error) {
+	err = c.get(ctx, "groups", nil, &groups)
+	return groups, err
+}
+
+// Grow is Broker.Grow.
+func (c *Client) Grow(ctx context.Context, topic string, queues int) error {
+	return c.post(ctx, "topics/grow", wire.Topic{Topic: topic, Queues: queues}, nil)
+}
+
+// Reset is Broker.Reset.
+func (c *Client) Reset(ctx context.Context, group, topic string, to time.Time) (offsets []int64, err error) {
+	err = c.post(ctx, "groups/reset", wire.Group{Group: group, Topic: topic, To: &to}, &offsets)
+	return offsets, err
+}
