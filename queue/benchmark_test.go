@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -80,5 +79,3 @@ func BenchmarkLatency(b *testing.B) {
 		})
 	}
 }
-
-var _ atomic.Int32
