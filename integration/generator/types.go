@@ -74,7 +74,10 @@ var charsets = strings.Fields(`utf8mb4 utf8mb4 utf8mb4 utf8mb3 latin1 latin1 lat
 
 func (g *Generator) text() kind {
 	declared := pick(g, "CHAR(8)", "CHAR(100)", "VARCHAR(12)", "VARCHAR(150)", "TINYTEXT", "TEXT", "MEDIUMTEXT", "LONGTEXT")
-	return kind{declared + " CHARSET " + pick(g, charsets...), scalar, strings.Contains(declared, "CHAR"), g.string}
+	charset := pick(g, charsets...)
+	// Other charsets have two codes for some characters, whose ids SELECT alone cannot predict.
+	keyable := strings.Contains(declared, "CHAR") && (strings.HasPrefix(charset, "u") && charset != "ujis" || charset == "latin1")
+	return kind{declared + " CHARSET " + charset, scalar, keyable, g.string}
 }
 
 func (g *Generator) string() string {
