@@ -108,13 +108,17 @@ func (s *Source) layOut(ctx context.Context, m *mirror, r *run, plans []*plan, c
 			return err
 		}
 	}
+	if entries == 0 && r.All {
+		if err := m.Expect(ctx, total); err != nil {
+			return err
+		}
+	}
 	return s.amend(ctx, m, r, func() {
 		r.Version, r.Ranges, r.Total, r.Sweep = version, ranges, total, entries > 0
 		m.ledger.AboveCeiling = true
-		if m.ledger.Had == 0 {
-			m.ledger.Had = entries
+		if m.ledger.Had == nil {
+			m.ledger.Had = &entries
 		}
-		r.Unordered = r.Unordered && entries > 0
 	})
 }
 
@@ -215,6 +219,9 @@ func (s *Source) sweep(ctx context.Context, m *mirror, r *run) (held int, err er
 	if err := m.Settle(ctx); err != nil {
 		return 0, err
 	}
+	if err := ctx.Err(); err != nil { // called off, and perhaps never laid out
+		return 0, err
+	}
 	if r.Unordered && !r.Allowed {
 		orphans := 0
 		err := s.orphans(ctx, m, r, func(ids []string) error {
@@ -224,7 +231,7 @@ func (s *Source) sweep(ctx context.Context, m *mirror, r *run) (held int, err er
 		if err != nil || orphans == 0 {
 			return 0, err
 		}
-		if !r.allows(orphans, m.ledger.Had) {
+		if !r.allows(orphans, *m.ledger.Had) {
 			s.warnHeld(m, orphans)
 			return orphans, nil
 		}

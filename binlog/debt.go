@@ -3,6 +3,7 @@ package binlog
 import (
 	"time"
 
+	"tailrace/internal/change"
 	"tailrace/internal/schema"
 )
 
@@ -40,6 +41,10 @@ func (d *debt) kind() string {
 	return "copy"
 }
 
+func (d *debt) job(problem string) change.Job {
+	return change.Job{Kind: d.kind(), Reason: d.Reason, Since: d.Since, Stale: d.Stale, Problem: problem, Guarded: d.Unordered && !d.Allowed}
+}
+
 // merge adds another debt, and reports whether that asks for anything new.
 func (d *debt) merge(other debt) (grew bool) {
 	if other.copies() && !d.copies() || other.Unordered && !d.Unordered && other.Stale {
@@ -70,5 +75,5 @@ const massRemoval = 1001
 
 // allows reports whether the debt may remove that many of the entries that a mirror had.
 func (d *debt) allows(removals, had int) bool {
-	return !d.Unordered || d.Allowed || removals < massRemoval || 2*removals <= had
+	return !d.Unordered || d.Allowed || removals < massRemoval || 2*removals <= had || had == 0
 }

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/internal/change"
 	"tailrace/internal/stored"
 )
 
@@ -25,7 +26,7 @@ type mirrors struct {
 }
 
 type mirror struct {
-	Mirror
+	change.Mirror
 	name   string
 	feed   *feed
 	wake   chan struct{}
@@ -47,8 +48,8 @@ type ledger struct {
 	Owed         *debt `json:"owed,omitempty"`
 	Run          *run  `json:"run,omitempty"`
 	Held         int   `json:"held,omitempty"`
-	// Had is the most entries that the mirror has had at the start of a copy which is still unfinished or held.
-	Had int `json:"had,omitempty"`
+	// Had counts the entries before the first of the copies that are unfinished or held.
+	Had *int `json:"had,omitempty"`
 }
 
 func (s *Source) loadMirrors(ctx context.Context) (err error) {
@@ -59,7 +60,7 @@ func (s *Source) loadMirrors(ctx context.Context) (err error) {
 
 // AddMirror keeps a mirror equal to a topic's tables. It is owed the first request unless the source has kept it
 // before, under the same name and rule. Its consumer's place in the topic must be fixed already.
-func (s *Source) AddMirror(ctx context.Context, name, topic, rule string, target Mirror, first Request) error {
+func (s *Source) AddMirror(ctx context.Context, name, topic, rule string, target change.Mirror, first change.Request) error {
 	f := s.feed(topic)
 	if f == nil {
 		return fmt.Errorf("no feed writes the topic %q", topic)
@@ -84,7 +85,7 @@ func (s *Source) AddMirror(ctx context.Context, name, topic, rule string, target
 	return s.saveLedger(ctx, m)
 }
 
-func requested(r Request) *debt {
+func requested(r change.Request) *debt {
 	return &debt{
 		Reason: r.Reason, Since: cmp.Or(r.Since, time.Now()), Stale: r.Stale, All: true, Verify: r.Verify,
 		Unordered: true, Allowed: r.AllowDeletes, restart: true,
@@ -173,7 +174,7 @@ func (s *Source) saveLedger(ctx context.Context, m *mirror) error {
 }
 
 // Resync has a mirror copied again. Jobs tells when that is done.
-func (s *Source) Resync(ctx context.Context, name string, request Request) error {
+func (s *Source) Resync(ctx context.Context, name string, request change.Request) error {
 	m, err := s.mirrorNamed(name)
 	if err != nil {
 		return err
@@ -242,7 +243,7 @@ func (s *Source) auditing(f *feed, link string) bool {
 }
 
 // Jobs gives what a mirror is owed, and how many removals from it are held.
-func (s *Source) Jobs(name string) (jobs []Job, held int) {
+func (s *Source) Jobs(name string) (jobs []change.Job, held int) {
 	s.mirrors.mu.Lock()
 	defer s.mirrors.mu.Unlock()
 	m := s.mirrors.byName[name]
@@ -250,10 +251,11 @@ func (s *Source) Jobs(name string) (jobs []Job, held int) {
 		return nil, 0
 	}
 	if r := m.ledger.Run; r != nil {
-		jobs = append(jobs, Job{r.kind(), r.Reason, r.Since, r.Stale, r.Done, max(r.Done, r.Total), m.problem})
+		jobs = append(jobs, r.job(m.problem))
+		jobs[0].Done, jobs[0].Total = r.Done, max(r.Done, r.Total)
 	}
 	if d := m.ledger.Owed; d != nil {
-		jobs = append(jobs, Job{Kind: d.kind(), Reason: d.Reason, Since: d.Since, Stale: d.Stale, Problem: m.problem})
+		jobs = append(jobs, d.job(m.problem))
 	}
 	return jobs, m.ledger.Held
 }

@@ -116,7 +116,7 @@ func (r *reading) sql(columns []int) string {
 			conditions = append(conditions, "("+condition+")")
 		}
 	}
-	return fmt.Sprintf("SELECT %s FROM %s AS %s %s WHERE %s ORDER BY %s LIMIT %d", strings.Join(selected, ","), p.table.Name.SQL(),
+	return fmt.Sprintf("SELECT %s FROM %s AS %s%s WHERE %s ORDER BY %s LIMIT %d", strings.Join(selected, ","), p.table.Name.SQL(),
 		schema.Quote(p.alias()), r.joins, cmp.Or(strings.Join(conditions, " AND "), "TRUE"), strings.Join(order, ","), r.limit)
 }
 
@@ -159,7 +159,7 @@ func (pg *page) read(ctx context.Context, conn *wire.Conn, r reading) error {
 		pg.rows = append(pg.rows, entry)
 		return nil
 	})
-	if pg.more = pg.more || count == r.limit; err != nil || count == 0 {
+	if pg.more = pg.more || count == r.limit; err != nil || count == 0 || !pg.more {
 		return err
 	}
 	pg.last = make([]string, len(cursor))

@@ -149,7 +149,7 @@ func (p *plan) encode(parents, json []byte, row image) (_, _ []byte, err error) 
 			return parents, json, errRowTooLarge
 		default:
 			if json, err = row.encoder.AppendJSON(json, column, cell.Raw); err != nil {
-				return parents, json, fmt.Errorf("the column %q: %w", p.table.Columns[column].Name, err)
+				return parents, json, err
 			}
 		}
 		if len(json) > limit {

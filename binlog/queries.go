@@ -9,6 +9,7 @@ import (
 
 	"tailrace/binlog/internal/statement"
 	"tailrace/binlog/internal/wire"
+	"tailrace/internal/change"
 	"tailrace/internal/schema"
 )
 
@@ -53,8 +54,11 @@ func (s *Source) applyQuery(ctx context.Context, event *wire.Event, end uint64) 
 	case statement.DDL, statement.Unknown:
 		t.begun = t.begun || parsed.OpensTransaction
 		for _, touch := range parsed.Tables {
-			if table := s.follows(touch.Name); table != nil && (!touch.SameLayout || touch.Rows || parsed.Kind == statement.Unknown) {
-				touch.Rows = touch.Rows || parsed.Kind == statement.Unknown
+			table := s.follows(touch.Name)
+			if table == nil || parsed.IfNotExists && table.definition != nil && table.doubt == nil { // logged though nothing happened
+				continue
+			}
+			if !touch.SameLayout || touch.Rows {
 				s.redefine(table, touch)
 			}
 		}
@@ -106,7 +110,7 @@ func (s *Source) applyStatement(ctx context.Context, parsed statement.Statement)
 	}
 	// A trigger, a function or a view may carry the write to any other table, and our grants do not show which.
 	for _, f := range s.feeds {
-		if !parsed.Indirect && !slices.ContainsFunc(f.Taps, func(tap Tap) bool { return databases[tap.Table.Database] }) {
+		if !parsed.Indirect && !slices.ContainsFunc(f.Taps, func(tap change.Tap) bool { return databases[tap.Table.Database] }) {
 			continue
 		}
 		if err := s.cause(ctx, f, effect{Debt: &debt{

@@ -90,16 +90,16 @@ func (s *Source) payNext(ctx context.Context, m *mirror, restUntil *time.Time) e
 			l.Held = held
 		}
 		if l.Held == 0 {
-			l.Had = 0
+			l.Had = nil
 		}
 	})
 }
 
 // amend changes a ledger and stores it, unless the run has been called off.
-func (s *Source) amend(ctx context.Context, m *mirror, r *run, change func()) error {
+func (s *Source) amend(ctx context.Context, m *mirror, r *run, edit func()) error {
 	s.mirrors.mu.Lock()
 	if m.ledger.Run == r {
-		change()
+		edit()
 	}
 	s.mirrors.mu.Unlock()
 	return s.saveLedger(ctx, m)

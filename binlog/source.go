@@ -22,7 +22,7 @@ import (
 type Options struct {
 	Database *Database
 	Log      queue.Queue
-	Feeds    []Feed
+	Feeds    []change.Feed
 	// Claims name what only one source may feed. Each is held as a named lock on the server, which locks no table.
 	Claims []string
 	Logger *zap.Logger
@@ -60,7 +60,7 @@ type Source struct {
 
 // A feed is a Feed at work.
 type feed struct {
-	Feed
+	change.Feed
 	active atomic.Bool // it has a mirror
 
 	plans     [][]*plan // by tap, in the order of table names

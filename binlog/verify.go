@@ -19,29 +19,10 @@ const (
 	maxRemembered = 100_000
 )
 
-// A Verification asks for a mirror to be compared with MySQL.
-type Verification struct {
-	Repair bool
-	Rate   int // rows a second; 0 for the rate of copies
-	// Progress is told the rows compared so far, and an estimate of all.
-	Progress func(done, total int64)
-}
-
-// A Report is what a comparison found.
-type Report struct {
-	Checked   int64               `json:"checked"`
-	Missing   int                 `json:"missing"`
-	Stale     int                 `json:"stale"`
-	Extra     int                 `json:"extra"`
-	Repaired  int                 `json:"repaired"`
-	Remaining int                 `json:"remaining"`
-	Examples  []change.Difference `json:"examples"` // the first hundred
-}
-
 // A comparison is one pass over a table and one over its mirror.
 type comparison struct {
 	*Source
-	Verification
+	change.Verification
 	mirror  *mirror
 	limiter *rate.Limiter
 	// inRun is set inside a debt, where suspects are read again without first being proven wrong.
@@ -49,19 +30,19 @@ type comparison struct {
 	version uint64
 	hashed  map[string]bool // ids that do not tell their key, and whose rows were seen
 	extras  []string
-	report  Report
+	report  change.Report
 }
 
 // Verify compares whole entries with their rows while writes go on. It reports only differences that no change
 // in flight explains.
-func (s *Source) Verify(ctx context.Context, name string, v Verification) (Report, error) {
+func (s *Source) Verify(ctx context.Context, name string, v change.Verification) (change.Report, error) {
 	m, err := s.mirrorNamed(name)
 	if err != nil {
-		return Report{}, err
+		return change.Report{}, err
 	}
 	c := &comparison{Source: s, Verification: v, mirror: m}
 	if err := c.awaitDebts(ctx); err != nil {
-		return Report{}, err
+		return change.Report{}, err
 	}
 	err = c.run(ctx)
 	return c.report, err
@@ -73,7 +54,7 @@ func (s *Source) compareAndRepair(ctx context.Context, m *mirror, r *run) error 
 		defer s.mirrors.mu.Unlock()
 		r.Done, r.Total = done, total
 	}
-	return (&comparison{Source: s, Verification: Verification{Repair: true, Progress: progress}, mirror: m, inRun: true}).run(ctx)
+	return (&comparison{Source: s, Verification: change.Verification{Repair: true, Progress: progress}, mirror: m, inRun: true}).run(ctx)
 }
 
 func (c *comparison) awaitDebts(ctx context.Context) error {

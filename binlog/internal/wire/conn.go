@@ -30,7 +30,7 @@ type Conn struct {
 	packets packets
 	broken  bool
 	values  [][]byte
-	names   []string
+	columns []ResultColumn
 }
 
 // Dial connects, signs in and learns what the server is.
@@ -65,6 +65,9 @@ func Dial(ctx context.Context, source config.Source) (*Conn, error) {
 	c := &Conn{packets: packets{socket: signedIn.Conn.Conn, patience: queryPatience, buffer: make([]byte, bufferBytes)}}
 	if err = c.Exec(ctx, sessionSetup); err == nil {
 		c.Server, err = describe(ctx, c)
+	}
+	if err == nil && !c.Server.MariaDB { // MySQL sorts whole rows, and takes this memory only as a sort needs it
+		err = c.Exec(ctx, "SET sort_buffer_size=134217728")
 	}
 	if err != nil {
 		c.Close()
@@ -101,7 +104,7 @@ func (c *Conn) Records(ctx context.Context, sql string) (records []map[string]st
 		record := make(map[string]string, len(values))
 		for i, value := range values {
 			if value != nil {
-				record[c.names[i]] = string(value)
+				record[c.columns[i].Name] = string(value)
 			}
 		}
 		records = append(records, record)
@@ -119,12 +122,12 @@ func (c *Conn) Value(ctx context.Context, sql string) (value string, err error) 
 	return value, err
 }
 
-func (c *Conn) query(ctx context.Context, sql string, wantNames bool, row func([][]byte) error) error {
+func (c *Conn) query(ctx context.Context, sql string, wantColumns bool, row func([][]byte) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	stop := context.AfterFunc(ctx, c.Close)
-	err := c.exchange(sql, wantNames, row)
+	err := c.exchange(sql, wantColumns, row)
 	clear(c.values)
 	// An error from the server ends its reply. After any other, the rest of the reply is still on its way.
 	c.broken = !stop() || c.broken || (err != nil && ErrorCode(err) == 0)
@@ -134,7 +137,7 @@ func (c *Conn) query(ctx context.Context, sql string, wantNames bool, row func([
 	return err
 }
 
-func (c *Conn) exchange(sql string, wantNames bool, row func([][]byte) error) error {
+func (c *Conn) exchange(sql string, wantColumns bool, row func([][]byte) error) error {
 	if err := c.packets.send(append([]byte{mysql.COM_QUERY}, sql...)); err != nil {
 		return err
 	}
@@ -142,16 +145,14 @@ func (c *Conn) exchange(sql string, wantNames bool, row func([][]byte) error) er
 	if err != nil || first[0] == mysql.OK_HEADER {
 		return err
 	}
-	c.values, c.names = c.values[:0], c.names[:0]
-	const nameField = 4
-	var definition [nameField + 1][]byte
+	c.values, c.columns = c.values[:0], nil
 	err = c.untilEOF(func(packet []byte) error {
 		c.values = append(c.values, nil)
-		if !wantNames {
+		if !wantColumns {
 			return nil
 		}
-		err := splitValues(packet, definition[:])
-		c.names = append(c.names, string(definition[nameField]))
+		column, err := parseColumn(packet)
+		c.columns = append(c.columns, column)
 		return err
 	})
 	if err != nil {

@@ -1,0 +1,238 @@
+package indexer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"tailrace/internal/change"
+)
+
+// A Status is the state of one configured index.
+type Status struct {
+	Name, Table  string
+	Topic, Group string // of the live index
+	Live         string
+	Previous     []string
+	Jobs         []change.Job
+	Parked, Held int
+	Trouble      string // as a writer in another process last reported it
+	Drift        Drift
+}
+
+// Drift is what the last comparison found and left.
+type Drift struct {
+	Documents int
+	At        time.Time
+}
+
+// Status reports on every index without waiting.
+func (k *Keeper) Status() []Status {
+	all, troubles := make([]Status, len(k.indexes)), k.troubles.last()
+	for i, x := range k.indexes {
+		all[i] = x.status()
+		all[i].Trouble = troubles[x.entry.Load().Live.Name]
+	}
+	return all
+}
+
+// StatusOf reports on one configured index.
+func (k *Keeper) StatusOf(name string) Status { return k.byName[name].status() }
+
+func (x *index) status() Status {
+	for {
+		e := x.entry.Load()
+		s := Status{Name: x.name, Table: x.layout.Table().String(), Topic: e.Live.Topic, Group: e.Live.Group, Parked: len(x.live.Load().parked.last())}
+		s.Live = e.Live.Name
+		for _, t := range e.Retired {
+			s.Previous = append(s.Previous, t.Name)
+		}
+		if drift := x.drift.Load(); drift != nil {
+			s.Drift = *drift
+		}
+		s.Jobs, s.Held = x.source.Jobs(e.Live.Name)
+		if e.Next != nil {
+			jobs, held := x.source.Jobs(e.Next.Name)
+			for _, job := range jobs {
+				if job.Kind == "copy" {
+					job.Kind = "reindex"
+				}
+				s.Jobs = append(s.Jobs, job)
+			}
+			s.Held += held
+		}
+		if e == x.entry.Load() { // else a job may have passed from one target to another unseen
+			return s
+		}
+	}
+}
+
+// Resync has an index copied again in place.
+func (k *Keeper) Resync(ctx context.Context, name string, allowDeletes bool) error {
+	x, err := k.named(name)
+	if err != nil {
+		return err
+	}
+	if err := k.survey(ctx, []*index{x}); err != nil {
+		return err
+	}
+	for _, t := range x.entry.Load().fed() {
+		if err := k.source.Resync(ctx, t.Name, change.Request{Reason: "a resync was asked for", AllowDeletes: allowDeletes}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ErrRefused is a request that the state of an index does not allow.
+var ErrRefused = errors.New("that cannot be done now")
+
+// Reindex starts on a new index, unless one is being built.
+func (k *Keeper) Reindex(ctx context.Context, name string, allowDeletes bool) error {
+	x, err := k.named(name)
+	if err != nil {
+		return err
+	}
+	request := change.Request{Reason: "a reindex was asked for", Verify: true, AllowDeletes: allowDeletes, Since: time.Now()}
+	return x.edit(ctx, func(e *entry) error {
+		if e.Next == nil {
+			x.beginReplacement(e, request)
+		} else if _, held := k.source.Jobs(e.Next.Name); held > 0 {
+			return k.source.Resync(ctx, e.Next.Name, request)
+		}
+		return nil
+	})
+}
+
+// Rollback gives up a reindex that is under way. Otherwise it brings the previous index up to date and moves the alias back.
+func (k *Keeper) Rollback(ctx context.Context, name string) error {
+	x, err := k.named(name)
+	if err != nil {
+		return err
+	}
+	return x.edit(ctx, func(e *entry) error {
+		if e.Next != nil && e.Next.First.Stale {
+			return fmt.Errorf("%w: the live index of %s is outdated, because %s; let its replacement finish", ErrRefused, name, e.Next.First.Reason)
+		} else if e.Next != nil {
+			e.abandonNext()
+			return nil
+		}
+		if len(e.Retired) == 0 {
+			return fmt.Errorf("%w: no previous index of %s is kept", ErrRefused, name)
+		}
+		previous := e.Retired[len(e.Retired)-1]
+		if _, err := k.options.Engine.require(ctx, previous.Name); err != nil {
+			return fmt.Errorf("%w: %w", ErrRefused, err)
+		}
+		if err := x.releaseDropped(ctx, e); err != nil {
+			return err
+		}
+		previous.follow(x.layout)
+		previous.Pinned, previous.First = true, change.Request{Reason: "a rollback was asked for", AllowDeletes: true, Since: time.Now()}
+		e.Next, e.Retired = &previous, e.Retired[:len(e.Retired)-1]
+		return nil
+	})
+}
+
+// Prune deletes the previous indexes that were kept as a way back, and gives their names.
+func (k *Keeper) Prune(ctx context.Context, name string) (deleted []string, err error) {
+	x, err := k.named(name)
+	if err != nil {
+		return nil, err
+	}
+	err = x.edit(ctx, func(e *entry) error {
+		if err := x.releaseDropped(ctx, e); err != nil {
+			return err
+		}
+		for _, t := range e.Retired {
+			if e.find(t.Name) != nil {
+				continue
+			}
+			if err := k.client.Delete(ctx, t.Name); err != nil {
+				return err
+			}
+			deleted = append(deleted, t.Name)
+		}
+		e.Retired = nil
+		return nil
+	})
+	return deleted, err
+}
+
+// Verify compares an index with MySQL.
+func (k *Keeper) Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error) {
+	x, err := k.named(name)
+	if err == nil {
+		err = k.survey(ctx, []*index{x})
+	}
+	if err != nil {
+		return change.Report{}, err
+	}
+	report, err := k.source.Verify(ctx, x.entry.Load().Live.Name, verification)
+	if err == nil {
+		x.drift.Store(&Drift{report.Remaining, time.Now()})
+	}
+	return report, err
+}
+
+// A Parked is a document that could not be written.
+type Parked struct {
+	Index, ID, Reason string
+	At                time.Time
+}
+
+func (k *Keeper) chosen(name string) ([]*index, error) {
+	if name == "" {
+		return k.indexes, nil
+	}
+	x, err := k.named(name)
+	return []*index{x}, err
+}
+
+// Parked lists the parked documents of one index, or of all for "".
+func (k *Keeper) Parked(ctx context.Context, name string, limit int) (all []Parked, err error) {
+	indexes, err := k.chosen(name)
+	for i := 0; err == nil && i < len(indexes) && len(all) < limit; i++ {
+		var listed map[string]parked
+		listed, _, err = indexes[i].live.Load().parked.load(ctx)
+		from := len(all)
+		for id, each := range listed {
+			all = append(all, Parked{indexes[i].name, id, each.Reason, each.At})
+		}
+		slices.SortFunc(all[from:], func(a, b Parked) int { return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID)) })
+	}
+	return all[:min(len(all), limit)], err
+}
+
+// Retry has parked documents read afresh and sent again: those with these ids, or all.
+func (k *Keeper) Retry(ctx context.Context, name string, ids []string) (count int, err error) {
+	indexes, err := k.chosen(name)
+	for i := 0; err == nil && i < len(indexes); i++ {
+		live := indexes[i].live.Load()
+		var listed map[string]parked
+		if listed, _, err = live.parked.load(ctx); err != nil {
+			break
+		}
+		keys := retryable(listed, ids)
+		count += len(keys)
+		if _, overflowed := listed[overflowID]; overflowed && (len(ids) == 0 || slices.Contains(ids, overflowID)) {
+			err = k.source.Resync(ctx, live.physical, change.Request{Reason: "more documents were rejected than are listed"})
+		} else if len(keys) > 0 {
+			err = k.source.Reread(ctx, live.topic, keys)
+		}
+	}
+	return count, err
+}
+
+// Lane gives the group and the topic through which an index is written, and the name that its own records are for.
+func (k *Keeper) Lane(name string) (group, topic, mirror string, err error) {
+	x, err := k.named(name)
+	if err != nil {
+		return "", "", "", err
+	}
+	live := x.live.Load()
+	return live.group, live.topic, live.physical, nil
+}

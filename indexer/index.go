@@ -1,0 +1,151 @@
+package indexer
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/indexer/internal/document"
+	"tailrace/internal/change"
+	"tailrace/internal/pace"
+	"tailrace/internal/stored"
+)
+
+// An index is one configured name, and the targets that stand behind it over time.
+type index struct {
+	*Keeper
+	name   string
+	layout *document.Layout // of the configured rule
+	adopt  bool
+	logger *zap.Logger
+
+	editing pace.Slots // one change of the entry at a time; it guards mirrors too
+	entry   atomic.Pointer[entry]
+	mirrors map[string]*mirror // by target
+	live    atomic.Pointer[mirror]
+	drift   atomic.Pointer[Drift]
+}
+
+func (x *index) freshName() string {
+	return x.name + "-" + strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "", 1)
+}
+
+func (x *index) newTarget(first change.Request) target {
+	t := target{Name: x.freshName(), Owned: true, First: first}
+	t.WriteTo = writeAlias(t.Name)
+	t.follow(x.layout)
+	return t
+}
+
+func (e *entry) abandonNext() {
+	if e.Next != nil {
+		dropped := *e.Next
+		if dropped.Discard = !dropped.Pinned; dropped.Pinned {
+			e.Retired = append(e.Retired, dropped)
+		}
+		e.Dropped, e.Next = append(e.Dropped, dropped), nil
+	}
+}
+
+func (x *index) beginReplacement(e *entry, request change.Request) {
+	e.abandonNext()
+	next := x.newTarget(request)
+	if e.Live.Foreign {
+		next.Foreign, next.Base = true, e.Live.Name
+	}
+	e.Next = &next
+	x.logger.Info("building a new index beside the live one", zap.String("new", next.Name), zap.String("reason", request.Reason))
+}
+
+// edit changes a copy of the entry, and commits it unless that fails.
+func (x *index) edit(ctx context.Context, alter func(*entry) error) error {
+	if err := x.editing.Take(ctx); err != nil {
+		return err
+	}
+	defer x.editing.Release()
+	was := x.entry.Load()
+	e := &entry{Live: was.Live, Retired: slices.Clone(was.Retired), Dropped: slices.Clone(was.Dropped)}
+	if was.Next != nil {
+		next := *was.Next
+		e.Next = &next
+	}
+	if err := alter(e); err != nil || reflect.DeepEqual(e, was) {
+		return err
+	}
+	return x.commit(context.WithoutCancel(ctx), e)
+}
+
+// commit stores an entry, and has its targets fed. It is shown only then, so that what it is owed shows with it.
+func (x *index) commit(ctx context.Context, e *entry) error {
+	log := x.options.Log
+	if err := stored.Put(ctx, log, entryPrefix+x.name, e); err != nil {
+		return err
+	}
+	for _, t := range e.fed() {
+		if x.mirrors[t.Name] != nil {
+			continue
+		}
+		if err := log.EnsureGroup(ctx, t.Group, t.Topic); err != nil {
+			return fmt.Errorf("the index %s: %w", x.name, err)
+		}
+		m, err := newMirror(x, t)
+		if err == nil {
+			err = x.source.AddMirror(ctx, t.Name, t.Topic, documentRule(t.Rule), m, t.First)
+		}
+		if err != nil {
+			return err
+		}
+		x.mirrors[t.Name] = m
+	}
+	x.live.Store(x.mirrors[e.Live.Name])
+	x.entry.Store(e)
+	if len(e.Dropped) > 0 {
+		select {
+		case x.wake <- struct{}{}:
+		default:
+		}
+	}
+	return nil
+}
+
+func (x *index) releaseDropped(ctx context.Context, e *entry) error {
+	for _, t := range e.Dropped {
+		fed := e.fed()
+		if slices.ContainsFunc(fed, func(other target) bool { return other.Group == t.Group }) {
+			continue
+		}
+		gone := !slices.ContainsFunc(fed, func(other target) bool { return other.Name == t.Name })
+		if gone {
+			if err := x.source.RemoveMirror(ctx, t.Name); err != nil {
+				return err
+			}
+			delete(x.mirrors, t.Name)
+		}
+		if err := x.release(ctx, t, gone); err != nil {
+			return err
+		}
+		if gone && t.Discard && t.Owned {
+			if err := x.client.Delete(ctx, t.Name); err != nil {
+				return err
+			}
+		}
+	}
+	e.Dropped = nil
+	return nil
+}
+
+// find gives the fed target of that name, or nil.
+func (e *entry) find(name string) *target {
+	if e.Live.Name == name {
+		return &e.Live
+	} else if e.Next != nil && e.Next.Name == name {
+		return e.Next
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package document
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tailrace/internal/config"
+	"tailrace/internal/schema"
+)
+
+// A Bound is a layout with its tables' definitions at one moment.
+type Bound struct {
+	*Layout
+	db      schema.Database
+	readers map[*node][]*reader // one for each table: none if it is missing, several for a pattern
+	links   map[*node]*schema.Table
+}
+
+// A reader says what is selected from one table for one node.
+type reader struct {
+	table   *schema.Table
+	from    string // the table, with the node's where and fields applied
+	values  []schema.Column
+	names   []string // of the values' fields
+	members [][]byte // the same as JSON, with the colon
+}
+
+// Bind reads today's definitions.
+func (l *Layout) Bind(ctx context.Context, db schema.Database) (*Bound, error) {
+	found := map[schema.Name][]*schema.Table{}
+	for _, tap := range l.Feed().Taps {
+		if _, done := found[tap.Table]; !done {
+			tables, err := db.Describe(ctx, tap.Table)
+			if err != nil {
+				return nil, err
+			}
+			found[tap.Table] = tables
+		}
+	}
+	return l.bind(ctx, db, found)
+}
+
+// BindTo takes the definitions that are given.
+func (l *Layout) BindTo(ctx context.Context, db schema.Database, tables []*schema.Table) (*Bound, error) {
+	found := map[schema.Name][]*schema.Table{}
+	for _, tap := range l.Feed().Taps {
+		// A server that ignores case gives its names in lower case.
+		folded := schema.Name{Database: strings.ToLower(tap.Table.Database), Table: strings.ToLower(tap.Table.Table)}
+		for _, name := range []schema.Name{tap.Table, folded} {
+			for _, table := range tables {
+				if name.Matches(table.Name) && !slices.Contains(found[tap.Table], table) {
+					found[tap.Table] = append(found[tap.Table], table)
+				}
+			}
+			if len(found[tap.Table]) > 0 {
+				break
+			}
+		}
+	}
+	return l.bind(ctx, db, found)
+}
+
+func (l *Layout) bind(ctx context.Context, db schema.Database, found map[schema.Name][]*schema.Table) (*Bound, error) {
+	b := &Bound{Layout: l, db: db, readers: map[*node][]*reader{}, links: map[*node]*schema.Table{}}
+	for _, n := range l.nodes {
+		if n.through != nil {
+			if len(found[*n.through]) == 0 {
+				continue
+			}
+			b.links[n] = found[*n.through][0]
+		}
+		for _, table := range found[n.table] {
+			r, err := b.newReader(ctx, n, table)
+			if err != nil {
+				return nil, err
+			}
+			b.readers[n] = append(b.readers[n], r)
+		}
+	}
+	return b, nil
+}
+
+func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*reader, error) {
+	r, e := &reader{table: table, from: table.Name.SQL()}, &n.embed
+	add := func(name string, column schema.Column) {
+		r.values, r.names = append(r.values, column), append(r.names, name)
+		r.members = append(r.members, memberOf(name))
+	}
+	computed := func(name string) bool {
+		return slices.ContainsFunc(e.Fields, func(f config.Field) bool { return f.Name == name })
+	}
+	for _, column := range table.Columns {
+		if name := n.fieldName(column.Name); n.shows(column.Name) && !computed(name) {
+			add(name, column)
+		}
+	}
+	if e.Where == "" && len(e.Fields) == 0 {
+		return r, nil
+	}
+	// Inside a derived table, which MySQL merges into the query, the rule's SQL sees its own table and no other.
+	var selected []string
+	for _, column := range table.Columns {
+		if n.uses(column.Name) || isKeyed(table, column.Name) {
+			selected = append(selected, schema.Quote(column.Name))
+		}
+	}
+	for i, field := range e.Fields {
+		column, err := b.typeOf(ctx, table, field.SQL)
+		if err != nil {
+			return nil, explainRefusal(err, e.Origin, "fields", field.Name, table)
+		}
+		if column.Name = fmt.Sprint("tailrace_field_", i); e.Value == "" || e.Value == field.Name {
+			add(field.Name, column)
+			selected = append(selected, fmt.Sprintf("(%s) AS %s", field.SQL, column.Name))
+		}
+	}
+	condition := "TRUE"
+	if e.Where != "" {
+		condition = e.Where
+		if _, err := b.typeOf(ctx, table, condition); err != nil {
+			return nil, explainRefusal(err, e.Origin, "where", "", table)
+		}
+	}
+	r.from = fmt.Sprintf("(SELECT %s FROM %s WHERE (%s))", strings.Join(selected, ","), r.from, condition)
+	return r, nil
+}
+
+func isKeyed(table *schema.Table, column string) bool {
+	return slices.ContainsFunc(table.Indexes, func(index schema.Index) bool { return index.Unique && schema.HasName(index.Columns, column) }) ||
+		slices.ContainsFunc(table.ForeignKeys, func(key schema.ForeignKey) bool { return schema.HasName(key.Columns, column) })
+}
+
+// typeOf has MySQL check an expression. It stands in WHERE too, where an aggregate is refused.
+func (b *Bound) typeOf(ctx context.Context, table *schema.Table, sql string) (schema.Column, error) {
+	columns, err := b.db.Columns(ctx, fmt.Sprintf("SELECT (%s) FROM %s WHERE (%[1]s) IS NULL LIMIT 0", sql, table.Name.SQL()))
+	if err != nil {
+		return schema.Column{}, err
+	}
+	return columns[0], nil
+}
+
+var unknownColumn = regexp.MustCompile(`Unknown column '(?:[^']*\.)?([^'.]*)'`)
+
+func explainRefusal(err error, origin config.Origin, key, item string, table *schema.Table) error {
+	if !errors.Is(err, schema.ErrRefused) {
+		return err
+	}
+	if match := unknownColumn.FindStringSubmatch(err.Error()); match != nil && table.Find(match[1]) < 0 {
+		return origin.Errorf(key, item, "the table %s has no column %q%s", table.Name, match[1], config.Nearest(match[1], table.ColumnNames()))
+	}
+	return origin.Errorf(key, item, "%s is not an expression over a row of %s: %v", strings.TrimSpace(key+" "+item), table.Name, err)
+}

@@ -1,0 +1,235 @@
+package document
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tailrace/internal/config"
+	"tailrace/internal/schema"
+)
+
+// A side is one of the tables that a join speaks of.
+type side int
+
+const (
+	parentSide side = iota
+	throughSide
+	childSide
+)
+
+// An edge equates columns of a table with those of the next one towards the embedded rows.
+type edge struct{ upper, lower []string }
+
+// A join is an embed's condition, taken apart.
+type join struct {
+	// up leaves the parent. With a link table it ends there, and down goes on to the child.
+	up, down edge
+	filters  [3][]string // by side: comparisons with constants, as SQL with aliases
+	columns  [3][]string // by side: all that it uses
+	loose    []string    // names without a table, which must not be columns
+}
+
+// A reference is table.column.
+type reference struct {
+	side   side
+	column string
+}
+
+func (n *node) parseJoin() error {
+	tokens, err := lex(n.embed.Join)
+	if err != nil {
+		return err
+	}
+	for _, term := range splitAnd(tokens) {
+		if err := n.addTerm(term); err != nil {
+			return err
+		}
+	}
+	if len(n.join.up.upper) == 0 || n.through != nil && len(n.join.down.upper) == 0 {
+		return errors.New("it must make a column of each table equal to one of the next, as in table.column = other.column")
+	}
+	return nil
+}
+
+func splitAnd(tokens []token) (terms [][]token) {
+	depth, start, between, wrapped := 0, 0, false, len(tokens) > 2
+	for i, t := range tokens {
+		switch {
+		case t.text == "(":
+			depth++
+		case t.text == ")":
+			depth--
+		case depth > 0:
+		case t.is("or") || t.is("xor") || t.text == "||":
+			return [][]token{tokens}
+		case t.is("between"):
+			between = true
+		case t.is("and") && between:
+			between = false
+		case t.is("and") || t.text == "&&":
+			terms, start = append(terms, splitAnd(tokens[start:i])...), i+1
+		}
+		wrapped = wrapped && (depth > 0 || i == len(tokens)-1)
+	}
+	if wrapped {
+		return splitAnd(tokens[1 : len(tokens)-1])
+	} else if start > 0 {
+		return append(terms, splitAnd(tokens[start:])...)
+	}
+	return [][]token{tokens}
+}
+
+func (n *node) addTerm(term []token) error {
+	var references []reference
+	var sql []string
+	for i := 0; i < len(term); i++ {
+		isPair := func(at int) bool {
+			return at+2 < len(term) && term[at].name != "" && term[at+1].text == "." && term[at+2].name != ""
+		}
+		if !isPair(i) {
+			if sql = append(sql, term[i].text); term[i].name != "" {
+				n.join.loose = append(n.join.loose, term[i].name)
+			}
+			continue
+		}
+		if isPair(i + 2) { // database.table.column
+			i += 2
+		}
+		s, err := n.sideOf(term[i].name)
+		if err != nil {
+			return err
+		}
+		references = append(references, reference{s, term[i+2].name})
+		n.join.columns[s] = append(n.join.columns[s], term[i+2].name)
+		sql = append(sql, qualify(n.aliasOf(s), term[i+2].name))
+		i += 2
+	}
+	slices.SortStableFunc(references, func(a, b reference) int { return int(a.side - b.side) })
+	if len(references) == 0 {
+		return errors.New("each of its columns needs its table's name in front, as in table.column")
+	}
+	upper, lower := references[0], references[len(references)-1]
+	e := &n.join.up
+	switch {
+	case upper.side == lower.side:
+		n.join.filters[upper.side] = append(n.join.filters[upper.side], "("+spell(sql)+")")
+		return nil
+	case len(sql) != 3 || sql[1] != "=":
+		return errors.New("two tables can only be joined by a plain =, with AND between the comparisons")
+	case n.through != nil && upper.side == parentSide && lower.side == childSide:
+		return fmt.Errorf("both ends must be joined to %s", n.through.Table)
+	case upper.side == throughSide:
+		e = &n.join.down
+	}
+	e.upper, e.lower = append(e.upper, upper.column), append(e.lower, lower.column)
+	return nil
+}
+
+// spell joins tokens. Some functions allow no space before their parenthesis.
+func spell(tokens []string) string {
+	var sql strings.Builder
+	for _, text := range tokens {
+		if text != "(" {
+			sql.WriteByte(' ')
+		}
+		sql.WriteString(text)
+	}
+	return sql.String()
+}
+
+// sideOf tells which table a join means. The entry's own name comes first, which settles a self-join.
+func (n *node) sideOf(name string) (side, error) {
+	self := n.parent.table == n.table
+	switch {
+	case name == n.alias:
+		return childSide, nil
+	case name == n.parent.alias:
+		return parentSide, nil
+	case n.through != nil && name == n.through.Table:
+		return throughSide, nil
+	case name == n.embed.Name && (self || name != n.parent.table.Table), name == n.table.Table && !self:
+		return childSide, nil
+	case name == n.parent.embed.Name, n.parent.table.Matches(schema.Name{Database: n.parent.table.Database, Table: name}):
+		return parentSide, nil
+	}
+	known := []string{n.parent.table.Table, n.table.Table, n.embed.Name}
+	if n.through != nil {
+		known = append(known, n.through.Table)
+	}
+	return 0, fmt.Errorf("it can speak only of %s, not of %q%s", strings.Join(slices.Compact(known), ", "), name, config.Nearest(name, known))
+}
+
+func (n *node) aliasOf(s side) string {
+	return [...]string{n.parent.alias, n.alias + "_link", n.alias}[s]
+}
+
+func qualify(alias, column string) string { return schema.Quote(alias) + "." + schema.Quote(column) }
+
+func qualifyAll(alias string, columns []string) (names []string) {
+	for _, column := range columns {
+		names = append(names, qualify(alias, column))
+	}
+	return names
+}
+
+func (e edge) sql(upper, lower string, filters ...[]string) string {
+	terms := slices.Concat(filters...)
+	for i := range e.upper {
+		terms = append(terms, qualify(upper, e.upper[i])+"="+qualify(lower, e.lower[i]))
+	}
+	return strings.Join(terms, " AND ")
+}
+
+// linkSQL joins the link table to the parent.
+func (n *node) linkSQL() string {
+	j, link := &n.join, n.aliasOf(throughSide)
+	return fmt.Sprintf(" JOIN %s AS %s ON %s", n.through.SQL(), schema.Quote(link), j.up.sql(n.parent.alias, link, j.filters[parentSide], j.filters[throughSide]))
+}
+
+// joinSQL joins the embedded table, given as SQL, to the parent.
+func (n *node) joinSQL(table string) string {
+	j := &n.join
+	if n.through == nil {
+		return fmt.Sprintf(" JOIN %s AS %s ON %s", table, schema.Quote(n.alias), j.up.sql(n.parent.alias, n.alias, j.filters[parentSide], j.filters[childSide]))
+	}
+	return n.linkSQL() + fmt.Sprintf(" JOIN %s AS %s ON %s", table, schema.Quote(n.alias), j.down.sql(n.aliasOf(throughSide), n.alias, j.filters[childSide]))
+}
+
+// inferJoin writes the join that the foreign keys decide.
+func (n *node) inferJoin(parent, through, child *schema.Table) (string, error) {
+	written := func(from string, key schema.ForeignKey, to string) string {
+		return edge{key.Columns, key.ParentColumns}.sql(from, to)
+	}
+	var choices []string
+	if through == nil {
+		for _, key := range keysTo(child, parent) {
+			if child.Name != parent.Name || n.embed.Many {
+				choices = append(choices, written(n.alias, key, n.parent.alias))
+			}
+		}
+		for _, key := range keysTo(parent, child) {
+			if child.Name != parent.Name || !n.embed.Many {
+				choices = append(choices, written(n.parent.alias, key, n.alias))
+			}
+		}
+	} else {
+		for _, up := range keysTo(through, parent) {
+			for _, down := range keysTo(through, child) {
+				if up.Name != down.Name {
+					choices = append(choices, written(through.Name.Table, up, n.parent.alias)+" AND "+written(through.Name.Table, down, n.alias))
+				}
+			}
+		}
+	}
+	if len(choices) != 1 {
+		return "", fmt.Errorf("%d foreign keys lead from %s to %s, so they do not decide the join: add one such as `join: %s.COLUMN = %s.COLUMN`",
+			len(choices), parent.Name.Table, child.Name.Table, n.embed.Name, parent.Name.Table)
+	}
+	return choices[0], nil
+}
+
+func keysTo(from, to *schema.Table) []schema.ForeignKey {
+	return slices.DeleteFunc(slices.Clone(from.ForeignKeys), func(key schema.ForeignKey) bool { return key.Parent != to.Name })
+}

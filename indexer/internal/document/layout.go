@@ -1,0 +1,181 @@
+// Package document says what an index's rule means: which tables it depends on, how its documents are shaped or
+// built, and how they are mapped.
+package document
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tailrace/internal/change"
+	"tailrace/internal/config"
+	"tailrace/internal/schema"
+)
+
+// A Layout is a rule as a tree of tables. It does not depend on their definitions, which may change.
+type Layout struct {
+	Rule  config.Index
+	nodes []*node // parents first
+}
+
+type node struct {
+	embed    config.Embed // the root's has the index's name and shape
+	alias    string
+	member   []byte // the entry's name as JSON, with the colon
+	table    schema.Name
+	through  *schema.Name
+	parent   *node
+	children []*node
+	join     join
+	// decides and computes hold the names in where and in fields.
+	decides, computes []string
+}
+
+// NewLayout reads a rule that Resolve has accepted.
+func NewLayout(rule config.Index) (*Layout, error) {
+	l := &Layout{Rule: rule}
+	return l, l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, nil)
+}
+
+// add takes an entry and those inside it. complete may fill in the entry's join first.
+func (l *Layout) add(parent *node, embed config.Embed, complete func(*node) error) (err error) {
+	n := &node{embed: embed, parent: parent, alias: fmt.Sprint("tailrace_", len(l.nodes)), table: schema.Name{Database: embed.Database, Table: embed.Table}}
+	n.member, l.nodes = memberOf(embed.Name), append(l.nodes, n)
+	if embed.Through != "" {
+		n.through = &schema.Name{Database: l.Rule.Database, Table: embed.Through}
+		if database, table, qualified := strings.Cut(embed.Through, "."); qualified {
+			n.through = &schema.Name{Database: database, Table: table}
+		}
+	}
+	if embed.Where != "" {
+		if n.decides, err = identifiers(embed.Where); err != nil {
+			return embed.Origin.Errorf("where", "", "where cannot be kept true: %v", err)
+		}
+	}
+	for _, field := range embed.Fields {
+		names, err := identifiers(field.SQL)
+		if err != nil {
+			return embed.Origin.Errorf("fields", field.Name, "the field %q cannot be kept true: %v", field.Name, err)
+		}
+		n.computes = append(n.computes, names...)
+	}
+	if complete != nil {
+		if err := complete(n); err != nil {
+			return err
+		}
+	}
+	if parent != nil {
+		parent.children = append(parent.children, n)
+		if err := n.parseJoin(); err != nil {
+			return embed.Origin.Errorf("join", "", "the join of %q: %v", embed.Name, err)
+		}
+	}
+	for _, inner := range embed.Embeds {
+		if err := l.add(n, inner, complete); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Layout) root() *node { return l.nodes[0] }
+
+// Table is the table or pattern whose rows are the documents.
+func (l *Layout) Table() schema.Name { return l.root().table }
+
+// Built reports whether documents take a query. The others are made from a record's row alone.
+func (l *Layout) Built() bool {
+	return len(l.nodes) > 1 || l.Rule.Where != "" || len(l.Rule.Fields) > 0
+}
+
+// shows reports whether a column is a field.
+func (n *node) shows(column string) bool {
+	e := &n.embed
+	switch {
+	case e.Value != "":
+		return strings.EqualFold(column, e.Value) || strings.EqualFold(n.fieldName(column), e.Value)
+	case len(e.Columns) > 0:
+		return schema.HasName(e.Columns, column) && !schema.HasName(e.Exclude, column)
+	}
+	return !schema.HasName(e.Exclude, column) && (!e.HideSecrets || !config.LooksSecret(column))
+}
+
+func (n *node) fieldName(column string) string {
+	for from, to := range n.embed.Rename {
+		if strings.EqualFold(from, column) {
+			return to
+		}
+	}
+	return column
+}
+
+// uses reports whether a document depends on a column.
+func (n *node) uses(column string) bool {
+	return n.shows(column) || schema.HasName(n.computes, column) || schema.HasName(n.deciding(), column)
+}
+
+// deciding lists the columns that say which rows a document holds.
+func (n *node) deciding() []string {
+	columns := slices.Concat(n.decides, n.join.columns[childSide])
+	for _, child := range n.children {
+		columns = append(columns, child.join.columns[parentSide]...)
+	}
+	return columns
+}
+
+// Feed says what the source has to send for this rule.
+func (l *Layout) Feed() change.Feed {
+	root := l.root()
+	feed := change.Feed{
+		Topic: SafeName(root.table.Database, root.table.Table), KeysOnly: l.Built(), Alias: root.alias,
+		Taps: []change.Tap{{Table: root.table, Key: l.Rule.ID, Uses: root.uses, Decides: root.decides}},
+	}
+	paths := map[*node]string{}
+	for _, n := range l.nodes[1:] {
+		j, path := &n.join, paths[n.parent]
+		paths[n] = path + n.joinSQL(n.table.SQL())
+		child := change.Tap{Table: n.table, Key: j.up.lower, Uses: n.uses, Decides: n.decides, Joins: path, Match: qualifyAll(n.parent.alias, j.up.upper)}
+		if n.through != nil {
+			link := child
+			link.Table, link.Decides = *n.through, nil
+			link.Uses = func(column string) bool { return schema.HasName(j.columns[throughSide], column) }
+			feed.Taps = append(feed.Taps, link)
+			child.Key, child.Joins, child.Match = j.down.lower, path+n.linkSQL(), qualifyAll(n.aliasOf(throughSide), j.down.upper)
+		}
+		feed.Taps = append(feed.Taps, child)
+	}
+	// A topic's name stands for how its keys and its work are to be read.
+	if l.Built() {
+		identity := []any{l.Rule.ID}
+		for _, tap := range feed.Taps {
+			identity = append(identity, tap.Table, tap.Key, tap.Joins, tap.Match)
+		}
+		feed.Topic += "." + SafeName(l.Rule.Name) + "-" + Fingerprint(identity)
+	} else if len(l.Rule.ID) > 0 {
+		feed.Topic += ".by-" + SafeName(strings.Join(l.Rule.ID, "-")) + "-" + Fingerprint(l.Rule.ID)
+	}
+	return feed
+}
+
+// Fingerprint is a short hash of plain data.
+func Fingerprint(values ...any) string {
+	encoded, _ := json.Marshal(values) //nolint:errchkjson // plain data
+	return fmt.Sprintf("%.4x", sha256.Sum256(encoded))
+}
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+// SafeName joins parts into a name that any broker takes, and keeps different parts different.
+func SafeName(parts ...string) string {
+	const maxPartBytes = 64
+	safe := make([]string, len(parts))
+	for i, part := range parts {
+		if safe[i] = unsafeInName.ReplaceAllString(part, "_"); safe[i] != part || len(part) > maxPartBytes {
+			safe[i] = safe[i][:min(len(safe[i]), maxPartBytes-9)] + "-" + Fingerprint(part)
+		}
+	}
+	return strings.Join(safe, ".")
+}

@@ -1,0 +1,109 @@
+package document
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A token is a piece of the SQL in a rule. That SQL is MySQL's to interpret: it is split only to find the columns
+// that it uses, and to refuse what a change of the row would not announce.
+type token struct {
+	text string // as written
+	name string // of an identifier, unquoted
+	bare bool   // an identifier without quotes, which may be a keyword
+}
+
+func (t token) is(keyword string) bool { return t.bare && strings.EqualFold(t.name, keyword) }
+
+var tokenPattern = regexp.MustCompile(`(?s)^(?:` +
+	"`(?:[^`]|``)*`" + `|(?:[xXbBnN]|_\w+)?'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"` +
+	`|\d+\.\d*(?:[eE][-+]?\d+)?|[\w$\x{80}-\x{10FFFF}]+|--\s|/\*|<=>|->>|->|[<>!:]=|<>|\|\||&&|<<|>>|\S)`)
+
+const maxExpressionBytes = 16 << 10
+
+// changeable lists what gives another result for the same row.
+var changeable = strings.Fields(`now sysdate curdate curtime rand uuid uuid_short random_bytes user session_user system_user database schema
+	connection_id last_insert_id row_count found_rows version sleep benchmark get_lock release_lock is_free_lock is_used_lock load_file nextval lastval`)
+
+var changeableWithoutCall = strings.Fields(`current_timestamp current_date current_time localtime localtimestamp
+	utc_timestamp utc_date utc_time current_user`)
+
+func lex(sql string) ([]token, error) {
+	if len(sql) > maxExpressionBytes {
+		return nil, fmt.Errorf("it is longer than %d bytes", maxExpressionBytes)
+	}
+	var tokens []token
+	depth := 0
+	for rest := strings.TrimSpace(sql); rest != ""; {
+		t := token{text: tokenPattern.FindString(rest)}
+		if t.text == "" {
+			return nil, errors.New("it holds a character that SQL does not")
+		}
+		rest = strings.TrimSpace(rest[len(t.text):])
+		switch first := t.text[0]; {
+		case t.text == "'" || t.text == `"` || t.text == "`":
+			return nil, fmt.Errorf("a quote (%s) is not closed", t.text)
+		case t.text == ";" || t.text == "#" || t.text == "/*" || strings.HasPrefix(t.text, "--"):
+			return nil, errors.New("it may hold no comment and no semicolon")
+		case t.text == "@":
+			return nil, errors.New("a variable can change while the row does not: write its value")
+		case t.text == "(":
+			depth++
+		case t.text == ")":
+			if depth--; depth < 0 {
+				return nil, errors.New("its parentheses do not match")
+			}
+		case first == '`':
+			t.name = strings.ReplaceAll(t.text[1:len(t.text)-1], "``", "`")
+		case isWord(t.text):
+			t.name, t.bare = t.text, true
+		}
+		tokens = append(tokens, t)
+	}
+	if depth != 0 || len(tokens) == 0 {
+		return nil, errors.New("it is empty, or its parentheses do not match")
+	}
+	return tokens, requireRepeatable(tokens)
+}
+
+var (
+	wordPattern   = regexp.MustCompile(`^[\w$\x{80}-\x{10FFFF}]+$`)
+	numberPattern = regexp.MustCompile(`^(\d+([eE]\d*)?|0x[0-9a-fA-F]+|0b[01]+)$`)
+)
+
+func isWord(text string) bool {
+	return wordPattern.MatchString(text) && !numberPattern.MatchString(text)
+}
+
+func requireRepeatable(tokens []token) error {
+	follows := func(i int, texts ...string) bool {
+		return len(tokens) > i+len(texts) && slices.EqualFunc(tokens[i+1:][:len(texts)], texts, func(t token, text string) bool { return t.text == text })
+	}
+	for i, t := range tokens {
+		word := strings.ToLower(t.name)
+		switch {
+		case !t.bare:
+		case word == "select" || word == "table" || word == "over":
+			return errors.New("it reads other rows, whose changes would be missed: use embed for another table")
+		case slices.Contains(changeableWithoutCall, word), slices.Contains(changeable, word) && follows(i, "("),
+			word == "unix_timestamp" && follows(i, "(", ")"):
+			return fmt.Errorf("%s changes while the row does not, and nothing would update the document: index the column, and compare in the search",
+				strings.ToUpper(word))
+		}
+	}
+	return nil
+}
+
+// identifiers lists every name in the SQL, of which some are columns.
+func identifiers(sql string) (names []string, err error) {
+	tokens, err := lex(sql)
+	for _, t := range tokens {
+		if t.name != "" {
+			names = append(names, t.name)
+		}
+	}
+	return names, err
+}

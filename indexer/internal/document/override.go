@@ -1,0 +1,62 @@
+package document
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Override puts the rule's mapping over the properties, but for fields whose columns are gone.
+func (l *Layout) Override(properties Object) {
+	for _, name := range slices.Sorted(maps.Keys(l.Rule.Mapping)) {
+		field, path := decodeObject(l.Rule.Mapping[name]), strings.Split(name, ".")
+		if properties[path[0]] == nil && !l.isExtraField(name, field) {
+			continue
+		}
+		for i := len(path) - 1; i > 0; i-- {
+			field = Object{"properties": Object{path[i]: field}}
+		}
+		overlay(properties, path[0], field)
+	}
+}
+
+// isExtraField reports whether a field is the engine's to fill: an alias, or the target of a copy_to.
+func (l *Layout) isExtraField(name string, field Object) bool {
+	for _, other := range l.Rule.Mapping {
+		if bytes.Contains(other, []byte(`"copy_to"`)) && bytes.Contains(other, fmt.Appendf(nil, "%q", name)) {
+			return true
+		}
+	}
+	return TypeOf(field) == "alias"
+}
+
+func overlay(properties Object, name string, over Object) {
+	field, _ := properties[name].(Object)
+	_, typed := over["type"]
+	isObject := TypeOf(over) == "object" || TypeOf(over) == "nested"
+	inner, hasInner := field["properties"].(Object)
+	switch {
+	case isStoredOnly(field) && isObject && over["enabled"] != false: // the keys inside a JSON column are now wanted
+		field = Object{"dynamic": true}
+		if over["properties"] != nil {
+			field["dynamic"] = false
+		}
+	case field == nil || typed && TypeOf(over) != TypeOf(field) && (!isObject || !hasInner):
+		field = Object{}
+	}
+	for key, value := range over {
+		children, ok := value.(Object)
+		if key != "properties" || !ok || !hasInner {
+			field[key] = value
+			continue
+		}
+		for child, definition := range children {
+			if definition, ok := definition.(Object); ok {
+				overlay(inner, child, definition)
+			}
+		}
+	}
+	properties[name] = field
+}

@@ -1,0 +1,198 @@
+package document
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tailrace/internal/config"
+	"tailrace/internal/schema"
+)
+
+// Resolve checks a rule against the live database, and gives it with every join written out.
+// Its warnings name what works but will be slow.
+func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolved config.Index, warnings []string, err error) {
+	l, found := &Layout{Rule: rule}, map[schema.Name][]*schema.Table{}
+	describe := func(n *node, key string, name schema.Name) (*schema.Table, error) {
+		tables, err := requireTables(ctx, db, n, key, name)
+		if found[name] = tables; len(tables) == 0 {
+			return nil, err
+		}
+		return tables[0], err
+	}
+	err = l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, func(n *node) error {
+		var through *schema.Table
+		child, err := describe(n, "table", n.table)
+		if err == nil && n.through != nil {
+			through, err = describe(n, "through", *n.through)
+		}
+		if err != nil || n.parent == nil || n.embed.Join != "" {
+			return err
+		}
+		if len(found[n.parent.table]) == 0 {
+			return n.embed.Origin.Errorf("join", "", "no table matches %s yet, so the join has to be written out", n.parent.table)
+		}
+		if n.embed.Join, err = n.inferJoin(found[n.parent.table][0], through, child); err != nil {
+			return n.embed.Origin.Errorf("join", "", "%v", err)
+		}
+		return nil
+	})
+	if err != nil {
+		return rule, nil, err
+	}
+	for _, n := range l.nodes {
+		for _, table := range found[n.table] {
+			if err := l.requireColumns(n, table); err != nil {
+				return rule, nil, err
+			}
+		}
+		if n.parent != nil {
+			slow, err := n.requireJoin(found)
+			if err != nil {
+				return rule, nil, err
+			}
+			warnings = append(warnings, slow...)
+		}
+	}
+	bound, err := l.bind(ctx, db, found)
+	if err == nil {
+		err = bound.requireMapping()
+	}
+	rule.Embeds = l.root().resolvedEmbeds()
+	return rule, warnings, err
+}
+
+func (n *node) resolvedEmbeds() (embeds []config.Embed) {
+	for _, child := range n.children {
+		embed := child.embed
+		embed.Embeds = child.resolvedEmbeds()
+		embeds = append(embeds, embed)
+	}
+	return embeds
+}
+
+func requireTables(ctx context.Context, db schema.Database, n *node, key string, name schema.Name) ([]*schema.Table, error) {
+	origin := n.embed.Origin
+	if name.IsPattern() && n.parent != nil {
+		return nil, origin.Errorf(key, "", "an embedded table cannot be a pattern: name one table")
+	}
+	tables, err := db.Describe(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(tables) == 0 && !name.IsPattern() {
+		all, err := db.List(ctx, name.Database)
+		if err != nil {
+			return nil, err
+		}
+		var names []string
+		for _, table := range all {
+			names = append(names, table.Table)
+		}
+		hint := config.Nearest(name.Table, names)
+		if hint == "" {
+			hint = fmt.Sprintf(": correct the name, or run GRANT SELECT ON %s.* TO the user", schema.Quote(name.Database))
+		}
+		return nil, origin.Errorf(key, "", "there is no table %q in the database %q that the user may SELECT%s", name.Table, name.Database, hint)
+	}
+	for _, table := range tables {
+		if table.View {
+			return nil, origin.Errorf(key, "", "%s is a view, whose changes are not in the binlog: index its tables, with embed for its joins", table.Name)
+		}
+	}
+	return tables, nil
+}
+
+func requireColumn(origin config.Origin, key string, table *schema.Table, columns ...string) error {
+	for _, column := range columns {
+		if table.Find(column) < 0 {
+			return origin.Errorf(key, column, "the table %s has no column %q%s", table.Name, column, config.Nearest(column, table.ColumnNames()))
+		}
+	}
+	return nil
+}
+
+func (l *Layout) requireColumns(n *node, table *schema.Table) error {
+	e := &n.embed
+	named := map[string][]string{"columns": e.Columns, "exclude": e.Exclude}
+	for from := range e.Rename {
+		named["rename"] = append(named["rename"], from)
+	}
+	if e.Value != "" && !slices.ContainsFunc(e.Fields, func(f config.Field) bool { return f.Name == e.Value }) && !slices.ContainsFunc(table.ColumnNames(), n.shows) {
+		named["value"] = []string{e.Value}
+	}
+	if n.parent == nil {
+		named["id"] = l.Rule.ID
+	}
+	for _, key := range []string{"id", "columns", "exclude", "rename", "value"} {
+		if err := requireColumn(e.Origin, key, table, named[key]...); err != nil {
+			return err
+		}
+	}
+	id := named["id"]
+	if len(id) == 0 && len(table.Key()) == 0 {
+		return e.Origin.Errorf("table", "", "the table %s has no primary key and no unique key without nulls, so its rows cannot be told apart. "+
+			"To fix it: ALTER TABLE %s ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY INVISIBLE; or name a unique key as id",
+			table.Name, table.Name.SQL())
+	}
+	identifies := func(index schema.Index) bool {
+		return index.Unique && !slices.ContainsFunc(index.Columns, func(column string) bool { return !schema.HasName(id, column) })
+	}
+	if len(id) > 0 && !slices.ContainsFunc(table.Indexes, identifies) {
+		return e.Origin.Errorf("id", "", "no unique key of %s covers the id, so two rows could share a document. To fix it: ALTER TABLE %s ADD UNIQUE (%s);",
+			table.Name, table.Name.SQL(), quoteAll(id))
+	}
+	if nullable := slices.IndexFunc(id, func(column string) bool { return table.Columns[table.Find(column)].Nullable }); nullable >= 0 && len(table.Key()) == 0 {
+		return e.Origin.Errorf("id", id[nullable], "the id's column %q may be NULL, and %s has no other key: make it NOT NULL", id[nullable], table.Name)
+	}
+	return nil
+}
+
+func quoteAll(columns []string) string {
+	quoted := make([]string, len(columns))
+	for i, column := range columns {
+		quoted[i] = schema.Quote(column)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+func (n *node) requireJoin(found map[schema.Name][]*schema.Table) (warnings []string, err error) {
+	j := &n.join
+	tables := [3][]*schema.Table{parentSide: found[n.parent.table], childSide: found[n.table]}
+	lookups := [3][][]string{parentSide: {j.up.upper}, childSide: {j.up.lower}}
+	if n.through != nil {
+		tables[throughSide], lookups[throughSide], lookups[childSide] = found[*n.through], [][]string{j.up.lower, j.down.upper}, [][]string{j.down.lower}
+	}
+	for s, each := range tables {
+		for _, table := range each {
+			if err := requireColumn(n.embed.Origin, "join", table, j.columns[s]...); err != nil {
+				return nil, err
+			}
+			if at := slices.IndexFunc(j.loose, func(name string) bool { return table.Find(name) >= 0 }); at >= 0 {
+				return nil, n.embed.Origin.Errorf("join", "", "write the column %q with its table, as %s.%[1]s", j.loose[at], table.Name.Table)
+			}
+			for _, columns := range lookups[s] {
+				if !hasIndexFor(table, columns, j.columns[s]) {
+					warnings = append(warnings, fmt.Sprintf("the join of %q has no index on %s, so each change scans that table. To fix it: ALTER TABLE %s ADD INDEX (%s);",
+						n.embed.Name, table.Name, table.Name.SQL(), quoteAll(columns)))
+				}
+			}
+		}
+	}
+	return warnings, nil
+}
+
+// hasIndexFor reports whether an index leads to one of the columns, past any others that the join compares.
+func hasIndexFor(table *schema.Table, columns, compared []string) bool {
+	for _, index := range table.Indexes {
+		for _, column := range index.Columns {
+			if schema.HasName(columns, column) {
+				return true
+			} else if !schema.HasName(compared, column) || len(compared) == len(columns) {
+				break
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,91 @@
+package document
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"tailrace/internal/change"
+	"tailrace/internal/jsontext"
+)
+
+// A Shaper makes documents of a flat index from the rows in records. It serves one goroutine.
+type Shaper struct {
+	root     *node
+	booleans []string
+	plain    bool // a row is its own document
+	members  map[string]member
+}
+
+// A member is what becomes of one column. It has no name if it is left out.
+type member struct {
+	name    []byte
+	boolean bool
+}
+
+// NewShaper makes one. booleans are the paths of the fields that are mapped as such, which take no numbers.
+func (l *Layout) NewShaper(booleans []string) *Shaper {
+	e := &l.root().embed
+	plain := len(e.Columns)+len(e.Exclude)+len(e.Rename)+len(booleans) == 0 && !e.HideSecrets
+	return &Shaper{root: l.root(), booleans: booleans, plain: plain, members: map[string]member{}}
+}
+
+// Append writes the document for a row.
+func (s *Shaper) Append(dst, row, parents []byte, hashedKey string) []byte {
+	if s.plain {
+		return finish(append(dst, row[:len(row)-1]...), parents, hashedKey)
+	}
+	dst = append(dst, '{')
+	for quoted, value := range change.Members(row) {
+		m, known := s.members[string(quoted)]
+		if !known {
+			m = s.learn(quoted)
+		}
+		if m.name != nil {
+			dst = appendValue(append(separate(dst), m.name...), value, m.boolean)
+		}
+	}
+	return finish(dst, parents, hashedKey)
+}
+
+func (s *Shaper) learn(quoted []byte) (m member) {
+	var column string
+	if json.Unmarshal(quoted, &column) == nil && s.root.shows(column) {
+		name := s.root.fieldName(column)
+		m = member{memberOf(name), slices.Contains(s.booleans, name)}
+	}
+	s.members[string(quoted)] = m
+	return m
+}
+
+func memberOf(name string) []byte { return append(jsontext.AppendString(nil, []byte(name)), ':') }
+
+// separate adds a comma unless an object or an array has just been opened.
+func separate(dst []byte) []byte {
+	if last := dst[len(dst)-1]; last == '{' || last == '[' {
+		return dst
+	}
+	return append(dst, ',')
+}
+
+func appendValue(dst, value []byte, boolean bool) []byte {
+	switch {
+	case !boolean || len(value) == 0 || value[0] != '-' && (value[0] < '0' || value[0] > '9'):
+		return append(dst, value...)
+	case len(bytes.Trim(value, "-0.")) == 0:
+		return append(dst, "false"...)
+	}
+	return append(dst, "true"...)
+}
+
+// finish closes a document. One with parents also keeps a key that its id does not tell, to be read again by.
+func finish(dst, parents []byte, hashedKey string) []byte {
+	if len(parents) > 0 {
+		dst = append(append(append(separate(dst), `"`+OwnField+`":{"parents":[`...), parents...), ']')
+		if hashedKey != "" {
+			dst = jsontext.AppendString(append(dst, `,"key":`...), []byte(hashedKey))
+		}
+		dst = append(dst, '}')
+	}
+	return append(dst, '}')
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"tailrace/internal/jsontext"
+)
+
+// AppendAction starts an item of a bulk request. A write is followed by its document and a newline.
+func AppendAction(body []byte, remove bool, id []byte, version uint64) []byte {
+	if remove {
+		body = append(body, `{"delete":{"_id":`...)
+	} else {
+		body = append(body, `{"index":{"_id":`...)
+	}
+	body = append(jsontext.AppendString(body, id), `,"version":`...)
+	return append(strconv.AppendUint(body, version, 10), `,"version_type":"external"}}`+"\n"...)
+}
+
+// Bulk sends count items and gives each one's refusal, or nil if all were applied. With isAlias the engine will not
+// create an index that has gone missing.
+func (c *Client) Bulk(ctx context.Context, index string, isAlias bool, body []byte, count int, reply *bytes.Buffer) ([]*Error, error) {
+	path := pathOf(index, "/_bulk?filter_path=errors,items.*.status,items.*.error")
+	if isAlias {
+		path += "&require_alias=true"
+	}
+	reply.Reset()
+	if err := c.send(ctx, http.MethodPost, path, "application/x-ndjson", body, reply); err != nil {
+		return nil, err
+	}
+	return readBulkReply(reply.Bytes(), count)
+}
+
+func readBulkReply(reply []byte, count int) ([]*Error, error) {
+	if bytes.HasPrefix(reply, []byte(`{"errors":false,`)) && bytes.Count(reply, []byte(`"status":`)) == count {
+		return nil, nil
+	}
+	var parsed struct {
+		Items []map[string]struct {
+			Status int
+			Error  *Error
+		}
+	}
+	if err := json.Unmarshal(reply, &parsed); err != nil || len(parsed.Items) != count {
+		return nil, fmt.Errorf("the search engine answered for %d of %d documents", len(parsed.Items), count)
+	}
+	refusals := make([]*Error, count)
+	for i, item := range parsed.Items {
+		refusals[i] = new(Error)
+		for action, result := range item {
+			if result.Error != nil {
+				refusals[i] = result.Error
+			}
+			refusals[i].Status = result.Status
+			if result.Error == nil && (result.Status/100 == 2 || action == "delete" && result.Status == http.StatusNotFound) {
+				refusals[i] = nil
+				break
+			}
+		}
+	}
+	return refusals, nil
+}
+
+// A Verdict is what to do about a refused item.
+type Verdict int
+
+// The verdicts.
+const (
+	Retry    Verdict = iota // the fault is the engine's or the index's
+	Outdated                // the index has this version or a later one
+	Rejected                // the fault is the document's
+)
+
+// Verdict judges the refusal of one item.
+func (e *Error) Verdict() Verdict {
+	switch {
+	case e.Status == http.StatusConflict:
+		return Outdated
+	case e.Status == http.StatusRequestEntityTooLarge:
+		return Rejected
+	case e.Status != http.StatusBadRequest, e.Type == "", e.Type == "index_closed_exception", e.Type == "cluster_block_exception",
+		e.Type == "invalid_index_name_exception", e.Type == "validation_exception",
+		strings.HasPrefix(e.Reason, "no write index is defined"), strings.HasPrefix(e.Reason, "pipeline with id"):
+		return Retry
+	}
+	return Rejected
+}
+
+var currentVersion = regexp.MustCompile(`current version \[(\d+)\]`)
+
+// CurrentVersion gives the version that made an item outdated, or 0.
+func (e *Error) CurrentVersion() (version uint64) {
+	if matches := currentVersion.FindAllStringSubmatch(e.Reason, -1); matches != nil { // the id comes first, and may hold anything
+		version, _ = strconv.ParseUint(matches[len(matches)-1][1], 10, 64)
+	}
+	return version
+}

@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+const (
+	scrollSize = 2000
+	scrollKept = "10m"
+)
+
+// A Document is one that the engine holds.
+type Document struct {
+	ID      string          `json:"_id"`
+	Version uint64          `json:"_version"`
+	Routing string          `json:"_routing"`
+	Found   bool            `json:"found"`
+	Source  json.RawMessage `json:"_source"`
+	Error   *Error          `json:"error"`
+}
+
+// Count counts the searchable documents.
+func (c *Client) Count(ctx context.Context, index string) (int, error) {
+	var reply struct {
+		shards
+		Count int
+	}
+	if err := c.call(ctx, http.MethodGet, pathOf(index, "/_count"), nil, &reply); err != nil {
+		return 0, err
+	}
+	return reply.Count, reply.requireAll(index)
+}
+
+// Documents gives these documents as they are now, in order, without a refresh.
+func (c *Client) Documents(ctx context.Context, index string, ids []string) ([]Document, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	var reply struct{ Docs []Document }
+	if err := c.call(ctx, http.MethodPost, pathOf(index, "/_mget"), Object{"ids": ids}, &reply); err != nil {
+		return nil, err
+	}
+	for _, document := range reply.Docs {
+		if document.Error != nil {
+			return nil, fmt.Errorf("reading documents of %s: %s", index, document.Error.Type)
+		}
+	}
+	if len(reply.Docs) != len(ids) {
+		return nil, fmt.Errorf("the search engine answered for %d of %d documents", len(reply.Docs), len(ids))
+	}
+	return reply.Docs, nil
+}
+
+type searchReply struct {
+	shards
+	ScrollID string `json:"_scroll_id"`
+	TimedOut bool   `json:"timed_out"`
+	Hits     struct{ Hits []Document }
+}
+
+// Sample gives some whole documents.
+func (c *Client) Sample(ctx context.Context, index string, size int) ([]Document, error) {
+	var reply searchReply
+	err := c.call(ctx, http.MethodPost, pathOf(index, "/_search"), Object{"size": size, "version": true}, &reply)
+	return reply.Hits.Hits, err
+}
+
+// Scan visits every searchable document that matches, as of one moment. source is a value of the option _source.
+func (c *Client) Scan(ctx context.Context, index string, query Object, source any, visit func([]Document) error) error {
+	path := pathOf(index, "/_search?scroll="+scrollKept)
+	request := Object{"query": query, "_source": source, "version": true, "size": scrollSize, "sort": []string{"_doc"}}
+	var scrollID string
+	defer func() {
+		if scrollID != "" {
+			ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+			defer cancel()
+			_ = c.call(ending, http.MethodDelete, "/_search/scroll", Object{"scroll_id": scrollID}, nil) // else it expires
+		}
+	}()
+	for {
+		var reply searchReply
+		if err := c.call(ctx, http.MethodPost, path, request, &reply); err != nil {
+			return err
+		}
+		scrollID = reply.ScrollID
+		if err := reply.requireAll(index); err != nil {
+			return err
+		} else if reply.TimedOut {
+			return fmt.Errorf("a search of %s timed out", index)
+		}
+		if len(reply.Hits.Hits) > 0 {
+			if err := visit(reply.Hits.Hits); err != nil {
+				return err
+			}
+		}
+		if len(reply.Hits.Hits) < scrollSize {
+			return nil
+		}
+		path, request = "/_search/scroll", Object{"scroll": scrollKept, "scroll_id": scrollID}
+	}
+}
+
+// Terms gives, in order, up to size of a keyword field's values that come after one.
+func (c *Client) Terms(ctx context.Context, index, field, after string, size int) ([]string, error) {
+	request := Object{"size": 0, "track_total_hits": false, "aggs": Object{"terms": Object{"composite": Object{
+		"size": size, "sources": []Object{{"term": Object{"terms": Object{"field": field}}}}, "after": Object{"term": after},
+	}}}}
+	var reply struct {
+		shards
+		Aggregations struct {
+			Terms struct {
+				Buckets []struct{ Key struct{ Term string } }
+			}
+		}
+	}
+	if err := c.call(ctx, http.MethodPost, pathOf(index, "/_search"), request, &reply); err != nil {
+		return nil, err
+	}
+	var terms []string
+	for _, bucket := range reply.Aggregations.Terms.Buckets {
+		terms = append(terms, bucket.Key.Term)
+	}
+	return terms, reply.requireAll(index)
+}

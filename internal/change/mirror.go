@@ -1,0 +1,101 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"tailrace/internal/schema"
+)
+
+// A Mirror is something that keeps a copy of a feed. The source asks it what only a copy still knows.
+type Mirror interface {
+	// Prepare readies it for rows of these tables, and gives a version that none of its entries exceeds.
+	// ErrSuperseded ends the copy.
+	Prepare(ctx context.Context, tables []*schema.Table) (ceiling uint64, err error)
+	// Backlog counts the records that it has yet to apply.
+	Backlog(ctx context.Context) (int64, error)
+	// Settle returns once all records appended before the call are applied, and the methods below see them.
+	Settle(ctx context.Context) error
+	// Expect says that it is empty and about to be sent that many rows.
+	Expect(ctx context.Context, rows int64) error
+	Count(ctx context.Context) (int, error)
+	// Compare gives the differences between these rows and what it holds for their keys.
+	Compare(ctx context.Context, rows []Row) ([]Difference, error)
+	// Older visits the ids that were last written below a version.
+	Older(ctx context.Context, version uint64, visit func(ids []string) error) error
+	// Holding visits the keys whose rows refer to any of these parents.
+	Holding(ctx context.Context, parents []string, visit func(keys []string) error) error
+	// Parents visits each parent token with this prefix that it holds.
+	Parents(ctx context.Context, prefix string, visit func(parents []string) error) error
+	// Publish ends a copy. If that would drop entries, it asks allow first and gives their count if refused.
+	Publish(ctx context.Context, allow func(dropped, had int) bool) (held int, err error)
+}
+
+// A Request asks for a whole copy.
+type Request struct {
+	Reason string
+	// Stale is set when the mirror is wrong until the copy ends.
+	Stale bool
+	// AllowDeletes lifts the hold on a mass removal.
+	AllowDeletes bool
+	// Verify compares the result with MySQL before it is published.
+	Verify bool
+	// Since is when the mirror came to be owed it; the present by default.
+	Since time.Time
+}
+
+// A Job is work that a mirror is owed.
+type Job struct {
+	Kind        string // "copy", "cascade" or "verify"
+	Reason      string
+	Since       time.Time
+	Stale       bool
+	Done, Total int64
+	Problem     string
+	// Guarded is set when it would hold a mass removal.
+	Guarded bool
+}
+
+// A Verification asks for a mirror to be compared with MySQL.
+type Verification struct {
+	Repair bool
+	Rate   int // rows a second; 0 for the rate of copies
+	// Progress is told the rows compared so far, and an estimate of all.
+	Progress func(done, total int64)
+}
+
+// A Report is what a comparison found.
+type Report struct {
+	Checked   int64        `json:"checked"`
+	Missing   int          `json:"missing"`
+	Stale     int          `json:"stale"`
+	Extra     int          `json:"extra"`
+	Repaired  int          `json:"repaired"`
+	Remaining int          `json:"remaining"`
+	Examples  []Difference `json:"examples"` // the first hundred
+}
+
+// A Row is what MySQL holds for a key, as a record would carry it. For an index that builds its own documents,
+// and for a key without a row, it has no JSON.
+type Row struct {
+	Key           string
+	Parents, JSON []byte
+}
+
+// A Difference is a document that does not equal its row.
+type Difference struct {
+	Key  string `json:"-"`
+	ID   string `json:"id"`
+	Kind string `json:"kind"`
+}
+
+// The kinds of Difference.
+const (
+	Missing = "missing"
+	Stale   = "stale"
+	Extra   = "extra"
+)
+
+// ErrSuperseded is an index that cannot hold its tables as they are now, and that another one is replacing.
+var ErrSuperseded = errors.New("a new index replaces this one")

@@ -1,0 +1,146 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/binlog"
+	"tailrace/indexer"
+	"tailrace/internal/config"
+	"tailrace/internal/pace"
+	"tailrace/internal/schema"
+)
+
+// discoverEvery is how soon a new table gets its index, in the form without a file.
+const discoverEvery = 10 * time.Second
+
+// rules gives the configured indexes, or one for each table.
+func (p *pipeline) rules(ctx context.Context) (rules []config.Index, err error) {
+	if p.Config.Discover == nil {
+		return p.Config.Indexes, nil
+	}
+	var refusal error
+	err = pace.Retry(ctx, func() (err error) {
+		rules, err = Discover(ctx, p.Config, p.db, p.Logger)
+		if _, final := errors.AsType[*config.Error](err); final {
+			refusal, err = err, nil
+		}
+		return err
+	}, func(err error) { p.Logger.Warn("waiting for MySQL", zap.Error(err)) })
+	if err = errors.Join(err, refusal); err != nil {
+		return nil, err
+	}
+	// The index of a table that has been dropped since the last run still has to be emptied.
+	kept, err := indexer.StoredRules(ctx, p.log)
+	for _, rule := range kept {
+		table := schema.Name{Database: rule.Database, Table: rule.Table}
+		if rule.Name == ruleFor(p.Config, table).Name && isWanted(p.Config, table) && rule.HideSecrets && !hasRule(rules, rule.Name) {
+			rules = append(rules, ruleFor(p.Config, table))
+		}
+	}
+	if len(rules) == 0 {
+		p.Logger.Warn("there is no table to index yet; each will get its index when it appears", zap.String("database", p.Config.Source.Database))
+	}
+	return rules, err
+}
+
+func hasRule(rules []config.Index, name string) bool {
+	return slices.ContainsFunc(rules, func(rule config.Index) bool { return rule.Name == name })
+}
+
+func ruleFor(settings *config.Config, table schema.Name) config.Index {
+	return config.Index{
+		Name:  settings.Discover.Prefix + strings.ToLower(table.Table),
+		Shape: config.Shape{Database: table.Database, Table: table.Table, HideSecrets: true, Origin: settings.Discover.Origin},
+	}
+}
+
+func wantedTables(settings *config.Config) (names []schema.Name) {
+	for _, written := range settings.Discover.Tables {
+		name := schema.Name{Database: settings.Source.Database, Table: written}
+		if database, table, qualified := strings.Cut(written, "."); qualified {
+			name = schema.Name{Database: database, Table: table}
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return []schema.Name{{Database: settings.Source.Database, Table: "*"}}
+	}
+	return names
+}
+
+func isWanted(settings *config.Config, table schema.Name) bool {
+	return slices.ContainsFunc(wantedTables(settings), func(name schema.Name) bool { return name.Matches(table) })
+}
+
+// Discover gives each wanted table an index of its name. A table that cannot have one is refused if it was named, and
+// otherwise left out with a warning.
+func Discover(ctx context.Context, settings *config.Config, db *binlog.Database, logger *zap.Logger) (rules []config.Index, err error) {
+	for _, name := range wantedTables(settings) {
+		tables, err := db.Describe(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if len(tables) == 0 && !name.IsPattern() {
+			rules = append(rules, ruleFor(settings, name)) // the keeper explains what is wrong with it
+		}
+		for _, table := range tables {
+			rule := ruleFor(settings, table.Name)
+			unfit := config.CheckIndexName(rule.Name)
+			if at := slices.IndexFunc(rules, func(other config.Index) bool { return other.Name == rule.Name }); at >= 0 {
+				if rules[at].Database == rule.Database && rules[at].Table == rule.Table {
+					continue
+				}
+				unfit = errors.New("another table has the same name in lower case")
+			}
+			if unfit == nil && name.IsPattern() && len(table.Key()) == 0 {
+				unfit = errors.New("it has no primary key and no unique key without nulls: add one with ALTER TABLE ... ADD PRIMARY KEY")
+			}
+			if unfit != nil && !name.IsPattern() {
+				return nil, settings.Discover.Origin.Errorf("tables", "", "the table %s cannot have an index of its name (%v): name one in a configuration file", table.Name, unfit)
+			} else if unfit != nil {
+				logger.Warn("leaving out a table", zap.Stringer("table", table.Name), zap.Error(unfit))
+				continue
+			}
+			if secrets := slices.DeleteFunc(table.ColumnNames(), func(column string) bool { return !config.LooksSecret(column) }); len(secrets) > 0 {
+				logger.Info("leaving out columns that look like secrets; a configuration file can include them",
+					zap.Stringer("table", table.Name), zap.Strings("columns", secrets))
+			}
+			rules = append(rules, rule)
+		}
+	}
+	return rules, nil
+}
+
+// watchForTables starts the pipeline again when a table has appeared that should have an index.
+func (p *pipeline) watchForTables(ctx context.Context, keeper *indexer.Keeper) error {
+	if p.Config.Discover == nil {
+		return nil
+	}
+	seen, indexed := map[schema.Name]bool{}, keeper.Names()
+	for {
+		if err := pace.Sleep(ctx, discoverEvery); err != nil {
+			return err
+		}
+		tables, _ := p.db.List(ctx, p.Config.Source.Database) // an outage is reported by the stream
+		tables = slices.DeleteFunc(tables, func(table schema.Name) bool {
+			return seen[table] || !isWanted(p.Config, table) || slices.Contains(indexed, ruleFor(p.Config, table).Name)
+		})
+		if len(tables) == 0 || len((*watched)(p).Paused()) > 0 {
+			continue
+		}
+		rules, err := Discover(ctx, p.Config, p.db, zap.NewNop())
+		if slices.ContainsFunc(rules, func(rule config.Index) bool { return !slices.Contains(indexed, rule.Name) }) {
+			p.Logger.Info("a new table has appeared; starting again with it")
+			return errRestart
+		}
+		for _, table := range tables {
+			seen[table] = err == nil
+		}
+	}
+}

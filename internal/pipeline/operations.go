@@ -1,0 +1,187 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/indexer"
+	"tailrace/internal/change"
+	"tailrace/internal/pace"
+)
+
+const progressEvery = 250 * time.Millisecond
+
+// An Operation asks for long work on an index.
+type Operation struct {
+	Index        string `json:"index"`
+	AllowDeletes bool   `json:"allow_deletes,omitempty"`
+	Rollback     bool   `json:"rollback,omitempty"`
+	Prune        bool   `json:"prune,omitempty"`
+	Repair       bool   `json:"repair,omitempty"`
+	Rate         int    `json:"rate,omitempty"`
+}
+
+// An Update is one line of an operation's answer. The last for each index has an Outcome.
+type Update struct {
+	Index   string   `json:"index"`
+	Done    int64    `json:"done"`
+	Total   int64    `json:"total"`
+	Problem string   `json:"problem,omitempty"`
+	Outcome *Outcome `json:"outcome,omitempty"`
+}
+
+// An Outcome is how an operation ended for one index.
+type Outcome struct {
+	Index string `json:"index"`
+	// Live is the index that the name stands for. Previous ones are kept as a way back until they are Deleted.
+	Live         string   `json:"live"`
+	Previous     []string `json:"previous,omitempty"`
+	Deleted      []string `json:"deleted,omitempty"`
+	Parked       int      `json:"parked"`
+	HeldRemovals int      `json:"held_removals"`
+	*change.Report
+}
+
+type operator func(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) error
+
+// operation answers with a line of JSON for each update. A copy goes on if the caller leaves.
+func (p *pipeline) operation(operate operator) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/x-ndjson")
+		out, begun := json.NewEncoder(w), false
+		fail := func(status int, err error) {
+			if !begun {
+				w.WriteHeader(status)
+			}
+			_ = out.Encode(map[string]string{"error": err.Error()}) // the caller may have left
+		}
+		var request Operation
+		decoder := json.NewDecoder(r.Body)
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&request); err != nil {
+			fail(http.StatusBadRequest, fmt.Errorf(`the body must be JSON such as {"index": "products"}: %w`, err))
+			return
+		}
+		stages, err := (*watched)(p).stages()
+		if err != nil {
+			fail(http.StatusServiceUnavailable, err)
+			return
+		}
+		var toldAt time.Time
+		err = operate(r.Context(), stages.keeper, request, func(update Update) {
+			if update.Outcome != nil || time.Since(toldAt) >= progressEvery {
+				begun, toldAt = true, time.Now()
+				_ = out.Encode(update)
+				_ = http.NewResponseController(w).Flush()
+			}
+		})
+		switch {
+		case errors.Is(err, indexer.ErrUnknownIndex):
+			fail(http.StatusNotFound, err)
+		case errors.Is(err, indexer.ErrRefused):
+			fail(http.StatusConflict, err)
+		case err != nil:
+			fail(http.StatusInternalServerError, err)
+		}
+	})
+}
+
+func resync(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) error {
+	if err := keeper.Resync(ctx, request.Index, request.AllowDeletes); err != nil {
+		return err
+	}
+	return awaitJobs(ctx, keeper, request.Index, tell)
+}
+
+func reindex(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) (err error) {
+	switch {
+	case request.Prune:
+		deleted, err := keeper.Prune(ctx, request.Index)
+		if err == nil {
+			update := outcomeOf(keeper, request.Index)
+			update.Outcome.Deleted = deleted
+			tell(update)
+		}
+		return err
+	case request.Rollback:
+		err = keeper.Rollback(ctx, request.Index)
+	default:
+		err = keeper.Reindex(ctx, request.Index, request.AllowDeletes)
+	}
+	if err != nil {
+		return err
+	}
+	return awaitJobs(ctx, keeper, request.Index, tell)
+}
+
+func outcomeOf(keeper *indexer.Keeper, name string) Update {
+	status := keeper.StatusOf(name)
+	return Update{Index: name, Outcome: &Outcome{Index: name, Live: status.Live, Previous: status.Previous, Parked: status.Parked, HeldRemovals: status.Held}}
+}
+
+// awaitJobs follows an index until it is owed nothing from before the call.
+func awaitJobs(ctx context.Context, keeper *indexer.Keeper, name string, tell func(Update)) error {
+	asked := time.Now()
+	err := pace.Poll(ctx, func() (bool, error) {
+		jobs := keeper.StatusOf(name).Jobs
+		at := slices.IndexFunc(jobs, func(job change.Job) bool {
+			return job.Since.Before(asked) || job.Kind == "copy" || job.Kind == "reindex"
+		})
+		if at >= 0 {
+			tell(Update{Index: name, Done: jobs[at].Done, Total: jobs[at].Total, Problem: jobs[at].Problem})
+		}
+		return at < 0, nil
+	})
+	if err == nil {
+		_, err = keeper.Refresh(ctx, []string{name}, true)
+	}
+	if err == nil {
+		tell(outcomeOf(keeper, name))
+	}
+	return err
+}
+
+func verify(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) error {
+	names := []string{request.Index}
+	if request.Index == "" {
+		names = keeper.Names()
+	}
+	for _, name := range names {
+		report, err := keeper.Verify(ctx, name, change.Verification{Repair: request.Repair, Rate: request.Rate, Progress: func(done, total int64) {
+			tell(Update{Index: name, Done: done, Total: total})
+		}})
+		if err != nil {
+			return err
+		}
+		update := outcomeOf(keeper, name)
+		update.Done, update.Total, update.Outcome.Report = report.Checked, report.Checked, &report
+		tell(update)
+	}
+	return nil
+}
+
+func (p *pipeline) verifyOnSchedule(ctx context.Context, keeper *indexer.Keeper) error {
+	schedule := p.Config.Verify
+	for schedule.Every > 0 {
+		if err := pace.Sleep(ctx, schedule.Every); err != nil {
+			return err
+		}
+		for _, name := range keeper.Names() {
+			report, err := keeper.Verify(ctx, name, change.Verification{Repair: schedule.Repair, Rate: schedule.Rate})
+			if err != nil && ctx.Err() == nil {
+				p.Logger.Warn("the scheduled verify failed", zap.String("index", name), zap.Error(err))
+			} else if report.Missing+report.Stale+report.Extra > 0 {
+				p.Logger.Warn("the scheduled verify found drift", zap.String("index", name), zap.Int("missing", report.Missing),
+					zap.Int("stale", report.Stale), zap.Int("extra", report.Extra), zap.Int("repaired", report.Repaired))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"tailrace/binlog"
+	"tailrace/lagmon"
+)
+
+// watched is the pipeline as the monitor sees it.
+type watched pipeline
+
+func (w *watched) stages() (*started, error) {
+	if stages := w.started.Load(); stages != nil {
+		return stages, nil
+	}
+	if what := w.starting.Load(); what != nil {
+		return nil, errors.New(*what)
+	}
+	return nil, errors.New("starting")
+}
+
+func (w *watched) Sample(ctx context.Context) (lagmon.Head, error) {
+	stages, err := w.stages()
+	if err != nil {
+		return lagmon.Head{}, err
+	}
+	sample, err := stages.source.Sample(ctx)
+	return lagmon.Head(sample), err
+}
+
+func (w *watched) Reader() lagmon.Reader {
+	stages, err := w.stages()
+	if err != nil {
+		return lagmon.Reader{Problem: err.Error(), BytesBehind: -1}
+	}
+	return lagmon.Reader(stages.source.Status())
+}
+
+func (w *watched) Log() lagmon.Log {
+	log := w.log.Log()
+	return lagmon.Log{
+		Wrote: log.Wrote, Committed: log.Committed, Flushed: log.Flushed, Dispatched: log.Dispatched,
+		DiskBytes: log.DiskBytes, DiskLimit: log.DiskLimit, Waiting: log.Waiting, HeldBy: log.HeldBy,
+	}
+}
+
+func (w *watched) Indexes() (indexes []lagmon.Index, ready bool) {
+	stages := w.started.Load()
+	if stages == nil {
+		return nil, false
+	}
+	for _, status := range stages.keeper.Status() {
+		index := lagmon.Index{
+			Name: status.Name, Table: status.Table, Parked: status.Parked, HeldRemovals: status.Held, Problem: status.Trouble,
+			Work:      lagmon.Lane{Group: binlog.WorkGroup(status.Topic), Topic: binlog.WorkTopic(status.Topic)},
+			Documents: lagmon.Lane{Group: status.Group, Topic: status.Topic},
+			Drift:     status.Drift.Documents, VerifiedAt: status.Drift.At,
+		}
+		if w.writers != nil {
+			writer, _ := w.writers.Status(status.Group)
+			index.Written, index.Rejections, index.EngineBusy = writer.Written, writer.Rejections, writer.EngineBusy
+			if writer.Problem != "" {
+				index.Problem = writer.Problem
+			}
+		} else {
+			index.Written = w.finished(index.Documents)
+		}
+		for _, job := range status.Jobs {
+			index.Jobs = append(index.Jobs, lagmon.Job{
+				Kind: job.Kind, Reason: job.Reason, Since: job.Since, Stale: job.Stale, Done: job.Done, Total: job.Total, Problem: job.Problem,
+			})
+		}
+		indexes = append(indexes, index)
+	}
+	return indexes, true
+}
+
+// finished stands in for the count of documents that other processes have written.
+func (w *watched) finished(lane lagmon.Lane) (count uint64) {
+	offsets, _ := w.log.Offsets(context.Background(), lane.Group, lane.Topic) // a lane that is gone counts nothing
+	for _, queue := range offsets {
+		count += uint64(queue.Finished) //nolint:gosec // never negative
+	}
+	return count
+}
+
+func (w *watched) Offsets(ctx context.Context, lane lagmon.Lane) ([]lagmon.Offsets, error) {
+	offsets, err := w.log.Offsets(ctx, lane.Group, lane.Topic)
+	converted := make([]lagmon.Offsets, len(offsets))
+	for i, o := range offsets {
+		converted[i] = lagmon.Offsets{
+			Appended: o.Appended, Dispatched: o.Dispatched, Pulled: o.Pulled, Finished: o.Finished, Throttled: o.Throttled, Owner: o.Owner,
+		}
+	}
+	return converted, err
+}
+
+func (w *watched) Refresh(ctx context.Context, indexes []string, force bool) (map[string]bool, error) {
+	stages, err := w.stages()
+	if err != nil {
+		return nil, err
+	}
+	return stages.keeper.Refresh(ctx, indexes, force)
+}
+
+func (w *watched) Paused() map[string]time.Time {
+	w.pausing.Lock()
+	defer w.pausing.Unlock()
+	return maps.Clone(w.paused)
+}

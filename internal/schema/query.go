@@ -1,0 +1,58 @@
+package schema
+
+import (
+	"context"
+	"errors"
+)
+
+// A Database answers questions about tables by SELECT.
+type Database interface {
+	// List gives the names of a database's tables.
+	List(ctx context.Context, database string) ([]Name, error)
+	// Describe reads the definition of a table, or of each table of a pattern. A missing table gives none.
+	Describe(ctx context.Context, name Name) ([]*Table, error)
+	// Columns gives the types of a statement's result.
+	Columns(ctx context.Context, sql string) ([]Column, error)
+	// Snapshot runs queries that, if consistent is set, all see the same moment. It must be short.
+	Snapshot(ctx context.Context, consistent bool, read func(Runner) error) error
+}
+
+// A Runner runs one query.
+type Runner func(query Query, row func(*Result) error) error
+
+// ErrRefused is a statement that reached the server and failed there.
+var ErrRefused = errors.New("MySQL refuses the query")
+
+// A Query reads rows that are joined to given keys. Whoever runs it writes the select list and the condition,
+// since those depend on each column's type.
+type Query struct {
+	From string
+	// Keys are looked for in the key of Parts[0].
+	Keys  []string
+	Parts []Part
+	// Order is the SQL after ORDER BY, or empty.
+	Order string
+	Limit int
+}
+
+// A Part is one table of a Query, and what is wanted from each of its rows.
+type Part struct {
+	Alias string
+	Table *Table
+	// Key lists the columns that name a row. Pattern, if it is one, makes the table's name the first part of its own key.
+	Key     []string
+	Pattern Name
+	// Values are columns of the alias: the table's own, or computed ones.
+	Values []Column
+	// Parents asks for the tokens by which a cascade finds the row.
+	Parents bool
+}
+
+// A Result is one row of a Query. It is valid only during the call that it is passed to.
+type Result struct {
+	Keys    [][]byte // for each part; nil where a key's column is NULL
+	Values  [][]byte // JSON, for all parts in order
+	Parents []byte   // the members of a JSON array
+	// Unreadable says why a value could not be converted.
+	Unreadable error
+}
