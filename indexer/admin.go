@@ -70,57 +70,87 @@ func (x *index) status() Status {
 	}
 }
 
-// Resync has an index copied again in place.
-func (k *Keeper) Resync(ctx context.Context, name string, allowDeletes bool) error {
+// An order is an operator's request that has been taken.
+type order struct {
+	ID       string `json:"id"`
+	Replaces string `json:"replaces,omitempty"` // the index that it is to take the alias from
+}
+
+// keptOrders is how many an index remembers. A repeat comes within seconds of a restart.
+const keptOrders = 8
+
+// take carries out a request, unless one with its id has been. The id is stored with what it did.
+func (k *Keeper) take(ctx context.Context, name, id string, begin func(x *index, e *entry, taken *order) error) (replaces string, err error) {
 	x, err := k.named(name)
+	if err == nil {
+		err = k.survey(ctx, []*index{x})
+	}
 	if err != nil {
-		return err
+		return "", err
 	}
-	if err := k.survey(ctx, []*index{x}); err != nil {
-		return err
-	}
-	for _, t := range x.entry.Load().fed() {
-		if err := k.source.Resync(ctx, t.Name, change.Request{Reason: "a resync was asked for", AllowDeletes: allowDeletes}); err != nil {
+	taken := order{ID: id}
+	err = x.edit(ctx, func(e *entry) error {
+		if at := slices.IndexFunc(e.Orders, func(o order) bool { return o.ID == id }); at >= 0 {
+			taken = e.Orders[at]
+			return nil
+		}
+		if err := begin(x, e, &taken); err != nil || id == "" {
 			return err
 		}
-	}
-	return nil
+		e.Orders = append(e.Orders[max(0, len(e.Orders)+1-keptOrders):], taken)
+		return nil
+	})
+	return taken.Replaces, err
+}
+
+// Resync has an index copied again in place. Here and below, a request with the id of an earlier one does nothing.
+func (k *Keeper) Resync(ctx context.Context, name, id string, allowDeletes bool) error {
+	_, err := k.take(ctx, name, id, func(_ *index, e *entry, _ *order) error {
+		for _, t := range e.fed() {
+			if err := k.source.Resync(ctx, t.Name, change.Request{Reason: "a resync was asked for", AllowDeletes: allowDeletes}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return err
 }
 
 // ErrRefused is a request that the state of an index does not allow.
 var ErrRefused = errors.New("that cannot be done now")
 
-// Reindex starts on a new index, unless one is being built.
-func (k *Keeper) Reindex(ctx context.Context, name string, allowDeletes bool) error {
-	x, err := k.named(name)
-	if err != nil {
-		return err
-	}
+// Reindex starts on a new index, unless one is being built. It gives the index that is to be replaced.
+func (k *Keeper) Reindex(ctx context.Context, name, id string, allowDeletes bool) (replaces string, err error) {
 	request := change.Request{Reason: "a reindex was asked for", Verify: true, AllowDeletes: allowDeletes, Since: time.Now()}
-	return x.edit(ctx, func(e *entry) error {
+	return k.take(ctx, name, id, func(x *index, e *entry, taken *order) error {
+		taken.Replaces = e.Live.Name
 		if e.Next == nil {
 			x.beginReplacement(e, request)
-		} else if _, held := k.source.Jobs(e.Next.Name); held > 0 {
+			return nil
+		} else if e.Next.Pinned {
+			return fmt.Errorf("%w: a rollback of %s is under way; let it finish", ErrRefused, name)
+		}
+		if jobs, held := k.source.Jobs(e.Next.Name); held > 0 || allowDeletes && len(jobs) > 0 && jobs[0].Guarded {
 			return k.source.Resync(ctx, e.Next.Name, request)
 		}
 		return nil
 	})
 }
 
-// Rollback gives up a reindex that is under way. Otherwise it brings the previous index up to date and moves the alias back.
-func (k *Keeper) Rollback(ctx context.Context, name string) error {
-	x, err := k.named(name)
-	if err != nil {
-		return err
-	}
-	return x.edit(ctx, func(e *entry) error {
-		if e.Next != nil && e.Next.First.Stale {
+// Rollback gives up a reindex that is under way. Otherwise it brings the previous index up to date and moves the
+// alias back, and gives the index that is to be replaced.
+func (k *Keeper) Rollback(ctx context.Context, name, id string) (replaces string, err error) {
+	return k.take(ctx, name, id, func(x *index, e *entry, taken *order) error {
+		switch {
+		case e.Next != nil && e.Next.Pinned: // a rollback already
+			taken.Replaces = e.Live.Name
+			return nil
+		case e.Next != nil && e.Next.First.Stale:
 			return fmt.Errorf("%w: the live index of %s is outdated, because %s; let its replacement finish", ErrRefused, name, e.Next.First.Reason)
-		} else if e.Next != nil {
+		case e.Next != nil:
 			e.abandonNext()
 			return nil
-		}
-		if len(e.Retired) == 0 {
+		case len(e.Retired) == 0:
 			return fmt.Errorf("%w: no previous index of %s is kept", ErrRefused, name)
 		}
 		previous := e.Retired[len(e.Retired)-1]
@@ -132,7 +162,7 @@ func (k *Keeper) Rollback(ctx context.Context, name string) error {
 		}
 		previous.follow(x.layout)
 		previous.Pinned, previous.First = true, change.Request{Reason: "a rollback was asked for", AllowDeletes: true, Since: time.Now()}
-		e.Next, e.Retired = &previous, e.Retired[:len(e.Retired)-1]
+		e.Next, e.Retired, taken.Replaces = &previous, e.Retired[:len(e.Retired)-1], e.Live.Name
 		return nil
 	})
 }

@@ -33,6 +33,7 @@ type entry struct {
 	Retired []target `json:"retired,omitempty"` // kept as a way back, the newest last
 	// Dropped are no longer fed, and their groups have yet to be deleted.
 	Dropped []target `json:"dropped,omitempty"`
+	Orders  []order  `json:"orders,omitempty"`
 }
 
 // A target is one index in the engine, and the way to it.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"time"
 
@@ -16,7 +17,11 @@ import (
 	"tailrace/internal/pace"
 )
 
-const progressEvery = 250 * time.Millisecond
+const (
+	progressEvery     = 250 * time.Millisecond
+	maxOperationBytes = 4 << 10
+	maxIDBytes        = 64
+)
 
 // An Operation asks for long work on an index.
 type Operation struct {
@@ -26,15 +31,39 @@ type Operation struct {
 	Prune        bool   `json:"prune,omitempty"`
 	Repair       bool   `json:"repair,omitempty"`
 	Rate         int    `json:"rate,omitempty"`
+	// ID makes a request safe to repeat: one that has been taken before is only followed to its end.
+	ID string `json:"id,omitempty"`
 }
 
-// An Update is one line of an operation's answer. The last for each index has an Outcome.
+// Validate checks a request for the operation of that name.
+func (o *Operation) Validate(name string) error {
+	switch {
+	case o.Index == "" && name != "verify":
+		return errors.New("name the index")
+	case len(o.ID) > maxIDBytes:
+		return fmt.Errorf("the id may have at most %d bytes", maxIDBytes)
+	case o.Rate < 0:
+		return errors.New("the rate cannot be below 0")
+	case o.Rollback && o.Prune, o.AllowDeletes && (o.Rollback || o.Prune):
+		return errors.New("give only one of rollback, prune and allow-deletes")
+	case name != "reindex" && (o.Rollback || o.Prune):
+		return errors.New("rollback and prune belong to reindex")
+	case name != "verify" && (o.Repair || o.Rate > 0):
+		return errors.New("repair and rate belong to verify")
+	case name == "verify" && o.AllowDeletes:
+		return errors.New("allow-deletes belongs to resync and reindex")
+	}
+	return nil
+}
+
+// An Update is one line of an operation's answer. The last for each index has an Outcome, and the very last is Finished.
 type Update struct {
-	Index   string   `json:"index"`
-	Done    int64    `json:"done"`
-	Total   int64    `json:"total"`
-	Problem string   `json:"problem,omitempty"`
-	Outcome *Outcome `json:"outcome,omitempty"`
+	Index    string   `json:"index"`
+	Done     int64    `json:"done"`
+	Total    int64    `json:"total"`
+	Problem  string   `json:"problem,omitempty"`
+	Outcome  *Outcome `json:"outcome,omitempty"`
+	Finished bool     `json:"finished,omitempty"`
 }
 
 // An Outcome is how an operation ended for one index.
@@ -63,10 +92,14 @@ func (p *pipeline) operation(operate operator) http.Handler {
 			_ = out.Encode(map[string]string{"error": err.Error()}) // the caller may have left
 		}
 		var request Operation
-		decoder := json.NewDecoder(r.Body)
+		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOperationBytes))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&request); err != nil {
 			fail(http.StatusBadRequest, fmt.Errorf(`the body must be JSON such as {"index": "products"}: %w`, err))
+			return
+		}
+		if err := request.Validate(path.Base(r.URL.Path)); err != nil {
+			fail(http.StatusBadRequest, err)
 			return
 		}
 		stages, err := (*watched)(p).stages()
@@ -83,42 +116,55 @@ func (p *pipeline) operation(operate operator) http.Handler {
 			}
 		})
 		switch {
+		case err == nil:
+			_ = out.Encode(map[string]bool{"finished": true})
+		case r.Context().Err() != nil: // the process is stopping, and the caller should ask the next one
+			panic(http.ErrAbortHandler)
 		case errors.Is(err, indexer.ErrUnknownIndex):
 			fail(http.StatusNotFound, err)
 		case errors.Is(err, indexer.ErrRefused):
 			fail(http.StatusConflict, err)
-		case err != nil:
+		default:
 			fail(http.StatusInternalServerError, err)
 		}
 	})
 }
 
 func resync(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) error {
-	if err := keeper.Resync(ctx, request.Index, request.AllowDeletes); err != nil {
-		return err
+	err := keeper.Resync(ctx, request.Index, request.ID, request.AllowDeletes)
+	if err == nil {
+		err = awaitJobs(ctx, keeper, request.Index, tell)
 	}
-	return awaitJobs(ctx, keeper, request.Index, tell)
+	if err == nil {
+		tell(outcomeOf(keeper, request.Index))
+	}
+	return err
 }
 
 func reindex(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) (err error) {
+	var deleted []string
+	var replaced string
 	switch {
 	case request.Prune:
-		deleted, err := keeper.Prune(ctx, request.Index)
-		if err == nil {
-			update := outcomeOf(keeper, request.Index)
-			update.Outcome.Deleted = deleted
-			tell(update)
-		}
-		return err
+		deleted, err = keeper.Prune(ctx, request.Index)
 	case request.Rollback:
-		err = keeper.Rollback(ctx, request.Index)
+		replaced, err = keeper.Rollback(ctx, request.Index, request.ID)
 	default:
-		err = keeper.Reindex(ctx, request.Index, request.AllowDeletes)
+		replaced, err = keeper.Reindex(ctx, request.Index, request.ID, request.AllowDeletes)
+	}
+	if err == nil && replaced != "" {
+		err = awaitJobs(ctx, keeper, request.Index, tell)
 	}
 	if err != nil {
 		return err
 	}
-	return awaitJobs(ctx, keeper, request.Index, tell)
+	update := outcomeOf(keeper, request.Index)
+	if update.Outcome.Live == replaced && update.Outcome.HeldRemovals == 0 {
+		return fmt.Errorf("the new index was given up, and %s stands for %s as before", request.Index, replaced)
+	}
+	update.Outcome.Deleted = deleted
+	tell(update)
+	return nil
 }
 
 func outcomeOf(keeper *indexer.Keeper, name string) Update {
@@ -141,9 +187,6 @@ func awaitJobs(ctx context.Context, keeper *indexer.Keeper, name string, tell fu
 	})
 	if err == nil {
 		_, err = keeper.Refresh(ctx, []string{name}, true)
-	}
-	if err == nil {
-		tell(outcomeOf(keeper, name))
 	}
 	return err
 }

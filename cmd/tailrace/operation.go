@@ -1,0 +1,116 @@
+package main
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tailrace/internal/pace"
+	"tailrace/internal/pipeline"
+)
+
+// operationCommand completes a command that asks `run` for long work, and follows it to its end.
+// describe gives the text for an outcome, and whether the answer is yes.
+func operationCommand(command *cobra.Command, request *pipeline.Operation, describe func(*pipeline.Outcome) (string, bool)) *cobra.Command {
+	var patience time.Duration
+	command.Flags().DurationVar(&patience, "patience", 30*time.Second, "how long to keep trying while tailrace run starts or restarts")
+	addClientFlags(command)
+	addJSONFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			request.Index = args[0]
+		}
+		request.ID = rand.Text()
+		if err := request.Validate(command.Name()); err != nil {
+			return usageError{err}
+		}
+		outcomes, err := followOperation(command, *request, patience)
+		if err != nil {
+			return err
+		}
+		text, answer := "", error(nil)
+		for _, outcome := range outcomes {
+			lines, yes := describe(outcome)
+			if text += lines; !yes {
+				answer = errNo
+			}
+		}
+		switch {
+		case !wantsJSON(command):
+			_, err = io.WriteString(command.OutOrStdout(), text)
+		case command.Name() == "verify":
+			err = printJSON(command, outcomes)
+		default:
+			err = printJSON(command, outcomes[0])
+		}
+		if err != nil {
+			return err
+		}
+		return answer
+	}
+	return command
+}
+
+// followOperation asks again when `run` has gone away. The request's id keeps the work from being started twice.
+func followOperation(command *cobra.Command, request pipeline.Operation, patience time.Duration) ([]*pipeline.Outcome, error) {
+	client, err := newAPIClient(command)
+	if err != nil {
+		return nil, err
+	}
+	ctx, shown := command.Context(), newProgress(command.ErrOrStderr())
+	defer shown.clear()
+	var backoff pace.Backoff
+	for heardAt := time.Now(); ; {
+		outcomes, finished := []*pipeline.Outcome{}, false
+		err := client.stream(ctx, http.MethodPost, "/v1/"+command.Name(), request, func(line json.RawMessage) error {
+			var update pipeline.Update
+			if json.Unmarshal(line, &update) != nil || update.Index == "" && !update.Finished {
+				return fmt.Errorf("the reply from %s is not Tailrace's; check --url", client.settings.URL)
+			}
+			backoff.Reset()
+			if heardAt, finished = time.Now(), update.Finished; update.Outcome != nil {
+				outcomes = append(outcomes, update.Outcome)
+			} else if !finished {
+				shown.show(update, heardAt)
+			}
+			return nil
+		})
+		if finished && (len(outcomes) > 0 || request.Index == "") {
+			return outcomes, nil
+		} else if err == nil {
+			err = fmt.Errorf("%w at %s: its answer broke off", errUnreachable, client.settings.URL)
+		}
+		refused, answered := errors.AsType[*apiError](err)
+		away := errors.Is(err, errUnreachable) || answered && slices.Contains([]int{http.StatusServiceUnavailable, http.StatusBadGateway}, refused.Status)
+		if answered && refused.Status == http.StatusNotFound && json.Valid(refused.Body) {
+			return nil, usageError{err}
+		} else if !away || time.Since(heardAt) >= patience {
+			return nil, err
+		}
+		if time.Since(heardAt) >= progressLineEvery {
+			shown.say("waiting: " + err.Error())
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// remarksOn gives the lines on what an index still lacks after a copy.
+func remarksOn(outcome *pipeline.Outcome, commandName string) (text string) {
+	if outcome.HeldRemovals > 0 {
+		text += fmt.Sprintf("The removal of %d documents is held, since it is most of the index. If MySQL's address and tables are right, run: tailrace %s %s --allow-deletes\n",
+			outcome.HeldRemovals, commandName, printable(outcome.Index))
+	}
+	if outcome.Parked > 0 {
+		text += fmt.Sprintf("Parked documents: %d; see `tailrace parked list`.\n", outcome.Parked)
+	}
+	return text
+}

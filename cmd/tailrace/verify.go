@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"tailrace/internal/pipeline"
+)
+
+// shownDifferences is how many the text lists. The JSON has up to a hundred.
+const shownDifferences = 10
+
+func init() { register(newVerifyCommand) }
+
+func newVerifyCommand() *cobra.Command {
+	var request pipeline.Operation
+	command := &cobra.Command{
+		Use:   "verify [INDEX]",
+		Short: "Find missing, stale and extra documents",
+		Long: `Compare every document of one index, or of all, with MySQL while writes go on. A change that is on its way is no difference.
+It exits 1 if any difference remains.`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	command.Flags().BoolVar(&request.Repair, "repair", false, "write the missing and stale documents, and remove the extra ones")
+	command.Flags().IntVar(&request.Rate, "rate", 0, "the most documents to compare a second (default: source.copy_rate)")
+	return operationCommand(command, &request, func(outcome *pipeline.Outcome) (string, bool) {
+		return describeComparison(outcome, request.Repair), outcome.Report != nil && outcome.Remaining == 0
+	})
+}
+
+func describeComparison(outcome *pipeline.Outcome, repaired bool) string {
+	name, found := printable(outcome.Index), outcome.Report
+	if found == nil {
+		return name + ": no report came; check that tailrace run has this command's version\n"
+	}
+	text, differences := fmt.Sprintf("%s: %s rows compared", name, humanize.Comma(found.Checked)), found.Missing+found.Stale+found.Extra
+	if differences == 0 {
+		return text + ", no difference.\n" + remarksOn(outcome, "resync")
+	}
+	text += fmt.Sprintf("; %d missing, %d stale, %d extra", found.Missing, found.Stale, found.Extra)
+	if repaired {
+		text += fmt.Sprintf("; %d repaired, %d remaining", found.Repaired, found.Remaining)
+	}
+	text += ".\n"
+	examples := found.Examples[:min(len(found.Examples), shownDifferences)]
+	for _, example := range examples {
+		text += fmt.Sprintf("  %-7s  %s\n", printable(example.Kind), printable(example.ID))
+	}
+	if more := differences - len(examples); more > 0 {
+		text += fmt.Sprintf("  and %d more\n", more)
+	}
+	if !repaired {
+		text += "To fix it: tailrace verify " + name + " --repair\n"
+	}
+	return text + remarksOn(outcome, "resync")
+}
