@@ -1,4 +1,4 @@
-package queue
+package queue_test
 
 import (
 	"fmt"
@@ -8,17 +8,17 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"tailrace/queue"
 )
 
-var benchmarkRoute = &Route{Topic: "t", Tag: "insert", Properties: map[string]string{"MessageType": "orders.insert", "table": "orders", "database": "shop"}}
+var benchmarkRoute = &queue.Route{Topic: "t", Tag: "insert", Properties: map[string]string{"MessageType": "orders.insert", "table": "orders", "database": "shop"}}
 
-func benchmarkBroker(b *testing.B, options Options, listener func(Delivery)) *Broker {
-	options.Dir = b.TempDir()
-	broker, err := Open(options)
-	require.NoError(b, err)
-	b.Cleanup(func() { require.NoError(b, broker.Close()) })
+func benchmarkBroker(b *testing.B, options queue.Options, listener func(queue.Delivery)) *queue.Broker {
+	options.MaxDisk = 20 << 30
+	broker := openReal(b, options)
 	require.NoError(b, broker.EnsureTopic(b.Context(), "t", 8))
-	_, err = broker.Subscribe(b.Context(), Subscription{Group: "g", Topic: "t", Listener: listener})
+	_, err := broker.Subscribe(b.Context(), queue.Subscription{Group: "g", Topic: "t", Listener: listener})
 	require.NoError(b, err)
 	return broker
 }
@@ -29,13 +29,13 @@ func BenchmarkThroughput(b *testing.B) {
 		for _, perBatch := range []int{1, 1000} {
 			b.Run(fmt.Sprintf("pool=%v/batch=%d", pool, perBatch), func(b *testing.B) {
 				received, done := 0, make(chan struct{})
-				broker := benchmarkBroker(b, Options{TransientPool: pool}, func(d Delivery) {
+				broker := benchmarkBroker(b, queue.Options{TransientPool: pool}, func(d queue.Delivery) {
 					received += len(d.Messages())
 					if d.Done(); received == b.N {
 						close(done)
 					}
 				})
-				var batch Batch
+				var batch queue.Batch
 				key, body, ctx := make([]byte, 0, 20), make([]byte, 512), b.Context()
 				b.ReportAllocs()
 				b.ResetTimer()
@@ -50,6 +50,7 @@ func BenchmarkThroughput(b *testing.B) {
 				<-done
 				b.StopTimer()
 				b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "messages/s")
+				reportMemory(b)
 			})
 		}
 	}
@@ -60,11 +61,11 @@ func BenchmarkLatency(b *testing.B) {
 	for _, pool := range []bool{true, false} {
 		b.Run(fmt.Sprintf("pool=%v", pool), func(b *testing.B) {
 			arrived := make(chan time.Time, 1)
-			broker := benchmarkBroker(b, Options{TransientPool: pool}, func(d Delivery) {
+			broker := benchmarkBroker(b, queue.Options{TransientPool: pool}, func(d queue.Delivery) {
 				arrived <- time.Now()
 				d.Done()
 			})
-			var batch Batch
+			var batch queue.Batch
 			batch.Add(benchmarkRoute, []byte("key"), make([]byte, 512))
 			var times []time.Duration
 			for b.Loop() {

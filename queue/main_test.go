@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -15,7 +17,13 @@ import (
 	"tailrace/queue/internal/simdisk"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if address, mode, isSleeper := strings.Cut(os.Getenv(sleeperVariable), " "); isSleeper {
+		runSleeper(address, mode)
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
 
 const mebibyte = 1 << 20
 
@@ -46,6 +54,7 @@ type machine struct {
 	options queue.Options
 	disk    *simdisk.Disk
 	handler atomic.Pointer[http.Handler]
+	cutOff  atomic.Bool // from the network
 }
 
 func newMachine(t *testing.T, options queue.Options) *machine {
@@ -77,6 +86,9 @@ func (m *machine) boot(disk *simdisk.Disk) *queue.Broker {
 func (m *machine) kill() *queue.Broker { return m.boot(m.disk.Kill()) }
 
 func (m *machine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if m.cutOff.Load() {
+		panic(http.ErrAbortHandler)
+	}
 	(*m.handler.Load()).ServeHTTP(w, r)
 }
 

@@ -144,12 +144,14 @@ func TestFileCutUnderItsMappingIsDamageNotACrash(t *testing.T) {
 func TestFailedSyncIsFatal(t *testing.T) {
 	m := newMachine(t, queue.Options{SyncFlush: true})
 	queuetest.NewKit(t, m.Broker, "t", 1)
+	queuetest.Eventually(t, "the topic is flushed", func() bool { return m.Log().Flushed == m.Log().Wrote })
+	flushed := m.Log().Flushed
 	m.disk.FailSyncs(syscall.EIO)
 	require.ErrorIs(t, m.Append(t.Context(), numberedBatch(0, 1)), syscall.EIO)
 	m.disk.FailSyncs(nil)
 	queuetest.Await(t, m.Failed())
 	require.ErrorIs(t, m.Append(t.Context(), numberedBatch(0, 1)), syscall.EIO)
-	require.Zero(t, m.Log().Dispatched, "nothing unsynced was shown")
+	require.LessOrEqual(t, m.Log().Dispatched, flushed, "nothing unsynced was shown")
 	require.ErrorIs(t, m.Close(), syscall.EIO)
 }
 

@@ -5,6 +5,9 @@ import (
 	"slices"
 )
 
+// populateBytes is the size from which a frame's pages are faulted in together.
+const populateBytes = 32 << 10
+
 // A span is a stretch of one segment that is written and not yet committed.
 type span struct {
 	segment    *Segment
@@ -50,6 +53,9 @@ func (l *Log) Write(size int, fill func(frame []byte)) {
 	start := l.Wrote()
 	end := start + int64(size)
 	inMapping := l.active.data[start-l.active.Start : end-l.active.Start]
+	if at := int(start - l.active.Start); !l.buffered(size) && size >= populateBytes {
+		l.dir.Populate(l.active.data, at, at+size, true)
+	}
 	if !l.buffered(size) && len(l.pending) == 0 && !l.paused {
 		fill(inMapping)
 		l.wrote.Store(end)

@@ -62,6 +62,9 @@ func (s *Segment) Attach(mapped []byte) { s.companion = mapped }
 // Forget takes the segment's pages out of the process's resident memory. They come back when they are read.
 func (s *Segment) Forget() { s.dir.Forget(s.data) }
 
+// Prefetch brings in the pages of a part of the segment that is about to be read.
+func (s *Segment) Prefetch(from, to int) { s.dir.Populate(s.data, from, to, false) }
+
 // Retain adds a reference. The caller must know that another one is still held.
 func (s *Segment) Retain() { s.refs.Add(1) }
 

@@ -23,6 +23,9 @@ type FS interface {
 	Unmap(mapped []byte)
 	// Forget hints that the pages of a mapping will not be read soon.
 	Forget(mapped []byte)
+	// Populate hints that a part of a mapping is about to be read, or written. One system call is cheaper than a fault
+	// for each page, and Go runs other goroutines while it waits for the disk, which it cannot do in a fault.
+	Populate(mapped []byte, from, to int, write bool)
 }
 
 // A File is an open file. Its mappings outlive it.
@@ -116,6 +119,11 @@ func (OS) Unmap(mapped []byte) { _ = unix.Munmap(mapped) }
 
 // Forget implements FS.
 func (OS) Forget(mapped []byte) { _ = unix.Madvise(mapped, unix.MADV_DONTNEED) }
+
+// Populate implements FS.
+func (OS) Populate(mapped []byte, from, to int, write bool) {
+	_ = unix.Madvise(mapped[from&^(os.Getpagesize()-1):to], populateAdvice(write))
+}
 
 type osFile struct{ *os.File }
 

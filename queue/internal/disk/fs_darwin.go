@@ -14,6 +14,8 @@ func allocate(file *os.File, from, size int64) error {
 	return file.Truncate(size)
 }
 
+func populateAdvice(bool) int { return unix.MADV_WILLNEED }
+
 func syncData(file *os.File, mapped []byte) error {
 	if len(mapped) > 0 {
 		if err := unix.Msync(mapped, unix.MS_SYNC); err != nil {

@@ -135,10 +135,15 @@ type number struct {
 }
 
 func parseNumber(text string) (number, bool) {
-	if text == "" || strings.Trim(text, "0123456789+-.eE") != "" || strings.ContainsAny(text, "xX_") {
-		return number{}, false
+	integer := true
+	for _, r := range text {
+		if r == '.' || r == 'e' || r == 'E' {
+			integer = false
+		} else if !isDigit(r) && r != '+' && r != '-' {
+			return number{}, false // ParseFloat would take NaN, Inf and hexadecimal
+		}
 	}
-	if !strings.ContainsAny(text, ".eE") {
+	if integer {
 		if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return number{whole, true, float64(whole)}, true
 		}

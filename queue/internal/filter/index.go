@@ -91,24 +91,24 @@ func (s *Subscription) Match(route *record.Route) bool {
 }
 
 func (x *Index) each(route *record.Route, match func(*Subscription)) {
-	try := func(r remainder) {
-		if r.subscription.matchesTag(route) && r.condition.eval(route) == yes {
+	name, typed := route.Properties[TypeProperty]
+	candidates, fallback := x.untyped, []remainder(nil)
+	if typed {
+		candidates, fallback = x.byType[name], x.fallback
+	}
+	for _, r := range candidates {
+		if r.matches(route) {
 			match(r.subscription)
 		}
 	}
-	name, typed := route.Properties[TypeProperty]
-	if !typed {
-		for _, r := range x.untyped {
-			try(r)
-		}
-		return
-	}
-	for _, r := range x.byType[name] {
-		try(r)
-	}
-	for _, r := range x.fallback {
-		if !r.subscription.named[name] {
-			try(r)
+	for _, r := range fallback {
+		// What the fallback says of a type that the condition names is beside the point.
+		if r.matches(route) && !r.subscription.named[name] {
+			match(r.subscription)
 		}
 	}
+}
+
+func (r remainder) matches(route *record.Route) bool {
+	return r.condition.eval(route) == yes && r.subscription.matchesTag(route)
 }

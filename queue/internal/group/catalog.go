@@ -12,8 +12,11 @@ import (
 	"tailrace/queue/internal/store"
 )
 
-// stuckPatience is how long an outside group with live consumers may keep appends waiting on one segment.
-const stuckPatience = time.Minute
+// How long an outside group may keep appends waiting: since its last consumer left, and on one segment.
+const (
+	absentPatience = 5 * time.Second
+	stuckPatience  = time.Minute
+)
 
 // A definition is a group's entry in the catalog. It lives in the log, so it is ordered with the messages.
 type definition struct {
@@ -137,15 +140,14 @@ type blame struct {
 	since  time.Time
 }
 
-// relieve expires an outside group that stops the pipeline: as soon as it has had no consumer for a lease, or has
-// not got past one segment in a minute.
+// relieve expires an outside group that stops the pipeline.
 func (c *Coordinator) relieve(now time.Time) {
 	holder := c.store.HeldBy()
 	if !c.store.Starved() || holder != c.blame.holder {
 		c.blame = blame{holder, now}
 		return
 	}
-	if g := c.find(holder.Topic, holder.Group); g != nil && (g.unusedFor(now) > DefaultLease || now.Sub(c.blame.since) > stuckPatience) {
+	if g := c.find(holder.Topic, holder.Group); g != nil && (g.unusedFor(now) > absentPatience || now.Sub(c.blame.since) > stuckPatience) {
 		c.expire(g, "it held the log while the disk was full")
 	}
 }

@@ -201,12 +201,14 @@ func (m *Member) Leave() error {
 // Commit stores the group's progress. It fails if, since the last call, the member finished a message that it no
 // longer held.
 func (m *Member) Commit() error {
-	m.group.mu.Lock()
-	lost := m.lostFinish
-	m.lostFinish = false
-	m.group.mu.Unlock()
-	if err := m.group.Commit(); err != nil || !lost {
+	if err := m.group.Commit(); err != nil {
 		return err
 	}
+	m.group.mu.Lock()
+	defer m.group.mu.Unlock()
+	if !m.lostFinish {
+		return nil
+	}
+	m.lostFinish = false
 	return fmt.Errorf("%w, and some messages that it finished will be delivered again", ErrLeaseLost)
 }

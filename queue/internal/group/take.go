@@ -175,7 +175,9 @@ func (r *reader) seek(offset int64, atMost int) error {
 	if r.open = r.group.coordinator.store.Seek(&r.cursor, r.group.topic, r.number, offset); !r.open {
 		return record.Damaged("offset %d of queue %d of topic %q is missing", offset, r.number, r.group.topic.Name)
 	}
-	r.delivery.makeRoom(min(atMost, r.budget.messages, int(r.cursor.End()-offset)))
+	messages := min(atMost, r.budget.messages, int(r.cursor.End()-offset))
+	r.cursor.Prefetch(offset, messages)
+	r.delivery.makeRoom(messages)
 	return nil
 }
 

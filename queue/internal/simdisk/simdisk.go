@@ -213,6 +213,9 @@ func (d *Disk) Unmap([]byte) { d.locked(func() { d.mappings-- }) }
 // Forget implements disk.FS.
 func (d *Disk) Forget([]byte) {}
 
+// Populate implements disk.FS.
+func (d *Disk) Populate([]byte, int, int, bool) {}
+
 type file struct {
 	disk *Disk
 	*inode

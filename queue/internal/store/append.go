@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -133,7 +134,10 @@ func (s *Store) tryAppend(batch *record.Batch, build func(*record.Batch) error, 
 	if reason, err := s.makeRoom(batch); reason != noWait || err != nil {
 		return 0, reason, err
 	}
-	s.write(batch)
+	if err := s.write(batch); err != nil {
+		// A copy-on-write file system can run out of room even for blocks that it had reserved.
+		return 0, noWait, s.Fault.Set(errors.New("the disk refused a write into the commit log's mapping"))
+	}
 	for change := range batch.Changes() {
 		if err := s.apply(&change); err != nil {
 			return 0, noWait, s.Fault.Set(err)
@@ -160,7 +164,8 @@ func (s *Store) resolve(routes []*record.Route) error {
 	return nil
 }
 
-func (s *Store) write(batch *record.Batch) {
+func (s *Store) write(batch *record.Batch) (err error) {
+	defer Guard(&err)()
 	header := record.Header{Position: s.log.Wrote(), Flushed: s.log.Flushed(), StoredAt: time.Now().UnixNano()}
 	s.writer.messages += batch.Messages()
 	s.unindexed.Add(int64(batch.Messages()))
@@ -176,6 +181,7 @@ func (s *Store) write(batch *record.Batch) {
 	if s.log.Room() == 0 || s.writer.messages >= maxSegmentMessages {
 		s.log.Seal()
 	}
+	return nil
 }
 
 // makeRoom rolls the log if the batch needs that, or says what it has to wait for. State alone waits neither for

@@ -38,6 +38,7 @@ type Cursor struct {
 	data    []byte
 	recent  [4]knownRoute
 	evict   int
+	old     bool // its pages may have to come from the disk
 }
 
 // Seek opens a cursor on the segment that holds a dispatched offset. It reports false if retention has deleted that.
@@ -64,10 +65,24 @@ func (s *Store) Seek(c *Cursor, topic *Topic, queue int, offset int64) bool {
 			segment := s.indexes[at].segment
 			segment.Retain()
 			*c = Cursor{Run: run, store: s, segment: segment, data: segment.Bytes(s.log.Committed())}
+			c.old = at < len(s.indexes)-residentSegments
 			return true
 		}
 	}
 	return false
+}
+
+// Prefetch prepares an old segment for reading so many messages, unless they lie too far apart for that to pay.
+func (c *Cursor) Prefetch(offset int64, messages int) {
+	const maxBytes, maxBytesEach = 8 << 20, 16 << 10
+	if !c.old {
+		return
+	}
+	first, last := c.Entry(offset), c.Entry(offset+int64(messages)-1)
+	from, to := int(first.At), int(last.At+last.Size)
+	if from < to && to <= len(c.data) && to-from <= messages*max(maxBytesEach, 16*int(first.Size)) {
+		c.segment.Prefetch(from, min(to, from+maxBytes))
+	}
 }
 
 // Segment hands over the cursor's reference, which the caller releases in place of Close.
