@@ -122,6 +122,18 @@ func (k *Keeper) Feeds() (feeds []change.Feed, err error) {
 	return feeds, nil
 }
 
+// Claims names the indexes in ways that another process which kept them would too: by the engine's address, and, since
+// one engine may have several, by the names that Tailrace has made up for them.
+func (k *Keeper) Claims(address string) (claims []string) {
+	for _, x := range k.indexes {
+		claims = append(claims, fmt.Sprintf("the index %q at %s", x.name, address))
+		if live := x.entry.Load().Live; live.Owned {
+			claims = append(claims, fmt.Sprintf("the index %q (%s)", x.name, live.Name))
+		}
+	}
+	return claims
+}
+
 // Attach has the source keep every target.
 func (k *Keeper) Attach(ctx context.Context, source Source) error {
 	k.source = source

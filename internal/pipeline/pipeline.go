@@ -221,10 +221,7 @@ func (p *pipeline) start(ctx context.Context) (*started, error) {
 	if err != nil {
 		return nil, err
 	}
-	var claims []string
-	for _, rule := range rules {
-		claims = append(claims, fmt.Sprintf("the index %q at %s", rule.Name, p.Config.Target.URLs[0]))
-	}
+	claims := keeper.Claims(p.Config.Target.URLs[0].String())
 	waitingFor("starting: making sure that no other Tailrace keeps these indexes")
 	source, err := binlog.Open(ctx, binlog.Options{Database: p.db, Log: p.log, Feeds: feeds, Claims: claims, Logger: p.Logger})
 	if err != nil {
