@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -47,6 +48,9 @@ type Monitor struct {
 	sampleNow, followNow chan struct{}
 	stopped              chan struct{}
 	goroutines           sync.WaitGroup
+
+	// attempts counts the samples that have begun, which orders them against a wait where a clock may not.
+	attempts atomic.Uint64
 
 	// listing is held from asking for the indexes until the answer is taken, so that an older list never wins.
 	listing sync.Mutex

@@ -93,7 +93,7 @@ type Index struct {
 // A Job is long work that an index is owed: a copy, a reindex, a fan-out. It ends when its result is searchable.
 type Job struct {
 	Kind   string // "copy", "reindex", "cascade", "fan-out" or "verify"
-	Reason string
+	Reason string // shown to anyone, so it holds no row data or keys
 	// Since is when the oldest change that the job still owes was committed.
 	Since time.Time
 	// Stale is set when search is wrong until the job ends, so that its age counts as lag of the read stage.

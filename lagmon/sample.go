@@ -14,6 +14,7 @@ const (
 type sample struct {
 	Head
 	at      time.Time
+	attempt uint64
 	seq     uint64
 	problem string
 }
@@ -44,7 +45,7 @@ func (m *Monitor) takeSample(ctx context.Context) {
 	bounded, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
 	// The answer covers what was committed before the question, however long it takes to arrive.
-	began := time.Now()
+	began, attempt := time.Now(), m.attempts.Add(1)
 	head, err := m.options.Pipeline.Sample(bounded)
 	if ctx.Err() != nil {
 		return
@@ -56,7 +57,7 @@ func (m *Monitor) takeSample(ctx context.Context) {
 		m.sample.problem = describe(bounded, err)
 		return
 	}
-	m.sample = sample{Head: head, at: began, seq: m.source.Add(began, head.Ticket, head.delay())}
+	m.sample = sample{Head: head, at: began, attempt: attempt, seq: m.source.Add(began, head.Ticket, head.delay())}
 	nudge(m.followNow)
 }
 

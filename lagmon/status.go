@@ -83,7 +83,7 @@ func (w *watched) describe(x *diagnose.Index, now time.Time, logHeldBy string) {
 		Queues:       len(w.track.Documents),
 		QueueProblem: w.queueProblem, RefreshProblem: w.refresh.trouble(now),
 		EngineShare: w.engineBusy.Rising(), Rejected: w.rejections.Rising() >= 0.1,
-		JobsMovedAt: w.jobsMovedAt,
+		Remote: w.Written > 0 && w.EngineBusy == 0, JobsMovedAt: w.jobsMovedAt,
 	}
 	x.Waits, x.Rereads = w.track.Waits()
 	x.Backlog = x.Work.Total() + x.Documents.Total()

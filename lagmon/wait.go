@@ -108,15 +108,16 @@ func (w *waiter) run(ctx context.Context, began time.Time) ([]Index, error) {
 
 // round takes one fresh mark all the way, and returns the indexes as they stand after its refresh.
 func (w *waiter) round(ctx context.Context, began time.Time) ([]Index, error) {
-	asked := time.Now()
+	earlier := w.attempts.Load()
 	var seq uint64
 	nudge(w.sampleNow)
 	err := w.until(ctx, func() bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		seq = w.sample.seq
-		// A late replica must first receive what its primary had at the call.
-		return !w.sample.at.Before(asked) && !w.sample.at.Add(-max(w.sample.delay(), 0)).Before(began)
+		// A late replica must first receive what its primary had at the call. It counts in whole seconds.
+		delay := w.sample.delay()
+		return w.sample.attempt > earlier && (delay <= 0 || w.sample.at.Sub(began) >= delay+time.Second)
 	})
 	if err != nil {
 		return nil, err

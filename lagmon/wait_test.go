@@ -79,6 +79,14 @@ func TestWaitCoversTheCopyThatItsRefreshFinds(t *testing.T) {
 	})
 }
 
+func TestWaitCoversALateReplica(t *testing.T) {
+	settled(t, func(_ *testing.T, r *rig) {
+		r.with(func() { r.replica, r.replicaDelay = true, 5*time.Second })
+		r.write(0, false)
+		r.wait("", http.StatusOK, 6*time.Second)
+	})
+}
+
 func TestWaitRefusals(t *testing.T) {
 	settled(t, func(_ *testing.T, r *rig) {
 		r.with(func() { r.indexes[0].Parked = 2 })

@@ -210,6 +210,8 @@ func (f *Facts) stuck(x *Index, stage marks.Stage, wait marks.Wait) bool {
 		return x.RefreshProblem != ""
 	case stage == marks.Read && f.Source.Problem != "":
 		return true
+	case stage == marks.Index && x.Problem != "":
+		return f.Now.Sub(wait.MovedAt) >= behindAfter
 	}
 	return f.Now.Sub(wait.MovedAt) >= stalledAfter
 }

@@ -38,6 +38,7 @@ func TestCauses(t *testing.T) {
 		"engine refuses": {func(_ *Facts, x *Index) { slow(x); x.Rejected = true }, report.Behind, marks.Index, "(429)", false},
 		"busy indexer": {func(_ *Facts, x *Index) { slow(x); x.EngineShare = 0.1 },
 			report.Behind, marks.Index, "more indexers would help products (up to 8)", true},
+		"remote indexers": {func(_ *Facts, x *Index) { slow(x); x.Remote = true }, report.Behind, marks.Index, "run elsewhere", false},
 		"an indexer for each queue": {func(_ *Facts, x *Index) { slow(x); x.EngineShare, x.Owners = 0.1, 8 },
 			report.Behind, marks.Index, "raise the number of queues", false},
 		"no indexer": {func(_ *Facts, x *Index) { x.Waits[marks.Pull], x.Owners, x.Unowned = still(time.Minute), 0, 8 },

@@ -41,6 +41,8 @@ type Index struct {
 	// EngineShare is the recent time spent waiting for the engine, for each second.
 	EngineShare float64
 	Rejected    bool
+	// Remote is set when other processes write the index, so that the engine's share is not known.
+	Remote bool
 	// JobsMovedAt is when a job of this index last appeared or advanced.
 	JobsMovedAt time.Time
 }

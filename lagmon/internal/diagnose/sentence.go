@@ -104,7 +104,7 @@ func (f *Facts) cause(r *reading) (_ string, moreIndexersHelp *bool) {
 		return pace + "; check the disk under data_dir and the CPU left for this process", nil
 	}
 	advice, help := indexerAdvice(x, r.State == report.Stalled)
-	return pace + "; " + advice, &help
+	return pace + "; " + advice, help
 }
 
 func (f *Facts) readCause(x *Index, pace string) string {
@@ -126,25 +126,29 @@ func (f *Facts) readCause(x *Index, pace string) string {
 	return pace + "; if that lasts, check the network to MySQL and the CPU left for this process"
 }
 
-// indexerAdvice says what limits an index's consumers, and whether more of them would help.
-func indexerAdvice(x *Index, stalled bool) (_ string, moreHelp bool) {
+// indexerAdvice says what limits an index's consumers, and whether more of them would help, where that is known.
+func indexerAdvice(x *Index, stalled bool) (_ string, moreHelp *bool) {
 	const noHelp = ", so more indexers would not help"
+	// Time spent on the engine is counted when it replies.
+	awaitsFirstReply := !x.Remote && x.EngineShare == 0 && x.Documents.Unfinished > 0
 	switch {
 	case x.Problem != "":
-		return "writes to " + x.Name + " fail" + aside(x.Problem) + noHelp, false
+		return "writes to " + x.Name + " fail" + aside(x.Problem) + noHelp, new(false)
 	case x.Unowned > 0 && x.Documents.Unfinished == 0:
-		return fmt.Sprintf("no indexer holds %s of %s, so start one", count(int64(x.Unowned), "queue"), x.Name), true
+		return fmt.Sprintf("no indexer holds %s of %s, so start one", count(int64(x.Unowned), "queue"), x.Name), new(true)
 	case x.Rejected:
-		return "the search engine refuses writes to " + x.Name + " as too many (429)" + noHelp + ": give it more capacity", false
-	case x.EngineShare >= 0.5 || x.EngineShare == 0 && !stalled && x.Documents.Unfinished > 0:
-		return "the search engine is slow to take writes to " + x.Name + noHelp + ": give it more capacity", false
+		return "the search engine refuses writes to " + x.Name + " as too many (429)" + noHelp + ": give it more capacity", new(false)
+	case x.Remote && !stalled && x.Owners < x.Queues:
+		return "the indexers of " + x.Name + " run elsewhere, and more of them help only if the search engine has time to spare", nil
+	case x.EngineShare >= 0.5 || (awaitsFirstReply && !stalled):
+		return "the search engine is slow to take writes to " + x.Name + noHelp + ": give it more capacity", new(false)
 	case stalled:
-		return "writes to " + x.Name + " get no answer" + noHelp + ": check the search engine and the indexer that holds them", false
+		return "writes to " + x.Name + " get no answer" + noHelp + ": check the search engine and the indexer that holds them", new(false)
 	case x.Owners >= x.Queues:
 		return fmt.Sprintf("each of the %s of %s has its own indexer%s: raise the number of queues first",
-			count(int64(x.Queues), "queue"), x.Name, noHelp), false
+			count(int64(x.Queues), "queue"), x.Name, noHelp), new(false)
 	}
-	return fmt.Sprintf("the search engine has time to spare, so more indexers would help %s (up to %d)", x.Name, x.Queues), true
+	return fmt.Sprintf("the search engine has time to spare, so more indexers would help %s (up to %d)", x.Name, x.Queues), new(true)
 }
 
 // waitingFor is the evidence of how much stands before a stage.

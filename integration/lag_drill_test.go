@@ -1,0 +1,161 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"tailrace/integration/harness"
+	"tailrace/integration/proxy"
+	"tailrace/integration/servers"
+)
+
+func lagTool(t *testing.T, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	t.Fatalf("this test needs %s on the PATH", names[0])
+	return ""
+}
+
+func TestLagAlertRules(t *testing.T) {
+	t.Parallel()
+	result := harness.Launch(t, "../deploy/prometheus", nil, lagTool(t, "promtool"), "test", "rules", "alerts_test.yml").Exit()
+	if result.Code != 0 {
+		t.Fatal(result.Output())
+	}
+}
+
+// A lagPrometheus scrapes one pipeline with the shipped rules, but with a lag threshold of 2 s.
+type lagPrometheus struct {
+	addr  string
+	began time.Time
+}
+
+func startLagPrometheus(t *testing.T, p *harness.Pipeline) lagPrometheus {
+	t.Helper()
+	rules, err := os.ReadFile("../deploy/prometheus/alerts.yml")
+	harness.Must(t, err)
+	p.WriteFile("alerts.yml", strings.ReplaceAll(string(rules), "tailrace_lag_seconds > 60", "tailrace_lag_seconds > 2"))
+	config := p.WriteFile("prometheus.yml", fmt.Sprintf(`{global: {scrape_interval: 1s, evaluation_interval: 500ms}, rule_files: [alerts.yml],
+  scrape_configs: [{job_name: tailrace, static_configs: [{targets: [%q]}]}]}`, p.Listen()))
+	addr, err := servers.FreeAddr()
+	harness.Must(t, err)
+	harness.Launch(t, p.Dir, nil, lagTool(t, "prometheus"), "--config.file="+config, "--web.listen-address="+addr,
+		"--storage.tsdb.path="+filepath.Join(p.Dir, "prometheus"))
+	return lagPrometheus{addr, time.Now()}
+}
+
+// hasData reports whether a query has given a number at any time since the start.
+func (s lagPrometheus) hasData(query string) bool {
+	var reply struct {
+		Data struct{ Result []struct{ Values [][2]any } }
+	}
+	parameters := url.Values{"query": {query}, "step": {"1"}, "start": {fmt.Sprint(s.began.Unix())}, "end": {fmt.Sprint(time.Now().Unix())}}
+	lagGetJSON("http://"+s.addr+"/api/v1/query_range?"+parameters.Encode(), &reply)
+	for _, series := range reply.Data.Result {
+		if slices.ContainsFunc(series.Values, func(point [2]any) bool { return point[1] != "NaN" }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s lagPrometheus) pagesFor(stage string) bool {
+	var reply struct {
+		Data struct {
+			Alerts []struct {
+				State  string
+				Labels map[string]string
+			}
+		}
+	}
+	lagGetJSON("http://"+s.addr+"/api/v1/alerts", &reply)
+	for _, alert := range reply.Data.Alerts {
+		if alert.State == "firing" && alert.Labels["alertname"] == "TailraceSearchLate" && alert.Labels["stage"] == stage {
+			return true
+		}
+	}
+	return false
+}
+
+// dashboardMarks loads the page in Chromium and reports whether it marks the stage as the slow one.
+func dashboardMarks(t *testing.T, p *harness.Pipeline, stage string) bool {
+	t.Helper()
+	page := harness.Launch(t, p.Dir, nil, lagTool(t, "chromium", "chromium-browser", "google-chrome"), "--headless", "--no-sandbox",
+		"--disable-gpu", "--disable-dev-shm-usage", "--disable-background-networking", "--disable-component-update", "--no-first-run",
+		"--user-data-dir="+filepath.Join(p.Dir, "chromium"), "--virtual-time-budget=500", "--dump-dom", "http://"+p.Listen()).Exit()
+	if page.Code != 0 {
+		t.Fatal(page.Stderr)
+	}
+	return strings.Contains(page.Stdout, `class="stage slow" data-stage="`+stage+`"`)
+}
+
+func TestLagDrill(t *testing.T) {
+	t.Parallel()
+	p := newLagProbe(t, servers.MySQL(t).NewDatabase(t))
+	front := p.ProxyTarget()
+	prometheus := startLagPrometheus(t, p.Pipeline)
+	// The first copy cannot end while the engine takes no writes, so Prometheus is sure to see it.
+	harness.Must(t, p.insert(p.Database))
+	held := make(chan struct{})
+	front.Inject(proxy.EveryBulk(proxy.Fault{Hold: held}))
+	p.Start()
+	p.Eventually("Prometheus sees the copy", func() bool { return prometheus.hasData("tailrace_job_done_rows") })
+	close(held)
+	p.RequireEqual()
+	stop := p.load(p.Database)
+	everywhere := func(stage string, words ...string) {
+		t.Helper()
+		harness.Mentions(t, p.awaitBlame(stage).Diagnosis, words...)
+		p.Eventually("the alert names "+stage, func() bool { return prometheus.pagesFor(stage) })
+		p.Eventually("the dashboard marks "+stage, func() bool { return dashboardMarks(t, p.Pipeline, stage) })
+		p.awaitBlame(stage)
+	}
+
+	front.Inject(proxy.EveryBulk(proxy.Fault{Delay: 3 * time.Second}))
+	everywhere("index", "search engine", "more indexers would not help")
+	front.Inject(nil)
+	p.catchUp()
+
+	for _, stage := range []string{"read", "commit", "dispatch", "pull", "index"} {
+		p.Eventually("the last alert ends", func() bool { return !prometheus.pagesFor(stage) })
+		p.Do("pause", stage)
+		everywhere(stage, "tailrace resume "+stage)
+		harness.Mentions(t, p.Command("status").Stdout, "STALLED", stage+" has been paused", "<- bottleneck, paused")
+		p.Do("resume", stage)
+		p.catchUp()
+	}
+	stop()
+	p.RequireEqual()
+
+	var grafana struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	text, err := os.ReadFile("../deploy/grafana/tailrace.json")
+	harness.Must(t, err)
+	harness.Must(t, json.Unmarshal(text, &grafana))
+	if len(grafana.Panels) == 0 {
+		t.Fatal("the Grafana dashboard has no panels")
+	}
+	variables := strings.NewReplacer("$instance", ".*", "$__rate_interval", "10s")
+	for _, panel := range grafana.Panels {
+		for _, target := range panel.Targets {
+			// A panel's fallback for "none" would always give data.
+			query, _, _ := strings.Cut(variables.Replace(target.Expr), " or on ()")
+			if !prometheus.hasData(query) {
+				t.Errorf("no data for %s", query)
+			}
+		}
+	}
+}
