@@ -114,7 +114,7 @@ func (s *Source) applyStatement(ctx context.Context, parsed statement.Statement)
 			continue
 		}
 		if err := s.cause(ctx, f, effect{Debt: &debt{
-			Reason: "a write was logged as a statement, which hides what its triggers and functions changed", Compare: true,
+			Reason: "a write was logged as a statement, which hides what its triggers and functions changed", Stale: true, Compare: true,
 		}}); err != nil {
 			return err
 		}
