@@ -134,8 +134,9 @@ func SourceOf(t testing.TB, database *servers.Database, rule string) oracle.Sour
 		ID, Columns, Exclude []string
 	}
 	Must(t, yaml.Unmarshal([]byte(rule), &shape))
+	// The database's own connections could not be opened while a test has it dropped.
 	return oracle.Source{
-		DB: database.DB, Database: database.Name,
+		DB: database.Server.Root, Database: database.Name,
 		Table: shape.Table, ID: shape.ID, Columns: shape.Columns, Exclude: shape.Exclude, Where: shape.Where,
 	}
 }
@@ -160,7 +161,7 @@ func (p *Pipeline) ProxyTarget() *proxy.Search {
 func (p *Pipeline) UseDatabase(database *servers.Database) {
 	p.Database = database
 	for name, source := range p.sources {
-		source.DB = database.DB
+		source.DB = database.Server.Root
 		p.sources[name] = source
 	}
 }

@@ -23,6 +23,7 @@ func (s Source) Rows(visit func(id string, document Document) error) error {
 	if _, err := conn.ExecContext(ctx, "SET time_zone = '+00:00'"); err != nil {
 		return err
 	}
+	defer func() { _, _ = conn.ExecContext(ctx, "SET time_zone = DEFAULT") }()
 	tables, err := query(conn, "SELECT table_name FROM information_schema.tables WHERE table_schema = ? AND table_type <> 'VIEW'", s.Database)
 	if err != nil {
 		return err
