@@ -36,8 +36,8 @@ func DeadLetterTopic(group string) string { return "%DLQ%" + group }
 
 func defaultLadder() []time.Duration {
 	ladder := []time.Duration{10 * time.Second, 30 * time.Second}
-	for _, minutes := range []time.Duration{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20, 30, 60, 120} {
-		ladder = append(ladder, minutes*time.Minute)
+	for _, minutes := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20, 30, 60, 120} {
+		ladder = append(ladder, time.Duration(minutes)*time.Minute)
 	}
 	return ladder
 }

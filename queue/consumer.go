@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 
@@ -73,6 +74,7 @@ func (c *pushConsumer) run() {
 		delivery, err := c.member.Take()
 		if delivery != nil {
 			c.listener(delivery)
+			runtime.Gosched() // or a consumer that is far behind would keep a current one from a processor for 10 ms
 		}
 		if err != nil && !errors.Is(err, ErrClosed) {
 			c.onError(err)

@@ -2,6 +2,7 @@ package queue_test
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -126,7 +127,8 @@ func TestClientSendsItsTokenOverTLS(t *testing.T) {
 	server.EnableHTTP2 = true
 	server.StartTLS()
 	defer server.Close()
-	trust := &tls.Config{RootCAs: server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}
+	trust := &tls.Config{RootCAs: x509.NewCertPool()}
+	trust.RootCAs.AddCert(server.Certificate())
 
 	stranger, err := queue.Dial(server.URL, "mistyped", trust)
 	require.NoError(t, err)

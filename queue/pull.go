@@ -165,7 +165,7 @@ func (p *puller) full() bool {
 
 // read takes each stretch between two growths of the topic from all queues before the next, to keep order per key.
 func (p *puller) read() (err error) {
-	defer store.Guard(&err)()
+	defer store.Guard(store.Arm(), &err)
 	if _, err := p.broker.topic(p.topic.Name); err != nil || p.broker.groups.Paused() {
 		return err
 	}

@@ -4,7 +4,7 @@ package allocate
 
 import (
 	"cmp"
-	"crypto/md5" //nolint:gosec // it only spreads points on a ring
+	"crypto/md5"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -169,7 +169,7 @@ func (p plan) byHash(queues, among []int) {
 }
 
 func ringHash(name string, number int) uint32 {
-	sum := md5.Sum(fmt.Appendf(nil, "%s-%d", name, number)) //nolint:gosec // see the import
+	sum := md5.Sum(fmt.Appendf(nil, "%s-%d", name, number))
 	return binary.BigEndian.Uint32(sum[:])
 }
 

@@ -93,7 +93,8 @@ func Open(dir *disk.Dir, s *store.Store, options Options) (*Coordinator, error) 
 			}
 		}
 	}
-	c.epochs = append(stored.Epochs[max(0, len(stored.Epochs)-keptEpochs):], offsets.Epoch{ID: NewID(), Start: end})
+	c.epochs = stored.Epochs[max(0, len(stored.Epochs)-keptEpochs):]
+	c.epochs = append(c.epochs, offsets.Epoch{ID: NewID(), Start: end})
 	// This puts the offsets, cut back to the log, on disk before any of them can be given out again.
 	if c.journal, err = offsets.Create(dir, c.epochs, options.JournalBytes, c.encodeAll); err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func (d *Delivery) makeRoom(messages int) {
 		d.messages = make([]record.Message, 0, messages)
 		return
 	}
-	d.pooled = messageArrays.Get().(*messageArray)
+	d.pooled, _ = messageArrays.Get().(*messageArray)
 	d.messages = d.pooled[:0]
 }
 

@@ -19,8 +19,9 @@ func (c *Coordinator) Member(id uint64) (*Member, error) {
 	if err := c.store.Err(); err != nil {
 		return nil, err
 	}
-	if m, found := c.remote.Load(id); found {
-		return m.(*Member), nil
+	value, _ := c.remote.Load(id)
+	if m, found := value.(*Member); found {
+		return m, nil
 	}
 	return nil, fmt.Errorf("%w; join again", ErrLeaseLost)
 }

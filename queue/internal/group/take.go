@@ -164,7 +164,7 @@ func (r *reader) read(limit int64) (*Delivery, error) {
 }
 
 func (r *reader) fill(limit int64) (err error) {
-	defer store.Guard(&err)()
+	defer store.Guard(store.Arm(), &err)
 	if err := r.readAgain(); err != nil || r.open {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"testing"
 	"time"
 
@@ -202,7 +201,7 @@ func finishedBeyondAGapSurvivesAKill(t test) {
 	in := t.Listen(queue.Subscription{Lease: 3 * time.Second})
 	for _, d := range in.Hold(6) {
 		for i, body := range Bodies(d) {
-			if strings.Contains("0235", body) {
+			if body != "1" && body != "4" {
 				d.Finish(i)
 			}
 		}

@@ -165,7 +165,7 @@ func (s *Store) resolve(routes []*record.Route) error {
 }
 
 func (s *Store) write(batch *record.Batch) (err error) {
-	defer Guard(&err)()
+	defer Guard(Arm(), &err)
 	header := record.Header{Position: s.log.Wrote(), Flushed: s.log.Flushed(), StoredAt: time.Now().UnixNano()}
 	s.writer.messages += batch.Messages()
 	s.unindexed.Add(int64(batch.Messages()))

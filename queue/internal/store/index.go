@@ -33,20 +33,25 @@ type segmentIndex struct {
 	queues     consumequeue.Runs
 	keys       keyindex.Keys
 	lastStored int64
+
+	// These are what queues and keys are made of, until the file is.
+	newQueues consumequeue.Builder
+	newKeys   *keyindex.Builder
 }
 
 func newSegmentIndex(segment *commitlog.Segment) *segmentIndex {
-	return &segmentIndex{segment: segment, queues: consumequeue.Builder{}, keys: new(keyindex.Builder)}
+	queues, keys := consumequeue.Builder{}, new(keyindex.Builder)
+	return &segmentIndex{segment: segment, queues: queues, keys: keys, newQueues: queues, newKeys: keys}
 }
 
 func (x *segmentIndex) fileName() string { return commitlog.FileName(x.segment.Start, indexSuffix) }
 
 // unfiled counts the messages of an index that is only in memory.
 func (x *segmentIndex) unfiled() int64 {
-	if keys, ok := x.keys.(*keyindex.Builder); ok {
-		return int64(keys.Len())
+	if x.newKeys == nil {
+		return 0
 	}
-	return 0
+	return int64(x.newKeys.Len())
 }
 
 // complete reports whether a segment is sealed and all of it dispatched.
@@ -78,7 +83,7 @@ func (s *Store) writeIndexes() error {
 	indexes := s.indexes
 	s.indexMu.RUnlock()
 	for i, x := range indexes {
-		if _, inMemory := x.keys.(*keyindex.Builder); !inMemory || !s.complete(x) {
+		if x.newKeys == nil || !s.complete(x) {
 			continue
 		}
 		if err := s.writeIndex(x); err != nil {
@@ -93,7 +98,7 @@ func (s *Store) writeIndexes() error {
 }
 
 func (s *Store) writeIndex(x *segmentIndex) error {
-	queues, keys := x.queues.(consumequeue.Builder).Encode(), x.keys.(*keyindex.Builder).Encode()
+	queues, keys := x.newQueues.Encode(), x.newKeys.Encode()
 	end, _ := x.segment.End()
 	header := append([]byte(indexMagic), 0, 0, 0, 0)
 	for _, field := range []int64{x.segment.Start, end, x.lastStored} {
@@ -135,6 +140,7 @@ func (s *Store) adopt(x *segmentIndex, mapped []byte) {
 	s.indexMu.Lock()
 	defer s.indexMu.Unlock()
 	x.queues, x.keys = consumequeue.Table(mapped[indexHeaderBytes:keysAt]), keyindex.Table(mapped[keysAt:])
+	x.newQueues, x.newKeys = nil, nil
 	x.lastStored = int64(le.Uint64(mapped[24:]))
 }
 

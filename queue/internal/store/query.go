@@ -34,7 +34,7 @@ type query struct {
 // Query returns the committed messages of a key, newest first. What is dispatched it finds through the key index,
 // and the rest by reading the end of the log.
 func (s *Store) Query(topic *Topic, key []byte, limit int) (matches []Match, err error) {
-	defer Guard(&err)()
+	defer Guard(Arm(), &err)
 	q := query{store: s, topic: topic, key: key, limit: min(limit, MaxMatches)}
 	dispatched := s.dispatched.Load()
 	committed := s.log.Committed()

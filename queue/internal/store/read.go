@@ -13,19 +13,18 @@ import (
 	"tailrace/queue/internal/record"
 )
 
-// Guard turns a disk error under a mapping, which would kill the process, into an ErrDamaged in *err.
-// Use it as defer Guard(&err)().
-func Guard(err *error) func() {
-	before := debug.SetPanicOnFault(true)
-	return func() {
-		debug.SetPanicOnFault(before)
-		switch problem := recover().(type) {
-		case nil:
-		case interface{ Addr() uintptr }:
-			*err = record.Damaged("the disk cannot read a mapped file")
-		default:
-			panic(problem)
-		}
+// Arm makes a disk error under a mapping, which would kill the process, panic in this goroutine.
+func Arm() (before bool) { return debug.SetPanicOnFault(true) }
+
+// Guard turns that panic into an ErrDamaged in *err. Use it as defer Guard(Arm(), &err).
+func Guard(before bool, err *error) {
+	debug.SetPanicOnFault(before)
+	switch problem := recover().(type) {
+	case nil:
+	case interface{ Addr() uintptr }:
+		*err = record.Damaged("the disk cannot read a mapped file")
+	default:
+		panic(problem)
 	}
 }
 
@@ -180,7 +179,7 @@ func (s *Store) OffsetAtPosition(topic *Topic, queue int, position int64) (int64
 }
 
 func (s *Store) search(topic *Topic, number int, reached func(*Cursor, int64) (bool, error)) (offset int64, err error) {
-	defer Guard(&err)()
+	defer Guard(Arm(), &err)
 	queue := topic.Layout().Queues[number]
 	first := queue.First()
 	skipped := sort.Search(int(queue.Dispatched()-first), func(i int) (found bool) {

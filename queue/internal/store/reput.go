@@ -29,7 +29,7 @@ type found struct {
 
 // decode reads whole frames of a segment from position, for one step and not beyond limit, and returns where it stopped.
 func (d *dispatcher) decode(segment *commitlog.Segment, position, limit int64) (end int64, err error) {
-	defer Guard(&err)()
+	defer Guard(Arm(), &err)
 	d.found = d.found[:0]
 	data := segment.Bytes(limit)
 	at := int(position - segment.Start)
@@ -50,13 +50,12 @@ func (d *dispatcher) decode(segment *commitlog.Segment, position, limit int64) (
 }
 
 func (d *dispatcher) addTo(index *segmentIndex) error {
-	queues, keys := index.queues.(consumequeue.Builder), index.keys.(*keyindex.Builder)
 	for i := range d.found {
 		f := &d.found[i]
-		if !queues.Add(f.id, f.offset, f.entry) {
+		if !index.newQueues.Add(f.id, f.offset, f.entry) {
 			return record.Damaged("offset %d is out of sequence in %s", f.offset, index.segment.Name())
 		}
-		keys.Add(f.keyHash, f.entry.At)
+		index.newKeys.Add(f.keyHash, f.entry.At)
 	}
 	index.lastStored = d.stored
 	return nil

@@ -54,6 +54,7 @@ func (s *Store) HeldBy() Holder {
 func (s *Store) Pinned(rewind func() error) error {
 	s.pin.Lock()
 	defer s.pin.Unlock()
+	s.unneededAt = 0
 	return rewind()
 }
 
@@ -139,34 +140,46 @@ func (s *Store) due(x *segmentIndex, retained int) bool {
 		s.waiting[waitCap].Load() > 0 && !s.fits(s.wanted.Load())
 }
 
-// oldest returns the oldest index with its stretches, and whether it is complete and due for deletion.
-func (s *Store) oldest() (x *segmentIndex, stretches []Stretch, due bool) {
+// oldest returns the oldest index, if there is one, and whether it is complete and due for deletion.
+func (s *Store) oldest() (x *segmentIndex, due bool) {
+	s.indexMu.RLock()
+	defer s.indexMu.RUnlock()
+	if len(s.indexes) == 0 {
+		return nil, false
+	}
+	x = s.indexes[0]
+	return x, s.complete(x) && s.due(x, len(s.indexes))
+}
+
+func (s *Store) stretches(x *segmentIndex) (stretches []Stretch) {
 	s.topicsMu.RLock()
 	defer s.topicsMu.RUnlock()
 	s.indexMu.RLock()
 	defer s.indexMu.RUnlock()
-	if len(s.indexes) == 0 {
-		return nil, nil, false
-	}
-	x = s.indexes[0]
 	for run := range x.queues.All() {
 		if topic := s.topicsByID[run.ID.Topic()]; topic != nil {
 			stretches = append(stretches, Stretch{topic, run.ID.Queue(), run.End()})
 		}
 	}
-	return x, stretches, s.complete(x) && s.due(x, len(s.indexes))
+	return stretches
 }
 
 func (s *Store) deleteOldest() (bool, error) {
 	s.pin.Lock()
 	defer s.pin.Unlock()
-	x, stretches, due := s.oldest()
-	group, topic := s.consumers.Needing(slices.Values(stretches))
-	if group != "" {
+	dispatched := s.dispatched.Load()
+	x, due := s.oldest()
+	if x == nil || !due && s.unneededAt == dispatched {
+		return false, nil
+	}
+	stretches := s.stretches(x)
+	s.unneededAt = 0
+	if group, topic := s.consumers.Needing(slices.Values(stretches)); group != "" {
 		s.heldBy.Store(&Holder{group, topic, x.segment.Start})
 		return false, nil
 	}
 	if s.heldBy.Store(nil); !due {
+		s.unneededAt = dispatched
 		return false, nil
 	}
 	// A power cut must bring back neither an older offset nor a deleted group that would need this segment.

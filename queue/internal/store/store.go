@@ -67,6 +67,7 @@ type Store struct {
 	dispatchPaused atomic.Bool
 
 	pin        sync.Mutex
+	unneededAt int64 // nobody needed the oldest segment when dispatch stood here, so an idle log is not searched again
 	consumers  Consumers
 	heldBy     atomic.Pointer[Holder]
 	snapshotAt int64 // the clean service's own
