@@ -69,8 +69,11 @@ func (s *MySQLServer) removeAnonymousUsers() error {
 
 func (s *MySQLServer) prepare(chosen release, options MySQLOptions) error {
 	box, port := s.launch.box, portOf(s.Addr)
+	if s.launch.docker != "" {
+		box.data = box.path("data")
+	}
 	flags := append(options.flags(chosen.flavor),
-		"--datadir="+box.path("data"), "--socket="+s.Socket, "--server-id="+port)
+		"--datadir="+box.data, "--socket="+s.Socket, "--server-id="+port)
 	if options.TLS != nil {
 		if err := os.CopyFS(box.path("tls"), os.DirFS(filepath.Dir(options.TLS.CA))); err != nil {
 			return err
@@ -95,7 +98,7 @@ func (s *MySQLServer) prepare(chosen release, options MySQLOptions) error {
 	s.launch.command = func() *exec.Cmd {
 		return native.command(native.server, append(flags, "--bind-address=127.0.0.1", "--port="+port, "--tmpdir="+box.dir)...)
 	}
-	return native.newDataDir(chosen, box.path("data"))
+	return native.newDataDir(chosen, box.data)
 }
 
 func (o MySQLOptions) flags(flavor Flavor) []string {
@@ -106,7 +109,7 @@ func (o MySQLOptions) flags(flavor Flavor) []string {
 		}
 	}
 	isMySQL := flavor == FlavorMySQL
-	add(isMySQL, "--mysqlx=OFF")
+	add(isMySQL, "--mysqlx=OFF", "--performance-schema=OFF")
 	add(isMySQL && o.GTID, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
 	add(isMySQL && o.SemiSync, "--plugin-load-add=semisync_source.so")
 	add(!isMySQL && !o.NoBinlog, "--log-bin=binlog", "--binlog-format=ROW", "--log-slave-updates")

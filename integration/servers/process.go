@@ -26,11 +26,12 @@ if [ -n "$group" ] && kill -s TERM -- "-$group"; then
 	while [ $((seconds += 1)) -le 40 ] && kill -s 0 -- "-$group"; do sleep 1; done
 	[ $seconds -le 40 ] || kill -s KILL -- "-$group"
 fi
-rm -rf "$1"`
+rm -rf "$@"`
 
 // A sandbox is a server's scratch folder and its process, neither of which outlives this program.
 type sandbox struct {
 	dir      string
+	data     string // for a native server's files; in memory where there is room
 	reaper   *exec.Cmd
 	lifeline io.WriteCloser
 	server   *exec.Cmd
@@ -45,13 +46,26 @@ func newSandbox() (*sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	box := &sandbox{dir: dir, reaper: exec.Command("sh", "-c", reaperScript, "sh", dir)}
+	box := &sandbox{dir: dir, data: filepath.Join(dir, "data")}
+	if hasRoomInMemory() {
+		box.data = filepath.Join(memoryDir, filepath.Base(dir))
+	}
+	box.reaper = exec.Command("sh", "-c", reaperScript, "sh", dir, box.data)
 	box.reaper.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if box.lifeline, err = box.reaper.StdinPipe(); err != nil {
 		return nil, err
 	}
 	openSandboxes.Store(box, true)
 	return box, errors.Join(os.Chmod(dir, 0o755), box.reaper.Start())
+}
+
+const memoryDir = "/dev/shm"
+
+// hasRoomInMemory reports whether servers can be spared the disk, whose syncs are most of the time that it takes to
+// create an index. The tests at full size need more than memory holds.
+func hasRoomInMemory() bool {
+	var space syscall.Statfs_t
+	return os.Getenv("TAILRACE_TEST_LARGE") == "" && syscall.Statfs(memoryDir, &space) == nil && float64(space.Bavail)*float64(space.Bsize) > 8<<30
 }
 
 func (b *sandbox) path(name string) string { return filepath.Join(b.dir, name) }

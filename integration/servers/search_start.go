@@ -81,7 +81,8 @@ func (s *SearchServer) settings(chosen release) []string {
 }
 
 func (o SearchOptions) javaOptions() string {
-	return fmt.Sprintf("-Xms%[1]s -Xmx%[1]s", cmp.Or(o.Heap, "1g"))
+	// An engine lives for minutes, in which Java's optimizing compiler would cost more than it saves.
+	return fmt.Sprintf("-Xms%[1]s -Xmx%[1]s -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=160m", cmp.Or(o.Heap, "1g"))
 }
 
 func (s *SearchServer) containerCommand(chosen release, options SearchOptions) (*exec.Cmd, error) {
@@ -112,7 +113,7 @@ func (s *SearchServer) nativeCommand(chosen release, options SearchOptions) (*ex
 	}
 	cmd := exec.Command(filepath.Join(home, "bin", string(chosen.flavor)))
 	for _, setting := range append(s.settings(chosen), "network.host=127.0.0.1", "http.port="+portOf(s.URL),
-		"transport.port="+portOf(transport), "path.data="+s.box.path("run/data"), "path.logs="+s.box.path("run/logs")) {
+		"transport.port="+portOf(transport), "path.data="+s.box.data, "path.logs="+s.box.path("run/logs")) {
 		cmd.Args = append(cmd.Args, "-E"+setting)
 	}
 	prefix := map[Flavor]string{FlavorElasticsearch: "ES_", FlavorOpenSearch: "OPENSEARCH_"}[chosen.flavor]
@@ -120,8 +121,11 @@ func (s *SearchServer) nativeCommand(chosen release, options SearchOptions) (*ex
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.box.path("run"), prefix + "JAVA_HOME=" + java, prefix + "PATH_CONF=" + config,
 		prefix + "TMPDIR=" + s.box.path("run/tmp"), prefix + "JAVA_OPTS=" + options.javaOptions(),
 	}
-	if os.Geteuid() != 0 {
-		return cmd, nil
+	if err := os.Mkdir(s.box.data, 0o755); err != nil || os.Geteuid() != 0 {
+		return cmd, err
+	}
+	if err := os.Chown(s.box.data, nobody, nobody); err != nil {
+		return nil, err
 	}
 	// Both engines refuse to run as root.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
