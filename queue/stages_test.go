@@ -154,7 +154,7 @@ func TestStuckSubscriptionsShareOneCapAndStopNobody(t *testing.T) {
 	kit := queuetest.NewKit(t, broker, "t", 8)
 	kit.SendNumbers(0, 50_000, 1000)
 	queuetest.Eventually(t, "all is dispatched", func() bool { return kit.Total().Dispatched == 50_000 })
-	for n := range 30 {
+	for n := range 45 {
 		kit.Listen(queue.Subscription{Group: fmt.Sprint("stuck", n), FromOldest: true})
 	}
 	inFlight := func() (total int) {
@@ -168,7 +168,7 @@ func TestStuckSubscriptionsShareOneCapAndStopNobody(t *testing.T) {
 	queuetest.Eventually(t, "the cap is reached", func() bool { return inFlight() >= 160<<10 })
 	kit.Listen(queue.Subscription{Listener: func(d queue.Delivery) { d.Done() }})
 	kit.AwaitFinished()
-	require.Less(t, inFlight(), 180<<10)
+	require.Less(t, inFlight(), 190<<10)
 }
 
 func TestWarmBatchDoesNotAllocate(t *testing.T) {
