@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -12,20 +13,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
+
 	"tailrace/integration/harness"
 	"tailrace/integration/proxy"
 	"tailrace/integration/servers"
 )
 
-func lagTool(t *testing.T, names ...string) string {
+func lagTool(t *testing.T, name string) string {
 	t.Helper()
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
+	path, err := exec.LookPath(name)
+	if err != nil {
+		t.Fatalf("this test needs %s on the PATH", name)
 	}
-	t.Fatalf("this test needs %s on the PATH", names[0])
-	return ""
+	return path
 }
 
 func TestLagAlertRules(t *testing.T) {
@@ -89,16 +90,26 @@ func (s lagPrometheus) pagesFor(stage string) bool {
 	return false
 }
 
-// dashboardMarks loads the page in Chromium and reports whether it marks the stage as the slow one.
-func dashboardMarks(t *testing.T, p *harness.Pipeline, stage string) bool {
+// watchDashboard keeps the page open in Chromium, and returns a function that gives the stage marked as the slow one.
+func watchDashboard(t *testing.T, address string) (marked func() string) {
 	t.Helper()
-	page := harness.Launch(t, p.Dir, nil, lagTool(t, "chromium", "chromium-browser", "google-chrome"), "--headless", "--no-sandbox",
-		"--disable-gpu", "--disable-dev-shm-usage", "--disable-background-networking", "--disable-component-update", "--no-first-run",
-		"--user-data-dir="+filepath.Join(p.Dir, "chromium"), "--virtual-time-budget=500", "--dump-dom", "http://"+p.Listen()).Exit()
-	if page.Code != 0 {
-		t.Fatal(page.Stderr)
+	browser, closeBrowser := chromedp.NewExecAllocator(t.Context(),
+		append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.WSURLReadTimeout(harness.Patience))...)
+	t.Cleanup(closeBrowser)
+	tab, closeTab := chromedp.NewContext(browser)
+	t.Cleanup(closeTab)
+	watchdog := time.AfterFunc(harness.Patience, closeTab)
+	defer watchdog.Stop()
+	if err := chromedp.Do(tab, chromedp.Navigate("http://"+address)); err != nil {
+		t.Fatalf("this test needs Chromium or Chrome on the PATH: %v", err)
 	}
-	return strings.Contains(page.Stdout, `class="stage slow" data-stage="`+stage+`"`)
+	return func() string {
+		ctx, cancel := context.WithTimeout(tab, harness.Patience)
+		defer cancel()
+		stage, err := chromedp.Run(ctx, chromedp.Evaluate[string](`document.querySelector(".stage.slow")?.dataset.stage ?? ""`))
+		harness.Must(t, err)
+		return stage
+	}
 }
 
 func TestLagDrill(t *testing.T) {
@@ -114,12 +125,13 @@ func TestLagDrill(t *testing.T) {
 	p.Eventually("Prometheus sees the copy", func() bool { return prometheus.hasData("tailrace_job_done_rows") })
 	close(held)
 	p.RequireEqual()
+	marked := watchDashboard(t, p.Listen())
 	stop := p.load(p.Database)
 	everywhere := func(stage string, words ...string) {
 		t.Helper()
 		harness.Mentions(t, p.awaitBlame(stage).Diagnosis, words...)
 		p.Eventually("the alert names "+stage, func() bool { return prometheus.pagesFor(stage) })
-		p.Eventually("the dashboard marks "+stage, func() bool { return dashboardMarks(t, p.Pipeline, stage) })
+		p.Eventually("the dashboard marks "+stage, func() bool { return marked() == stage })
 		p.awaitBlame(stage)
 	}
 

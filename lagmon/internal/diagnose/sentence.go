@@ -94,7 +94,7 @@ func (f *Facts) cause(r *reading) (_ string, moreIndexersHelp *bool) {
 			x.Name, aside(x.RefreshProblem)), nil
 	case stage == marks.Refresh:
 		return fmt.Sprintf("the search engine has the writes and %s waits for a refresh; "+
-			"lower its refresh_interval to see changes sooner", x.Name), nil
+			"either its refresh_interval is that long or the engine is overloaded", x.Name), nil
 	case f.Log.Waiting == "disk":
 		return "the disk under data_dir is full, so nothing can be appended; free some space", moreIndexersHelp
 	case f.Log.Waiting == "cap" && stage == marks.Commit:
