@@ -163,7 +163,7 @@ func (s *Source) copyRange(ctx context.Context, m *mirror, r *run, kept *keyRang
 				next = keyRange{Table: at.Table, Order: order}
 			}
 			err := pg.read(ctx, conn, reading{plan: p, filter: next.Filter, after: next.After, limit: limit})
-			next.After, next.Done, rows, nextLimit = pg.last, !pg.more, len(pg.rows), pg.nextLimit(limit)
+			next.After, next.Done, rows, nextLimit = pg.last, !pg.more, len(pg.rows)+pg.excluded, pg.nextLimit(limit)
 			return err
 		}})
 		if err == nil {

@@ -32,6 +32,7 @@ type reading struct {
 	after    []string // literals of the last row that was read
 	limit    int
 	keysOnly bool
+	everyRow bool // also those that the tap's where leaves out
 }
 
 // A page holds the rows of readings, already encoded.
@@ -40,6 +41,8 @@ type page struct {
 	rows []pageRow
 	last []string // to go on after
 	more bool     // rows may follow
+	// excluded counts the rows that were read and do not meet the tap's where.
+	excluded int
 }
 
 type pageRow struct {
@@ -94,6 +97,8 @@ func (p *plan) alias() string { return cmp.Or(p.feed.Alias, "t") }
 
 func (p *plan) columnsSQL(columns []int) []string { return qualified(p.alias(), p.table, columns) }
 
+func (r *reading) screened() bool { return r.plan.filter.sql != "" && !r.everyRow }
+
 func (r *reading) sql(columns []int) string {
 	p := r.plan
 	selected, order := p.columnsSQL(columns), p.columnsSQL(p.order)
@@ -110,6 +115,9 @@ func (r *reading) sql(columns []int) string {
 			}
 			beyond = append(beyond, strings.Join(append(terms, order[i]+">"+r.after[i]), " AND "))
 		}
+	}
+	if r.screened() {
+		selected = append(selected, p.filter.sql)
 	}
 	for _, condition := range []string{r.filter, strings.Join(beyond, " OR ")} {
 		if condition != "" {
@@ -130,7 +138,7 @@ func (pg *page) read(ctx context.Context, conn *wire.Conn, r reading) error {
 	row := image{make([]value.Cell, len(p.table.Columns)), p.codecs}
 	cursor := make([][]byte, len(p.order))
 	var parents []byte
-	count := 0
+	count, was := 0, *pg
 	pg.more = false
 	err := conn.Query(ctx, r.sql(columns), func(values [][]byte) (err error) {
 		if pg.more = pg.more || len(pg.data) > maxPageBytes; pg.more {
@@ -139,6 +147,10 @@ func (pg *page) read(ctx context.Context, conn *wire.Conn, r reading) error {
 		count++
 		for i := range cursor {
 			cursor[i] = append(cursor[i][:0], values[len(columns)+i]...)
+		}
+		if r.screened() && string(values[len(values)-1]) != "1" {
+			pg.excluded++
+			return nil
 		}
 		fill(row.cells, columns, values)
 		entry, named := pageRow{plan: p, key: len(pg.data)}, false
@@ -159,6 +171,10 @@ func (pg *page) read(ctx context.Context, conn *wire.Conn, r reading) error {
 		pg.rows = append(pg.rows, entry)
 		return nil
 	})
+	if p.feed.KeysOnly && r.screened() && isBadRow(err) { // whoever builds the documents parks that row
+		*pg, r.everyRow = was, true
+		return pg.read(ctx, conn, r)
+	}
 	if pg.more = pg.more || count == r.limit; err != nil || count == 0 || !pg.more {
 		return err
 	}

@@ -28,6 +28,7 @@ type plan struct {
 	carried []int
 	members [][]byte // for each carried column, all that precedes its value
 	links   []link
+	filter  filter
 	used    []int // every column that a record depends on
 }
 
@@ -67,7 +68,8 @@ func newPlan(f *feed, tapIndex int, table *schema.Table, charsets *value.Charset
 			p.members = append(p.members, memberPrefix(len(p.members), column.Name))
 		}
 	}
-	p.used = union(union(p.carried, p.key), p.order)
+	p.filter = newFilter(p, tap)
+	p.used = union(union(union(p.carried, p.key), p.order), p.filter.columns)
 	for _, l := range p.links {
 		p.used = union(p.used, l.columns)
 	}

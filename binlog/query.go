@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"tailrace/binlog/internal/value"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/change"
@@ -21,7 +23,17 @@ func (d *Database) Columns(ctx context.Context, sql string) (columns []schema.Co
 	return columns, err
 }
 
+// isBadRow reports whether a statement failed on some row's values: by a data exception, or in a regular expression.
+func isBadRow(err error) bool {
+	const firstRegexpCode, lastRegexpCode = 3684, 3700
+	failure, ok := errors.AsType[*mysql.MyError](err)
+	return ok && (strings.HasPrefix(failure.State, "22") || failure.Code >= firstRegexpCode && failure.Code <= lastRegexpCode)
+}
+
 func markRefusal(err error) error {
+	if isBadRow(err) {
+		err = fmt.Errorf("%w: %w", schema.ErrBadRow, err)
+	}
 	if wire.ErrorCode(err) != 0 {
 		return fmt.Errorf("%w: %w", schema.ErrRefused, err)
 	}

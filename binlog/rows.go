@@ -221,13 +221,17 @@ func (s *Source) emitRow(ctx context.Context, p *plan, before, after image) erro
 			err = s.cause(ctx, p.feed, effect{Op: change.Reread, Tap: p.tap, Key: string(scratch.oldKey)})
 		}
 	}
-	switch {
-	case !after.exists() || err != nil || !named && p.tap > 0:
+	if !after.exists() || err != nil || !named && p.tap > 0 {
 		return err
+	}
+	switch counts, certain := p.filter.judge(after, &scratch.json); {
+	case certain && !counts && (direct && !p.shared || !named):
+		s.emitExcluded(p, before)
+		return nil
 	case !named:
 		s.emit(p, scratch.key, &change.Record{Op: change.Reject, At: at, Reason: nullKeyReason})
 		return nil
-	case direct:
+	case direct && certain && counts:
 		record := change.Record{Op: change.Insert, At: at}
 		if before.exists() {
 			record.Op = change.Update

@@ -57,8 +57,8 @@ func (s *Source) warnOf(doing string) func(error) {
 	}
 }
 
-// A finding is a definition that was read in one round of a doubt.
-type finding struct {
+// A lookup is a definition that was read in one round of a doubt.
+type lookup struct {
 	table      *table
 	round      int
 	definition *schema.Table
@@ -68,22 +68,22 @@ func (s *Source) settleOnce(ctx context.Context) error {
 	if err := s.takeTurn(ctx); err != nil {
 		return err
 	}
-	var findings []finding
+	var lookups []lookup
 	for _, t := range s.tables.byName {
 		if t.doubt != nil {
-			findings = append(findings, finding{table: t, round: t.doubt.round})
+			lookups = append(lookups, lookup{table: t, round: t.doubt.round})
 		}
 	}
 	listing, listingRound, point := s.tables.listing, s.tables.listingRound, s.point()
 	s.turn.Release()
-	if len(findings) == 0 && !listing {
+	if len(lookups) == 0 && !listing {
 		return nil
 	}
 
 	var listed []schema.Name
 	head, err := s.readAfter(ctx, point, func(conn *wire.Conn) (err error) {
-		for i := range findings {
-			if findings[i].definition, err = s.db.load(ctx, conn, findings[i].table.name); err != nil {
+		for i := range lookups {
+			if lookups[i].definition, err = s.db.load(ctx, conn, lookups[i].table.name); err != nil {
 				return err
 			}
 		}
@@ -117,15 +117,15 @@ func (s *Source) settleOnce(ctx context.Context) error {
 	if listing && listingRound == s.tables.listingRound {
 		s.countListing(-1)
 	}
-	if err := s.adopt(ctx, slices.DeleteFunc(findings, s.outdated)); err != nil {
+	if err := s.adopt(ctx, slices.DeleteFunc(lookups, s.outdated)); err != nil {
 		return err
 	}
 	return s.flush(ctx)
 }
 
-// outdated reports whether a finding has to be made again. One that brings new parents waits a round for them,
+// outdated reports whether a lookup has to be made again. One that brings new parents waits a round for them,
 // so that a table is never copied while a cascade into it could pass unseen.
-func (s *Source) outdated(f finding) bool {
+func (s *Source) outdated(f lookup) bool {
 	stale := f.round != f.table.doubt.round
 	for _, parent := range cascadingParents(f.definition) {
 		if s.tables.byName[parent] == nil {
@@ -136,14 +136,14 @@ func (s *Source) outdated(f finding) bool {
 	return stale
 }
 
-func (s *Source) adopt(ctx context.Context, findings []finding) error {
-	for _, f := range findings {
+func (s *Source) adopt(ctx context.Context, lookups []lookup) error {
+	for _, f := range lookups {
 		if err := s.oweForDoubt(ctx, f); err != nil {
 			return err
 		}
 	}
-	held := make([][]heldRows, len(findings))
-	for i, f := range findings {
+	held := make([][]heldRows, len(lookups))
+	for i, f := range lookups {
 		t := f.table
 		held[i] = s.takeHeld(t.doubt)
 		t.definition, t.doubt = f.definition, nil
@@ -159,7 +159,7 @@ func (s *Source) adopt(ctx context.Context, findings []finding) error {
 	inside := s.reader.transaction
 	s.reader.transaction = transaction{}
 	defer func() { s.reader.transaction = inside }()
-	for i, f := range findings {
+	for i, f := range lookups {
 		for _, each := range held[i] {
 			if err := s.applyRows(ctx, f.table, each.binding, each.rows); err != nil {
 				s.doubtTable(f.table).lost = true
@@ -184,7 +184,7 @@ func (s *Source) onlyPatternsCover(t *table) bool {
 }
 
 // oweForDoubt owes whatever copies the end of a doubt calls for. They are stored before the definition is.
-func (s *Source) oweForDoubt(ctx context.Context, f finding) error {
+func (s *Source) oweForDoubt(ctx context.Context, f lookup) error {
 	t, d := f.table, f.table.doubt
 	if t.definition == nil && f.definition == nil {
 		return nil
@@ -230,7 +230,8 @@ func (s *Source) compare(tap tapOf, before, after *schema.Table, replaced []stri
 	is, errAfter := newPlan(tap.feed, tap.index, after, &s.db.charsets)
 	if errBefore != nil || errAfter != nil || !slices.Equal(linkPrefixes(before), linkPrefixes(after)) ||
 		!slices.Equal(qualified("", before, was.key), qualified("", after, is.key)) ||
-		!slices.Equal(qualified("", before, was.order), qualified("", after, is.order)) || len(was.used) != len(is.used) {
+		!slices.Equal(qualified("", before, was.order), qualified("", after, is.order)) || len(was.used) != len(is.used) ||
+		was.filter.basis != is.filter.basis {
 		return false, false
 	}
 	for _, position := range is.used {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
 	"golang.org/x/time/rate"
 
 	"tailrace/binlog/internal/catalog"
@@ -14,9 +15,10 @@ import (
 )
 
 const (
-	maxExamples = 100
 	// maxRemembered bounds the hashed ids and the extra entries that a comparison keeps in memory.
 	maxRemembered = 100_000
+	// maxComparisons is how often one starts, when DDL or a reconnection pulls the table from under it.
+	maxComparisons = 5
 )
 
 // A comparison is one pass over a table and one over its mirror.
@@ -29,7 +31,8 @@ type comparison struct {
 	inRun   bool
 	version uint64
 	hashed  map[string]bool // ids that do not tell their key, and whose rows were seen
-	extras  []string
+	extras  []string        // the first of the rowless
+	rowless int
 	report  change.Report
 }
 
@@ -40,12 +43,20 @@ func (s *Source) Verify(ctx context.Context, name string, v change.Verification)
 	if err != nil {
 		return change.Report{}, err
 	}
-	c := &comparison{Source: s, Verification: v, mirror: m}
-	if err := c.awaitDebts(ctx); err != nil {
-		return change.Report{}, err
+	for attempt := 1; ; attempt++ {
+		c := &comparison{Source: s, Verification: v, mirror: m}
+		if err := c.awaitDebts(ctx); err != nil {
+			return change.Report{}, err
+		}
+		err := c.run(ctx)
+		code := wire.ErrorCode(err)
+		if attempt == maxComparisons || !errors.Is(err, errSpoiled) && code != mysql.ER_BAD_FIELD_ERROR && code != mysql.ER_NO_SUCH_TABLE {
+			return c.report, err
+		}
+		if err := s.awaitWork(ctx, m.feed); err != nil {
+			return c.report, err
+		}
 	}
-	err = c.run(ctx)
-	return c.report, err
 }
 
 func (s *Source) compareAndRepair(ctx context.Context, m *mirror, r *run) error {
@@ -101,7 +112,7 @@ func (c *comparison) run(ctx context.Context) (err error) {
 	if err := c.mirror.Older(ctx, c.version, func(ids []string) error { return c.findExtras(ctx, plans[0], ids) }); err != nil {
 		return err
 	}
-	if c.Repair && c.report.Extra > 0 {
+	if c.Repair && c.rowless > 0 {
 		err = c.removeExtras(ctx)
 	}
 	c.report.Remaining = c.report.Missing + c.report.Stale + c.report.Extra - c.report.Repaired
@@ -137,7 +148,7 @@ func (c *comparison) compareRows(ctx context.Context, p *plan, total int64) erro
 				c.hashed[string(change.ID(key))] = true
 			}
 		}
-		c.report.Checked += int64(len(pg.rows))
+		c.report.Checked += int64(len(pg.rows) + pg.excluded)
 		r.after, r.limit, more = pg.last, pg.nextLimit(r.limit), pg.more
 		pg.release()
 		if c.Progress != nil {
@@ -182,11 +193,8 @@ func (c *comparison) judge(ctx context.Context, suspects []string) error {
 }
 
 func (c *comparison) count(differences []change.Difference) {
-	counters := map[string]*int{change.Missing: &c.report.Missing, change.Stale: &c.report.Stale, change.Extra: &c.report.Extra}
 	for _, d := range differences {
-		if *counters[d.Kind]++; len(c.report.Examples) < maxExamples {
-			c.report.Examples = append(c.report.Examples, d)
-		}
+		c.report.Add(d)
 	}
 }
 

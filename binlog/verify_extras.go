@@ -47,6 +47,7 @@ func (c *comparison) findExtras(ctx context.Context, plans []*plan, ids []string
 		extras = slices.DeleteFunc(extras, func(d change.Difference) bool { return d.Kind != change.Extra })
 	}
 	c.count(extras)
+	c.rowless += len(extras)
 	for _, extra := range extras[:min(len(extras), maxRemembered-len(c.extras))] {
 		c.extras = append(c.extras, extra.ID)
 	}
@@ -61,7 +62,14 @@ func (c *comparison) removeExtras(ctx context.Context) error {
 	}
 	owed := debt{Reason: "a comparison found many documents without a row", Since: time.Now(), Stale: true, All: true, Unordered: !c.inRun}
 	if len(c.extras) == maxRemembered || !owed.allows(len(c.extras), had) {
-		return c.charge(ctx, c.mirror, owed)
+		if err := c.charge(ctx, c.mirror, owed); err != nil || c.inRun {
+			return err
+		}
+		err := c.awaitDebts(ctx)
+		if _, held := c.Jobs(c.mirror.name); held == 0 {
+			c.report.Repaired += c.rowless
+		}
+		return err
 	}
 	for chunk := range slices.Chunk(c.extras, maxPageRows) {
 		if err := c.removeOlder(ctx, c.mirror, chunk, c.version); err != nil {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"tailrace/internal/change"
+	"tailrace/internal/pace"
 )
 
 // A Status is the state of one configured index.
@@ -177,6 +179,19 @@ func (k *Keeper) Prune(ctx context.Context, name string) (deleted []string, err 
 		if err := x.releaseDropped(ctx, e); err != nil {
 			return err
 		}
+		// The engine may hold some that a lost data directory knew of.
+		found, err := k.client.Get(ctx, name+"-*")
+		if err != nil {
+			return err
+		}
+		for other, index := range found {
+			m, err := metaOf(other, index)
+			forgotten := err == nil && m != nil && m.Owned && x.isFreshName(other)
+			retired := slices.ContainsFunc(e.Retired, func(t target) bool { return t.Name == other })
+			if delete(index.Aliases, writeAlias(other)); forgotten && !retired && len(index.Aliases) == 0 {
+				e.Retired = append(e.Retired, target{Name: other})
+			}
+		}
 		for _, t := range e.Retired {
 			if e.find(t.Name) != nil {
 				continue
@@ -192,7 +207,7 @@ func (k *Keeper) Prune(ctx context.Context, name string) (deleted []string, err 
 	return deleted, err
 }
 
-// Verify compares an index with MySQL.
+// Verify compares an index with MySQL. If the alias moves meanwhile, it starts again on the new index.
 func (k *Keeper) Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error) {
 	x, err := k.named(name)
 	if err == nil {
@@ -201,9 +216,36 @@ func (k *Keeper) Verify(ctx context.Context, name string, verification change.Ve
 	if err != nil {
 		return change.Report{}, err
 	}
-	report, err := k.source.Verify(ctx, x.entry.Load().Live.Name, verification)
+	if verification.Progress != nil {
+		verification.Progress(0, 0)
+	}
+	for {
+		live := x.live.Load()
+		report, err := live.verify(ctx, verification)
+		if x.live.Load() != live && ctx.Err() == nil {
+			continue
+		} else if err == nil {
+			x.drift.Store(&Drift{report.Remaining, time.Now()})
+		}
+		return report, err
+	}
+}
+
+func (m *mirror) verify(ctx context.Context, verification change.Verification) (change.Report, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() { // a replaced index is no longer fed, so a comparison could wait on it for ever
+		defer cancel()
+		_ = pace.Poll(ctx, func() (bool, error) { return m.live.Load() != m, nil })
+	})
+	report, err := m.source.Verify(ctx, m.physical, verification)
 	if err == nil {
-		x.drift.Store(&Drift{report.Remaining, time.Now()})
+		err = m.findStrays(ctx, verification.Repair, &report)
+	}
+	if err == nil && report.Repaired > 0 {
+		err = m.Settle(ctx)
 	}
 	return report, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -34,6 +35,13 @@ type index struct {
 
 func (x *index) freshName() string {
 	return x.name + "-" + strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "", 1)
+}
+
+var freshSuffix = regexp.MustCompile(`^-\d{8}-\d{9}$`)
+
+func (x *index) isFreshName(name string) bool {
+	suffix, ours := strings.CutPrefix(name, x.name)
+	return ours && freshSuffix.MatchString(suffix)
 }
 
 func (x *index) newTarget(first change.Request) target {
@@ -97,6 +105,10 @@ func (x *index) commit(ctx context.Context, e *entry) error {
 		m, err := newMirror(x, t)
 		if err == nil {
 			err = x.source.AddMirror(ctx, t.Name, t.Topic, documentRule(t.Rule), m, t.First)
+		}
+		// Only a copy prepares an index, and a rule that was changed and changed back is owed none.
+		if jobs, _ := x.source.Jobs(t.Name); err == nil && t.Identity == "" && len(jobs) == 0 {
+			err = x.source.Resync(ctx, t.Name, t.First)
 		}
 		if err != nil {
 			return err

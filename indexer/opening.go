@@ -119,14 +119,8 @@ func (x *index) findTarget(ctx context.Context, adopt bool) (t target, outdated 
 	if m != nil {
 		t.Owned, t.Foreign, outdated = m.Owned, m.Foreign, m.IndexRule != "" && m.IndexRule != indexRule(x.layout.Rule)
 		t.First.Reason = "the data directory knows nothing of this index"
-	} else if !adopt {
-		count, err := x.countNow(ctx, name)
-		if err != nil {
-			return t, false, err
-		} else if count > 0 {
-			return t, false, origin.Errorf("", "", "the index %q holds %d documents that another program wrote, and they would be replaced or removed. "+
-				"To fix it: choose another name, or add `adopt: true` after `tailrace check` has shown what that would change", x.name, count)
-		}
+	} else if err := x.requireAdoptable(ctx, name, found[name], adopt); err != nil {
+		return t, false, err
 	}
 	if t.Owned {
 		t.WriteTo = writeAlias(name)
@@ -135,11 +129,25 @@ func (x *index) findTarget(ctx context.Context, adopt bool) (t target, outdated 
 	return t, outdated, nil
 }
 
-func (k *Keeper) countNow(ctx context.Context, name string) (int, error) {
-	if err := k.client.Refresh(ctx, name); err != nil {
-		return 0, err
+const adoptFix = "choose another name, or add `adopt: true` after `tailrace check` has shown what that would change"
+
+// requireAdoptable checks an index that Tailrace has never written.
+func (x *index) requireAdoptable(ctx context.Context, name string, found *engine.Index, adopt bool) error {
+	if err := x.client.Refresh(ctx, name); err != nil {
+		return err
 	}
-	return k.client.Count(ctx, name)
+	origin := x.layout.Rule.Origin
+	if count, err := x.client.Count(ctx, name); err != nil {
+		return err
+	} else if count > 0 && !adopt {
+		return origin.Errorf("", "", "the index %q holds %d documents that another program wrote, and they would be replaced or removed. To fix it: %s",
+			x.name, count, adoptFix)
+	}
+	obstacle, err := x.options.Engine.routingObstacle(ctx, x.name, name, found)
+	if obstacle != "" {
+		return origin.Errorf("adopt", "", "the index %q cannot be taken over: %s. To fix it: %s", x.name, obstacle, routingFix)
+	}
+	return err
 }
 
 func writeAlias(name string) string { return name + "-write" }
@@ -163,6 +171,10 @@ func (x *index) bringRuleIn(e *entry, outdated bool) {
 			x.logger.Warn("Tailrace did not create this index, so a changed mapping or setting takes `tailrace reindex`")
 		}
 		old := e.Live
+		if documentRule(old.Rule) == documentRule(rule) {
+			e.Live.Rule = rule
+			return
+		}
 		e.Live.First = request
 		if e.Live.follow(x.layout); e.Live.Group != old.Group {
 			e.Dropped = append(e.Dropped, old)

@@ -134,6 +134,9 @@ func (m *mirror) create(ctx context.Context, t *target, properties engine.Object
 	if live {
 		aliases[m.name] = engine.Object{}
 	}
+	if err := m.options.Log.Commit(ctx); err != nil { // else a crash could forget the name of an index that exists
+		return err
+	}
 	err := m.withFallbacks(properties, func() error {
 		return m.client.Create(ctx, t.Name, engine.Object{"settings": settings, "mappings": mappings, "aliases": aliases})
 	})

@@ -68,17 +68,16 @@ func followOperation(command *cobra.Command, request pipeline.Operation, patienc
 	defer shown.clear()
 	var backoff pace.Backoff
 	for heardAt := time.Now(); ; {
-		outcomes, finished := []*pipeline.Outcome{}, false
+		outcomes, heard, finished := []*pipeline.Outcome{}, false, false
 		err := client.stream(ctx, http.MethodPost, "/v1/"+command.Name(), request, func(line json.RawMessage) error {
 			var update pipeline.Update
 			if json.Unmarshal(line, &update) != nil || update.Index == "" && !update.Finished {
 				return fmt.Errorf("the reply from %s is not Tailrace's; check --url", client.settings.URL)
 			}
-			backoff.Reset()
-			if heardAt, finished = time.Now(), update.Finished; update.Outcome != nil {
+			if heard, finished = true, update.Finished; update.Outcome != nil {
 				outcomes = append(outcomes, update.Outcome)
 			} else if !finished {
-				shown.show(update, heardAt)
+				shown.show(update, time.Now())
 			}
 			return nil
 		})
@@ -86,6 +85,10 @@ func followOperation(command *cobra.Command, request pipeline.Operation, patienc
 			return outcomes, nil
 		} else if err == nil {
 			err = fmt.Errorf("%w at %s: its answer broke off", errUnreachable, client.settings.URL)
+		}
+		if heard {
+			heardAt = time.Now()
+			backoff.Reset()
 		}
 		refused, answered := errors.AsType[*apiError](err)
 		away := errors.Is(err, errUnreachable) || answered && slices.Contains([]int{http.StatusServiceUnavailable, http.StatusBadGateway}, refused.Status)

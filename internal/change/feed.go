@@ -22,6 +22,9 @@ type Tap struct {
 	Uses func(column string) bool
 	// Decides lists the columns that say whether a row counts at all.
 	Decides []string
+	// Where is SQL that the first table's rows must meet to count. Condition is the same, if it is simple enough.
+	Where     string
+	Condition *Condition
 	// Joins extends the first table until it reaches Match, the columns that a further tap's Key equals.
 	Joins string
 	Match []string

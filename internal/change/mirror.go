@@ -76,6 +76,14 @@ type Report struct {
 	Examples  []Difference `json:"examples"` // the first hundred
 }
 
+// Add counts a difference.
+func (r *Report) Add(d Difference) {
+	const maxExamples = 100
+	if *map[string]*int{Missing: &r.Missing, Stale: &r.Stale, Extra: &r.Extra}[d.Kind]++; len(r.Examples) < maxExamples {
+		r.Examples = append(r.Examples, d)
+	}
+}
+
 // A Row is what MySQL holds for a key, as a record would carry it. For an index that builds its own documents,
 // and for a key without a row, it has no JSON.
 type Row struct {

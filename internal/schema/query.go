@@ -23,6 +23,9 @@ type Runner func(query Query, row func(*Result) error) error
 // ErrRefused is a statement that reached the server and failed there.
 var ErrRefused = errors.New("MySQL refuses the query")
 
+// ErrBadRow is a refusal that a row's values caused, such as an expression out of range.
+var ErrBadRow = errors.New("MySQL cannot evaluate the rule for this row")
+
 // A Query reads rows that are joined to given keys. Whoever runs it writes the select list and the condition,
 // since those depend on each column's type.
 type Query struct {

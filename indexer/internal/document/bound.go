@@ -104,7 +104,7 @@ func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*r
 	// Inside a derived table, which MySQL merges into the query, the rule's SQL sees its own table and no other.
 	var selected []string
 	for _, column := range table.Columns {
-		if n.uses(column.Name) || isKeyed(table, column.Name) {
+		if n.uses(column.Name) || isKeyed(table, column.Name) || n.parent == nil && schema.HasName(b.Rule.ID, column.Name) {
 			selected = append(selected, schema.Quote(column.Name))
 		}
 	}
@@ -153,4 +153,31 @@ func explainRefusal(err error, origin config.Origin, key, item string, table *sc
 		return origin.Errorf(key, item, "the table %s has no column %q%s", table.Name, match[1], config.Nearest(match[1], table.ColumnNames()))
 	}
 	return origin.Errorf(key, item, "%s is not an expression over a row of %s: %v", strings.TrimSpace(key+" "+item), table.Name, err)
+}
+
+// Columns gives the column behind each field, by the field's dotted path.
+func (b *Bound) Columns() map[string]schema.Column {
+	columns, paths := map[string]schema.Column{}, map[*node]string{}
+	for _, n := range b.nodes {
+		if n.parent != nil {
+			paths[n] = paths[n.parent] + n.embed.Name + "."
+		}
+		for _, r := range b.readers[n] {
+			for i, name := range r.names {
+				if name = paths[n] + name; n.embed.Value != "" {
+					name = strings.TrimSuffix(paths[n], ".")
+				}
+				columns[name] = r.values[i]
+			}
+		}
+	}
+	return columns
+}
+
+// Key lists the columns that make a document's id.
+func (b *Bound) Key() []string {
+	if readers := b.readers[b.root()]; len(b.Rule.ID) == 0 && len(readers) > 0 {
+		return readers[0].table.Key()
+	}
+	return b.Rule.ID
 }

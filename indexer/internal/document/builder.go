@@ -53,10 +53,13 @@ func (b *Bound) Build(ctx context.Context, keys, booleans []string, take func(ke
 	for size := keysPerBatch; len(keys) > 0; {
 		some := keys[:min(size, len(keys))]
 		built, err := b.buildBatch(ctx, some, booleans)
-		if errors.Is(err, errBatchTooLarge) && len(some) > 1 {
+		switch tooLarge, badRow := errors.Is(err, errBatchTooLarge), errors.Is(err, schema.ErrBadRow); {
+		case (tooLarge || badRow) && len(some) > 1:
 			size = max(1, len(some)/4)
 			continue
-		} else if errors.Is(err, errBatchTooLarge) {
+		case badRow:
+			built, err = []Built{{Rejection: err.Error()}}, nil
+		case tooLarge:
 			built, err = []Built{{Rejection: fmt.Sprintf("the document has too many children: over %d rows or %d MiB in all; narrow its embeds with where",
 				maxBatchRows, change.MaxRowBytes>>20)}}, nil
 		}

@@ -28,6 +28,7 @@ type join struct {
 	up, down edge
 	filters  [3][]string // by side: comparisons with constants, as SQL with aliases
 	columns  [3][]string // by side: all that it uses
+	filtered [3][]string // by side: those in its filters
 	loose    []string    // names without a table, which must not be columns
 }
 
@@ -115,6 +116,9 @@ func (n *node) addTerm(term []token) error {
 	switch {
 	case upper.side == lower.side:
 		n.join.filters[upper.side] = append(n.join.filters[upper.side], "("+spell(sql)+")")
+		for _, each := range references {
+			n.join.filtered[upper.side] = append(n.join.filtered[upper.side], each.column)
+		}
 		return nil
 	case len(sql) != 3 || sql[1] != "=":
 		return errors.New("two tables can only be joined by a plain =, with AND between the comparisons")

@@ -19,6 +19,8 @@ import (
 type Layout struct {
 	Rule  config.Index
 	nodes []*node // parents first
+	// condition is the root's where, if the stream can evaluate it.
+	condition *change.Condition
 }
 
 type node struct {
@@ -36,7 +38,7 @@ type node struct {
 
 // NewLayout reads a rule that Resolve has accepted.
 func NewLayout(rule config.Index) (*Layout, error) {
-	l := &Layout{Rule: rule}
+	l := &Layout{Rule: rule, condition: parseCondition(rule.Where)}
 	return l, l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, nil)
 }
 
@@ -88,7 +90,7 @@ func (l *Layout) Table() schema.Name { return l.root().table }
 
 // Built reports whether documents take a query. The others are made from a record's row alone.
 func (l *Layout) Built() bool {
-	return len(l.nodes) > 1 || l.Rule.Where != "" || len(l.Rule.Fields) > 0
+	return len(l.nodes) > 1 || l.Rule.Where != "" && l.condition == nil || len(l.Rule.Fields) > 0
 }
 
 // shows reports whether a column is a field.
@@ -131,16 +133,20 @@ func (l *Layout) Feed() change.Feed {
 	root := l.root()
 	feed := change.Feed{
 		Topic: SafeName(root.table.Database, root.table.Table), KeysOnly: l.Built(), Alias: root.alias,
-		Taps: []change.Tap{{Table: root.table, Key: l.Rule.ID, Uses: root.uses, Decides: root.decides}},
+		Taps: []change.Tap{{Table: root.table, Key: l.Rule.ID, Uses: root.uses, Decides: root.decides, Where: l.Rule.Where}},
+	}
+	if !l.Built() { // the where is settled before the queue, so its columns need not travel
+		feed.Taps[0].Uses, feed.Taps[0].Condition = root.shows, l.condition
 	}
 	paths := map[*node]string{}
 	for _, n := range l.nodes[1:] {
 		j, path := &n.join, paths[n.parent]
 		paths[n] = path + n.joinSQL(n.table.SQL())
-		child := change.Tap{Table: n.table, Key: j.up.lower, Uses: n.uses, Decides: n.decides, Joins: path, Match: qualifyAll(n.parent.alias, j.up.upper)}
+		child := change.Tap{Table: n.table, Key: j.up.lower, Uses: n.uses, Joins: path, Match: qualifyAll(n.parent.alias, j.up.upper)}
+		child.Decides = slices.Concat(n.decides, j.filtered[childSide])
 		if n.through != nil {
 			link := child
-			link.Table, link.Decides = *n.through, nil
+			link.Table, link.Decides = *n.through, j.filtered[throughSide]
 			link.Uses = func(column string) bool { return schema.HasName(j.columns[throughSide], column) }
 			feed.Taps = append(feed.Taps, link)
 			child.Key, child.Joins, child.Match = j.down.lower, path+n.linkSQL(), qualifyAll(n.aliasOf(throughSide), j.down.upper)
@@ -149,11 +155,13 @@ func (l *Layout) Feed() change.Feed {
 	}
 	// A topic's name stands for how its keys and its work are to be read.
 	if l.Built() {
-		identity := []any{l.Rule.ID}
+		identity := []any{l.Rule.ID, l.Rule.Where}
 		for _, tap := range feed.Taps {
 			identity = append(identity, tap.Table, tap.Key, tap.Joins, tap.Match)
 		}
 		feed.Topic += "." + SafeName(l.Rule.Name) + "-" + Fingerprint(identity)
+	} else if l.Rule.Where != "" {
+		feed.Topic += ".where-" + Fingerprint(l.Rule.ID, l.Rule.Where)
 	} else if len(l.Rule.ID) > 0 {
 		feed.Topic += ".by-" + SafeName(strings.Join(l.Rule.ID, "-")) + "-" + Fingerprint(l.Rule.ID)
 	}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tailrace/internal/config"
+	"tailrace/internal/proposal"
+)
+
+func init() { register(newInitCommand) }
+
+func newInitCommand() *cobra.Command {
+	var force, toStdout bool
+	command := &cobra.Command{
+		Use:   "init",
+		Short: "Write a configuration from a live database",
+		Long: `Read a database's tables and write a commented configuration that runs as it is: an index for each table, with embeds
+proposed from foreign keys, and without the columns that look like secrets. Passwords are written as variables.`,
+		Example: "  tailrace init --source mysql://tailrace:secret@db:3306/shop --target http://search:9200",
+		RunE: func(command *cobra.Command, _ []string) error {
+			path, _ := command.Flags().GetString("config")
+			path = cmp.Or(path, os.Getenv("TAILRACE_CONFIG"), config.DefaultFile)
+			if _, err := os.Lstat(path); err == nil && !force && !toStdout {
+				return errFileExists(path)
+			}
+			given := config.Given(command.Flags(), os.LookupEnv)
+			if given["source.url"] == "" && given["source.socket"] == "" {
+				return usagef("name the database, as in --source mysql://user:password@host:3306/shop")
+			}
+			file, err := proposal.Write(command.Context(), given)
+			if err != nil {
+				return err
+			}
+			report := command.OutOrStdout()
+			if toStdout {
+				_, err = fmt.Fprint(report, file.Text)
+				report = command.ErrOrStderr()
+			} else if err = saveNew(path, file.Text, force); err == nil {
+				_, err = fmt.Fprintf(report, "Wrote %s. Indexes in it: %d.\n", path, file.Indexes)
+			}
+			if err == nil && len(file.Variables) > 0 {
+				_, err = fmt.Fprintf(report, "It holds no secret: set %s before `tailrace check` and `tailrace run`.\n", strings.Join(file.Variables, " and "))
+			}
+			return err
+		},
+	}
+	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
+	command.Flags().BoolVar(&toStdout, "stdout", false, "print the configuration, and write no file")
+	addConfigFlags(command)
+	return command
+}
+
+func errFileExists(path string) error {
+	return fmt.Errorf("%s exists: name another file with --config, or replace it with --force", path)
+}
+
+// saveNew writes a file whole or not at all.
+func saveNew(path, text string, replace bool) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), ".tailrace-init-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(draft.Name()) }() // gone already, if all went well
+	_, err = draft.WriteString(text)
+	if err := errors.Join(err, draft.Chmod(0o644), draft.Close()); err != nil {
+		return err
+	}
+	if _, err := os.Lstat(path); !replace && !errors.Is(err, fs.ErrNotExist) { // it appeared meanwhile
+		return errFileExists(path)
+	}
+	return os.Rename(draft.Name(), path)
+}

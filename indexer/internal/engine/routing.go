@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+)
+
+var hasRouting = Object{"exists": Object{"field": "_routing"}}
+
+// CountRouted counts the searchable documents that were written with a routing of their own.
+func (c *Client) CountRouted(ctx context.Context, index string) (int, error) {
+	var reply struct {
+		shards
+		Count int
+	}
+	if err := c.call(ctx, http.MethodPost, pathOf(index, "/_count"), Object{"query": hasRouting}, &reply); err != nil {
+		return 0, err
+	}
+	return reply.Count, reply.requireAll(index)
+}
+
+// Strays visits the documents that their routing has put on a shard where a request by id does not find them.
+func (c *Client) Strays(ctx context.Context, index string, visit func([]Document) error) error {
+	return c.Scan(ctx, index, hasRouting, false, func(routed []Document) error {
+		var asked []Object
+		for _, each := range routed {
+			asked = append(asked, Object{"_id": each.ID})
+		}
+		var byID, byRouting struct{ Docs []Document }
+		if err := c.call(ctx, http.MethodPost, pathOf(index, "/_mget?_source=false"), Object{"docs": asked}, &byID); err != nil {
+			return err
+		}
+		for i, each := range routed {
+			asked[i]["routing"] = each.Routing
+		}
+		// Asked second, so that a document which a write by id has just replaced is not taken for one.
+		if err := c.call(ctx, http.MethodPost, pathOf(index, "/_mget?_source=false"), Object{"docs": asked}, &byRouting); err != nil {
+			return err
+		}
+		if len(byID.Docs) != len(routed) || len(byRouting.Docs) != len(routed) || slices.ContainsFunc(byID.Docs, func(d Document) bool { return d.Error != nil }) {
+			return errors.New("the search engine did not answer for every document")
+		}
+		var strays []Document
+		for i, each := range byRouting.Docs {
+			if each.Routing == routed[i].Routing && byID.Docs[i].Routing != each.Routing {
+				strays = append(strays, each)
+			}
+		}
+		return visit(strays)
+	})
+}
+
+// DeleteRouted removes documents by their own routing, and counts those that the engine refused.
+func (c *Client) DeleteRouted(ctx context.Context, index string, documents []Document) (refused int, err error) {
+	if len(documents) == 0 {
+		return 0, nil
+	}
+	var body, reply bytes.Buffer
+	for _, each := range documents {
+		if err := json.NewEncoder(&body).Encode(Object{"delete": Object{"_id": each.ID, "routing": each.Routing}}); err != nil {
+			return 0, err
+		}
+	}
+	refusals, err := c.Bulk(ctx, index, false, body.Bytes(), len(documents), &reply)
+	return len(slices.DeleteFunc(refusals, func(refusal *Error) bool { return refusal == nil })), err
+}

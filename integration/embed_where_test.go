@@ -1,0 +1,104 @@
+package integration
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"tailrace/integration/harness"
+	"tailrace/integration/servers"
+)
+
+// whereNumbers lie at the edges of the types, and between their steps.
+var whereNumbers = strings.Fields(`0 -0 0.0 1 -1 2 007 0.5 -0.5 1.50 1.505 1.51 127 128 -128 255 9007199254740992 9007199254740993
+	9223372036854775807 9223372036854775808 -9223372036854775808 -9223372036854775809 18446744073709551615 18446744073709551616
+	99999999999999999999.999999999 TRUE FALSE`)
+
+var whereColumns = strings.Fields("tiny big unsigned_big price wide t.filled")
+
+func pickFrom(random *rand.Rand, choices ...string) string { return choices[random.IntN(len(choices))] }
+
+func randomWhere(random *rand.Rand, depth int) string {
+	pick := func(choices ...string) string { return pickFrom(random, choices...) }
+	column, not := pick(whereColumns...), pick("", "NOT ")
+	if depth > 0 && random.IntN(4) > 0 {
+		return fmt.Sprintf(pick("%s %s %s", "(%s %s %s)", "NOT (%s %s %s)", "NOT %s %s %s"),
+			randomWhere(random, depth-1), pick("AND", "or"), randomWhere(random, depth-1))
+	}
+	comparison := pick("=", "<>", "!=", "<", "<=", ">", ">=")
+	return pick(
+		column+comparison+pick(whereNumbers...), pick(whereNumbers...)+" "+comparison+" "+column, not+column,
+		fmt.Sprintf("%s %sIN (%s, %s, %s)", column, not, pick(whereNumbers...), pick(whereNumbers...), pick(whereNumbers...)),
+		fmt.Sprintf("%s %sBETWEEN %s AND %s", column, not, pick(whereNumbers...), pick(whereNumbers...)),
+		column+" IS "+not+pick("NULL", "TRUE", "FALSE"), pick("at", "doc", "`note`")+" IS "+not+"NULL",
+	)
+}
+
+// TestWhereInTheStreamAgreesWithMySQL changes rows that Tailrace may no longer SELECT, so only the stream can judge them.
+func TestWhereInTheStreamAgreesWithMySQL(t *testing.T) {
+	t.Parallel()
+	random, database := harness.Random(t), servers.MySQL(t).NewDatabase(t)
+	database.Exec(t, `CREATE TABLE t (id INT PRIMARY KEY, tiny TINYINT, big BIGINT, unsigned_big BIGINT UNSIGNED, price DECIMAL(5,2),
+		wide DECIMAL(29,9), filled INT(5) ZEROFILL, at DATETIME, doc JSON, note TEXT)`)
+	p := harness.New(t, database)
+	for range harness.Size(12, 300) {
+		where := randomWhere(random, random.IntN(4))
+		t.Log(p.AddIndex(fmt.Sprintf("{table: t, columns: [id], where: %q}", where)), where)
+	}
+	write := func(rows int) {
+		var tuples []string
+		for range rows {
+			tuple := fmt.Sprint(random.IntN(300))
+			for range whereColumns {
+				tuple += ", " + pickFrom(random, "NULL", pickFrom(random, whereNumbers...), pickFrom(random, whereNumbers...), pickFrom(random, whereNumbers...))
+			}
+			tuples = append(tuples, fmt.Sprintf("(%s, %s, %s, %s)", tuple, pickFrom(random, "NULL", "'0000-00-00'", "'2024-01-01'"),
+				pickFrom(random, "NULL", "'null'", "'{}'"), pickFrom(random, "NULL", "''")))
+		}
+		database.Exec(t, "SET sql_mode = ''; REPLACE INTO t VALUES "+strings.Join(tuples, ", ")+"; SET sql_mode = DEFAULT")
+	}
+	write(100)
+	startEqual(p)
+	database.Exec(t, fmt.Sprintf("REVOKE SELECT ON %s.* FROM %s", database.Name, database.User))
+	killSessions(t, database)
+	write(600)
+	database.Exec(t, "UPDATE t SET id = id + 1000 WHERE id % 7 = 0; DELETE FROM t WHERE id % 11 = 0")
+	p.RequireEqual()
+}
+
+// killSessions ends the user's query connections, which would keep a revoked grant.
+func killSessions(t *testing.T, database *servers.Database) {
+	t.Helper()
+	var ids string
+	harness.Must(t, database.DB.QueryRow("SELECT COALESCE(GROUP_CONCAT(id), '') FROM information_schema.processlist WHERE user = ? AND command = 'Sleep'",
+		database.User).Scan(&ids))
+	for id := range strings.SplitSeq(ids, ",") {
+		_, _ = database.DB.Exec("KILL " + id) // it may have ended
+	}
+}
+
+func TestWhereStaysRightWhereTheStreamCannotJudge(t *testing.T) {
+	t.Parallel()
+	database := servers.MySQL(t).NewDatabase(t)
+	database.Exec(t, `CREATE TABLE owners (id INT PRIMARY KEY); INSERT INTO owners VALUES (1), (2);
+		CREATE TABLE t (id INT PRIMARY KEY, n INT, name VARCHAR(9), at DATE, owner INT, FOREIGN KEY (owner) REFERENCES owners (id) ON DELETE SET NULL ON UPDATE CASCADE);
+		INSERT INTO t VALUES (1, 1, 'a', '2024-01-01', 1), (2, 2, 'B', '2024-01-01', 2), (3, NULL, NULL, '2024-01-01', NULL)`)
+	p := harness.New(t, database)
+	for _, where := range []string{"n = 1", "name = 'b'", "at IS NULL", "owner IS NULL OR owner > 5"} {
+		p.AddIndex(fmt.Sprintf("{table: t, columns: [id], where: %q}", where))
+	}
+	startEqual(p)
+	for _, statement := range []string{
+		"SET binlog_row_image = MINIMAL; UPDATE t SET n = 3 - n; UPDATE t SET id = 4 WHERE id = 2; SET binlog_row_image = FULL",
+		"UPDATE owners SET id = 9 WHERE id = 2; DELETE FROM owners WHERE id = 1",
+		"ALTER TABLE t MODIFY n VARCHAR(9), MODIFY at DATE NOT NULL; UPDATE t SET n = IF(id = 4, 'one', '1.0 x'), name = 'b' WHERE id > 1",
+		"SET sql_mode = ''; UPDATE t SET at = '0000-00-00' WHERE id = 1; SET sql_mode = DEFAULT",
+		"UPDATE t SET n = IF(id = 1, 'x', 'y'); ALTER TABLE t MODIFY n ENUM('x', 'y')",
+		"SET sql_mode = ''; ALTER TABLE t MODIFY n ENUM('y', 'x'), MODIFY at DATE; SET sql_mode = DEFAULT",
+	} {
+		t.Log(statement)
+		database.Exec(t, statement)
+		p.RequireEqual()
+	}
+}

@@ -1,0 +1,23 @@
+package change
+
+// A Condition is a `where` whose value follows from a row alone, where its columns have the right types.
+type Condition struct {
+	Test     Test
+	Operands []*Condition // of And, Or and Not
+	Column   string       // of the others
+	Number   string       // that it is compared with: digits, with a sign and a fraction if need be
+}
+
+// A Test is what a Condition does. And without operands is TRUE, and Or without any is FALSE.
+type Test uint8
+
+// The tests.
+const (
+	And Test = iota
+	Or
+	Not
+	IsNull
+	Less
+	Equal
+	Greater
+)

@@ -1,0 +1,207 @@
+// Package proposal writes a first configuration from a live database.
+package proposal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tailrace/binlog"
+	"tailrace/indexer"
+	"tailrace/internal/config"
+	"tailrace/internal/finding"
+	"tailrace/internal/schema"
+)
+
+const defaultTarget = "http://127.0.0.1:9200"
+
+const preamble = `# Written by "tailrace init". Remove the indexes and embeds that you do not search, then:
+#   tailrace check              tests the servers and the rules
+#   tailrace preview INDEX ID   shows one document
+#   tailrace run                copies the tables, then follows their changes
+`
+
+const ruleKeys = `
+# Each index, and each entry under embed, also takes:
+#   columns: [id, title]            only these (or exclude: all but these)
+#   rename: {title: name}
+#   where: price > 0                SQL; a row that stops matching is removed
+#   fields: {in_stock: stock > 0}   SQL over the row
+indexes:
+`
+
+// A File is a configuration that has been checked against its database.
+type File struct {
+	Text      string
+	Indexes   int
+	Variables []string // that hold its secrets
+}
+
+type writer struct {
+	*binlog.Database
+	header header
+	prefix string
+	tables []*schema.Table
+	names  map[string]bool // of the indexes so far
+}
+
+// Write proposes a file with the settings that were given, by their dotted keys, and an index for each wanted table.
+func Write(ctx context.Context, given map[string]string) (file File, err error) {
+	given = maps.Clone(given)
+	if given["target.url"] == "" {
+		given["target.url"] = defaultTarget
+	}
+	wanted := "tables: '*'\n"
+	if given["tables"] != "" {
+		wanted = "tables: " + scalar(literal(given["tables"])) + "\n"
+	}
+	w := &writer{prefix: given["prefix"], names: map[string]bool{}}
+	delete(given, "tables")
+	delete(given, "prefix")
+	if w.header, err = newHeader(given); err != nil {
+		return file, err
+	}
+	settings, err := w.parse(wanted + "prefix: " + quoted(literal(w.prefix)) + "\n")
+	if err != nil {
+		return file, err
+	}
+	w.Database = binlog.Connect(settings.Source)
+	defer w.Close()
+	if w.tables, err = w.Database.Describe(ctx, schema.Name{Database: settings.Source.Database, Table: "*"}); err != nil {
+		return file, err
+	}
+	chosen, err := w.choose(settings)
+	if err != nil {
+		return file, err
+	}
+	var rules []string
+	for _, table := range chosen {
+		rule, err := w.propose(ctx, table, len(settings.Discover.Tables) > 0)
+		if err != nil {
+			return file, err
+		}
+		rules = append(rules, indent(rule))
+	}
+	if len(w.names) == 0 {
+		return file, fmt.Errorf("no table of the database %q can have an index: each needs a primary key, and the user needs SELECT on it\n%s",
+			settings.Source.Database, strings.TrimRight(strings.Join(rules, ""), "\n"))
+	}
+	text := preamble + "\n" + w.header.text + ruleKeys + strings.Join(rules, "\n")
+	return File{text, len(w.names), slices.Sorted(maps.Keys(w.header.secrets))}, nil
+}
+
+// parse reads the header and more, as `run` will. Its errors name no line, since no file exists yet.
+func (w *writer) parse(more string) (*config.Config, error) {
+	settings, err := config.Parse(config.DefaultFile, []byte(w.header.text+more), func(name string) (string, bool) {
+		secret, set := w.header.secrets[name]
+		return secret, set
+	})
+	if fault, ok := errors.AsType[*config.Error](err); ok {
+		err = &config.Error{Err: fault.Err}
+	}
+	return settings, err
+}
+
+func (w *writer) choose(settings *config.Config) (chosen []*schema.Table, err error) {
+	if len(settings.Discover.Tables) == 0 {
+		return w.tables, nil
+	}
+	var names []string
+	for _, table := range w.tables {
+		names = append(names, table.Name.Table)
+	}
+	for _, wanted := range settings.Discover.Tables {
+		matched := false
+		for _, table := range w.tables {
+			if (schema.Name{Database: table.Name.Database, Table: strings.TrimPrefix(wanted, table.Name.Database+".")}).Matches(table.Name) {
+				if matched = true; !slices.Contains(chosen, table) {
+					chosen = append(chosen, table)
+				}
+			}
+		}
+		if !matched {
+			return nil, &config.Error{Err: fmt.Errorf("the user sees no table %q in the database %q%s", wanted, settings.Source.Database, config.Nearest(wanted, names))}
+		}
+	}
+	return chosen, nil
+}
+
+// Describe answers from the definitions that were read at the start.
+func (w *writer) Describe(_ context.Context, name schema.Name) ([]*schema.Table, error) {
+	if table := w.find(name); table != nil {
+		return []*schema.Table{table}, nil
+	}
+	return nil, nil
+}
+
+func (w *writer) find(name schema.Name) *schema.Table {
+	if at := slices.IndexFunc(w.tables, func(table *schema.Table) bool { return table.Name == name }); at >= 0 {
+		return w.tables[at]
+	}
+	return nil
+}
+
+var (
+	unfitInIndexName = regexp.MustCompile(`[\\/*?"<>|,#:$\s]`)
+	linePrefix       = regexp.MustCompile(`^` + regexp.QuoteMeta(config.DefaultFile) + `:\d+: `)
+)
+
+// propose gives a table's rule. One that would not run, or is unlikely to be wanted, is a comment that says why.
+func (w *writer) propose(ctx context.Context, table *schema.Table, named bool) (string, error) {
+	name := strings.TrimLeft(w.prefix+unfitInIndexName.ReplaceAllString(strings.ToLower(table.Name.Table), "_"), "-_+")
+	for w.names[name] {
+		name += "_2"
+	}
+	flat := word(name) + ":\n" + indent(shapeOf(table))
+	if at := slices.IndexFunc(table.Key(), config.LooksSecret); at >= 0 {
+		return commented(fmt.Sprintf("Left out: its key %s looks like a secret, and would be the documents' id.", table.Key()[at]), flat), nil
+	} else if isLink(table) && !named {
+		return commented("Left out: it only links two tables.", flat), nil
+	}
+	embeds, err := w.embedsOf(ctx, table)
+	if err != nil {
+		return "", err
+	}
+	rule := flat + indent(embeds)
+	why := w.objection(ctx, rule)
+	if why != "" && w.objection(ctx, flat) == "" {
+		rule, why = flat+indent(commented("Left out: "+why, embeds)), ""
+	}
+	if why != "" {
+		return commented("Left out: "+why, flat), ctx.Err()
+	}
+	w.names[name] = true
+	return rule, nil
+}
+
+// objection says why `run` would refuse a rule, or gives "".
+func (w *writer) objection(ctx context.Context, rule string) string {
+	settings, err := w.parse("indexes:\n" + indent(rule))
+	if err != nil {
+		return err.Error()
+	}
+	for _, found := range indexer.CheckIndex(ctx, settings.Indexes[0], w, nil) {
+		if found.Level == finding.Problem {
+			return strings.TrimSpace(linePrefix.ReplaceAllString(found.Text, "") + ". " + found.Fix)
+		}
+	}
+	return ""
+}
+
+func prefixLines(prefix, text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		out.WriteString(prefix + line)
+	}
+	return out.String()
+}
+
+func indent(text string) string { return prefixLines("  ", text) }
+
+func commented(why, text string) string {
+	return prefixLines("# ", strings.Join(strings.Fields(why), " ")+"\n"+text)
+}
