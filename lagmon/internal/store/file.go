@@ -15,8 +15,8 @@ import (
 const (
 	formatVersion = 1
 	magicBytes    = 8
-	headerBytes   = magicBytes + 4
 	checksumBytes = 4
+	headerBytes   = magicBytes + 4 + checksumBytes
 )
 
 // A slotFile is a header and a fixed number of records, each followed by its checksum. A nil one stores nothing.
@@ -50,6 +50,12 @@ func openSlots[Record any](path, magic string, slots int) (*slotFile, []Record, 
 	return f, records, nil
 }
 
+// header has a checksum of its own, so that a damaged version is not taken for a newer one.
+func header(magic string, version uint32) []byte {
+	start := binary.LittleEndian.AppendUint32([]byte(magic), version)
+	return binary.LittleEndian.AppendUint32(start, crc32.ChecksumIEEE(start))
+}
+
 func (f *slotFile) load(magic string, slots int) ([]byte, error) {
 	content := make([]byte, headerBytes+slots*f.slotBytes)
 	n, err := f.file.ReadAt(content, 0)
@@ -57,7 +63,7 @@ func (f *slotFile) load(magic string, slots int) ([]byte, error) {
 		return nil, err
 	}
 	version := binary.LittleEndian.Uint32(content[magicBytes:])
-	ours := bytes.HasPrefix(content, []byte(magic))
+	ours := bytes.HasPrefix(content, header(magic, version))
 	if ours && version > formatVersion {
 		return nil, fmt.Errorf("%s has format version %d and this Tailrace reads up to %d: upgrade Tailrace or delete the file",
 			f.file.Name(), version, formatVersion)
@@ -67,7 +73,7 @@ func (f *slotFile) load(magic string, slots int) ([]byte, error) {
 	}
 	// Writing every block now means that later writes need no new space on a full disk.
 	clear(content)
-	binary.LittleEndian.PutUint32(content[copy(content, magic):], formatVersion)
+	copy(content, header(magic, formatVersion))
 	if _, err := f.file.WriteAt(content, 0); err != nil {
 		return nil, err
 	}

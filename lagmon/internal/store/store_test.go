@@ -62,7 +62,8 @@ func TestDamageIsForgottenAndANewerFormatRefused(t *testing.T) {
 		"flipped":   {edit: func(b []byte) []byte { b[headerBytes+3] ^= 1; return b }},
 		"cut short": {edit: func(b []byte) []byte { return b[:headerBytes+2] }},
 		"zeroed":    {edit: func(b []byte) []byte { clear(b); return b }},
-		"newer":     {edit: func(b []byte) []byte { b[magicBytes] = 2; return b }, refusal: "caught-up has format version 2"},
+		"version":   {edit: func(b []byte) []byte { b[magicBytes] = 2; return b }},
+		"newer":     {edit: func(b []byte) []byte { copy(b, header("TRLAGMRK", 2)); return b }, refusal: "caught-up has format version 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
