@@ -2,15 +2,17 @@
 
 PACKAGES   ?= ./...
 TESTFLAGS  ?=
+BENCHFLAGS ?=
 FUZZTIME   ?= 20s
 RANDOM_FOR ?= 30m
+SOAK_FOR   ?= 1h
 # Each pair is a source and a search engine. Between them they hold every version once.
 MATRIX     ?= mysql-8.4:elasticsearch-8 mysql-8.0:elasticsearch-7 mysql-9.6:opensearch-3 mariadb-10.11:opensearch-2
 
 # The tests of the binary do not import its code, so Go's test cache cannot tell when they are stale.
 GO_TEST = go run ./integration/servers/with go test -count=1
 
-.PHONY: build test test-race test-large test-random matrix fuzz lint demo
+.PHONY: build test test-race test-large test-random soak bench matrix fuzz lint demo
 
 build:
 	CGO_ENABLED=0 go build -o bin/tailrace ./cmd/tailrace
@@ -27,6 +29,12 @@ test-large:
 
 test-random:
 	TAILRACE_TEST_RANDOM_FOR=$(RANDOM_FOR) $(GO_TEST) -v -timeout 0 $(TESTFLAGS) ./integration -run '^TestRandomChanges$$'
+
+soak:
+	TAILRACE_TEST_SOAK_FOR=$(SOAK_FOR) go test -count=1 -v -timeout 0 -tags soak $(TESTFLAGS) ./integration -run '^TestSoak$$'
+
+bench: build
+	go run ./integration/bench $(BENCHFLAGS) bin/tailrace
 
 matrix:
 	@failed=; for pair in $(MATRIX); do \

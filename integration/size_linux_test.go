@@ -41,15 +41,11 @@ func TestFullDiskLosesNothing(t *testing.T) {
 	t.Parallel()
 	p, flood := blobs(t)
 	p.Set("queue.max_disk", "128MiB")
-	// The data directory is a small file system that only this process has mounted.
-	harness.Must(t, os.Mkdir(p.DataDir(), 0o755))
-	p.Wrapper = []string{
-		"unshare", "--user", "--map-root-user", "--mount",
-		"sh", "-c", `mount -t tmpfs -o size=192m tmpfs "$0" && exec "$@"`, p.DataDir(),
-	}
+	disk := harness.SmallDisk(t, 192<<20)
+	p.Set("data_dir", filepath.Join(disk, "data"))
 	startEqual(p)
 
-	filler := filepath.Join(fmt.Sprintf("/proc/%d/root", p.PID()), p.DataDir(), "filler")
+	filler := filepath.Join(disk, "filler")
 	if err := os.WriteFile(filler, make([]byte, 192<<20), 0o644); !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("filling the disk: %v", err)
 	}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +24,6 @@ type Pipeline struct {
 	Search   *servers.SearchServer
 	Dir      string   // the working directory, with tailrace.yaml
 	Env      []string // more variables for every command
-	Wrapper  []string // a command that runs `tailrace run`, given as its last arguments
 
 	t       testing.TB
 	prefix  string
@@ -185,8 +183,16 @@ func (p *Pipeline) WriteFile(name, content string) string {
 func (p *Pipeline) Start(args ...string) {
 	p.t.Helper()
 	p.WriteFile("tailrace.yaml", string(p.configText()))
-	p.Process = Launch(p.t, p.Dir, p.Env, slices.Concat(p.Wrapper, []string{Binary(p.t), "run"}, args)...)
+	p.Process = Launch(p.t, p.Dir, p.Env, append([]string{Binary(p.t), "run"}, args...)...)
 	p.runs = append(p.runs, p.Process)
+}
+
+// StartIndexer starts `tailrace run --role indexer` with the configuration of the last Start.
+func (p *Pipeline) StartIndexer() *Process {
+	p.t.Helper()
+	indexer := Launch(p.t, p.Dir, p.Env, Binary(p.t), "run", "--role", "indexer")
+	p.runs = append(p.runs, indexer)
+	return indexer
 }
 
 // Refused starts a run that must fail by itself, with a message that holds the words.

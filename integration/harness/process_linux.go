@@ -10,6 +10,14 @@ import (
 // dieWithParent covers a test binary that times out or is killed, and so runs no clean-up.
 func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
 
+// Memory is the process's anonymous memory in bytes, or 0 once it has ended.
+func (p *Process) Memory() int64 {
+	_, line, _ := strings.Cut(readText(fmt.Sprintf("/proc/%d/status", p.PID())), "RssAnon:")
+	var kibibytes int64
+	_, _ = fmt.Sscan(line, &kibibytes)
+	return kibibytes << 10
+}
+
 // WatchMemory samples the process's anonymous memory until peak is called, which gives the most bytes seen.
 func (p *Process) WatchMemory() (peak func() int64) {
 	stop, result := make(chan struct{}), make(chan int64, 1)
@@ -17,10 +25,7 @@ func (p *Process) WatchMemory() (peak func() int64) {
 		var most int64
 		defer func() { result <- most }()
 		for {
-			_, line, _ := strings.Cut(readText(fmt.Sprintf("/proc/%d/status", p.PID())), "RssAnon:")
-			var kibibytes int64
-			_, _ = fmt.Sscan(line, &kibibytes)
-			most = max(most, kibibytes<<10)
+			most = max(most, p.Memory())
 			select {
 			case <-stop:
 				return

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -110,6 +111,20 @@ func (p *Search) Writes(index string) []Write {
 		}
 	}
 	return writes
+}
+
+// Compact forgets all but the last write of each document, which is all that Backward needs to judge later ones.
+func (p *Search) Compact() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last := map[[2]string]Write{}
+	for _, write := range p.writes {
+		key := [2]string{write.Index, write.ID}
+		if kept, seen := last[key]; !seen || write.SeqNo > kept.SeqNo {
+			last[key] = write
+		}
+	}
+	p.writes = slices.Collect(maps.Values(last))
 }
 
 func (p *Search) judge(request *Request) Fault {

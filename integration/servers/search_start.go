@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"testing"
 
 	"golang.org/x/crypto/bcrypt"
 )
@@ -24,6 +25,7 @@ const (
 type SearchOptions struct {
 	Engine string       // such as opensearch-3; default: TAILRACE_TEST_ENGINE, else elasticsearch-8
 	Heap   string       // default: 1g
+	Tuned  bool         // use Java's optimizing compiler, for an engine that is measured or lives long
 	Users  []SearchUser // any user turns security on, which only Elasticsearch has here
 }
 
@@ -65,6 +67,16 @@ func StartSearch(options SearchOptions) (*SearchServer, error) {
 	return server, nil
 }
 
+// Restart shuts a private engine down, and starts it again at the same address. A container's data does not last.
+func (s *SearchServer) Restart(t testing.TB) {
+	t.Helper()
+	last := s.box.server
+	s.box.stop(syscall.SIGTERM)
+	next := exec.Command(last.Path, last.Args[1:]...)
+	next.Env, next.SysProcAttr = last.Env, last.SysProcAttr
+	must(t, s.box.start(next, s.identify))
+}
+
 func (s *SearchServer) settings(chosen release) []string {
 	settings := []string{
 		"discovery.type=single-node",
@@ -81,8 +93,12 @@ func (s *SearchServer) settings(chosen release) []string {
 }
 
 func (o SearchOptions) javaOptions() string {
-	// An engine lives for minutes, in which Java's optimizing compiler would cost more than it saves.
-	return fmt.Sprintf("-Xms%[1]s -Xmx%[1]s -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=160m", cmp.Or(o.Heap, "1g"))
+	heap := fmt.Sprintf("-Xms%[1]s -Xmx%[1]s", cmp.Or(o.Heap, "1g"))
+	if o.Tuned {
+		return heap
+	}
+	// A test's engine lives for minutes, in which Java's optimizing compiler would cost more than it saves.
+	return heap + " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=160m"
 }
 
 func (s *SearchServer) containerCommand(chosen release, options SearchOptions) (*exec.Cmd, error) {

@@ -1,0 +1,151 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"tailrace/integration/servers"
+)
+
+// A race takes contenders, one at a time, through the same changes of one shop.
+type race struct {
+	*bench
+	shop       *shop
+	sink       *sink
+	contenders []*contender
+}
+
+func (b *bench) newRace(rows, words int, intoEngine bool) *race {
+	return &race{bench: b, shop: b.newShop(rows, words), sink: b.newSink(intoEngine)}
+}
+
+func (r *race) enter(contenders ...*contender) {
+	for _, c := range contenders {
+		must(r.search.Call(http.MethodPut, "/"+c.index, productsMapping))
+	}
+	r.contenders = append(r.contenders, contenders...)
+}
+
+func (r *race) close() {
+	for _, c := range r.contenders {
+		must(r.search.Call(http.MethodDelete, "/"+c.index, ""))
+		check(os.RemoveAll(c.dir))
+	}
+	r.sink.Close()
+	drop(r.shop.Database)
+}
+
+func (r *race) copyAndDrain() (all results) {
+	for _, c := range r.contenders {
+		if c.copies {
+			all = append(all, r.deliver(c, "copy", loaded))
+		} else if r.sink.passBulks {
+			r.feedEngine(c.index, loaded, 2, 2000) // so that its updates replace documents too
+		}
+	}
+	r.shop.writeBacklog()
+	for _, c := range r.contenders {
+		all = append(all, r.deliver(c, "drain", backlog))
+	}
+	return all
+}
+
+func (r *race) start(c *contender, phase string) *process {
+	r.settle()
+	log.Printf("%s: %s", phase, c.name)
+	return launch(c.dir, c.command(phase))
+}
+
+// deliver does not count start-up, up to the first document.
+func (r *race) deliver(c *contender, name string, phase int) result {
+	t := r.sink.expect(phase, r.shop.rows)
+	p := r.start(c, name)
+	defer p.stop()
+	p.await(t.started)
+	before := p.cpu()
+	p.await(t.done)
+	return result{phase: name, who: c.name, rate: t.rate(), cpu: (p.cpu() - before) / float64(t.want-t.head), memory: p.peakMiB}
+}
+
+// latencies times single-row commits, after as many to warm up.
+func (r *race) latencies() (all results) {
+	const commits = 3000
+	for _, c := range r.contenders {
+		p := r.start(c, "latency")
+		var t *tally
+		for range 2 {
+			r.shop.phase++
+			t = r.sink.expect(r.shop.phase, commits)
+			r.shop.writePaced(commits)
+			p.await(t.done)
+		}
+		p.stop()
+		slices.Sort(t.delays)
+		all = append(all, result{phase: "latency", who: c.name, p50: t.delays[commits/2], p99: t.delays[commits*99/100]})
+	}
+	return all
+}
+
+// engineAlone is what no contender can pass: the better of two shapes of requests that were rendered beforehand.
+func (r *race) engineAlone() results {
+	log.Print("the engine alone")
+	best := results{{phase: "copy", who: "engine alone"}, {phase: "drain", who: "engine alone"}}
+	for _, shape := range []struct{ senders, batch int }{{2, 2000}, {4, 5000}} {
+		index := servers.UniqueName("bench")
+		must(r.search.Call(http.MethodPut, "/"+index, productsMapping))
+		for _, phase := range []int{loaded, backlog} {
+			best[phase].rate = max(best[phase].rate, r.feedEngine(index, phase, shape.senders, shape.batch))
+		}
+		must(r.search.Call(http.MethodDelete, "/"+index, ""))
+	}
+	return best
+}
+
+func (r *race) feedEngine(index string, phase, senders, batch int) (rate float64) {
+	rows := r.shop.rows
+	bodies := make(chan []byte, rows/batch+1)
+	for from := 0; from < rows; from += batch {
+		var body []byte
+		for i := from; i < min(from+batch, rows); i++ {
+			id := 1 + i
+			if phase == backlog { // updates and inserts in turn, as the shop commits them
+				id = rows/2 + 1 + i/20*10 + i%10 + i/10%2*rows/2
+			}
+			body = fmt.Appendf(body, `{"index":{"_id":"%d","version":%d,"version_type":"external"}}`+"\n%s\n", id, phase+1, r.shop.row(asJSON, id, phase, 0))
+		}
+		bodies <- body
+	}
+	close(bodies)
+	r.settle()
+	t := r.sink.expect(phase, rows)
+	var sending sync.WaitGroup
+	for range senders {
+		sending.Go(func() {
+			for body := range bodies {
+				post(r.sink.URL+"/"+index+"/_bulk?filter_path=errors,items.*.status,items.*.error", body)
+			}
+		})
+	}
+	if sending.Wait(); t.count != t.want {
+		panic("the engine rejected documents")
+	}
+	return t.rate()
+}
+
+// settle waits until the engine has finished the work that the last contender left.
+func (b *bench) settle() {
+	must(b.search.Call(http.MethodPost, "/_flush", ""))
+	for range 120 {
+		if stats := must(b.search.Call(http.MethodGet, "/_stats/merge?filter_path=_all.total.merges.current", "")); number(stats, `"current":`) <= 0 {
+			return
+		}
+		time.Sleep(time.Second)
+	}
+}

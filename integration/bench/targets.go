@@ -1,0 +1,83 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+
+	"tailrace/integration/servers"
+)
+
+func (b *bench) raceWithPeers(rows int, intoEngine bool) *race {
+	r := b.newRace(rows, usualWords, intoEngine)
+	r.enter(b.tailrace("tailrace", r.shop, r.sink.URL, ""))
+	r.enter(b.peersOf(r.shop, r.sink.URL)...)
+	return r
+}
+
+// pipeline measures each program's own cost.
+func (b *bench) pipeline() {
+	r := b.raceWithPeers(b.rows, false)
+	defer r.close()
+	all := append(r.copyAndDrain(), r.latencies()...)
+	all.print(fmt.Sprintf("Bulk requests acknowledged at once, %d rows", b.rows))
+
+	copied, drained := all.of("copy", "tailrace"), all.of("drain", "tailrace")
+	debezium, canal := all.of("drain", "debezium"), all.of("drain", "canal")
+	faster := debezium
+	if canal.rate > debezium.rate {
+		faster = canal
+	}
+	atLeast("drain, to the faster peer's rate", drained.rate, faster.rate, 4)
+	atMost("drain, to that peer's CPU", drained.cpu, faster.cpu, 1.0/4)
+	atLeast("copy, to Debezium's rate", copied.rate, all.of("copy", "debezium").rate, 3)
+	atMost("copy, to Debezium's memory", copied.memory, all.of("copy", "debezium").memory, 1.0/3)
+	atMost("drain, to the smaller peer's memory", drained.memory, min(debezium.memory, canal.memory), 1.0/3)
+	atMost("latency, to Canal's p99", all.of("latency", "tailrace").p99, all.of("latency", "canal").p99, 1)
+}
+
+// engine measures how much of the engine's own rate each program reaches.
+func (b *bench) engine() {
+	r := b.raceWithPeers(b.rows*2/5, true)
+	defer r.close()
+	r.engineAlone() // warms the engine's compiler, or the first contender would pay for it
+	all := append(r.copyAndDrain(), r.engineAlone()...)
+	all.print(fmt.Sprintf("Into the engine, %d rows", r.shop.rows))
+	for _, phase := range []string{"copy", "drain"} {
+		atLeast(phase+", to the engine alone", all.of(phase, "tailrace").rate, all.of(phase, "engine alone").rate, 0.8)
+	}
+}
+
+// kafka shares the cores with one Kafka node, whose own CPU and memory are not counted.
+func (b *bench) kafka() {
+	cluster := must(servers.StartKafka(servers.KafkaOptions{}))
+	defer cluster.Close()
+	r := b.newRace(b.rows*2/5, usualWords, false)
+	defer r.close()
+	r.enter(b.tailrace("embedded broker", r.shop, r.sink.URL, ""))
+	r.enter(b.tailrace("kafka", r.shop, r.sink.URL, fmt.Sprintf("queue: {kafka: {brokers: [%q]}}", cluster.Brokers[0])))
+	append(r.copyAndDrain(), r.latencies()...).print(fmt.Sprintf("Both queues, bulk requests acknowledged at once, %d rows", r.shop.rows))
+}
+
+// growth compares a tenth of the rows with all of them, and with rows ten times as wide.
+func (b *bench) growth() {
+	var all results
+	for _, size := range []struct {
+		name        string
+		rows, words int
+	}{{"a tenth", b.rows / 10, usualWords}, {"all", b.rows, usualWords}, {"a tenth, wide", b.rows / 10, wideWords}} {
+		r := b.newRace(size.rows, size.words, false)
+		r.enter(b.tailrace(size.name, r.shop, r.sink.URL, ""))
+		all = append(all, r.copyAndDrain()...)
+		r.close()
+	}
+	all.print(fmt.Sprintf("Growth, up to %d rows", b.rows))
+	for _, phase := range []string{"copy", "drain"} {
+		small := all.of(phase, "a tenth")
+		for _, who := range []string{"all", "a tenth, wide"} {
+			large := all.of(phase, who)
+			times := map[string]float64{"all": 10, "a tenth, wide": 1}[who] * small.rate / large.rate
+			fmt.Printf("%s, %s: ten times the bytes take %.1f times the time and %.2f times the memory\n", phase, who, times, large.memory/small.memory)
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package integration
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"tailrace/integration/harness"
+	"tailrace/integration/proxy"
+	"tailrace/integration/servers"
+	"tailrace/lagmon/report"
+)
+
+const remoteLease = 2 * time.Second
+
+func eachMode(t *testing.T, test func(t *testing.T, p *harness.Pipeline, index string)) {
+	t.Helper()
+	for _, mode := range []string{"push", "pop"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			p, index := counters(t, servers.MySQL(t), 1000)
+			p.Set("token", "a-token-for-the-indexers")
+			p.Set("consumer.mode", mode)
+			p.Set("consumer.invisible_time", remoteLease.String())
+			test(t, p, index)
+		})
+	}
+}
+
+func TestIndexersJoinDieAndHang(t *testing.T) {
+	t.Parallel()
+	eachMode(t, func(t *testing.T, p *harness.Pipeline, index string) {
+		t.Helper()
+		random, front := harness.Random(t), p.ProxyTarget()
+		// Slow answers leave each indexer with writes in hand when its fault strikes.
+		front.Inject(proxy.EveryBulk(proxy.Fault{Delay: 30 * time.Millisecond}))
+		stopChurn := harness.Churn(t, p.Database, "t", random)
+		p.Start("--role", "source")
+		indexers := []*harness.Process{p.StartIndexer()}
+		p.Wait()
+		indexers = append(indexers, p.StartIndexer(), p.StartIndexer())
+		for i := range indexers {
+			time.Sleep(time.Duration(300+random.IntN(500)) * time.Millisecond)
+			indexers[i].Freeze()
+			p.Wait() // the others take over what it holds
+			indexers[i].Thaw()
+			victim := random.IntN(len(indexers))
+			if i == 0 {
+				indexers[victim].Stop()
+			} else {
+				indexers[victim].Kill()
+			}
+			indexers[victim] = p.StartIndexer()
+		}
+		p.Kill()
+		p.Start("--role", "source")
+		p.Wait()
+		stopChurn()
+		p.RequireEqual()
+		p.RequireForward(front, index)
+		for i, indexer := range indexers {
+			if !indexer.Running() {
+				t.Errorf("indexer %d ended by itself: %s", i, indexer.Log())
+			}
+		}
+	})
+}
+
+// The engine has forgotten the delete by the time that the frozen indexer's write reaches it.
+func TestLateWriteOfAFrozenIndexerDoesNoLastingHarm(t *testing.T) {
+	t.Parallel()
+	eachMode(t, func(t *testing.T, p *harness.Pipeline, index string) {
+		t.Helper()
+		p.Set("indexes."+index+".settings", map[string]any{"gc_deletes": "0s"})
+		front := p.ProxyTarget()
+		p.Start("--role", "source")
+		frozen := p.StartIndexer()
+		p.RequireEqual()
+
+		release := make(chan struct{})
+		front.Inject(proxy.NextBulks(proxy.Fault{Hold: release}))
+		p.Database.Exec(t, "UPDATE t SET n = 1 WHERE id = 7")
+		p.Eventually("the write is held", func() bool { return front.Faults() == 1 })
+		frozen.Freeze()
+		p.StartIndexer()
+		p.Database.Exec(t, "DELETE FROM t WHERE id = 7")
+		p.RequireEqual()
+		time.Sleep(time.Second) // the engine's clock is coarse
+		close(release)
+		found := func() bool { return p.Count(index, `{"ids": {"values": ["7"]}}`) == 1 }
+		p.Eventually("the late write brings the document back", found)
+		frozen.Thaw()
+		p.Eventually("the document is removed again", func() bool { return !found() })
+		p.RequireEqual()
+	})
+}
+
+func TestStatusAndParkingCoverRemoteIndexers(t *testing.T) {
+	t.Parallel()
+	p, index := counters(t, servers.MySQL(t), 100)
+	p.Set("indexes."+index+".mapping", map[string]any{"note": map[string]any{"type": "integer"}})
+	p.Database.Exec(t, "UPDATE t SET note = id")
+	front := p.ProxyTarget()
+	p.Start("--role", "source")
+	blames := func(stage string) (status harness.Status) {
+		p.Eventually("status names "+stage, func() bool {
+			status = p.Status()
+			return status.Bottleneck != nil && *status.Bottleneck == stage
+		})
+		return status
+	}
+	harness.Mentions(t, blames("pull").Text, "indexer")
+	p.WaitFails()
+
+	p.StartIndexer()
+	p.StartIndexer()
+	p.Database.Exec(t, "UPDATE t SET note = 'no number' WHERE id = 5")
+	p.RequireEqual("5")
+	p.Eventually("two indexers own queues", func() bool {
+		var queues []report.Queue
+		owners := map[string]bool{}
+		lagGetJSON(fmt.Sprintf("http://%s/v1/queues", p.Listen()), &queues)
+		for _, queue := range queues {
+			owners[queue.Owner] = true
+		}
+		return len(owners) >= 2 && !owners[""]
+	})
+
+	front.Inject(proxy.EveryBulk(proxy.Fault{Status: 503}))
+	p.Database.Exec(t, "UPDATE t SET note = 5 WHERE id = 5")
+	harness.Mentions(t, blames("index").Text, "503")
+	front.Inject(nil)
+	p.RequireEqual()
+}
