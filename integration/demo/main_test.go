@@ -32,10 +32,10 @@ func TestPrintedAddressesWorkUntilInterrupted(t *testing.T) {
 		}
 	}
 	addresses := regexp.MustCompile(`http://[^\s']+`).FindAllString(text, 2)
-	for i, want := range []string{"boots", "<html"} {
+	for i, want := range [][]string{{"boots", `"country"`, `"stock"`, `"tags"`}, {"<html"}} {
 		page, err := get(addresses[i])
 		harness.Must(t, err)
-		harness.Mentions(t, page, want)
+		harness.Mentions(t, page, want...)
 	}
 	interrupt()
 	<-ended
