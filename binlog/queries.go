@@ -60,6 +60,9 @@ func (s *Source) applyQuery(ctx context.Context, event *wire.Event, end uint64) 
 			}
 			if !touch.SameLayout || touch.Rows {
 				s.redefine(table, touch)
+			} else if table.doubt != nil || len(table.plans) < len(table.taps) {
+				// A rebuild that is not atomic shows the table without its keys, or not at all, before it is logged.
+				s.doubtTable(table)
 			}
 		}
 	case statement.DML:

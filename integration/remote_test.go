@@ -119,7 +119,7 @@ func TestStatusAndParkingCoverRemoteIndexers(t *testing.T) {
 	p.Eventually("two indexers own queues", func() bool {
 		var queues []report.Queue
 		owners := map[string]bool{}
-		lagGetJSON(fmt.Sprintf("http://%s/v1/queues", p.Listen()), &queues)
+		lagGetJSON(fmt.Sprintf("http://%s/v1/queues?index=%s", p.Listen(), index), &queues)
 		for _, queue := range queues {
 			owners[queue.Owner] = true
 		}
