@@ -91,6 +91,7 @@ func (s *Source) appendPage(d delivery, w *watch, pg *page) (again []string) {
 		case !f.KeysOnly && (how == overtaken || w.cascaded(record.Parents)):
 			again = append(again, string(key))
 		default:
+			s.lighten(f, key, record)
 			record.For = d.mirror
 			if p != nil {
 				s.writer.add(p.routes[record.Op], key, record)

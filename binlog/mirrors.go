@@ -182,6 +182,23 @@ func (s *Source) Resync(ctx context.Context, name string, request change.Request
 	return s.charge(ctx, m, *requested(request))
 }
 
+// Recopy makes up for records that a feed's topic, or its work topic, has lost since a time.
+func (s *Source) Recopy(ctx context.Context, topic string, since time.Time) error {
+	for _, f := range s.feeds {
+		if f.Topic != topic && WorkTopic(f.Topic) != topic {
+			continue
+		}
+		for _, m := range s.mirrorsOf(f) {
+			d := debt{Reason: "Kafka removed changes before they were consumed", Since: since, Stale: true, All: true, restart: true}
+			// A debt that was owed already may not be stored yet.
+			if err := cmp.Or(s.charge(ctx, m, d), s.saveLedger(ctx, m)); err != nil {
+				return err
+			}
+		}
+	}
+	return s.log.Commit(ctx)
+}
+
 // owe adds a debt to each mirror of a feed. It is stored before any position that passes its cause.
 func (s *Source) owe(ctx context.Context, f *feed, d debt) error {
 	d.Since = s.progress.owedSince()

@@ -210,6 +210,9 @@ func (s *Source) emitRow(ctx context.Context, p *plan, before, after image) erro
 		return s.cause(ctx, p.feed, effect{Debt: p.copy("a row image of " + p.table.Name.String() + " lacks the columns that name the row")})
 	}
 	direct := !p.feed.KeysOnly && s.reader.transaction.xa == nil && !s.reader.transaction.distrusted
+	if before.exists() && p.feed.isLarge(scratch.oldKey) || after.exists() && p.feed.isLarge(scratch.key) {
+		direct = false
+	}
 	at := s.reader.transaction.opening.CommittedAt
 
 	if before.exists() && (!after.exists() || !bytes.Equal(scratch.oldKey, scratch.key)) {
@@ -240,8 +243,8 @@ func (s *Source) emitRow(ctx context.Context, p *plan, before, after image) erro
 		if errors.Is(err, errRowTooLarge) {
 			s.emit(p, scratch.key, &change.Record{Op: change.Reject, At: at, Reason: err.Error()})
 			return nil
-		} else if err == nil {
-			record.Parents, record.Row = scratch.parents, scratch.json
+		}
+		if record.Parents, record.Row = scratch.parents, scratch.json; err == nil && !s.exceedsTopic(p.feed, &record) {
 			s.emit(p, scratch.key, &record)
 			return nil
 		}

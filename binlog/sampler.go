@@ -18,7 +18,8 @@ const (
 	// slowFactsEvery spaces the questions whose answers seldom change.
 	slowFactsEvery = 5 * time.Second
 	// A claim of a connection that died in silence lasts claimIdleSeconds, so claimPatience outwaits it.
-	claimIdleSeconds = 12
+	// It is over by the time that Kafka elects a standby in place of a frozen source.
+	claimIdleSeconds = 7
 	claimPatience    = 15 * time.Second
 )
 

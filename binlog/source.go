@@ -25,7 +25,9 @@ type Options struct {
 	Feeds    []change.Feed
 	// Claims name what only one source may feed. Each is held as a named lock on the server, which locks no table.
 	Claims []string
-	Logger *zap.Logger
+	// Carries gives the largest record that a topic takes. A larger row travels as its key. Nil is no limit.
+	Carries func(topic string) int
+	Logger  *zap.Logger
 }
 
 // A Source is the one writer of a log: it sets the order of all changes, and mints their versions.
@@ -37,11 +39,12 @@ type Source struct {
 	// Reading and Copying let an operator pause the stream and the copies.
 	Reading, Copying pace.Gate
 
-	db     *Database
-	log    queue.Queue
-	logger *zap.Logger
-	server wire.Server // as it was at the start: only how it spells names is used
-	feeds  []*feed
+	db      *Database
+	log     queue.Queue
+	logger  *zap.Logger
+	server  wire.Server // as it was at the start: only how it spells names is used
+	feeds   []*feed
+	carries func(topic string) int
 
 	turn   pace.Slots
 	writer writer
@@ -68,6 +71,7 @@ type feed struct {
 	problem   error     // why a table cannot be followed as it is defined now
 	watches   []*watch
 	routes    map[change.Op]*queue.Route
+	large     map[string]uint64 // by id: the version with which it last travelled as a key
 
 	rereading pace.Slots // one re-read at a time, so that an older one cannot land after a newer
 	work      workLanes
@@ -76,7 +80,7 @@ type feed struct {
 // Open loads the stored state and takes the claims. The server must be up.
 func Open(ctx context.Context, options Options) (*Source, error) {
 	s := &Source{
-		db: options.Database, log: options.Log, logger: options.Logger,
+		db: options.Database, log: options.Log, logger: options.Logger, carries: options.Carries,
 		turn:      make(pace.Slots, 1),
 		copyPages: make(pace.Slots, options.Database.pool.Size()+1),
 		workPages: make(pace.Slots, options.Database.pool.Size()+1),
@@ -94,9 +98,9 @@ func Open(ctx context.Context, options Options) (*Source, error) {
 		for i := range spec.Taps {
 			spec.Taps[i].Table = fold(s.server, spec.Taps[i].Table)
 		}
-		s.feeds = append(s.feeds, &feed{Feed: spec, plans: make([][]*plan, len(spec.Taps)), rereading: make(pace.Slots, 1)})
+		s.feeds = append(s.feeds, &feed{Feed: spec, plans: make([][]*plan, len(spec.Taps)), rereading: make(pace.Slots, 1), large: map[string]uint64{}})
 	}
-	for _, step := range []func(context.Context) error{s.openTopics, s.loadPosition, s.loadPrepared, s.loadMirrors, s.loadTables} {
+	for _, step := range []func(context.Context) error{s.openTopics, s.loadPosition, s.loadPrepared, s.loadLarge, s.loadMirrors, s.loadTables} {
 		if err := step(ctx); err != nil {
 			s.sampler.pool.Drop()
 			return nil, err
@@ -159,6 +163,7 @@ func (s *Source) Run(ctx context.Context) error {
 	group.Go(func() error { return s.stream(running) })
 	group.Go(func() error { return s.settleTables(running) })
 	group.Go(func() error { return s.consumeWork(running) })
+	group.Go(func() error { return s.forgetLarge(running) })
 	group.Go(func() error {
 		select {
 		case err := <-s.fatal:

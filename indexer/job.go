@@ -218,7 +218,8 @@ func (j *job) disown(ctx context.Context) error {
 		keys[i] = j.writes[i].key()
 	}
 	j.logger.Warn("lost its queues during a write; the keys will be read again", zap.Int("keys", len(keys)))
-	for some := range slices.Chunk(keys, 200) {
+	longest := len(slices.MaxFunc(keys, func(a, b string) int { return len(a) - len(b) }))
+	for some := range slices.Chunk(keys, 1+suspectsBytes/(1+longest)) {
 		name := fmt.Sprint(suspectPrefix, j.target.Name, "/", time.Now().UnixNano())
 		if err := j.persist(ctx, func() error { return stored.Put(ctx, j.log, name, suspects{j.target.Topic, some}) }); err != nil {
 			return err
@@ -226,6 +227,9 @@ func (j *job) disown(ctx context.Context) error {
 	}
 	return queue.ErrLeaseLost
 }
+
+// suspectsBytes keeps a list within what Kafka stores in one step, however its keys are escaped.
+const suspectsBytes = 32 << 10
 
 type suspects struct {
 	Topic string   `json:"topic"`

@@ -26,10 +26,9 @@ func (m *mirror) Prepare(ctx context.Context, tables []*schema.Table) (ceiling u
 	if err != nil {
 		return 0, err
 	}
-	if m.shape.Built() {
-		if err := stored.Put(ctx, m.options.Log, shapeKey(m.physical), time.Now().UnixNano()); err != nil {
-			return 0, err
-		}
+	// A flat index builds documents too: those of rows that travel as their keys.
+	if err := stored.Put(ctx, m.options.Log, shapeKey(m.physical), time.Now().UnixNano()); err != nil {
+		return 0, err
 	}
 	superseded := false
 	err = m.edit(ctx, func(e *entry) error {

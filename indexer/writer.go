@@ -66,7 +66,8 @@ func (ws *Writers) start(ctx context.Context, t target) (*writer, error) {
 	w.consumer, err = o.Log.Subscribe(ctx, queue.Subscription{
 		Group: t.Group, Topic: t.Topic, Mode: o.Consumer.Mode, Lease: o.Consumer.InvisibleTime, Rate: o.Consumer.Rate,
 		Allocation: queue.Allocation{
-			Strategy: o.Consumer.Allocate, Queues: o.Consumer.Queues, Room: o.Consumer.Room, Rooms: o.Consumer.Rooms, VirtualNodes: o.Consumer.VirtualNodes,
+			Strategy: o.Consumer.Allocate, Queues: o.Consumer.Queues, Room: o.Consumer.Room, Rooms: o.Consumer.Rooms,
+			QueueRooms: o.Consumer.QueueRooms, Within: o.Consumer.Within, VirtualNodes: o.Consumer.VirtualNodes,
 		},
 		Listener: func(d queue.Delivery) { w.receive(working, d) },
 		OnError:  func(error) { w.lost.Store(true) },

@@ -15,12 +15,12 @@ func TestKillsKeepEqualAndForward(t *testing.T) {
 	for name, pool := range map[string]bool{"pool on": true, "pool off": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			killTwentyTimes(t, servers.PrivateMySQL(t, servers.MySQLOptions{GTID: !pool}), pool)
+			killTwentyTimes(t, servers.PrivateMySQL(t, servers.MySQLOptions{GTID: !pool}), func(p *harness.Pipeline) { p.Set("queue.transient_pool", pool) })
 		})
 	}
 }
 
-func killTwentyTimes(t *testing.T, server *servers.MySQLServer, pool bool) {
+func killTwentyTimes(t *testing.T, server *servers.MySQLServer, configure func(*harness.Pipeline)) {
 	t.Helper()
 	const (
 		rows, copyRate        = 20000, 2000
@@ -29,7 +29,7 @@ func killTwentyTimes(t *testing.T, server *servers.MySQLServer, pool bool) {
 	)
 	random := harness.Random(t)
 	p, index := counters(t, server, rows)
-	p.Set("queue.transient_pool", pool)
+	configure(p)
 	p.Set("source.copy_rate", copyRate)
 	p.Set("indexes."+index+".settings", map[string]any{"gc_deletes": engineRemembersDelete.String()})
 	front := p.ProxyTarget()

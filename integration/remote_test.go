@@ -2,6 +2,8 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 	"tailrace/integration/proxy"
 	"tailrace/integration/servers"
 	"tailrace/lagmon/report"
+	"tailrace/queue"
 )
 
 const remoteLease = 2 * time.Second
@@ -64,6 +67,63 @@ func TestIndexersJoinDieAndHang(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestIndexersKeepToTheirRooms(t *testing.T) {
+	t.Parallel()
+	p, index := counters(t, servers.MySQL(t), 100)
+	p.Set("queue.queues", 6)
+	p.Set("consumer", map[string]any{"allocate": "nearby", "room": "east", "queue_rooms": "east, east, west", "within": "circle"})
+	p.Start("--role", "source")
+	east := p.StartIndexer()
+	p.Env = []string{"TAILRACE_CONSUMER_ROOM=west"}
+	west := p.StartIndexer()
+	ownersAre := func(owners ...*harness.Process) {
+		p.Eventually("each queue has its owner", func() bool {
+			var queues []report.Queue
+			right := lagGetJSON(fmt.Sprintf("http://%s/v1/queues?index=%s", p.Listen(), index), &queues)
+			for i, owner := range owners {
+				right = right && (owner == nil && queues[i].Owner == "" || owner != nil && strings.Contains(queues[i].Owner, fmt.Sprintf(":%d#", owner.PID())))
+			}
+			return right
+		})
+	}
+	ownersAre(east, east, west, east, east, west)
+	p.RequireEqual()
+
+	east.Stop()
+	west.Stop()
+	p.Env = []string{"TAILRACE_CONSUMER_ALLOCATE=room", "TAILRACE_CONSUMER_ROOMS=west"}
+	west = p.StartIndexer()
+	ownersAre(nil, nil, west, nil, nil, west)
+}
+
+func TestBrokerTakesAnAppendOverTheLimitOfOtherRoutes(t *testing.T) {
+	t.Parallel()
+	p, _ := counters(t, servers.MySQL(t), 1)
+	startEqual(p)
+	client, err := queue.Dial("http://"+p.Listen(), "", nil)
+	harness.Must(t, err)
+	defer client.Close()
+	var batch queue.Batch
+	batch.Put("another program's", make([]byte, 3<<20))
+	harness.Must(t, client.Append(t.Context(), &batch))
+}
+
+func TestControlsSayTryAgainWhileStarting(t *testing.T) {
+	t.Parallel()
+	p, _ := counters(t, servers.MySQL(t), 1)
+	nobody, err := servers.FreeAddr()
+	harness.Must(t, err)
+	p.Set("source.url", p.Database.URLAt(nobody))
+	p.Start()
+	p.AwaitState("unknown")
+	for _, route := range []string{"POST pause/read", "POST resume/index", "GET parked", "POST parked/retry", "GET trace?index=a&id=1"} {
+		method, path, _ := strings.Cut(route, " ")
+		if code, body := lagRequest(method, "http://"+p.Listen()+"/v1/"+path); code != http.StatusServiceUnavailable {
+			t.Errorf("%s answers %d: %s", route, code, body)
+		}
+	}
 }
 
 // The engine has forgotten the delete by the time that the frozen indexer's write reaches it.

@@ -6,10 +6,11 @@ import (
 	"time"
 )
 
-// Controls wrap these errors to have the API answer 404 and 400.
+// Controls wrap these errors to have the API answer 404, 400 and 503.
 var (
 	ErrNotFound   = errors.New("not found")
 	ErrBadRequest = errors.New("bad request")
+	ErrStarting   = errors.New("tailrace is still starting; try again in a moment")
 )
 
 // Controls are the parts of the pipeline that show keys or change state.

@@ -120,9 +120,12 @@ func (m *Monitor) Run(ctx context.Context) error {
 // Handler serves the dashboard, the API and the metrics.
 func (m *Monitor) Handler() http.Handler { return m.handler }
 
+// Access is the rule for routes that show keys or change state.
+type Access = guard.Rule
+
 // Guard puts the access rule before next, and limits request bodies to 1 MiB.
 func (m *Monitor) Guard(next http.Handler) http.Handler {
-	return guard.Rule{Token: m.options.Token, Loopback: m.options.Loopback}.Wrap(next)
+	return Access{Token: m.options.Token, Loopback: m.options.Loopback}.Wrap(next)
 }
 
 // ObserveAppend records how long one append to the queue took.

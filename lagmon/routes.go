@@ -32,10 +32,7 @@ const (
 	maxParked     = 100_000
 )
 
-var (
-	errStarting = errors.New("tailrace is still starting; try again in a moment")
-	pausable    = []string{"read", "commit", "dispatch", "pull", "index", "copy"}
-)
+var pausable = []string{"read", "commit", "dispatch", "pull", "index", "copy"}
 
 // A requestError is ErrBadRequest with words of its own.
 type requestError string
@@ -67,7 +64,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		code = http.StatusNotFound
 	case errors.Is(err, ErrBadRequest):
 		code = http.StatusBadRequest
-	case errors.Is(err, errStarting), errors.Is(err, errStopping), errors.Is(err, errCrowded), errors.Is(err, context.Canceled):
+	case errors.Is(err, ErrStarting), errors.Is(err, errStopping), errors.Is(err, errCrowded), errors.Is(err, context.Canceled):
 		code = http.StatusServiceUnavailable
 	}
 	guard.Refuse(w, code, err.Error())

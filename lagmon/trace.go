@@ -19,7 +19,7 @@ func (m *Monitor) find(name string) (*watched, Index, error) {
 	if w := m.byName[name]; w != nil {
 		return w, w.Index, nil
 	} else if !m.ready {
-		return nil, Index{}, errStarting
+		return nil, Index{}, ErrStarting
 	}
 	return nil, Index{}, fmt.Errorf("index %q: %w; `tailrace status` lists the indexes", name, ErrNotFound)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"time"
 
 	"tailrace/queue/internal/disk"
 	"tailrace/queue/internal/group"
@@ -98,15 +97,7 @@ func (b *Broker) DeleteGroup(ctx context.Context, group string) error {
 
 // Append implements Queue. Every topic must exist. If ctx ends while a synchronous flush is awaited, the batch stays.
 func (b *Broker) Append(ctx context.Context, batch *Batch) error {
-	if b.options.OnAppend == nil {
-		return b.store.Append(ctx, &batch.entries)
-	}
-	start := time.Now()
-	err := b.store.Append(ctx, &batch.entries)
-	if err == nil {
-		b.options.OnAppend(time.Since(start))
-	}
-	return err
+	return b.store.Append(ctx, &batch.entries)
 }
 
 // Commit implements Queue. It waits while the stage commit is paused.

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 		runSleeper(address, mode)
 		return
 	}
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/exec.(*Cmd).Wait")) // Kafka ends with this process
 }
 
 const mebibyte = 1 << 20

@@ -32,8 +32,6 @@ type Options struct {
 	// GroupExpiry is how long an outside group may go without a consumer: 24 hours by default.
 	GroupExpiry time.Duration
 	Logger      *zap.Logger
-	// OnAppend is told how long each successful Append took.
-	OnAppend func(time.Duration)
 }
 
 const minDisk = 1 << 20

@@ -81,14 +81,15 @@ func TestWritersWaitForDispatch(t *testing.T) {
 
 func TestSynchronousAppendsAreFlushedAndTimed(t *testing.T) {
 	var timed atomic.Int32
-	broker := openReal(t, queue.Options{SyncFlush: true, TransientPool: true, OnAppend: func(time.Duration) { timed.Add(1) }})
+	broker := openReal(t, queue.Options{SyncFlush: true, TransientPool: true})
+	router := queue.NewRouter(broker, queue.RouterOptions{Source: true, OnAppend: func(time.Duration) { timed.Add(1) }})
 	kit := queuetest.NewKit(t, broker, "t", 2)
 	var writers sync.WaitGroup
 	for range 8 {
 		writers.Go(func() {
 			for range 5 {
 				before := broker.Log().Wrote
-				assert.NoError(t, broker.Append(t.Context(), numberedBatch(0, 1)))
+				assert.NoError(t, router.Append(t.Context(), numberedBatch(0, 1)))
 				assert.Greater(t, broker.Log().Flushed, before)
 			}
 		})

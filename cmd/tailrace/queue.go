@@ -21,7 +21,7 @@ func init() { register(newQueueCommand) }
 func newQueueCommand() *cobra.Command {
 	command := &cobra.Command{Use: "queue", Short: "Look into the broker and manage its topics and groups"}
 	command.AddCommand(newQueueTopicsCommand(), newQueueGroupsCommand(), newQueueTailCommand(), newQueueQueryCommand(),
-		newQueueResetCommand(), newQueueDeleteGroupCommand(), newQueueGrowCommand())
+		newQueueResetCommand(), newQueueDeleteGroupCommand(), newQueueGrowCommand(), newQueueMigrateCommand())
 	addClientFlags(command)
 	addJSONFlag(command)
 	return command

@@ -30,7 +30,7 @@ func newRunCommand() *cobra.Command {
 			})
 		},
 	}
-	command.Flags().StringVar(&role, "role", string(pipeline.All), "all, source (reads MySQL and serves the broker) or indexer (writes for the broker at queue.url)")
+	command.Flags().StringVar(&role, "role", string(pipeline.All), "all, source (reads MySQL and serves the broker) or indexer (writes for queue.url or queue.kafka)")
 	addConfigFlags(command)
 	return command
 }

@@ -224,3 +224,18 @@ func (c *KafkaCluster) Admin(t testing.TB) *kadm.Client {
 	t.Cleanup(client.Close)
 	return kadm.NewClient(client)
 }
+
+// AwaitInSync returns once every replica of every partition is in step, so that a node may fail.
+func (c *KafkaCluster) AwaitInSync(t testing.TB) {
+	t.Helper()
+	admin := c.Admin(t)
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
+		topics, err := admin.ListTopicsWithInternal(t.Context())
+		inSync := err == nil
+		topics.EachPartition(func(p kadm.PartitionDetail) { inSync = inSync && len(p.ISR) == len(c.Nodes) })
+		if inSync {
+			return
+		}
+	}
+	t.Fatal("Kafka's replicas have not caught up")
+}

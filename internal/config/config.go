@@ -57,7 +57,10 @@ type Queue struct {
 	URL           string
 	TLS           *tls.Config // for URL
 	Retention     time.Duration
-	Kafka         *Kafka // nil for the embedded broker
+	Kafka         *Kafka  // nil for the embedded broker
+	Clusters      []Kafka // those that topics may move to, where they need TLS or a login
+	// Name starts the names of all that is in Kafka. Advertise is the URL at which standbys reach this process, if set.
+	Name, Advertise string
 }
 
 // Kafka is a cluster that stands in for the embedded broker.
@@ -78,6 +81,8 @@ type Consumer struct {
 	Queues        []int         // for "config": the queues that this process takes
 	Room          string        // for "nearby": where this process runs
 	Rooms         []string      // for "room": the rooms whose queues it takes
+	QueueRooms    []string      // for "room" and "nearby": the room of queue 0, 1 and so on, repeated
+	Within        string        // for "nearby": the strategy inside a room
 	VirtualNodes  int           // for "hash"
 	InvisibleTime time.Duration // for the mode "pop"
 	Rate          int           // messages a second; 0 for no limit

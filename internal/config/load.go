@@ -120,10 +120,10 @@ func (r *reader) config() (*Config, error) {
 		Listen:  r.listen(root.get("listen")),
 		Token:   r.headerSecret(root, "token"),
 		TLS:     r.serverTLS(root.get("tls")),
-		Queue:   r.queue(root.get("queue")),
 		Verify:  r.verify(root.get("verify")),
 		Log:     r.log(root.get("log")),
 	}
+	c.Queue = r.queue(root.get("queue"), c.Source.Database)
 	c.Consumer = r.consumer(root.get("consumer"), c.Queue)
 	c.Indexes = r.indexes(root.get("indexes"), c.Source.Database)
 	if c.Indexes == nil {

@@ -91,8 +91,8 @@ func TestDefaults(t *testing.T) {
 	c, err := Parse("/etc/t.yaml", []byte(minimal+"queue:\ntoken:\n"), env())
 	require.NoError(t, err)
 	assert.Equal(t, []any{"tailrace-data", "127.0.0.1:8470", 4}, []any{c.DataDir, c.Listen, c.Source.MaxConnections})
-	assert.Equal(t, Queue{TransientPool: true, MaxDisk: 20 << 30, Queues: 8, Retention: 72 * time.Hour}, c.Queue)
-	assert.Equal(t, Consumer{Mode: "push", Allocate: "average", VirtualNodes: 10, InvisibleTime: 15 * time.Second}, c.Consumer)
+	assert.Equal(t, Queue{TransientPool: true, MaxDisk: 20 << 30, Queues: 8, Retention: 72 * time.Hour, Name: "tailrace-shop"}, c.Queue)
+	assert.Equal(t, Consumer{Mode: "push", Allocate: "average", Within: "average", VirtualNodes: 10, InvisibleTime: 15 * time.Second}, c.Consumer)
 }
 
 func TestFileReadsTheSameHoweverSaved(t *testing.T) {

@@ -45,10 +45,8 @@ func (c *controls) setPaused(stage string, paused bool) error {
 		defer cancel()
 		err = publishPause(ctx, c.log, paused)
 	case "commit", "dispatch", "pull":
-		if paused {
-			err = c.broker.Pause(stage)
-		} else {
-			err = c.broker.Resume(stage)
+		if err = c.log.SetPaused(stage, paused); errors.Is(err, queue.ErrInvalid) {
+			err = kindOf{err, lagmon.ErrBadRequest}
 		}
 	default:
 		err = fmt.Errorf("%w: the stage %q cannot be paused", lagmon.ErrBadRequest, stage)
@@ -108,7 +106,7 @@ func (c *controls) RetryParked(ctx context.Context, index string, ids []string) 
 	return count, forMonitor(err)
 }
 
-func (c *controls) Changes(_ context.Context, index, id string) (changes []lagmon.Change, err error) {
+func (c *controls) Changes(ctx context.Context, index, id string) (changes []lagmon.Change, err error) {
 	stages, err := (*watched)(c).stages()
 	if err != nil {
 		return nil, err
@@ -117,7 +115,7 @@ func (c *controls) Changes(_ context.Context, index, id string) (changes []lagmo
 	if err != nil {
 		return nil, forMonitor(err)
 	}
-	matches, err := c.broker.Query(topic, change.ID([]byte(id)), 0)
+	matches, err := c.log.Query(ctx, topic, change.ID([]byte(id)), 0)
 	for _, match := range matches {
 		var record change.Record
 		if err := record.Parse(match.Body); err != nil {

@@ -2,11 +2,10 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,21 +42,37 @@ type Options struct {
 	Logger  *zap.Logger
 }
 
-// A pipeline is one run of the source's side, from opening the log to closing it.
-type pipeline struct {
+// A process holds what outlasts a term as the source.
+type process struct {
 	Options
-	log     queue.Queue
-	broker  *queue.Broker
 	db      *binlog.Database
 	engine  *indexer.Engine
-	monitor *lagmon.Monitor
 	writers *indexer.Writers // nil in the role source
+	seat    string           // the machine and the address that it listens at, which no live process shares
+}
+
+// A home is the queue that holds the state: the embedded broker, or Kafka while this process leads it.
+type home interface {
+	queue.Queue
+	Failed() <-chan struct{}
+	Err() error
+}
+
+// A pipeline is one term as the source: for as long as the embedded broker is open, or this process leads in Kafka.
+type pipeline struct {
+	*process
+	home    home
+	log     *queue.Router
+	monitor *lagmon.Monitor
 
 	started  atomic.Pointer[started]
 	starting atomic.Pointer[string] // what the start is waiting for
 
 	pausing sync.Mutex
 	paused  map[string]time.Time
+
+	counting sync.Mutex
+	counts   map[lagmon.Lane]uint64
 }
 
 // started holds the stages that need the servers to have answered.
@@ -71,16 +86,13 @@ var errRestart = errors.New("restarting")
 
 // Run works until the context ends, then drains and returns nil. It fails only on what waiting cannot cure.
 func Run(ctx context.Context, options Options) error {
-	if options.Role == Indexer {
-		return runIndexer(ctx, options)
-	}
 	for {
-		err := (&pipeline{Options: options, paused: map[string]time.Time{}}).run(ctx)
+		err := runOnce(ctx, options)
 		switch {
-		case ctx.Err() != nil && (err == nil || errors.Is(err, context.Canceled)):
+		case ctx.Err() != nil && (err == nil || errors.Is(err, context.Canceled) || errors.Is(err, errRestart)):
 			options.Logger.Info("stopped")
 			return nil
-		case errors.Is(err, queue.ErrDamaged):
+		case errors.Is(err, queue.ErrDamaged) && options.Config.Queue.Kafka == nil && options.Role != Indexer:
 			if err := setAside(options, err); err != nil {
 				return err
 			}
@@ -90,51 +102,61 @@ func Run(ctx context.Context, options Options) error {
 	}
 }
 
-func queueDir(settings *config.Config) string { return filepath.Join(settings.DataDir, "queue") }
-
-// setAside gives up a damaged log. All in it can be had from MySQL again.
-func setAside(options Options, damage error) error {
-	dir := queueDir(options.Config)
-	options.Logger.Error("the data directory is damaged; setting it aside, and copying every table again",
-		zap.Error(damage), zap.String("kept_as", dir+".damaged"))
-	if err := errors.Join(os.RemoveAll(dir+".damaged"), os.Rename(dir, dir+".damaged")); err != nil {
-		return fmt.Errorf("%w; and it cannot be set aside, so remove %s yourself: %w", damage, dir, err)
-	}
-	return nil
-}
-
-func (p *pipeline) run(ctx context.Context) (err error) {
-	if err := p.open(ctx); err != nil {
-		return err
-	}
-	defer func() {
-		p.engine.Close()
-		p.db.Close()
-		if failure := p.broker.Err(); failure != nil {
-			err = fmt.Errorf("%w after the broker failed: %w", errRestart, failure)
-			p.Logger.Error("the broker has failed; opening it again", zap.Error(failure))
-			_ = pace.Sleep(ctx, time.Second)
-		}
-		err = errors.Join(err, p.log.Close())
-	}()
-	server, err := p.listen(ctx)
+func runOnce(ctx context.Context, options Options) error {
+	engine, err := indexer.Connect(ctx, options.Config.Target)
 	if err != nil {
 		return err
 	}
+	defer engine.Close()
+	p := &process{Options: options, engine: engine, db: binlog.Connect(options.Config.Source)}
+	defer p.db.Close()
+	switch {
+	case p.Config.Queue.Kafka != nil:
+		return p.runOnKafka(ctx)
+	case p.Role == Indexer:
+		return p.runIndexer(ctx)
+	}
+	return p.runEmbedded(ctx)
+}
 
+func (p *process) hireWriters(log queue.Queue, remote bool) {
+	p.writers = indexer.NewWriters(indexer.WriterOptions{
+		Log: log, Engine: p.engine, Database: p.db, Consumer: p.Config.Consumer, Remote: remote, Logger: p.Logger,
+	})
+}
+
+// newPipeline keeps the monitor's files in monitorDir, or with an empty one keeps none.
+func (p *process) newPipeline(home home, monitorDir string) (_ *pipeline, err error) {
+	line := &pipeline{process: p, home: home, paused: map[string]time.Time{}, counts: map[lagmon.Lane]uint64{}}
+	line.log = queue.NewRouter(home, queue.RouterOptions{
+		Source: true, Reach: p.reach, Logger: p.Logger, OnAppend: func(took time.Duration) { line.monitor.ObserveAppend(took) },
+	})
+	line.monitor, err = lagmon.New(lagmon.Options{
+		Pipeline: (*watched)(line), Controls: (*controls)(line), Dir: monitorDir, HiddenStages: line.log.HiddenStages(),
+		Token: p.Config.Token, Loopback: isLoopback(p.Config.Listen), Version: p.Version, Logger: p.Logger,
+	})
+	return line, err
+}
+
+// A task runs until its context ends.
+type task func(context.Context) error
+
+// run is the source until ctx ends or the queue fails. It also runs serve throughout, and write once it has started.
+func (p *pipeline) run(ctx context.Context, serve, write task) error {
 	// The source stops with ctx. The rest goes on until what it has appended is written.
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	group, running := errgroup.WithContext(lasting)
-	group.Go(func() error { return server.serve(running) })
+	group.Go(func() error { return serve(running) })
 	group.Go(func() error { return p.monitor.Run(running) })
 	group.Go(func() error {
 		select {
-		case <-p.broker.Failed():
-			return p.broker.Err()
+		case <-p.home.Failed():
+		case <-p.log.Failed():
 		case <-running.Done():
 			return nil
 		}
+		return errRestart
 	})
 	group.Go(func() error {
 		defer stop()
@@ -145,8 +167,8 @@ func (p *pipeline) run(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if p.writers != nil {
-			group.Go(func() error { return ignoreCancel(p.writers.Run(running)) })
+		if write != nil {
+			group.Go(func() error { return ignoreCancel(write(running)) })
 		}
 		err = p.read(reading, stages)
 		if ctx.Err() != nil {
@@ -154,7 +176,45 @@ func (p *pipeline) run(ctx context.Context) (err error) {
 		}
 		return err
 	})
-	return group.Wait()
+	err := group.Wait()
+	failure := cmp.Or(p.home.Err(), p.log.Err())
+	if err = errors.Join(err, p.log.Close()); failure == nil {
+		return err
+	}
+	return p.afterFailure(ctx, failure)
+}
+
+// afterFailure decides whether a queue that has failed is opened again.
+func (p *process) afterFailure(ctx context.Context, failure error) error {
+	switch {
+	case isFinal(failure):
+		return failure
+	case errors.Is(failure, queue.ErrDeposed):
+		p.Logger.Warn("another source has taken over", zap.Error(failure))
+	default:
+		p.Logger.Error("the queue has failed; opening it again", zap.Error(failure))
+		_ = pace.Sleep(ctx, time.Second)
+	}
+	return fmt.Errorf("%w after the queue failed: %w", errRestart, failure)
+}
+
+func isFinal(err error) bool {
+	return errors.Is(err, queue.ErrKafkaRefused) || errors.Is(err, queue.ErrNewerFormat) || errors.Is(err, queue.ErrInvalid)
+}
+
+// awaitKafka repeats a step until it succeeds, or fails in a way that waiting cannot cure.
+func (p *process) awaitKafka(ctx context.Context, step func() error, failed func(error)) error {
+	var refusal error
+	err := pace.Retry(ctx, func() (err error) {
+		if err = step(); isFinal(err) {
+			refusal, err = err, nil
+		}
+		return err
+	}, func(err error) {
+		p.Logger.Warn("waiting for Kafka", zap.Error(err))
+		failed(err)
+	})
+	return cmp.Or(err, refusal)
 }
 
 func ignoreCancel(err error) error {
@@ -164,46 +224,13 @@ func ignoreCancel(err error) error {
 	return err
 }
 
-func (p *pipeline) open(ctx context.Context) (err error) {
-	settings := p.Config
-	if settings.Queue.Kafka != nil {
-		return errors.New("queue.kafka is not supported by this version: remove it to use the embedded broker")
-	}
-	if p.engine, err = indexer.Connect(ctx, settings.Target); err != nil {
-		return err
-	}
-	p.db = binlog.Connect(settings.Source)
-	var monitor atomic.Pointer[lagmon.Monitor]
-	p.broker, err = queue.Open(queue.Options{
-		Dir: queueDir(settings), SyncFlush: settings.Queue.SyncFlush, TransientPool: settings.Queue.TransientPool,
-		MaxDisk: settings.Queue.MaxDisk, Queues: settings.Queue.Queues, Retention: settings.Queue.Retention, Logger: p.Logger,
-		OnAppend: func(took time.Duration) {
-			if m := monitor.Load(); m != nil {
-				m.ObserveAppend(took)
-			}
-		},
-	})
-	if err != nil {
-		return err
-	}
-	p.log = p.broker
-	p.monitor, err = lagmon.New(lagmon.Options{
-		Pipeline: (*watched)(p), Controls: (*controls)(p), Dir: filepath.Join(settings.DataDir, "monitor"),
-		Token: settings.Token, Loopback: isLoopback(settings.Listen), Version: p.Version, Logger: p.Logger,
-	})
-	if err != nil {
-		return errors.Join(err, p.log.Close())
-	}
-	monitor.Store(p.monitor)
-	if p.Role == All {
-		p.writers = indexer.NewWriters(indexer.WriterOptions{Log: p.log, Engine: p.engine, Database: p.db, Consumer: settings.Consumer, Logger: p.Logger})
-	}
-	return nil
-}
-
 // start waits for the servers, checks the rules against them, and connects the source to the indexes.
 func (p *pipeline) start(ctx context.Context) (*started, error) {
 	waitingFor := func(what string) { p.starting.Store(&what) }
+	err := p.awaitKafka(ctx, func() error { return p.log.Recover(ctx) }, func(err error) { waitingFor("starting: " + err.Error()) })
+	if err != nil {
+		return nil, err
+	}
 	waitingFor("starting: waiting for MySQL at " + p.Config.Source.Address)
 	if err := p.db.Await(ctx, p.Logger); err != nil {
 		return nil, err
@@ -223,7 +250,7 @@ func (p *pipeline) start(ctx context.Context) (*started, error) {
 	}
 	claims := keeper.Claims(p.Config.Target.URLs[0].String())
 	waitingFor("starting: making sure that no other Tailrace keeps these indexes")
-	source, err := binlog.Open(ctx, binlog.Options{Database: p.db, Log: p.log, Feeds: feeds, Claims: claims, Logger: p.Logger})
+	source, err := binlog.Open(ctx, binlog.Options{Database: p.db, Log: p.log, Feeds: feeds, Claims: claims, Carries: p.log.Carries, Logger: p.Logger})
 	if err != nil {
 		return nil, err
 	}
@@ -238,6 +265,7 @@ func (p *pipeline) start(ctx context.Context) (*started, error) {
 func (p *pipeline) read(ctx context.Context, stages *started) error {
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return stages.source.Run(running) })
+	group.Go(func() error { return p.log.Run(running, stages.source.Recopy) })
 	group.Go(func() error { return ignoreCancel(stages.keeper.Run(running)) })
 	group.Go(func() error { return ignoreCancel(p.verifyOnSchedule(running, stages.keeper)) })
 	group.Go(func() error { return ignoreCancel(p.watchForTables(running, stages.keeper)) })

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"net/url"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"tailrace/binlog"
-	"tailrace/indexer"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
 	"tailrace/internal/stored"
@@ -19,39 +16,66 @@ import (
 )
 
 // runIndexer writes whatever another process's broker lists. The rules come from there, so that all indexers agree.
-func runIndexer(ctx context.Context, options Options) error {
-	settings, logger := options.Config, options.Logger
-	address := brokerAddress(settings)
-	log, err := queue.Dial(address, settings.Token, settings.Queue.TLS)
+func (p *process) runIndexer(ctx context.Context) error {
+	address := brokerAddress(p.Config)
+	client, err := queue.Dial(address, p.Config.Token, p.Config.Queue.TLS)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = log.Close() }() // the broker takes back what a silent consumer holds
-	engine, err := indexer.Connect(ctx, settings.Target)
-	if err != nil {
-		return err
+	defer func() { _ = client.Close() }() // the broker takes back what a silent consumer holds
+	p.Logger.Info("indexing for a broker", zap.String("broker", address))
+	tasks := []task{func(running context.Context) error { return p.finishWriting(ctx, running) }}
+	// It answers probes, unless the address is the broker's own or another indexer's.
+	_, port, _ := net.SplitHostPort(p.Config.Listen)
+	if parsed, err := url.Parse(address); err != nil || !isLoopback(parsed.Host) || parsed.Port() != port {
+		if server, err := p.listen(ctx, healthRoutes()); err != nil {
+			p.Logger.Warn("not answering health probes", zap.Error(errors.Unwrap(err)))
+		} else {
+			tasks = append(tasks, server.serve)
+		}
 	}
-	defer engine.Close()
-	db := binlog.Connect(settings.Source)
-	defer db.Close()
-	writers := indexer.NewWriters(indexer.WriterOptions{Log: log, Engine: engine, Database: db, Consumer: settings.Consumer, Remote: true, Logger: logger})
+	return p.index(ctx, client, tasks...)
+}
 
+// index runs writers that any source may feed, and the tasks, until one of those returns.
+func (p *process) index(ctx context.Context, home queue.Queue, tasks ...task) error {
+	log := queue.NewRouter(home, queue.RouterOptions{Reach: p.reach, Logger: p.Logger})
+	defer func() { _ = log.Close() }() // it reports nothing
+	p.hireWriters(log, true)
+	return runTogether(ctx, append(tasks, p.writers.Run,
+		func(running context.Context) error { return followPause(running, log, &p.writers.Indexing) },
+		func(running context.Context) error {
+			if failure := log.Run(running, nil); failure != nil {
+				return p.afterFailure(running, failure)
+			}
+			return nil
+		})...)
+}
+
+// runTogether runs the tasks until one of them returns. The end of ctx does not stop them.
+func runTogether(ctx context.Context, tasks ...task) error {
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	group, running := errgroup.WithContext(lasting)
-	group.Go(func() error { return writers.Run(running) })
-	group.Go(func() error { return followPause(running, log, &writers.Indexing) })
-	group.Go(func() error { return serveHealth(running, settings, address, logger) })
-	logger.Info("indexing for a broker", zap.String("broker", address))
+	var group errgroup.Group
+	for _, each := range tasks {
+		group.Go(func() error {
+			defer stop()
+			return ignoreCancel(each(lasting))
+		})
+	}
+	return group.Wait()
+}
+
+// finishWriting waits until ctx ends, and then lets the writers finish what they hold.
+func (p *process) finishWriting(ctx, running context.Context) error {
 	select {
 	case <-running.Done():
 	case <-ctx.Done():
 		draining, cancel := context.WithTimeout(running, drainTimeout)
-		_ = pace.Poll(draining, func() (bool, error) { return writers.Idle(), nil }) // other indexers take what is left
-		cancel()
+		defer cancel()
+		_ = pace.Poll(draining, func() (bool, error) { return p.writers == nil || p.writers.Idle(), nil }) // other indexers take what is left
 	}
-	stop()
-	return ignoreCancel(group.Wait())
+	return nil
 }
 
 // brokerAddress defaults to the file's own listen, so that one file serves both roles on one machine.
@@ -87,22 +111,4 @@ func followPause(ctx context.Context, log queue.Queue, gate *pace.Gate) error {
 			return err
 		}
 	}
-}
-
-// serveHealth answers probes, unless the address is the broker's own or another indexer's.
-func serveHealth(ctx context.Context, settings *config.Config, broker string, logger *zap.Logger) error {
-	_, port, _ := net.SplitHostPort(settings.Listen)
-	if parsed, err := url.Parse(broker); err == nil && isLoopback(parsed.Host) && parsed.Port() == port {
-		return nil
-	}
-	routes := http.NewServeMux()
-	for _, path := range []string{"GET /healthz", "GET /readyz"} {
-		routes.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
-	}
-	server, err := newServer(ctx, settings, routes, logger)
-	if err != nil {
-		logger.Warn("not answering health probes", zap.Error(errors.Unwrap(err)))
-		return nil
-	}
-	return server.serve(ctx)
 }

@@ -8,11 +8,13 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
 	"time"
 
 	"go.uber.org/zap"
 
 	"tailrace/internal/config"
+	"tailrace/lagmon"
 )
 
 type server struct {
@@ -26,11 +28,14 @@ func isLoopback(address string) bool {
 	return host == "localhost" || err == nil && ip.IsLoopback()
 }
 
-func newServer(ctx context.Context, settings *config.Config, handler http.Handler, logger *zap.Logger) (*server, error) {
+func (p *process) listen(ctx context.Context, handler http.Handler) (*server, error) {
+	settings, logger := p.Config, p.Logger
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", settings.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("%w. To fix it: stop the program that has the address, or choose another with `listen`", err)
 	}
+	machine, _ := os.Hostname() // the address tells enough on one machine
+	p.seat = machine + " " + listener.Addr().String()
 	scheme := "http://"
 	if settings.TLS != nil {
 		listener, scheme = tls.NewListener(listener, settings.TLS), "https://"
@@ -52,12 +57,25 @@ func (s *server) serve(ctx context.Context) error {
 	return nil
 }
 
-func (p *pipeline) listen(ctx context.Context) (*server, error) {
+func access(settings *config.Config) lagmon.Access {
+	return lagmon.Access{Token: settings.Token, Loopback: isLoopback(settings.Listen)}
+}
+
+func (p *pipeline) routes() http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("/", p.monitor.Handler())
-	routes.Handle("/v1/queue/", p.monitor.Guard(p.broker.Handler()))
+	routes.Handle("/v1/queue/", access(p.Config).Admit(p.log.Handler())) // an append may be far larger than other requests
 	routes.Handle("POST /v1/resync", p.monitor.Guard(p.operation(resync)))
 	routes.Handle("POST /v1/reindex", p.monitor.Guard(p.operation(reindex)))
 	routes.Handle("POST /v1/verify", p.monitor.Guard(p.operation(verify)))
-	return newServer(ctx, p.Config, routes, p.Logger)
+	return routes
+}
+
+// healthRoutes answer probes in a process that has no monitor.
+func healthRoutes() *http.ServeMux {
+	routes := http.NewServeMux()
+	for _, path := range []string{"GET /healthz", "GET /readyz"} {
+		routes.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
+	}
+	return routes
 }

@@ -18,9 +18,9 @@ func (w *watched) stages() (*started, error) {
 		return stages, nil
 	}
 	if what := w.starting.Load(); what != nil {
-		return nil, errors.New(*what)
+		return nil, kindOf{errors.New(*what), lagmon.ErrStarting}
 	}
-	return nil, errors.New("starting")
+	return nil, kindOf{errors.New("starting"), lagmon.ErrStarting}
 }
 
 func (w *watched) Sample(ctx context.Context) (lagmon.Head, error) {
@@ -66,7 +66,8 @@ func (w *watched) Indexes() (indexes []lagmon.Index, ready bool) {
 			if writer.Problem != "" {
 				index.Problem = writer.Problem
 			}
-		} else {
+		}
+		if w.writers == nil || w.Config.Queue.Kafka != nil {
 			index.Written = w.finished(index.Documents)
 		}
 		for _, job := range status.Jobs {
@@ -81,11 +82,16 @@ func (w *watched) Indexes() (indexes []lagmon.Index, ready bool) {
 
 // finished stands in for the count of documents that other processes have written.
 func (w *watched) finished(lane lagmon.Lane) (count uint64) {
-	offsets, _ := w.log.Offsets(context.Background(), lane.Group, lane.Topic) // a lane that is gone counts nothing
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Millisecond) // Kafka is asked only the first time
+	defer cancel()
+	offsets, _ := w.log.Offsets(ctx, lane.Group, lane.Topic) // without an answer the last count stands
 	for _, queue := range offsets {
 		count += uint64(queue.Finished) //nolint:gosec // never negative
 	}
-	return count
+	w.counting.Lock()
+	defer w.counting.Unlock()
+	w.counts[lane] = max(w.counts[lane], count)
+	return w.counts[lane]
 }
 
 func (w *watched) Offsets(ctx context.Context, lane lagmon.Lane) ([]lagmon.Offsets, error) {

@@ -20,8 +20,20 @@ type Rule struct {
 	Loopback bool
 }
 
-// Wrap puts the rule before next.
+// Wrap puts the rule before next, and limits request bodies to MaxBody.
 func (rule Rule) Wrap(next http.Handler) http.Handler {
+	return rule.Admit(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength > MaxBody {
+			Refuse(w, http.StatusRequestEntityTooLarge, "the request body is over 1 MiB")
+			return
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, MaxBody)
+		next.ServeHTTP(w, r)
+	}))
+}
+
+// Admit puts the rule before a handler that has limits of its own.
+func (rule Rule) Admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case crossSite(r):
@@ -36,10 +48,7 @@ func (rule Rule) Wrap(next http.Handler) http.Handler {
 		case rule.Token == "" && !localName(r.Host):
 			// Any site can point its own name at 127.0.0.1, and its page then counts as the same origin.
 			Refuse(w, http.StatusForbidden, "without a token this answers only to localhost or a loopback address: use one, or set token")
-		case r.ContentLength > MaxBody:
-			Refuse(w, http.StatusRequestEntityTooLarge, "the request body is over 1 MiB")
 		default:
-			r.Body = http.MaxBytesReader(w, r.Body, MaxBody)
 			next.ServeHTTP(w, r)
 		}
 	})

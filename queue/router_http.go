@@ -1,0 +1,96 @@
+package queue
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"tailrace/queue/internal/record"
+	"tailrace/queue/internal/wire"
+)
+
+type moveRequest struct {
+	Topic string      `json:"topic"`
+	To    Destination `json:"to"`
+}
+
+// Move is Router.Move. Without a name, a destination in Kafka has that of the pipeline.
+func (c *Client) Move(ctx context.Context, topic string, to Destination) (move Move, err error) {
+	err = c.call(ctx, request{method: http.MethodPost, path: "migrate", body: moveRequest{topic, to}, patient: true}, &move)
+	return move, err
+}
+
+// Handler is the embedded broker's, if that is home, with the topics and groups of every broker, and with moves.
+func (r *Router) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET "+wire.Prefix+"topics", endpoint(func(c *call) (any, error) {
+		return gather(r, func(q lister) ([]TopicStatus, error) { return q.Topics(c.Context()) }, func(t TopicStatus) string { return t.Topic })
+	}))
+	mux.Handle("GET "+wire.Prefix+"groups", endpoint(func(c *call) (any, error) {
+		return gather(r, func(q lister) ([]GroupStatus, error) { return q.Groups(c.Context()) }, func(g GroupStatus) string { return g.Topic })
+	}))
+	mux.Handle("GET "+wire.Prefix+"query", endpoint(func(c *call) (any, error) {
+		limit := c.count("limit", 0)
+		if c.err != nil {
+			return nil, c.err
+		}
+		matches, err := r.Query(c.Context(), c.text("topic"), []byte(c.text("key")), limit)
+		return append([]Match{}, matches...), err
+	}))
+	mux.Handle("POST "+wire.Prefix+"migrate", withBody(func(ctx context.Context, request moveRequest) (any, error) {
+		return r.Move(ctx, request.Topic, request.To)
+	}))
+	refuse := endpoint(func(*call) (any, error) {
+		return nil, record.Invalid("that needs the embedded broker; for a topic in Kafka, use Kafka's own tools")
+	})
+	broker, embedded := r.home.(*Broker)
+	if !embedded {
+		mux.Handle("/", refuse)
+		return mux
+	}
+	own := broker.Handler()
+	mux.Handle("/", own)
+	mux.HandleFunc("GET "+wire.Prefix+"pull", func(w http.ResponseWriter, request *http.Request) {
+		if r.table.Load().placements[request.URL.Query().Get("topic")].Now.Cluster != "" {
+			refuse.ServeHTTP(w, request)
+		} else {
+			own.ServeHTTP(w, request)
+		}
+	})
+	mux.Handle("POST "+wire.Prefix+"topics/grow", withBody(func(ctx context.Context, t wire.Topic) (any, error) {
+		if err := take(ctx, r.moving); err != nil {
+			return nil, err
+		}
+		defer func() { <-r.moving }()
+		if p := r.table.Load().placements[t.Topic]; p.Now.Cluster != "" || p.From != nil {
+			return nil, record.Invalid("the topic %s is in Kafka or on its way, and only the embedded broker can grow one", t.Topic)
+		}
+		return broker.committed(ctx, broker.Grow(ctx, t.Topic, t.Queues))
+	}))
+	return mux
+}
+
+// gather lists what each broker has of the topics that are read there.
+func gather[T any](r *Router, list func(lister) ([]T, error), topicOf func(T) string) ([]T, error) {
+	table, all := r.table.Load(), []T{}
+	ids := []string{""}
+	for id := range table.away {
+		ids = append(ids, id)
+	}
+	for _, id := range ids {
+		listed, ok := r.broker(table, id).(lister)
+		if !ok {
+			return nil, record.Invalid("only the source lists topics and groups")
+		}
+		some, err := list(listed)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, slices.DeleteFunc(some, func(item T) bool { return table.placements[topicOf(item)].reading() != id })...)
+	}
+	if len(ids) > 1 {
+		slices.SortStableFunc(all, func(a, b T) int { return strings.Compare(topicOf(a), topicOf(b)) })
+	}
+	return all, nil
+}
