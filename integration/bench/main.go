@@ -23,6 +23,7 @@ type bench struct {
 	binary string
 	peers  []string
 	rows   int
+	chart  string
 	dir    string // for every file of the run
 	source *servers.MySQLServer
 	search *servers.SearchServer
@@ -50,6 +51,7 @@ func main() {
 	only := flag.String("only", strings.Join(names, ","), "the parts to run")
 	peers := flag.String("peers", "debezium,canal", "the peers to race")
 	rows := flag.Int("rows", 1_000_000, "rows to copy, and changes to drain: a multiple of 100,000")
+	chart := flag.String("chart", "", "an SVG file to draw the pipeline's drain in")
 	flag.Parse()
 	chosen := strings.Split(*only, ",")
 	if flag.NArg() != 1 || *rows <= 0 || *rows%100_000 != 0 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) }) {
@@ -58,7 +60,10 @@ func main() {
 		os.Exit(2)
 	}
 	log.SetFlags(log.Ltime)
-	b := &bench{binary: must(filepath.Abs(flag.Arg(0))), peers: strings.Split(*peers, ","), rows: *rows, dir: must(os.MkdirTemp("", "tailrace-bench-"))}
+	b := &bench{
+		binary: must(filepath.Abs(flag.Arg(0))), peers: strings.Split(*peers, ","), rows: *rows, chart: *chart,
+		dir: must(os.MkdirTemp("", "tailrace-bench-")),
+	}
 	defer os.RemoveAll(b.dir)
 	defer b.startServers()()
 	fmt.Printf("%s %s, %s %s\n", b.source.Flavor, b.source.Version, b.search.Flavor, b.search.Version)

@@ -21,6 +21,9 @@ func (b *bench) pipeline() {
 	defer r.close()
 	all := append(r.copyAndDrain(), r.latencies()...)
 	all.print(fmt.Sprintf("Bulk requests acknowledged at once, %d rows", b.rows))
+	if b.chart != "" {
+		all.drawChart(b.chart)
+	}
 
 	copied, drained := all.of("copy", "tailrace"), all.of("drain", "tailrace")
 	debezium, canal := all.of("drain", "debezium"), all.of("drain", "canal")
