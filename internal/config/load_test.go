@@ -80,8 +80,8 @@ func TestWholeFile(t *testing.T) {
 		Source:  Source{Network: "tcp", Address: "db:3306", User: "tailrace", Password: "pw", Database: "shop", CopyRate: 20000, MaxConnections: 6},
 		Target:  Target{URLs: []*url.URL{{Scheme: "http", Host: "search:9200"}}, APIKey: "k"},
 		DataDir: "testdata/state", Listen: "0.0.0.0:9000", Token: "k",
-		Queue:    Queue{SyncFlush: true, MaxDisk: 2 << 30, Queues: 4, Retention: 7 * 24 * time.Hour},
-		Consumer: Consumer{Mode: "pop", Allocate: "config", Queues: []int{0, 3}, VirtualNodes: 10, InvisibleTime: 30 * time.Second, Rate: 500},
+		Queue:    Queue{Name: "tailrace-shop", SyncFlush: true, MaxDisk: 2 << 30, Queues: 4, Retention: 7 * 24 * time.Hour},
+		Consumer: Consumer{Mode: "pop", Allocate: "config", Queues: []int{0, 3}, Within: "average", VirtualNodes: 10, InvisibleTime: 30 * time.Second, Rate: 500},
 		Verify:   Verify{Every: 6 * time.Hour, Rate: 100, Repair: true},
 		Log:      Log{Format: "json", Level: "debug"},
 	}, c)
