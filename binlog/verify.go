@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"golang.org/x/time/rate"
@@ -68,13 +69,15 @@ func (s *Source) compareAndRepair(ctx context.Context, m *mirror, r *run) error 
 	return (&comparison{Source: s, Verification: change.Verification{Repair: true, Progress: progress}, mirror: m, inRun: true}).run(ctx)
 }
 
+// awaitDebts waits for what the mirror is owed now. On a busy database a later debt may always be owed.
 func (c *comparison) awaitDebts(ctx context.Context) error {
+	asked := time.Now()
 	return pace.Poll(ctx, func() (bool, error) {
 		jobs, _ := c.Jobs(c.mirror.name)
 		if len(jobs) > 0 && jobs[0].Problem != "" {
 			return false, errors.New("a copy is owed and cannot go on: " + jobs[0].Problem)
 		}
-		return len(jobs) == 0, nil
+		return !slices.ContainsFunc(jobs, func(job change.Job) bool { return !job.Since.After(asked) }), nil
 	})
 }
 
@@ -196,65 +199,4 @@ func (c *comparison) count(differences []change.Difference) {
 	for _, d := range differences {
 		c.report.Add(d)
 	}
-}
-
-// prove gives the keys that differ although the mirror had applied everything before, and nothing came for them after.
-func (c *comparison) prove(ctx context.Context, keys []string) (proven []change.Difference, err error) {
-	for size := keysPerRead; len(keys) > 0; {
-		chunk := keys[:min(size, len(keys))]
-		found, err := c.proveOnce(ctx, chunk)
-		switch {
-		case errors.Is(err, errTooWide):
-			size = max(1, len(chunk)/4)
-		case errors.Is(err, errSpoiled):
-		case err != nil:
-			return nil, err
-		default:
-			proven, keys = append(proven, found...), keys[len(chunk):]
-		}
-	}
-	return proven, nil
-}
-
-func (c *comparison) proveOnce(ctx context.Context, keys []string) ([]change.Difference, error) {
-	f := c.mirror.feed
-	if err := c.awaitDebts(ctx); err != nil {
-		return nil, err
-	}
-	w, err := c.watch(ctx, f, true)
-	if err != nil {
-		return nil, err
-	}
-	defer w.closed.Store(true)
-	if err := c.catchUp(ctx, c.mirror); err != nil {
-		return nil, err
-	}
-	pg := newPage()
-	defer pg.release()
-	if err := c.db.pool.With(ctx, func(conn *wire.Conn) error { return pg.readKeys(ctx, conn, w.plans[0], keys, false) }); err != nil {
-		return nil, err
-	} else if pg.more && len(keys) > 1 {
-		return nil, errTooWide
-	}
-	rows := pg.asRows()
-	for _, key := range pg.absent(keys) {
-		rows = append(rows, change.Row{Key: key})
-	}
-	differences, err := c.mirror.Compare(ctx, rows)
-	if err == nil {
-		err = c.awaitWork(ctx, f)
-	}
-	if err == nil {
-		err = c.takeTurn(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer c.turn.Release()
-	if jobs, _ := c.Jobs(c.mirror.name); w.spoiled || len(jobs) > 0 {
-		return nil, errSpoiled
-	}
-	return slices.DeleteFunc(differences, func(d change.Difference) bool {
-		return w.touched[d.Key] != untouched || !slices.Contains(keys, d.Key)
-	}), nil
 }

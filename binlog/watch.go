@@ -33,6 +33,8 @@ type watch struct {
 	point     point
 	plans     [][]*plan
 	rereading bool
+	// only is set for a watch that appends nothing, and cares for these keys alone. No load can spoil it.
+	only map[string]bool
 
 	touched  map[string]touch
 	cascades map[string]bool // tokens, as JSON
@@ -42,7 +44,20 @@ type watch struct {
 }
 
 // watch starts one, once the feed's definitions are settled. The caller sets closed.
-func (s *Source) watch(ctx context.Context, f *feed, rereading bool) (w *watch, err error) {
+func (s *Source) watch(ctx context.Context, f *feed, rereading bool) (*watch, error) {
+	return s.startWatch(ctx, f, rereading, nil)
+}
+
+// watchKeys starts one that only tells which of these keys are written, by the stream or by a copy.
+func (s *Source) watchKeys(ctx context.Context, f *feed, keys []string) (*watch, error) {
+	only := make(map[string]bool, len(keys))
+	for _, key := range keys {
+		only[key] = true
+	}
+	return s.startWatch(ctx, f, false, only)
+}
+
+func (s *Source) startWatch(ctx context.Context, f *feed, rereading bool, only map[string]bool) (w *watch, err error) {
 	err = pace.Poll(ctx, func() (bool, error) {
 		if err := s.takeTurn(ctx); err != nil {
 			return false, err
@@ -51,7 +66,7 @@ func (s *Source) watch(ctx context.Context, f *feed, rereading bool) (w *watch, 
 		if f.unsettled > 0 {
 			return false, nil
 		}
-		w = &watch{point: s.point(), plans: f.plans, rereading: rereading, touched: map[string]touch{}, cascades: map[string]bool{}}
+		w = &watch{point: s.point(), plans: f.plans, rereading: rereading, only: only, touched: map[string]touch{}, cascades: map[string]bool{}}
 		f.watches = append(f.openWatches(), w)
 		return true, f.problem
 	})
@@ -85,7 +100,11 @@ func (f *feed) spoilWatches() {
 
 func (f *feed) touch(key []byte, how touch) {
 	for _, w := range f.openWatches() {
-		if (how == superseded || w.rereading) && w.touched[string(key)] < how {
+		if w.only != nil {
+			if w.only[string(key)] {
+				w.touched[string(key)] = how
+			}
+		} else if (how == superseded || w.rereading) && w.touched[string(key)] < how {
 			w.touched[string(key)] = how
 			w.spoiled = len(w.touched) > maxWatchedKeys
 		}
@@ -94,6 +113,9 @@ func (f *feed) touch(key []byte, how touch) {
 
 func (f *feed) noteCascade(token string) {
 	for _, w := range f.openWatches() {
+		if w.only != nil {
+			continue
+		}
 		for _, hit := range []string{token, tokenPrefix(token) + inexactMark} {
 			w.cascades[string(jsontext.AppendString(nil, []byte(hit)))] = true
 		}
