@@ -152,7 +152,15 @@ func explainRefusal(err error, origin config.Origin, key, item string, table *sc
 	if match := unknownColumn.FindStringSubmatch(err.Error()); match != nil && table.Find(match[1]) < 0 {
 		return origin.Errorf(key, item, "the table %s has no column %q%s", table.Name, match[1], config.Nearest(match[1], table.ColumnNames()))
 	}
-	return origin.Errorf(key, item, "%s is not an expression over a row of %s: %v", strings.TrimSpace(key+" "+item), table.Name, err)
+	return origin.Errorf(key, item, "%s is not an expression over a row of %s: %v", strings.TrimSpace(key+" "+item), table.Name, explainSQL(err))
+}
+
+// explainSQL rewords what MySQL says of an unknown function, which it looks for among the stored ones of a default database.
+func explainSQL(refusal error) error {
+	if strings.Contains(refusal.Error(), "ERROR 1046 ") {
+		return fmt.Errorf("it calls a function that MySQL does not have built in, and %w", errStoredFunction)
+	}
+	return refusal
 }
 
 // Columns gives the column behind each field, by the field's dotted path.

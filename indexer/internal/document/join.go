@@ -86,11 +86,15 @@ func (n *node) addTerm(term []token) error {
 	var references []reference
 	var sql []string
 	for i := 0; i < len(term); i++ {
+		space := ""
+		if term[i].spaced {
+			space = " "
+		}
 		isPair := func(at int) bool {
 			return at+2 < len(term) && term[at].name != "" && term[at+1].text == "." && term[at+2].name != ""
 		}
 		if !isPair(i) {
-			if sql = append(sql, term[i].text); term[i].name != "" {
+			if sql = append(sql, space+term[i].text); term[i].name != "" {
 				n.join.loose = append(n.join.loose, term[i].name)
 			}
 			continue
@@ -104,7 +108,7 @@ func (n *node) addTerm(term []token) error {
 		}
 		references = append(references, reference{s, term[i+2].name})
 		n.join.columns[s] = append(n.join.columns[s], term[i+2].name)
-		sql = append(sql, qualify(n.aliasOf(s), term[i+2].name))
+		sql = append(sql, space+qualify(n.aliasOf(s), term[i+2].name))
 		i += 2
 	}
 	slices.SortStableFunc(references, func(a, b reference) int { return int(a.side - b.side) })
@@ -115,12 +119,12 @@ func (n *node) addTerm(term []token) error {
 	e := &n.join.up
 	switch {
 	case upper.side == lower.side:
-		n.join.filters[upper.side] = append(n.join.filters[upper.side], "("+spell(sql)+")")
+		n.join.filters[upper.side] = append(n.join.filters[upper.side], "("+strings.TrimSpace(strings.Join(sql, ""))+")")
 		for _, each := range references {
 			n.join.filtered[upper.side] = append(n.join.filtered[upper.side], each.column)
 		}
 		return nil
-	case len(sql) != 3 || sql[1] != "=":
+	case len(sql) != 3 || strings.TrimSpace(sql[1]) != "=":
 		return errors.New("two tables can only be joined by a plain =, with AND between the comparisons")
 	case n.through != nil && upper.side == parentSide && lower.side == childSide:
 		return fmt.Errorf("both ends must be joined to %s", n.through.Table)
@@ -129,18 +133,6 @@ func (n *node) addTerm(term []token) error {
 	}
 	e.upper, e.lower = append(e.upper, upper.column), append(e.lower, lower.column)
 	return nil
-}
-
-// spell joins tokens. Some functions allow no space before their parenthesis.
-func spell(tokens []string) string {
-	var sql strings.Builder
-	for _, text := range tokens {
-		if text != "(" {
-			sql.WriteByte(' ')
-		}
-		sql.WriteString(text)
-	}
-	return sql.String()
 }
 
 // sideOf tells which table a join means. The entry's own name comes first, which settles a self-join.

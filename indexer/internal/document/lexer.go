@@ -14,19 +14,25 @@ type token struct {
 	text string // as written
 	name string // of an identifier, unquoted
 	bare bool   // an identifier without quotes, which may be a keyword
+	// spaced is set if white space stood before it. That tells .5 from . 5, and a function's call from a name.
+	spaced bool
 }
 
 func (t token) is(keyword string) bool { return t.bare && strings.EqualFold(t.name, keyword) }
 
 var tokenPattern = regexp.MustCompile(`(?s)^(?:` +
 	"`(?:[^`]|``)*`" + `|(?:[xXbBnN]|_\w+)?'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"` +
-	`|\d+\.\d*(?:[eE][-+]?\d+)?|[\w$\x{80}-\x{10FFFF}]+|--\s|/\*|<=>|->>|->|[<>!:]=|<>|\|\||&&|<<|>>|\S)`)
+	`|\d+\.\d*(?:[eE][-+]?\d+)?|[\w$\x{80}-\x{10FFFF}]+|--[\x00-\x20\x7f]|/\*|<=>|->>|->|[<>!:]=|<>|\|\||&&|<<|>>|\S)`)
 
-const maxExpressionBytes = 16 << 10
+const (
+	maxExpressionBytes = 16 << 10
+	whiteSpace         = " \t\n\v\f\r"
+)
 
 // changeable lists what gives another result for the same row.
 var changeable = strings.Fields(`now sysdate curdate curtime rand uuid uuid_short random_bytes user session_user system_user database schema
-	connection_id last_insert_id row_count found_rows version sleep benchmark get_lock release_lock is_free_lock is_used_lock load_file nextval lastval`)
+	connection_id last_insert_id row_count found_rows version sleep benchmark get_lock release_lock is_free_lock is_used_lock load_file nextval lastval
+	current_role`)
 
 var changeableWithoutCall = strings.Fields(`current_timestamp current_date current_time localtime localtimestamp
 	utc_timestamp utc_date utc_time current_user`)
@@ -36,13 +42,12 @@ func lex(sql string) ([]token, error) {
 		return nil, fmt.Errorf("it is longer than %d bytes", maxExpressionBytes)
 	}
 	var tokens []token
-	depth := 0
-	for rest := strings.TrimSpace(sql); rest != ""; {
-		t := token{text: tokenPattern.FindString(rest)}
-		if t.text == "" {
-			return nil, errors.New("it holds a character that SQL does not")
-		}
-		rest = strings.TrimSpace(rest[len(t.text):])
+	depth, spaced := 0, false
+	for rest := strings.Trim(sql, whiteSpace); rest != ""; {
+		t := token{text: tokenPattern.FindString(rest), spaced: spaced}
+		after := rest[len(t.text):]
+		rest = strings.TrimLeft(after, whiteSpace)
+		spaced = len(rest) < len(after)
 		switch first := t.text[0]; {
 		case t.text == "'" || t.text == `"` || t.text == "`":
 			return nil, fmt.Errorf("a quote (%s) is not closed", t.text)
@@ -78,6 +83,8 @@ func isWord(text string) bool {
 	return wordPattern.MatchString(text) && !numberPattern.MatchString(text)
 }
 
+var errStoredFunction = errors.New("a stored function may read other rows, or be replaced, while the row stays the same: write out its expression")
+
 func requireRepeatable(tokens []token) error {
 	follows := func(i int, texts ...string) bool {
 		return len(tokens) > i+len(texts) && slices.EqualFunc(tokens[i+1:][:len(texts)], texts, func(t token, text string) bool { return t.text == text })
@@ -85,8 +92,12 @@ func requireRepeatable(tokens []token) error {
 	for i, t := range tokens {
 		word := strings.ToLower(t.name)
 		switch {
+		case i > 0 && tokens[i-1].text == "." && t.name != "":
+			if follows(i, "(") {
+				return errStoredFunction
+			}
 		case !t.bare:
-		case word == "select" || word == "table" || word == "over":
+		case word == "select" || word == "table" || word == "over" || word == "against" && follows(i, "("):
 			return errors.New("it reads other rows, whose changes would be missed: use embed for another table")
 		case slices.Contains(changeableWithoutCall, word), slices.Contains(changeable, word) && follows(i, "("),
 			word == "unix_timestamp" && follows(i, "(", ")"):

@@ -2,6 +2,7 @@ package document
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,10 +58,28 @@ func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolv
 	}
 	bound, err := l.bind(ctx, db, found)
 	if err == nil {
+		err = bound.tryJoins(ctx)
+	}
+	if err == nil {
 		err = bound.requireMapping()
 	}
 	rule.Embeds = l.root().resolvedEmbeds()
 	return rule, warnings, err
+}
+
+// tryJoins has MySQL check each join, whose constants and collations only it can judge.
+func (b *Bound) tryJoins(ctx context.Context) error {
+	for _, n := range b.nodes[1:] {
+		for _, parent := range b.readers[n.parent] {
+			_, err := b.db.Columns(ctx, fmt.Sprintf("SELECT 1 FROM %s AS %s%s LIMIT 0", parent.table.Name.SQL(), schema.Quote(n.parent.alias), n.joinSQL(n.table.SQL())))
+			if errors.Is(err, schema.ErrRefused) {
+				return n.embed.Origin.Errorf("join", "", "the join of %q: %v", n.embed.Name, explainSQL(err))
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (n *node) resolvedEmbeds() (embeds []config.Embed) {
