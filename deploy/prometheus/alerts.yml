@@ -43,6 +43,13 @@ groups:
           summary: "Documents of {{ $labels.index }} that the search engine rejected: {{ $value }}."
           description: See why with `tailrace parked list`, then run `tailrace parked retry`.
 
+      - alert: TailraceDrift
+        expr: tailrace_drift_documents > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Documents of {{ $labels.index }} that differ from MySQL: {{ $value }}."
+          description: Run `tailrace verify {{ $labels.index }} --repair`, and look for another program that writes to the index.
+
       - alert: TailraceRemovalHeld
         expr: tailrace_held_removals > 0
         labels: {severity: critical}

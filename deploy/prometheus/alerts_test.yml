@@ -61,6 +61,7 @@ tests:
     input_series:
       - {series: 'tailrace_parked_documents{index="products"}', values: 3x20}
       - {series: 'tailrace_parked_documents{index="orders"}', values: 0x20}
+      - {series: 'tailrace_drift_documents{index="products"}', values: 0 2}
       - {series: 'tailrace_held_removals{index="orders"}', values: 0 5000}
       - {series: 'tailrace_paused_seconds{stage="copy"}', values: 0+60x20}
       - {series: 'tailrace_paused_seconds{stage="read"}', values: 0x20}
@@ -73,6 +74,14 @@ tests:
             exp_annotations:
               summary: "Documents of products that the search engine rejected: 3."
               description: See why with `tailrace parked list`, then run `tailrace parked retry`.
+      - {eval_time: 0m, alertname: TailraceDrift}
+      - eval_time: 1m
+        alertname: TailraceDrift
+        exp_alerts:
+          - exp_labels: {index: products, severity: warning}
+            exp_annotations:
+              summary: "Documents of products that differ from MySQL: 2."
+              description: Run `tailrace verify products --repair`, and look for another program that writes to the index.
       - {eval_time: 0m, alertname: TailraceRemovalHeld}
       - eval_time: 1m
         alertname: TailraceRemovalHeld
