@@ -50,6 +50,9 @@ func (i *inspection) addProblem(problem *Problem) {
 }
 
 func checkSettings(found *finding.List, server wire.Server) {
+	if service := map[host]string{rds: "Amazon RDS", aurora: "Amazon Aurora", cloudSQL: "Google Cloud SQL"}[hostOf(server)]; service != "" {
+		found.Pass("this is %s: the fixes for it follow its documentation, and have not been tested on it", service)
+	}
 	if problem := settingsProblem(server); problem != nil {
 		found.Add(finding.Problem, problem.Fix, "%s", problem.Cause)
 	} else {

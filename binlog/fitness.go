@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,6 +13,7 @@ import (
 
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/config"
+	"tailrace/internal/schema"
 )
 
 // A Problem is something about the server that its operator has to change.
@@ -29,8 +31,8 @@ func explainSignIn(err error, settings config.Source) error {
 		return &Problem{
 			Cause: fmt.Sprintf("MySQL at %s denied access to the user %q", settings.Address, settings.User),
 			Fix: fmt.Sprintf("correct the user and password in source.url (and source.tls, if the account requires it), or run: "+
-				"CREATE USER %[1]s@'%%' IDENTIFIED BY '...'; GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s@'%%';",
-				quoteText(settings.User)),
+				"CREATE USER %[1]s@'%%' IDENTIFIED BY '...'; GRANT SELECT ON %[2]s.* TO %[1]s@'%%'; "+
+				"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s@'%%';", quoteText(settings.User), schema.Quote(cmp.Or(settings.Database, "DATABASE"))),
 		}
 	case errSecureTransportRequired:
 		return &Problem{"MySQL accepts only TLS connections", "set source.tls, with `ca` if a private authority signed its certificate"}
@@ -112,6 +114,9 @@ func settingsProblem(server wire.Server) *Problem {
 }
 
 func howToSet(server wire.Server, variable, to string) string {
+	if hostOf(server) != selfHosted {
+		to = strings.Trim(to, "'")
+	}
 	switch hostOf(server) {
 	case rds:
 		return fmt.Sprintf("set %s to %s in the instance's DB parameter group", variable, to)

@@ -1,7 +1,9 @@
 package indexer
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,14 +18,17 @@ import (
 	"tailrace/internal/schema"
 )
 
-// CheckTarget tests that the engine answers. usable says whether it did.
-func (e *Engine) CheckTarget(ctx context.Context, anyIndex string) (findings []finding.Finding, usable bool) {
-	found := finding.List{Subject: "target"}
+// CheckTarget tests that the engine answers, and the user's privileges on these indexes. usable says whether they can be looked at.
+func (e *Engine) CheckTarget(ctx context.Context, indexes []string) (findings []finding.Finding, usable bool) {
+	found, anyIndex := finding.List{Subject: "target"}, "tailrace"
+	if len(indexes) > 0 {
+		anyIndex = indexes[0]
+	}
 	_, err := e.client.Get(ctx, anyIndex)
 	switch {
 	case err != nil && strings.Contains(err.Error(), "x509: "):
 		found.Add(finding.Problem, "set target.tls.ca to the authority that signed the engine's certificate", "%v", err)
-	case err != nil && engine.StatusOf(err) != http.StatusForbidden: // privileges are each index's matter
+	case err != nil && engine.StatusOf(err) != http.StatusForbidden:
 		found.AddMessage(finding.Problem, err.Error(), "check target.url, and that this machine can reach the engine")
 	default:
 		if version := e.client.Version(ctx); version != "" {
@@ -32,9 +37,27 @@ func (e *Engine) CheckTarget(ctx context.Context, anyIndex string) (findings []f
 			found.Add(finding.Warning, "give the user the cluster privilege monitor, if the engine is Elasticsearch 7 and a column is a POINT",
 				"the engine answers, but does not tell its version")
 		}
-		return found.Findings, true
+		usable = e.checkPrivileges(ctx, &found, indexes)
 	}
-	return found.Findings, false
+	return found.Findings, usable
+}
+
+// checkPrivileges gives one role for all indexes, since the request that sets a role replaces all of it.
+func (e *Engine) checkPrivileges(ctx context.Context, found *finding.List, indexes []string) (canLook bool) {
+	var names []string
+	for _, name := range indexes {
+		names = append(names, name, name+"-*")
+	}
+	needed := []string{"manage", "read", "write"}
+	missing, known := e.client.MissingPrivileges(ctx, names, needed)
+	if len(missing) > 0 {
+		role, _ := json.Marshal(engine.Object{"cluster": []string{"monitor"}, "indices": []engine.Object{{"names": names, "privileges": needed}}}) //nolint:errchkjson // text
+		found.Add(finding.Problem, fmt.Sprintf("give the user this role: PUT /_security/role/tailrace %s", role),
+			"the user lacks %s on an index, or on the names that Tailrace makes from it", strings.Join(missing, ", "))
+	} else if known {
+		found.Pass("the user has its privileges")
+	}
+	return len(missing) == 0 || slices.Equal(missing, []string{"write"})
 }
 
 // An indexCheck tests one rule without writing anything.
@@ -55,7 +78,7 @@ func CheckIndex(ctx context.Context, rule config.Index, db schema.Database, sear
 			c.AddMessage(finding.Problem, err.Error(), "")
 		}
 	}
-	if search != nil && c.checkPrivileges(ctx) {
+	if search != nil {
 		if err := c.checkIndex(ctx); err != nil {
 			c.AddMessage(finding.Problem, err.Error(), "")
 		}
@@ -92,18 +115,6 @@ func (c *indexCheck) checkRule(ctx context.Context, db schema.Database) error {
 		c.AddMessage(finding.Warning, warning, "")
 	}
 	return nil
-}
-
-func (c *indexCheck) checkPrivileges(ctx context.Context) (canLook bool) {
-	name, needed := c.rule.Name, []string{"manage", "read", "write"}
-	missing, known := c.client.MissingPrivileges(ctx, []string{name, name + "-*"}, needed)
-	if len(missing) > 0 {
-		c.Add(finding.Problem, fmt.Sprintf(`PUT /_security/role/ROLE {"indices": [{"names": [%q, %q], "privileges": ["manage", "read", "write"]}]}`, name, name+"-*"),
-			"the search engine's user lacks %s on %s or %[2]s-*", strings.Join(missing, ", "), name)
-	} else if known {
-		c.Pass("the search engine's user has its privileges")
-	}
-	return len(missing) == 0 || slices.Equal(missing, []string{"write"})
 }
 
 func (c *indexCheck) checkIndex(ctx context.Context) error {
@@ -165,7 +176,10 @@ func (c *indexCheck) checkDefinition(ctx context.Context) {
 		case err == nil:
 			c.Pass("the engine accepts its mapping and settings")
 		case refused && refusal.Status == http.StatusBadRequest && refusal.Type != "":
-			c.Add(finding.Problem, "correct mapping or settings in the rule", "the engine refuses its mapping or settings: %s", refusal.Explain())
+			// The outer causes speak only of the template that carried the question.
+			causes := slices.DeleteFunc(strings.Split(refusal.Explain(), "; "), func(cause string) bool { return strings.Contains(cause, "simulate_template") })
+			c.Add(finding.Problem, "correct mapping or settings in the rule", "the engine refuses its mapping or settings: %s",
+				cmp.Or(strings.Join(causes, "; "), refusal.Explain()))
 		}
 		return
 	}

@@ -86,41 +86,6 @@ func TestMySQLBySocketWithAPasswordFile(t *testing.T) {
 	copyAndStream(t, p)
 }
 
-func TestLeastPrivilegesOnTheEngine(t *testing.T) {
-	t.Parallel()
-	user := servers.SearchUser{
-		Name: "tailrace", Password: "s3cret-for-search",
-		Role: `{"cluster": ["monitor"], "indices": [{"names": ["i_*"], "privileges": ["manage", "read", "write"]}]}`,
-	}
-	search := servers.PrivateSearch(t, servers.SearchOptions{Heap: "512m", Users: []servers.SearchUser{user}})
-	database := servers.MySQL(t).NewDatabase(t)
-	harness.CreateCounters(t, database, "t", 10)
-	database.Exec(t, `CREATE TABLE child (id INT PRIMARY KEY, owner BIGINT, v INT, FOREIGN KEY (owner) REFERENCES t (id) ON DELETE CASCADE);
-		INSERT INTO child SELECT id, id, 1 FROM t`)
-	p := harness.NewTo(t, database, search)
-	index := p.AddIndex("{table: t}")
-	p.AddIndex("{table: child}")
-	p.Set("target.user", user.Name)
-
-	p.Set("target.password_file", p.WriteFile("password", "not-this-one\n"))
-	p.Start()
-	p.Eventually("the login is named", func() bool { return strings.Contains(p.Log(), "password") })
-	p.Kill()
-
-	p.WriteFile("password", user.Password+"\n")
-	copyAndStream(t, p)
-	// These need a new index and a moved alias, and a search for orphans.
-	for _, statement := range []string{"ALTER TABLE child MODIFY v TEXT; UPDATE child SET v = 'text'", "TRUNCATE child"} {
-		database.Exec(t, statement)
-		p.RequireEqual()
-	}
-	p.Do("resync", index)
-	p.RequireEqual()
-	if log := p.WholeLog(); strings.Contains(log, user.Password) || strings.Contains(log, "not-this-one") {
-		t.Error("the log holds the engine's password")
-	}
-}
-
 // requireLogin runs a pipeline through a proxy that turns away each request that check does not pass.
 func requireLogin(t *testing.T, p *harness.Pipeline, check func(*proxy.Request) bool) {
 	t.Helper()

@@ -63,6 +63,9 @@ func BenchmarkEmbeddedDocuments(b *testing.B) {
 	b.ReportMetric(documents/b.Elapsed().Seconds(), "documents/s")
 	b.ReportMetric(1000*statements/documents, "statements/1000documents")
 	b.ReportMetric(1000*selects/documents, "selects/1000documents")
+	if 1000*statements/documents >= 50 {
+		b.Errorf("%.0f statements for %.0f documents, want under 50 for each 1,000", statements, documents)
+	}
 	x.requireRight("the updates")
 }
 

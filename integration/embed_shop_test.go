@@ -102,10 +102,6 @@ func (x *ruledIndex) follow(statements ...string) {
 	}
 }
 
-func (x *ruledIndex) writeConfig(rule string) {
-	x.WriteFile("tailrace.yaml", fmt.Sprintf("source: {url: %q}\ntarget: {url: %q}\nindexes:\n  %s: %s\n", x.Database.URL(), x.Search.URL, x.name, rule))
-}
-
 // sqlArray gives SQL for a JSON array of an expression over some rows.
 func sqlArray(item, order, from string) string {
 	return fmt.Sprintf("JSON_EXTRACT((SELECT CONCAT('[', COALESCE(GROUP_CONCAT(%s ORDER BY %s), ''), ']') FROM %s), '$')", item, order, from)

@@ -19,13 +19,18 @@ var whereColumns = strings.Fields("tiny big unsigned_big price wide t.filled")
 
 func pickFrom(random *rand.Rand, choices ...string) string { return choices[random.IntN(len(choices))] }
 
-func randomWhere(random *rand.Rand, depth int) string {
+// randomWhere combines the predicates that leaf gives.
+func randomWhere(random *rand.Rand, depth int, leaf func(*rand.Rand) string) string {
+	if depth == 0 || random.IntN(4) == 0 {
+		return leaf(random)
+	}
+	return fmt.Sprintf(pickFrom(random, "%s %s %s", "(%s %s %s)", "NOT (%s %s %s)", "NOT %s %s %s"),
+		randomWhere(random, depth-1, leaf), pickFrom(random, "AND", "or"), randomWhere(random, depth-1, leaf))
+}
+
+func numberPredicate(random *rand.Rand) string {
 	pick := func(choices ...string) string { return pickFrom(random, choices...) }
 	column, not := pick(whereColumns...), pick("", "NOT ")
-	if depth > 0 && random.IntN(4) > 0 {
-		return fmt.Sprintf(pick("%s %s %s", "(%s %s %s)", "NOT (%s %s %s)", "NOT %s %s %s"),
-			randomWhere(random, depth-1), pick("AND", "or"), randomWhere(random, depth-1))
-	}
 	comparison := pick("=", "<>", "!=", "<", "<=", ">", ">=")
 	return pick(
 		column+comparison+pick(whereNumbers...), pick(whereNumbers...)+" "+comparison+" "+column, not+column,
@@ -43,7 +48,7 @@ func TestWhereInTheStreamAgreesWithMySQL(t *testing.T) {
 		wide DECIMAL(29,9), filled INT(5) ZEROFILL, at DATETIME, doc JSON, note TEXT)`)
 	p := harness.New(t, database)
 	for range harness.Size(12, 300) {
-		where := randomWhere(random, random.IntN(4))
+		where := randomWhere(random, random.IntN(4), numberPredicate)
 		t.Log(p.AddIndex(fmt.Sprintf("{table: t, columns: [id], where: %q}", where)), where)
 	}
 	write := func(rows int) {
@@ -64,6 +69,43 @@ func TestWhereInTheStreamAgreesWithMySQL(t *testing.T) {
 	killSessions(t, database)
 	write(600)
 	database.Exec(t, "UPDATE t SET id = id + 1000 WHERE id % 7 = 0; DELETE FROM t WHERE id % 11 = 0")
+	p.RequireEqual()
+}
+
+// whereTexts are equal in some collations and not in others.
+var whereTexts = []string{"NULL", "''", "' '", "'a'", "'A'", "'a '", "'ä'", "'Ä'", "'ae'", "'ß'", "'ss'", "'z'", "'1'", "'1.0'"}
+
+func textPredicate(random *rand.Rand) string {
+	column, text := pickFrom(random, "general", "unicode", "exact", "german", "bytes"), func() string { return pickFrom(random, whereTexts...) }
+	return column + pickFrom(random, " = "+text(), " <> "+text(), " <=> "+text(), " < "+text(), " LIKE "+text(),
+		" IN ("+text()+", "+text()+")", " NOT IN ("+text()+", "+text()+")", " IS NULL", " = 1")
+}
+
+func TestWhereFollowsCollations(t *testing.T) {
+	t.Parallel()
+	random, database := harness.Random(t), servers.MySQL(t).NewDatabase(t)
+	database.Exec(t, `CREATE TABLE t (id INT PRIMARY KEY, general VARCHAR(9) COLLATE utf8mb4_general_ci, unicode CHAR(9) COLLATE utf8mb4_unicode_ci,
+		exact TEXT COLLATE utf8mb4_bin, german VARCHAR(9) COLLATE latin1_german2_ci, bytes VARBINARY(9))`)
+	p := harness.New(t, database)
+	for range harness.Size(6, 100) {
+		where := randomWhere(random, random.IntN(3), textPredicate)
+		t.Log(p.AddIndex(fmt.Sprintf("{table: t, columns: [id], where: %q}", where)), where)
+	}
+	write := func() {
+		tuples := make([]string, 200)
+		for id := range tuples {
+			tuples[id] = fmt.Sprint("(", id)
+			for range 5 {
+				tuples[id] += ", " + pickFrom(random, whereTexts...)
+			}
+		}
+		database.Exec(t, "REPLACE INTO t VALUES "+strings.Join(tuples, "), ")+")")
+	}
+	write()
+	startEqual(p)
+	write()
+	p.RequireEqual()
+	database.Exec(t, "ALTER TABLE t MODIFY general VARCHAR(9) COLLATE utf8mb4_bin, MODIFY exact TEXT COLLATE utf8mb4_general_ci")
 	p.RequireEqual()
 }
 
@@ -94,7 +136,7 @@ func TestWhereStaysRightWhereTheStreamCannotJudge(t *testing.T) {
 		"UPDATE owners SET id = 9 WHERE id = 2; DELETE FROM owners WHERE id = 1",
 		"ALTER TABLE t MODIFY n VARCHAR(9), MODIFY at DATE NOT NULL; UPDATE t SET n = IF(id = 4, 'one', '1.0 x'), name = 'b' WHERE id > 1",
 		"SET sql_mode = ''; UPDATE t SET at = '0000-00-00' WHERE id = 1; SET sql_mode = DEFAULT",
-		"UPDATE t SET n = IF(id = 1, 'x', 'y'); ALTER TABLE t MODIFY n ENUM('x', 'y')",
+		"SET sql_mode = ''; UPDATE t SET n = IF(id = 1, 'x', 'y'); ALTER TABLE t MODIFY n ENUM('x', 'y'); SET sql_mode = DEFAULT",
 		"SET sql_mode = ''; ALTER TABLE t MODIFY n ENUM('y', 'x'), MODIFY at DATE; SET sql_mode = DEFAULT",
 	} {
 		t.Log(statement)

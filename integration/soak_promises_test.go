@@ -78,7 +78,7 @@ func (s *soak) checkGentle() {
 	var age, locks int
 	err := s.database.Server.Root.QueryRow(`SELECT COALESCE(MAX(TIMESTAMPDIFF(SECOND, trx_started, NOW())), 0), COALESCE(SUM(trx_lock_structs), 0)
 		FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
-		WHERE user = '` + s.database.User + "'").Scan(&age, &locks)
+		WHERE user = '`+s.database.User+"'").Scan(&age, &locks)
 	if err != nil && strings.HasPrefix(err.Error(), "Error 1064") || age > longest || locks > 0 { // other errors are MySQL's restarts
 		s.t.Errorf("Gentle: a transaction of %d s, and %d locks (%v)", age, locks, err)
 	}

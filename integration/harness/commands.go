@@ -39,6 +39,13 @@ func (p *Pipeline) Command(args ...string) Result {
 	return result
 }
 
+// Standalone writes the configuration, and runs a command that needs no `run`.
+func (p *Pipeline) Standalone(args ...string) Result {
+	p.t.Helper()
+	p.WriteFile("tailrace.yaml", string(p.configText()))
+	return Launch(p.t, p.Dir, p.Env, append([]string{Binary(p.t)}, args...)...).Exit()
+}
+
 func (p *Pipeline) command(args []string) (Result, error) {
 	p.t.Helper()
 	return Launch(p.t, p.Dir, p.Env, append([]string{Binary(p.t)}, args...)...).awaitExit(p.Process)

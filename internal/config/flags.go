@@ -76,7 +76,7 @@ var (
 		{"consumer-invisible-time", "consumer.invisible_time", "`TIME` for which a popped change is held (default 15s)"},
 		{"consumer-rate", "consumer.rate", "most `CHANGES` to consume a second (default: no limit)"},
 		{"verify-every", "verify.every", "`TIME` between comparisons with MySQL (default: never)"},
-		{"verify-rate", "verify.rate", "most `DOCUMENTS` to compare a second (default: no limit)"},
+		{"verify-rate", "verify.rate", "most `DOCUMENTS` to compare a second (default: the copy rate)"},
 		{"verify-repair", "verify.repair", "mend what a scheduled comparison finds"},
 	})
 	switches = []string{"transient-pool", "verify-repair"}

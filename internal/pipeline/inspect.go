@@ -40,11 +40,7 @@ func Check(ctx context.Context, settings *config.Config, tell func([]finding.Fin
 		rules, found = checkDiscovery(ctx, settings, database)
 		tell(found)
 	}
-	anyIndex := "tailrace"
-	if len(rules) > 0 {
-		anyIndex = rules[0].Name
-	}
-	found, usable = search.CheckTarget(ctx, anyIndex)
+	found, usable = search.CheckTarget(ctx, namesOf(rules))
 	if tell(found); !usable {
 		search = nil
 	}
@@ -54,6 +50,13 @@ func Check(ctx context.Context, settings *config.Config, tell func([]finding.Fin
 		}
 	}
 	return ctx.Err()
+}
+
+func namesOf(rules []config.Index) (names []string) {
+	for _, rule := range rules {
+		names = append(names, rule.Name)
+	}
+	return names
 }
 
 func tablesOf(shape config.Shape, rootDatabase string) []schema.Name {
@@ -99,10 +102,7 @@ func Preview(ctx context.Context, settings *config.Config, index, id string) (do
 			return nil, err
 		}
 	}
-	names := make([]string, len(rules))
-	for i, rule := range rules {
-		names[i] = rule.Name
-	}
+	names := namesOf(rules)
 	at := slices.Index(names, index)
 	if at < 0 {
 		return nil, config.Origin{File: settings.File}.Errorf("", "", "%w: %q%s", indexer.ErrUnknownIndex, index, config.Nearest(index, names))

@@ -87,8 +87,8 @@ func Write(ctx context.Context, given map[string]string) (file File, err error) 
 		rules = append(rules, indent(rule))
 	}
 	if len(w.names) == 0 {
-		return file, fmt.Errorf("no table of the database %q can have an index: each needs a primary key, and the user needs SELECT on it\n%s",
-			settings.Source.Database, strings.TrimRight(strings.Join(rules, ""), "\n"))
+		return file, fmt.Errorf("no table of the database %q can have an index: each needs a primary key, and the user needs SELECT on it%s",
+			settings.Source.Database, strings.TrimRight("\n"+strings.Join(rules, ""), "\n"))
 	}
 	text := preamble + "\n" + w.header.text + ruleKeys + strings.Join(rules, "\n")
 	return File{text, len(w.names), slices.Sorted(maps.Keys(w.header.secrets))}, nil
@@ -186,7 +186,7 @@ func (w *writer) objection(ctx context.Context, rule string) string {
 	}
 	for _, found := range indexer.CheckIndex(ctx, settings.Indexes[0], w, nil) {
 		if found.Level == finding.Problem {
-			return strings.TrimSpace(linePrefix.ReplaceAllString(found.Text, "") + ". " + found.Fix)
+			return strings.TrimSuffix(linePrefix.ReplaceAllString(found.Text, "")+". To fix it: "+found.Fix, ". To fix it: ")
 		}
 	}
 	return ""

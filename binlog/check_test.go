@@ -1,0 +1,71 @@
+package binlog
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"tailrace/binlog/internal/wire"
+	"tailrace/internal/finding"
+)
+
+// serverWith describes a server by variables such as "log_bin=OFF", over those of a sound MySQL.
+func serverWith(variables string) wire.Server {
+	server := wire.Server{Variables: map[string]string{}}
+	for each := range strings.FieldsSeq("log_bin=ON binlog_format=ROW binlog_row_image=FULL gtid_mode=ON binlog_expire_logs_seconds=2592000 " + variables) {
+		name, value, _ := strings.Cut(each, "=")
+		server.Variables[name] = value
+	}
+	return server
+}
+
+// The hosted services cannot be started here, so these are the variables that they are known by.
+const (
+	onRDS      = "basedir=/rdsdbbin/mysql-8.4.5.R1/ "
+	onAurora   = "basedir=/rdsdbbin/oscar-8.0/ aurora_version=3.08.0 "
+	onCloudSQL = "version=8.0.41-google "
+)
+
+func TestHostedServersGetTheirOwnFixes(t *testing.T) {
+	for variables, want := range map[string]string{
+		"log_bin=OFF":                           "--log-bin=binlog",
+		onRDS + "log_bin=OFF":                   "--backup-retention-period 1",
+		onRDS + "binlog_format=MIXED":           "set binlog_format to ROW in the instance's DB parameter group",
+		onAurora + "log_bin=OFF":                "DB cluster parameter group, and reboot the writer",
+		onAurora + "binlog_row_image=NOBLOB":    "set binlog_row_image to FULL in the DB cluster parameter group",
+		onCloudSQL + "log_bin=OFF":              "--enable-bin-log",
+		onCloudSQL + "binlog_row_image=MINIMAL": "database flag binlog_row_image to FULL",
+	} {
+		var found finding.List
+		checkSettings(&found, serverWith(variables))
+		said, hosted := fmt.Sprint(found.Findings), strings.Contains(variables, " ")
+		if !strings.Contains(said, want) || strings.Contains(said, "have not been tested") != hosted {
+			t.Errorf("%s: %s\nwant %q", variables, said, want)
+		}
+	}
+}
+
+func TestRetentionIsReadWhereTheHostKeepsIt(t *testing.T) {
+	const procedure = "CALL mysql.rds_set_configuration('binlog retention hours', 72);"
+	for _, c := range []struct {
+		variables, hours string
+		readable         bool
+		level            finding.Level
+		fix              string
+	}{
+		{"", "", true, finding.OK, ""},
+		{"binlog_expire_logs_seconds=60 binlog_expire_logs_auto_purge=OFF", "", true, finding.OK, ""},
+		{"binlog_expire_logs_seconds=7200", "", true, finding.Warning, "SET PERSIST binlog_expire_logs_seconds"},
+		{onRDS, "", true, finding.Problem, procedure},
+		{onRDS, "", false, finding.Warning, "CALL mysql.rds_show_configuration;"},
+		{onAurora, "2", true, finding.Warning, procedure},
+		{onAurora + "binlog_expire_logs_seconds=60", "24", true, finding.OK, ""},
+		{onCloudSQL, "", true, finding.Warning, "--retained-transaction-log-days"},
+	} {
+		var found finding.List
+		judgeRetention(&found, serverWith(c.variables), c.hours, c.readable)
+		if len(found.Findings) != 1 || found.Findings[0].Level != c.level || !strings.Contains(found.Findings[0].Fix, c.fix) {
+			t.Errorf("%+v: %v", c, found.Findings)
+		}
+	}
+}
