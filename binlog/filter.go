@@ -100,7 +100,8 @@ func (t *rowTest) evaluate(row image, scratch *[]byte) (result truth, certain bo
 	if t.test == change.And || t.test == change.Or || t.test == change.Not {
 		return t.combine(row, scratch)
 	}
-	cell, holds := &row.cells[t.column], false
+	var holds bool
+	cell := &row.cells[t.column]
 	switch {
 	case cell.State != value.Null && cell.State != value.Present:
 		return unknown, false

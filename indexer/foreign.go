@@ -30,11 +30,12 @@ func (c *indexCheck) checkForeign(ctx context.Context, name string, index *engin
 			"%s holds %d documents that another program wrote, and they would be replaced or removed", name, count)
 	}
 	obstacle, err := c.routingObstacle(ctx, c.rule.Name, name, index)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if obstacle != "" {
+	case obstacle != "":
 		c.Add(finding.Problem, routingFix, "routing: %s", obstacle)
-	} else if count > 0 {
+	case count > 0:
 		c.Pass("routing: its documents can be written by id alone")
 	}
 	if source, _ := index.Mappings["_source"].(engine.Object); source["enabled"] == false || source["excludes"] != nil || source["includes"] != nil {

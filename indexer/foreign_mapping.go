@@ -66,11 +66,12 @@ var (
 func (c *indexCheck) compareDateFormat(path string, column schema.Column, field engine.Object) {
 	format, _ := field["format"].(string)
 	accepting := []string{"", "date_optional_time", "date_optional_time_nanos", "iso8601"}
-	if column.Kind == schema.Date {
+	switch {
+	case column.Kind == schema.Date:
 		accepting = append(accepting, "date", "year_month_day", "yyyy-MM-dd", "uuuu-MM-dd")
-	} else if column.Kind == schema.DateTime && column.Scale == 0 {
+	case column.Kind == schema.DateTime && column.Scale == 0:
 		accepting = append(accepting, "date_hour_minute_second", "yyyy-MM-dd'T'HH:mm:ss", "uuuu-MM-dd'T'HH:mm:ss")
-	} else if column.Kind == schema.Timestamp && column.Scale == 0 {
+	case column.Kind == schema.Timestamp && column.Scale == 0:
 		accepting = append(accepting, "date_time_no_millis", "yyyy-MM-dd'T'HH:mm:ssX", "yyyy-MM-dd'T'HH:mm:ssXXX", "yyyy-MM-dd'T'HH:mm:ss'Z'")
 	}
 	formats := strings.Split(format, "||")

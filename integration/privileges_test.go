@@ -34,7 +34,8 @@ func TestLeastPrivilegesOnTheEngine(t *testing.T) {
 	x.WriteFile("password", user.Password+"\n")
 	lack := runCheck(t, x.Pipeline).only(t, "problem")
 	var printed, wanted any
-	harness.Must(t, json.Unmarshal([]byte(lack.Fix[strings.Index(lack.Fix, "{"):]), &printed))
+	_, body, _ := strings.Cut(lack.Fix, "PUT /_security/role/tailrace ")
+	harness.Must(t, json.Unmarshal([]byte(body), &printed))
 	if harness.Must(t, json.Unmarshal([]byte(role), &wanted)); !reflect.DeepEqual(printed, wanted) {
 		t.Errorf("the fix is not the documented role: %s", lack)
 	}

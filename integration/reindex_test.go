@@ -105,7 +105,7 @@ func TestReindexIsTakenOnceAndCanBeGivenUp(t *testing.T) {
 		for lines := json.NewDecoder(response.Body); !line.Finished; {
 			harness.Must(t, lines.Decode(&line))
 		}
-		response.Body.Close()
+		harness.Must(t, response.Body.Close())
 	}
 	live := p.RealIndex(index)
 	p.Do("pause", "copy")

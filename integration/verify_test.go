@@ -91,13 +91,17 @@ func TestVerifyRaisesNoFalseAlarmUnderWrites(t *testing.T) {
 	t.Parallel()
 	random, x := harness.Random(t), newShop(t, servers.MySQL(t), 300)
 	harness.CreateCounters(t, x.Database, "t", 300)
-	x.AddIndex("{table: t}")
+	flat := x.AddIndex("{table: t}")
 	x.AddIndex("{table: variants, where: size > 0}")
 	x.follow()
 	harness.Churn(t, x.Database, "t", random)
 	churnShop(x, random, 300, nil)
 	for range harness.Size(2, 30) {
 		x.Do("verify")
+	}
+	x.Search.Do(t, http.MethodPut, "/"+flat+"/_doc/-1", "{}")
+	if _, found := runVerify(t, x.Pipeline, 1, flat); found != "extra -1" {
+		t.Errorf("among the writes it found %q, want the planted document", found)
 	}
 }
 

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -58,12 +59,13 @@ func Nearest(word string, valid []string) string {
 		return ""
 	}
 	word = strings.ToLower(word)
-	allowed := max(2, len(word)/3)
+	length := utf8.RuneCountInString(word)
+	allowed := max(2, length/3)
 	best, least := "", allowed+1
 	for _, name := range valid {
 		lower := strings.ToLower(name)
 		distance := levenshtein.ComputeDistance(word, lower)
-		if distance >= max(len(word), len(lower)) {
+		if distance >= max(length, utf8.RuneCountInString(lower)) {
 			continue // short names with no letter in common
 		}
 		if min(len(word), len(lower)) >= 3 && (strings.HasPrefix(lower, word) || strings.HasPrefix(word, lower)) {

@@ -118,3 +118,9 @@ func TestLimits(t *testing.T) {
 	_, err = Parse("t.yaml", []byte(multiplying), env())
 	assert.ErrorContains(t, err, "more than 500000 values")
 }
+
+func TestNearestCountsLettersNotBytes(t *testing.T) {
+	if got := Nearest("商品の名前と値段", []string{"id", "商品の名前や値段"}) + Nearest("商品の名前", []string{"id"}); got != `; did you mean "商品の名前や値段"?` {
+		t.Errorf("got %q", got)
+	}
+}

@@ -154,15 +154,16 @@ func (l *Layout) Feed() change.Feed {
 		feed.Taps = append(feed.Taps, child)
 	}
 	// A topic's name stands for how its keys and its work are to be read.
-	if l.Built() {
+	switch {
+	case l.Built():
 		identity := []any{l.Rule.ID, l.Rule.Where}
 		for _, tap := range feed.Taps {
 			identity = append(identity, tap.Table, tap.Key, tap.Joins, tap.Match)
 		}
 		feed.Topic += "." + SafeName(l.Rule.Name) + "-" + Fingerprint(identity)
-	} else if l.Rule.Where != "" {
+	case l.Rule.Where != "":
 		feed.Topic += ".where-" + Fingerprint(l.Rule.ID, l.Rule.Where)
-	} else if len(l.Rule.ID) > 0 {
+	case len(l.Rule.ID) > 0:
 		feed.Topic += ".by-" + SafeName(strings.Join(l.Rule.ID, "-")) + "-" + Fingerprint(l.Rule.ID)
 	}
 	return feed
