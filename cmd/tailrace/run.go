@@ -12,6 +12,7 @@ func init() { register(newRunCommand) }
 
 func newRunCommand() *cobra.Command {
 	var role string
+	var stay bool
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Copy what is missing, then keep the indexes equal to MySQL",
@@ -21,16 +22,25 @@ func newRunCommand() *cobra.Command {
 			if !slices.Contains([]pipeline.Role{pipeline.All, pipeline.Source, pipeline.Indexer}, pipeline.Role(role)) {
 				return usagef("--role is all, source or indexer, not %q", role)
 			}
-			settings, err := loadConfig(command)
-			if err != nil {
-				return err
+			if !stay {
+				return runPipeline(command, pipeline.Role(role))
 			}
-			return pipeline.Run(command.Context(), pipeline.Options{
-				Config: settings, Role: pipeline.Role(role), Version: currentBuild().Version, Logger: newLogger(command, settings.Log),
-			})
+			keepTrying(command.Context(), command.ErrOrStderr(), func() error { return runPipeline(command, pipeline.Role(role)) })
+			return nil
 		},
 	}
 	command.Flags().StringVar(&role, "role", string(pipeline.All), "all, source (reads MySQL and serves the broker) or indexer (writes for queue.url or queue.kafka)")
+	command.Flags().BoolVar(&stay, "keep-trying", false, "start again after any failure instead of exiting, for a container in MySQL's pod")
 	addConfigFlags(command)
 	return command
+}
+
+func runPipeline(command *cobra.Command, role pipeline.Role) error {
+	settings, err := loadConfig(command)
+	if err != nil {
+		return err
+	}
+	return pipeline.Run(command.Context(), pipeline.Options{
+		Config: settings, Role: role, Version: currentBuild().Version, Logger: newLogger(command, settings.Log),
+	})
 }
