@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,16 +20,23 @@ var containerHelper = sync.OnceValues(func() (string, error) {
 	return program, run(exec.Command("go", "build", "-o", program, "tailrace/integration/servers/internal/container"))
 })
 
-// dockerFor returns the helper's path if an engine has or can pull the image, and "" if not.
-func dockerFor(image string) string {
-	if os.Getenv(EnvDocker) == "off" || !dockerConfigured() {
-		return ""
+// dockerFor returns the helper's path if an engine has or can pull the image, and "" for a native server.
+func dockerFor(image string) (string, error) {
+	only := os.Getenv(EnvDocker) == "only"
+	if os.Getenv(EnvDocker) == "off" || !only && !dockerConfigured() {
+		return "", nil
 	}
 	helper, err := containerHelper()
-	if err != nil || exec.Command(helper, "-pull", "-image", image).Run() != nil {
-		return ""
+	if err == nil {
+		err = run(exec.Command(helper, "-pull", "-image", image))
 	}
-	return helper
+	switch {
+	case err == nil:
+		return helper, nil
+	case only:
+		return "", fmt.Errorf("%s=only needs a Docker engine with the image %s: %w", EnvDocker, image, err)
+	}
+	return "", nil
 }
 
 func dockerConfigured() bool {

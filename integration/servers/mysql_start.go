@@ -39,11 +39,15 @@ func StartMySQL(options MySQLOptions) (*MySQLServer, error) {
 	if err != nil {
 		return nil, err
 	}
+	docker, err := dockerFor(chosen.image)
+	if err != nil {
+		return nil, err
+	}
 	box, err := newSandbox()
 	if err != nil {
 		return nil, err
 	}
-	server := &MySQLServer{Addr: addr, Socket: box.path("sock"), launch: &mysqlLaunch{box: box, docker: dockerFor(chosen.image)}}
+	server := &MySQLServer{Addr: addr, Socket: box.path("sock"), launch: &mysqlLaunch{box: box, docker: docker}}
 	server.Root = server.Open("")
 	if err = server.prepare(chosen, options); err == nil {
 		err = server.start()

@@ -48,7 +48,10 @@ func StartSearch(options SearchOptions) (*SearchServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &SearchServer{URL: "http://" + addr, secure: len(options.Users) > 0, docker: dockerFor(chosen.image)}
+	server := &SearchServer{URL: "http://" + addr, secure: len(options.Users) > 0}
+	if server.docker, err = dockerFor(chosen.image); err != nil {
+		return nil, err
+	}
 	if server.box, err = newSandbox(); err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ const (
 	EnvSource = "TAILRACE_TEST_SOURCE"
 	// EnvEngine names the search engine to start, such as opensearch-3.
 	EnvEngine = "TAILRACE_TEST_ENGINE"
-	// EnvDocker set to "off" starts native servers without looking for Docker.
+	// EnvDocker set to "off" starts native servers without looking for Docker, and "only" never starts one.
 	EnvDocker = "TAILRACE_TEST_DOCKER"
 )
 
