@@ -1,0 +1,21 @@
+package render
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"tailrace/deploy/operator/internal/api"
+)
+
+func TestQueueNamesAreValidAndDistinct(t *testing.T) {
+	long, seen := strings.Repeat("n", 63), map[string]bool{}
+	for _, pair := range [][2]string{{"a-b", "c"}, {"a", "b-c"}, {long, "one"}, {long, "two"}} {
+		name := queueName(&api.Pipeline{ObjectMeta: metav1.ObjectMeta{Namespace: pair[0], Name: pair[1]}})
+		assert.Regexp(t, "^[-_a-z0-9]{1,48}$", name)
+		assert.NotContains(t, seen, name)
+		seen[name] = true
+	}
+}
