@@ -2,6 +2,7 @@
 #
 #   docker compose up
 #   docker compose --profile monitoring up    # adds Prometheus and Grafana
+#   docker compose --profile kafka up         # adds Kafka, and a second pipeline of three processes on it
 #   docker compose --profile '*' down -v      # removes it all
 #
 # The passwords are for a demo, so every port is on loopback.
@@ -62,8 +63,11 @@ services:
       load: {condition: service_completed_successfully}
 
   tailrace:
-    <<: *confined
-    build: {context: ., dockerfile: deploy/Dockerfile, target: tailrace}
+    <<: &tailrace
+      <<: *confined
+      build: {context: ., dockerfile: deploy/Dockerfile, target: tailrace}
+      mem_limit: 512m
+      restart: on-failure
     environment:
       TAILRACE_CONFIG: /etc/tailrace/tailrace.yaml
       TAILRACE_TOKEN: demo
@@ -73,8 +77,6 @@ services:
     volumes:
       - ./integration/demo/tailrace.yaml:/etc/tailrace/tailrace.yaml:ro,z
       - tailrace:/var/lib/tailrace
-    mem_limit: 512m
-    restart: on-failure
     depends_on:
       load: {condition: service_completed_successfully}
       elasticsearch: {condition: service_healthy}
@@ -143,9 +145,51 @@ services:
     depends_on:
       prometheus: {condition: service_healthy}
 
+  kafka:
+    profiles: [kafka]
+    image: apache/kafka:4.4.0
+    attach: false
+    environment:
+      KAFKA_NODE_ID: "1"
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: PLAINTEXT://:9092,CONTROLLER://127.0.0.1:9093
+      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://kafka:9092
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@127.0.0.1:9093
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: "1"
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_HEAP_OPTS: -Xms256m -Xmx512m
+    volumes: ["kafka:/var/lib/kafka/data"]
+    healthcheck:
+      test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/9092"]
+      interval: 3s
+      start_period: 5m
+
+  # Identical processes that keep nothing: all of them index, and one at a time reads MySQL.
+  # They give each table an index named kafka_TABLE.
+  tailrace-kafka:
+    <<: *tailrace
+    profiles: [kafka]
+    deploy: {replicas: 3}
+    environment:
+      TAILRACE_SOURCE: mysql://tailrace:demo@mysql:3306/shop
+      TAILRACE_TARGET: http://elasticsearch:9200
+      TAILRACE_PREFIX: kafka_
+      TAILRACE_KAFKA_BROKERS: kafka:9092
+      TAILRACE_TOKEN: demo
+    ports: ["127.0.0.1::8470"] # docker compose port tailrace-kafka 8470
+    tmpfs: ["/var/lib/tailrace:mode=1777"]
+    depends_on:
+      load: {condition: service_completed_successfully}
+      elasticsearch: {condition: service_healthy}
+      kafka: {condition: service_healthy}
+
 volumes:
   mysql:
   elasticsearch:
   tailrace:
   prometheus:
   grafana:
+  kafka:

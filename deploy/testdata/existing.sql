@@ -1,0 +1,7 @@
+CREATE DATABASE shop CHARACTER SET utf8mb4;
+CREATE TABLE shop.products (id INT PRIMARY KEY, title VARCHAR(100) NOT NULL);
+CREATE TABLE shop.manuals (id INT PRIMARY KEY, pdf MEDIUMBLOB NOT NULL);
+INSERT INTO shop.products VALUES (1, 'boots'), (2, 'tent');
+CREATE USER tailrace IDENTIFIED BY 'p@ss/w:rd';
+GRANT SELECT ON shop.* TO tailrace;
+GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO tailrace;
