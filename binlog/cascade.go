@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"tailrace/binlog/internal/value"
 	"tailrace/binlog/internal/wire"
@@ -93,20 +94,33 @@ func (p *plan) childrenOf(l *link, parents []string) string {
 }
 
 // audit finds the parents that a mirror holds and that have lost their children in MySQL, and reads those again.
-func (s *Source) audit(ctx context.Context, m *mirror, prefix string) error {
+// It gives the time that it spent on that, without its waits for other work.
+func (s *Source) audit(ctx context.Context, m *mirror, prefixes []string) (busy time.Duration, err error) {
 	if err := s.catchUp(ctx, m); err != nil {
-		return err
+		return 0, err
 	}
 	plans, err := s.settledPlans(ctx, m.feed)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	for _, p := range slices.Concat(plans...) {
+	started := time.Now()
+	for _, prefix := range prefixes {
+		if err := s.auditLink(ctx, m, slices.Concat(plans...), prefix); err != nil {
+			return 0, err
+		}
+	}
+	busy = time.Since(started)
+	// Until the stream is here, a parent that came back may have hidden its lost children from the reads above.
+	return busy, s.awaitWork(ctx, m.feed)
+}
+
+func (s *Source) auditLink(ctx context.Context, m *mirror, plans []*plan, prefix string) error {
+	for _, p := range plans {
 		at := slices.IndexFunc(p.links, func(l link) bool { return l.prefix == prefix })
 		if at < 0 {
 			continue
 		}
-		err := m.Parents(ctx, prefix+":", func(parents []string) error {
+		return m.Parents(ctx, prefix+":", func(parents []string) error {
 			if err := s.admitPage(ctx, m, len(parents)); err != nil {
 				return err
 			}
@@ -116,13 +130,8 @@ func (s *Source) audit(ctx context.Context, m *mirror, prefix string) error {
 			}
 			return s.refreshChildren(ctx, m, gone)
 		})
-		if err != nil {
-			return err
-		}
-		break
 	}
-	// Until the stream is here, a parent that came back may have hidden its lost children from the reads above.
-	return s.awaitWork(ctx, m.feed)
+	return nil
 }
 
 func (s *Source) childless(ctx context.Context, p *plan, l *link, parents []string) ([]string, error) {

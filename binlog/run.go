@@ -22,6 +22,8 @@ type run struct {
 	Ranges  []keyRange `json:"ranges,omitempty"`
 	Done    int64      `json:"done,omitempty"`
 	Total   int64      `json:"total,omitempty"`
+
+	scanned time.Duration // spent on audits and comparisons
 }
 
 // payDebts works off what a mirror is owed until the context ends.
@@ -73,7 +75,6 @@ func (s *Source) payNext(ctx context.Context, m *mirror, restUntil *time.Time) e
 	m.cancelRun = cancel
 	s.mirrors.mu.Unlock()
 
-	started := time.Now()
 	held, err := s.pay(running, m, r)
 	if running.Err() != nil {
 		return ctx.Err() // nil after a restart
@@ -83,7 +84,7 @@ func (s *Source) payNext(ctx context.Context, m *mirror, restUntil *time.Time) e
 	if r.copies() && err == nil {
 		s.logger.Info("the copy is done", zap.String("index", m.name), zap.Int64("rows", r.Done))
 	} else if !r.copies() {
-		*restUntil = time.Now().Add(3 * time.Since(started))
+		*restUntil = time.Now().Add(3 * r.scanned)
 	}
 	return s.amend(ctx, m, r, func() {
 		if l.Run = nil; r.All || held > 0 {
@@ -123,15 +124,17 @@ func (s *Source) pay(ctx context.Context, m *mirror, r *run) (held int, err erro
 			return 0, err
 		}
 	}
-	for _, link := range r.Links {
-		if err := s.audit(ctx, m, link); err != nil {
+	if len(r.Links) > 0 {
+		if r.scanned, err = s.audit(ctx, m, r.Links); err != nil {
 			return 0, err
 		}
 	}
 	if held == 0 && (r.Verify || r.Compare && !r.All) {
+		started := time.Now()
 		if err := s.compareAndRepair(ctx, m, r); err != nil {
 			return 0, err
 		}
+		r.scanned += time.Since(started)
 	}
 	if err := m.Settle(ctx); err != nil || !r.All || held > 0 {
 		return held, err
