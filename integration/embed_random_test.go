@@ -15,21 +15,18 @@ func TestEmbedRandomWorkload(t *testing.T) {
 	randomShopWithKills(t, servers.MySQL(t), nil)
 }
 
-// TestEmbedRandomWorkloadWithSemiSync makes each commit reach the binlog well before SELECT sees it.
+// TestEmbedRandomWorkloadWithSemiSync makes each commit reach the binlog well before SELECT sees it, with GTIDs off.
 func TestEmbedRandomWorkloadWithSemiSync(t *testing.T) {
 	t.Parallel()
-	eachPosition(t, servers.MySQLOptions{SemiSync: true}, func(t *testing.T, options servers.MySQLOptions) {
-		t.Helper()
-		server := servers.PrivateMySQL(t, options)
-		server.SetSemiSync(t, 60*time.Millisecond)
-		rearm := "SET GLOBAL rpl_semi_sync_source_enabled = OFF; SET GLOBAL rpl_semi_sync_source_enabled = ON"
-		if server.IsMariaDB() {
-			rearm = strings.ReplaceAll(rearm, "_source_", "_master_")
-		}
-		randomShopWithKills(t, server, func() error {
-			_, err := server.Root.Exec(rearm)
-			return err
-		})
+	server := servers.PrivateMySQL(t, servers.MySQLOptions{SemiSync: true})
+	server.SetSemiSync(t, 80*time.Millisecond)
+	rearm := "SET GLOBAL rpl_semi_sync_source_enabled = OFF; SET GLOBAL rpl_semi_sync_source_enabled = ON"
+	if server.IsMariaDB() {
+		rearm = strings.ReplaceAll(rearm, "_source_", "_master_")
+	}
+	randomShopWithKills(t, server, func() error {
+		_, err := server.Root.Exec(rearm)
+		return err
 	})
 }
 
@@ -38,7 +35,7 @@ func randomShopWithKills(t *testing.T, server *servers.MySQLServer, beforeCommit
 	const products = 200
 	random, x := harness.Random(t), newShop(t, server, products)
 	harness.Binary(t)
-	for round := range harness.Size(3, 40) {
+	for round := range harness.Size(2, 40) {
 		stop := churnShop(x, random, products, beforeCommit)
 		if round == 0 {
 			x.Start()

@@ -90,10 +90,15 @@ func TestCutoverAsDocumented(t *testing.T) {
 			t.Parallel()
 			x := newOldCatalog(t, c.suffix)
 			stopSearches := searchThroughout(t, x.Pipeline, x.name, `{"match": {"title": "BOOTS"}}`, oldRows-1)
+			steps := documented(t, "migrating.md", c.heading)
 			if c.suffix != "" {
-				followManual(t, x, documented(t, "migrating.md", "Compare"))
+				steps = append(documented(t, "migrating.md", "Compare"), steps...)
 			}
-			followManual(t, x, documented(t, "migrating.md", c.heading))
+			adoption, reindex := steps[:len(steps)-1], steps[len(steps)-1:]
+			if followManual(t, x, adoption); c.suffix == "" {
+				stopSearches() // the engine fails those that are under way in an index that gives its name to an alias
+			}
+			followManual(t, x, reindex)
 			stopSearches()
 			x.follow("DELETE FROM brands WHERE id = 2; UPDATE brands SET name = 'new' WHERE id = 1")
 			if live := x.RealIndex(x.name); !strings.Contains(live, "-2") {

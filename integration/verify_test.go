@@ -95,7 +95,10 @@ func TestVerifyRaisesNoFalseAlarmUnderWrites(t *testing.T) {
 	x.AddIndex("{table: variants, where: size > 0}")
 	x.follow()
 	harness.Churn(t, x.Database, "t", random)
-	churnShop(x, random, 300, nil)
+	churnShop(x, random, 300, func() error {
+		time.Sleep(30 * time.Millisecond) // so that a loaded machine keeps up
+		return nil
+	})
 	for range harness.Size(2, 30) {
 		x.Do("verify")
 	}
