@@ -209,10 +209,7 @@ func (s *Source) emitRow(ctx context.Context, p *plan, before, after image) erro
 	if err != nil {
 		return s.cause(ctx, p.feed, effect{Debt: p.copy("a row image of " + p.table.Name.String() + " lacks the columns that name the row")})
 	}
-	direct := !p.feed.KeysOnly && s.reader.transaction.xa == nil && !s.reader.transaction.distrusted
-	if before.exists() && p.feed.isLarge(scratch.oldKey) || after.exists() && p.feed.isLarge(scratch.key) {
-		direct = false
-	}
+	direct := s.travelsAsImage(p.feed, before, after)
 	at := s.reader.transaction.opening.CommittedAt
 
 	if before.exists() && (!after.exists() || !bytes.Equal(scratch.oldKey, scratch.key)) {
@@ -250,6 +247,13 @@ func (s *Source) emitRow(ctx context.Context, p *plan, before, after image) erro
 		}
 	}
 	return s.cause(ctx, p.feed, effect{Op: change.Reread, Tap: p.tap, Key: string(scratch.key)})
+}
+
+// travelsAsImage reports whether a change, whose keys are in the scratch, needs no read.
+func (s *Source) travelsAsImage(f *feed, before, after image) bool {
+	r := &s.reader
+	large := before.exists() && f.isLarge(r.rows.oldKey) || after.exists() && f.isLarge(r.rows.key)
+	return !f.KeysOnly && !large && r.transaction.xa == nil && !r.transaction.distrusted
 }
 
 // emit appends a record that is newer than any page of its feed which is being read.

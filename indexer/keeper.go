@@ -175,8 +175,24 @@ func (k *Keeper) tidy(ctx context.Context) (err error) {
 		_, _, failure := x.live.Load().parked.load(ctx)
 		err = errors.Join(err, failure)
 	}
-	_, _, failure := k.troubles.load(ctx)
-	return errors.Join(err, failure, k.rereadSuspects(ctx))
+	return errors.Join(err, k.clearTroubles(ctx), k.rereadSuspects(ctx))
+}
+
+// clearTroubles drops what a writer reported before it died, once others have left nothing to write.
+func (k *Keeper) clearTroubles(ctx context.Context) error {
+	troubles, _, err := k.troubles.load(ctx)
+	for _, x := range k.indexes {
+		t := x.entry.Load().Live
+		if troubles[t.Name] == "" {
+			continue
+		}
+		offsets, failure := k.options.Log.Offsets(ctx, t.Group, t.Topic)
+		if failure == nil && !slices.ContainsFunc(offsets, func(o queue.Offsets) bool { return o.Finished < o.Appended }) {
+			failure = stored.Delete(ctx, k.options.Log, troublePrefix+t.Name)
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
 }
 
 func (k *Keeper) rereadSuspects(ctx context.Context) error {

@@ -56,8 +56,15 @@ func TestKafkaStandbyTakesOverAndFencesAFrozenSource(t *testing.T) {
 	code, _ := lagRequest(http.MethodGet, "http://"+second.Listen()+"/v1/parked")
 	require.Equal(t, http.StatusUnauthorized, code)
 
+	alarmed := func() bool {
+		_, metrics := lagRequest(http.MethodGet, "http://"+second.Listen()+"/metrics")
+		return strings.Contains(metrics, `tailrace_state{state="unknown"} 1`)
+	}
+	second.Eventually("its metrics raise no alarm", func() bool { return !alarmed() })
+
 	takeOver(t, second, "a freeze", func() {
 		first.Freeze()
+		require.True(t, alarmed())
 		require.Equal(t, "unknown", second.Status().State)
 	})
 	first.Thaw()

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tailrace/integration/harness"
+	"tailrace/integration/proxy"
 	"tailrace/integration/servers"
 	"tailrace/lagmon/report"
 )
@@ -91,6 +92,7 @@ func TestKafkaServesEveryCommand(t *testing.T) {
 		}
 	}
 	require.Equal(t, []string{"commit", "dispatch"}, hidden)
+	harness.Mentions(t, p.Command("check").Output(), servers.Kafka(t).Brokers[0]+" answers")
 	harness.Mentions(t, p.Command("pause", "commit").Output(), "embedded broker")
 	code, page := lagRequest(http.MethodGet, "http://"+p.Listen()+"/")
 	require.Equal(t, http.StatusOK, code, page)
@@ -113,6 +115,15 @@ func TestKafkaServesEveryCommand(t *testing.T) {
 		p.RequireEqual("8")
 		p.Database.Exec(t, "UPDATE t SET note = 'short' WHERE id = 8")
 	})
+
+	front.Inject(proxy.EveryBulk(proxy.Fault{Status: http.StatusBadGateway}))
+	p.Database.Exec(t, "UPDATE t SET n = n + 1 WHERE id = 10")
+	troubled := func() bool { return regexp.MustCompile(`"problem": ?"[^"]*502`).MatchString(p.Status().Text) }
+	p.Eventually("the status names the engine's answer", troubled)
+	p.Kill()
+	front.Inject(nil)
+	startEqual(p)
+	p.Eventually("the dead writer's trouble is forgotten", func() bool { return !troubled() })
 
 	p.Search.Do(t, http.MethodDelete, "/"+index+"/_doc/9?refresh=true", "")
 	runVerify(t, p, 1, index)
@@ -220,6 +231,41 @@ func TestKafkaRetentionIsHealedByACopy(t *testing.T) {
 	require.GreaterOrEqual(t, *p.Status().LagSeconds, waited-0.5)
 	p.Do("resume", "copy")
 	indexer.RequireEqual() // through the source
+
+	// A deleted topic loses them too.
+	indexer.Stop()
+	changeCounters(t, p.Database, 2)
+	p.Eventually("the changes are in Kafka", func() bool { return strings.Contains(p.Command("trace", index, "--", "-2").Stdout, "insert") })
+	_, err = admin.DeleteTopic(t.Context(), kafkaTopicOf(p, "t"))
+	require.NoError(t, err)
+	indexer.Start("--role", "indexer")
+	p.RequireEqual()
+}
+
+func TestKafkaLateWriteOfAFrozenIndexerDoesNoLastingHarm(t *testing.T) {
+	t.Parallel()
+	longKafkaTest(t)
+	p, index := counters(t, servers.MySQL(t), 100)
+	onKafka(p, servers.Kafka(t))
+	writeLate(t, p, index)
+}
+
+func TestKafkaCarriesARowAgainOnceItIsSmall(t *testing.T) {
+	t.Parallel()
+	longKafkaTest(t)
+	p, index := counters(t, servers.MySQL(t), 1)
+	onKafka(p, servers.Kafka(t))
+	p.Database.Exec(t, "ALTER TABLE t MODIFY note LONGBLOB; UPDATE t SET note = REPEAT('x', 2000000)")
+	startEqual(p)
+	changes := 0
+	p.Eventually("a change travels with its row", func() bool {
+		time.Sleep(5 * time.Second)
+		p.Database.Exec(t, "UPDATE t SET n = n + 1, note = 'small'")
+		p.RequireEqual()
+		changes++
+		return strings.Contains(p.Command("trace", index, "1").Stdout, "update")
+	})
+	require.Greater(t, changes, 1)
 }
 
 func TestKafkaWithTLSAndSASL(t *testing.T) {
@@ -238,6 +284,9 @@ func TestKafkaWithTLSAndSASL(t *testing.T) {
 	for round, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
 		login["mechanism"], login["password"] = mechanism, "a-wrong-password"
 		p.Refused("SASL", "queue.kafka.sasl")
+		check := harness.Launch(t, p.Dir, nil, harness.Binary(t), "check").Exit()
+		require.Equal(t, 1, check.Code)
+		harness.Mentions(t, check.Output(), "SASL", cluster.Nodes[0].SecureAddr)
 		login["password"] = servers.KafkaPassword
 		changeCounters(t, p.Database, round+1)
 		startEqual(p)
@@ -270,15 +319,19 @@ func TestKafkaThatIsDownIsWaitedFor(t *testing.T) {
 	node.Start(t)
 	stop := harness.Churn(t, p.Database, "t", harness.Random(t))
 	p.Wait()
-	for _, outage := range []time.Duration{3 * time.Second, 35 * time.Second} {
-		node.Kill()
+	outlast := func(outage time.Duration, strike, mend func()) {
+		strike()
 		time.Sleep(outage)
 		status := p.Status()
 		require.True(t, status.LagSeconds == nil || *status.LagSeconds > outage.Seconds()-1, status.Text)
-		t.Log(fmt.Sprint("after ", outage, ": "), strings.SplitN(p.Command("status").Stdout, "\n", 2)[0])
-		node.Start(t)
+		require.Regexp(t, `"diagnosis": ?"[^"]*Kafka`, status.Text)
+		mend()
+		mended := time.Now()
 		p.Wait()
+		t.Logf("after an outage of %s, search had caught up in %.1f s", outage, time.Since(mended).Seconds())
 	}
+	outlast(5*time.Second, node.Freeze, node.Thaw)
+	outlast(35*time.Second, node.Kill, func() { node.Start(t) })
 	stop()
 	p.RequireEqual()
 	p.RequireForward(front, index)

@@ -126,33 +126,35 @@ func TestControlsSayTryAgainWhileStarting(t *testing.T) {
 	}
 }
 
-// The engine has forgotten the delete by the time that the frozen indexer's write reaches it.
 func TestLateWriteOfAFrozenIndexerDoesNoLastingHarm(t *testing.T) {
 	t.Parallel()
-	eachMode(t, func(t *testing.T, p *harness.Pipeline, index string) {
-		t.Helper()
-		p.Set("indexes."+index+".settings", map[string]any{"gc_deletes": "0s"})
-		front := p.ProxyTarget()
-		p.Start("--role", "source")
-		frozen := p.StartIndexer()
-		p.RequireEqual()
+	eachMode(t, writeLate)
+}
 
-		release := make(chan struct{})
-		front.Inject(proxy.NextBulks(proxy.Fault{Hold: release}))
-		p.Database.Exec(t, "UPDATE t SET n = 1 WHERE id = 7")
-		p.Eventually("the write is held", func() bool { return front.Faults() == 1 })
-		frozen.Freeze()
-		p.StartIndexer()
-		p.Database.Exec(t, "DELETE FROM t WHERE id = 7")
-		p.RequireEqual()
-		time.Sleep(time.Second) // the engine's clock is coarse
-		close(release)
-		found := func() bool { return p.Count(index, `{"ids": {"values": ["7"]}}`) == 1 }
-		p.Eventually("the late write brings the document back", found)
-		frozen.Thaw()
-		p.Eventually("the document is removed again", func() bool { return !found() })
-		p.RequireEqual()
-	})
+// writeLate lets a frozen indexer's write reach the engine when that has forgotten the delete.
+func writeLate(t *testing.T, p *harness.Pipeline, index string) {
+	t.Helper()
+	p.Set("indexes."+index+".settings", map[string]any{"gc_deletes": "0s"})
+	front := p.ProxyTarget()
+	p.Start("--role", "source")
+	frozen := p.StartIndexer()
+	p.RequireEqual()
+
+	release := make(chan struct{})
+	front.Inject(proxy.NextBulks(proxy.Fault{Hold: release}))
+	p.Database.Exec(t, "UPDATE t SET n = 1 WHERE id = 7")
+	p.Eventually("the write is held", func() bool { return front.Faults() == 1 })
+	frozen.Freeze()
+	p.StartIndexer()
+	p.Database.Exec(t, "DELETE FROM t WHERE id = 7")
+	p.RequireEqual()
+	time.Sleep(time.Second) // the engine's clock is coarse
+	close(release)
+	found := func() bool { return p.Count(index, `{"ids": {"values": ["7"]}}`) == 1 }
+	p.Eventually("the late write brings the document back", found)
+	frozen.Thaw()
+	p.Eventually("the document is removed again", func() bool { return !found() })
+	p.RequireEqual()
 }
 
 func TestStatusAndParkingCoverRemoteIndexers(t *testing.T) {

@@ -52,7 +52,7 @@ type Reader struct {
 type Log struct {
 	Wrote, Committed, Flushed, Dispatched int64
 	DiskBytes, DiskLimit                  int64
-	// Waiting says what holds an append back at this moment: "", "commit", "dispatch", "cap" or "disk".
+	// Waiting says what holds an append back at this moment: "", "commit", "dispatch", "cap", "disk" or "kafka".
 	Waiting string
 	// HeldBy is the group that needs the oldest segment.
 	HeldBy string

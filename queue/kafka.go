@@ -74,6 +74,11 @@ func OpenKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
 	return &Kafka{cluster, cluster.Appender, cluster.Fault, cluster.Close}, nil
 }
 
+// PingKafka connects and signs in, and changes nothing.
+func PingKafka(ctx context.Context, options KafkaOptions) error {
+	return markRefusal(kafka.Ping(ctx, kafka.Options(options)))
+}
+
 func markRefusal(err error) error {
 	if kafka.IsRefusal(err) {
 		return fmt.Errorf("%w: %w", ErrKafkaRefused, err)
@@ -177,8 +182,13 @@ func (k *Kafka) Offsets(ctx context.Context, group, topic string) ([]Offsets, er
 	return list, err
 }
 
-// Log implements Queue. Kafka shows nothing of its log.
-func (k *Kafka) Log() LogProgress { return LogProgress{} }
+// Log implements Queue. Kafka shows nothing of its log, so this only says whether it holds an append back.
+func (k *Kafka) Log() (log LogProgress) {
+	if k.appender.Stalled() {
+		log.Waiting = "kafka"
+	}
+	return log
+}
 
 // Topics describes the topics, by name.
 func (k *Kafka) Topics(ctx context.Context) ([]TopicStatus, error) {

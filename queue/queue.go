@@ -1,5 +1,6 @@
 // Package queue carries changes from the one process that writes them to the groups that consume them.
-// It holds an embedded broker in RocketMQ's design, and knows nothing of MySQL or of search.
+// It holds an embedded broker in RocketMQ's design, a queue in Apache Kafka, and a Router that moves topics between
+// them. It knows nothing of MySQL or of search.
 package queue
 
 import (
@@ -107,7 +108,7 @@ type LogProgress struct {
 	Dispatched int64 `json:"dispatched"`
 	DiskBytes  int64 `json:"disk_bytes"`
 	DiskLimit  int64 `json:"disk_limit"`
-	// Waiting says what holds an append back at this moment: "", "commit", "dispatch", "cap" or "disk".
+	// Waiting says what holds an append back at this moment: "", "commit", "dispatch", "cap", "disk" or "kafka".
 	Waiting string `json:"waiting"`
 	// HeldBy is the group that needs the oldest segment.
 	HeldBy string `json:"held_by"`

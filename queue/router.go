@@ -222,7 +222,13 @@ func (r *Router) offsetsAt(ctx context.Context, table *routing, at place, group,
 }
 
 // Log implements Queue, for home's log.
-func (r *Router) Log() LogProgress { return r.home.Log() }
+func (r *Router) Log() LogProgress {
+	log := r.home.Log()
+	for _, other := range r.table.Load().away {
+		log.Waiting = cmp.Or(log.Waiting, other.Log().Waiting)
+	}
+	return log
+}
 
 // Failed is closed when a cluster other than home has failed, or a batch is stored only in part. Recover mends that,
 // in a new router.

@@ -40,6 +40,7 @@ var parts = []struct {
 	{"growth", (*bench).growth},
 	{"tables", (*bench).tables},
 	{"kafka", (*bench).kafka},
+	{"sizing", (*bench).sizing},
 	{"embedded", (*bench).embedded},
 }
 

@@ -58,9 +58,11 @@ func (p *process) memoryMiB() float64 {
 }
 
 // cpu is the user and system time so far, in microseconds.
-func (p *process) cpu() float64 {
+func (p *process) cpu() float64 { return cpuOf(p.Process.Pid) }
+
+func cpuOf(pid int) float64 {
 	const microsecondsInTick = 10_000
-	fields := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.Process.Pid)))))
+	fields := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)))))
 	return float64(must(strconv.Atoi(fields[13]))+must(strconv.Atoi(fields[14]))) * microsecondsInTick
 }
 

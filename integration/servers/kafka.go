@@ -161,7 +161,8 @@ func (n *KafkaNode) format(clusterID string, id int, voters []string, files *Cer
 		}
 		listeners += ",SASL_SSL://" + n.SecureAddr
 		const login = "listener.name.sasl_ssl.%s.sasl.jaas.config=org.apache.kafka.common.security.%s required %s;"
-		settings = append(settings, "ssl.keystore.type=PEM", "ssl.keystore.location="+n.box.path("server.pem"),
+		settings = append(settings, "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
+			"ssl.keystore.type=PEM", "ssl.keystore.location="+n.box.path("server.pem"),
 			"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
 			fmt.Sprintf(login, "plain", "plain.PlainLoginModule", fmt.Sprintf("user_%s=%q", KafkaUser, KafkaPassword)))
 		for _, mechanism := range []string{"SCRAM-SHA-256", "SCRAM-SHA-512"} {
@@ -193,6 +194,9 @@ func (n *KafkaNode) start() error {
 		return errors.Join(errors.New("the node is not in the cluster"), err)
 	})
 }
+
+// PID is the id of the node's process.
+func (n *KafkaNode) PID() int { return n.box.server.Process.Pid }
 
 // Kill is kill -9.
 func (n *KafkaNode) Kill() { n.box.stop(syscall.SIGKILL) }

@@ -46,7 +46,7 @@ func (c *controls) setPaused(stage string, paused bool) error {
 		err = publishPause(ctx, c.log, paused)
 	case "commit", "dispatch", "pull":
 		if err = c.log.SetPaused(stage, paused); errors.Is(err, queue.ErrInvalid) {
-			err = kindOf{err, lagmon.ErrBadRequest}
+			err = kindError{err, lagmon.ErrBadRequest}
 		}
 	default:
 		err = fmt.Errorf("%w: the stage %q cannot be paused", lagmon.ErrBadRequest, stage)
@@ -69,17 +69,17 @@ func setGate(gate *pace.Gate, paused bool) {
 	}
 }
 
-// A kindOf gives an error the meaning of another, without its words.
-type kindOf struct {
+// A kindError gives an error the meaning of another, without its words.
+type kindError struct {
 	error
 	kind error
 }
 
-func (k kindOf) Is(target error) bool { return target == k.kind }
+func (k kindError) Is(target error) bool { return target == k.kind }
 
 func forMonitor(err error) error {
 	if errors.Is(err, indexer.ErrUnknownIndex) {
-		return kindOf{err, lagmon.ErrNotFound}
+		return kindError{err, lagmon.ErrNotFound}
 	}
 	return err
 }

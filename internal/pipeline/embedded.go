@@ -43,6 +43,7 @@ func (p *process) runEmbedded(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	p.seat = server.seat()
 	return line.run(ctx, server.serve, write)
 }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -48,10 +49,7 @@ func newFront(options Options) *front {
 	}}
 	f.explain("Connecting to Kafka.")
 	routes := healthRoutes()
-	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-		_, _ = fmt.Fprint(w, "# HELP tailrace_standby This process is not the source, which reports the lag.\n# TYPE tailrace_standby gauge\ntailrace_standby 1\n")
-	})
+	routes.HandleFunc("GET /metrics", f.serveMetrics)
 	for _, open := range []string{"/{$}", "/assets/", "/v1/status", "/v1/history", "/v1/queues"} {
 		routes.HandleFunc("GET "+open, f.relay)
 	}
@@ -147,6 +145,32 @@ func (f *front) source(r *http.Request) (address string, target *url.URL, why st
 	}
 	target.Fragment = ""
 	return address, target, ""
+}
+
+// serveMetrics leaves the lag to the source. Without one it reports the state unknown, so that an alert fires.
+func (f *front) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	text := "# HELP tailrace_standby This process is not the active source.\n# TYPE tailrace_standby gauge\ntailrace_standby 1\n"
+	if !f.sourceAnswers(r) {
+		text += "# TYPE tailrace_state gauge\ntailrace_state{state=\"unknown\"} 1\n"
+	}
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+	_, _ = io.WriteString(w, text) // the caller may have left
+}
+
+func (f *front) sourceAnswers(r *http.Request) bool {
+	_, target, _ := f.source(r)
+	if target == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+	defer cancel()
+	probe, err := http.NewRequestWithContext(ctx, http.MethodHead, target.JoinPath("/").String(), nil)
+	if err != nil {
+		return false
+	}
+	probe.Header.Set(relayedHeader, "1") // so only an active source has the dashboard
+	reply, err := f.transport.RoundTrip(probe)
+	return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
 }
 
 // relay passes a request on to the active source, and gives up on it when another is elected.

@@ -40,6 +40,9 @@ func Check(ctx context.Context, settings *config.Config, tell func([]finding.Fin
 		rules, found = checkDiscovery(ctx, settings, database)
 		tell(found)
 	}
+	if found = checkKafka(ctx, settings.Queue); found != nil {
+		tell(found)
+	}
 	found, usable = search.CheckTarget(ctx, namesOf(rules))
 	if tell(found); !usable {
 		search = nil

@@ -11,24 +11,34 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/internal/config"
+	"tailrace/internal/finding"
+	"tailrace/internal/pace"
 	"tailrace/queue"
 )
 
-// reach gives a cluster the TLS settings and the login that are configured for any of its brokers. No other gets them.
+// reach says how this process connects to a cluster, unless its writers could not consume there.
 func (p *process) reach(to queue.Destination) (queue.KafkaOptions, error) {
-	settings, consumer := p.Config.Queue, p.Config.Consumer
-	options := queue.KafkaOptions{
-		Brokers: to.Brokers, Name: cmp.Or(to.Name, settings.Name), Queues: settings.Queues, Retention: settings.Retention, Seat: p.seat, Logger: p.Logger,
-	}
+	consumer := p.Config.Consumer
+	options := kafkaOptions(p.Config.Queue, to)
+	options.Seat, options.Logger = p.seat, p.Logger
 	if p.Role != Source && (consumer.Mode == "pop" || consumer.Allocate != "average") {
-		return options, kindOf{fmt.Errorf("consumer.mode: %s with consumer.allocate: %s needs the embedded broker; remove both to use Kafka",
+		return options, kindError{fmt.Errorf("consumer.mode: %s with consumer.allocate: %s needs the embedded broker; remove both to use Kafka",
 			consumer.Mode, consumer.Allocate), queue.ErrInvalid}
 	}
-	clusters := slices.Clip(settings.Clusters)
-	if settings.Kafka != nil {
-		clusters = append([]config.Kafka{*settings.Kafka}, clusters...)
+	return options, nil
+}
+
+func clustersOf(settings config.Queue) []config.Kafka {
+	if settings.Kafka == nil {
+		return settings.Clusters
 	}
-	for _, cluster := range clusters {
+	return append([]config.Kafka{*settings.Kafka}, settings.Clusters...)
+}
+
+// kafkaOptions gives a cluster the TLS settings and the login that are configured for any of its brokers, and no other's.
+func kafkaOptions(settings config.Queue, to queue.Destination) queue.KafkaOptions {
+	options := queue.KafkaOptions{Brokers: to.Brokers, Name: cmp.Or(to.Name, settings.Name), Queues: settings.Queues, Retention: settings.Retention}
+	for _, cluster := range clustersOf(settings) {
 		if slices.ContainsFunc(to.Brokers, func(broker string) bool { return slices.Contains(cluster.Brokers, broker) }) {
 			if options.Brokers, options.TLS = cluster.Brokers, cluster.TLS; cluster.SASL != nil {
 				options.Mechanism, options.User, options.Password = cluster.SASL.Mechanism, cluster.SASL.User, cluster.SASL.Password
@@ -36,22 +46,60 @@ func (p *process) reach(to queue.Destination) (queue.KafkaOptions, error) {
 			break
 		}
 	}
-	return options, nil
+	return options
+}
+
+// checkKafka signs in at each configured cluster.
+func checkKafka(ctx context.Context, settings config.Queue) []finding.Finding {
+	found := finding.List{Subject: "queue"}
+	for _, cluster := range clustersOf(settings) {
+		if err := queue.PingKafka(ctx, kafkaOptions(settings, queue.Destination{Brokers: cluster.Brokers})); err != nil {
+			found.Add(finding.Problem, "check its brokers, tls and sasl in the configuration", "Kafka at %s: %v", cluster.Brokers[0], err)
+		} else {
+			found.Add(finding.OK, "", "Kafka at %s answers", cluster.Brokers[0])
+		}
+	}
+	return found.Findings
 }
 
 // runOnKafka writes throughout, and is the source whenever it is elected.
 func (p *process) runOnKafka(ctx context.Context) error {
 	front := newFront(p.Options)
 	tasks := []task{func(running context.Context) error { return p.useKafka(ctx, running, front) }}
+	if p.Role == Indexer && isLoopback(p.Config.Listen) {
+		return runTogether(ctx, append(tasks, func(running context.Context) error { return p.serveBeside(running, front) })...)
+	}
 	switch server, err := p.listen(ctx, front); {
 	case err == nil:
-		tasks = append(tasks, server.serve)
+		p.seat, tasks = server.seat(), append(tasks, server.serve)
 	case p.Role == Indexer:
 		p.Logger.Warn("not answering health probes", zap.Error(errors.Unwrap(err)))
 	default:
 		return err
 	}
 	return runTogether(ctx, tasks...)
+}
+
+// serveBeside is for an indexer that may share its file with a source on this machine, and must leave it the address.
+func (p *process) serveBeside(ctx context.Context, front *front) error {
+	var source string
+	if err := pace.Poll(ctx, func() (bool, error) {
+		if cluster := front.cluster.Load(); cluster != nil {
+			source, _ = cluster.Leader()
+		}
+		return source != "", nil
+	}); err != nil {
+		return err
+	}
+	if source != front.address(ctx) {
+		server, err := p.listen(ctx, front)
+		if err == nil {
+			return server.serve(ctx)
+		}
+		p.Logger.Warn("not answering health probes", zap.Error(errors.Unwrap(err)))
+	}
+	<-ctx.Done()
+	return nil
 }
 
 // useKafka stops in order when ctx ends, and at once when serving does.

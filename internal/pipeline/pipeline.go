@@ -48,7 +48,7 @@ type process struct {
 	db      *binlog.Database
 	engine  *indexer.Engine
 	writers *indexer.Writers // nil in the role source
-	seat    string           // the machine and the address that it listens at, which no live process shares
+	seat    string           // lets it replace its own predecessor in Kafka's groups; may be empty
 }
 
 // A home is the queue that holds the state: the embedded broker, or Kafka while this process leads it.
@@ -190,7 +190,7 @@ func (p *process) afterFailure(ctx context.Context, failure error) error {
 	case isFinal(failure):
 		return failure
 	case errors.Is(failure, queue.ErrDeposed):
-		p.Logger.Warn("another source has taken over", zap.Error(failure))
+		p.Logger.Warn("no longer the source: another was elected, or Kafka was out of reach", zap.Error(failure))
 	default:
 		p.Logger.Error("the queue has failed; opening it again", zap.Error(failure))
 		_ = pace.Sleep(ctx, time.Second)

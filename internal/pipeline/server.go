@@ -34,8 +34,6 @@ func (p *process) listen(ctx context.Context, handler http.Handler) (*server, er
 	if err != nil {
 		return nil, fmt.Errorf("%w. To fix it: stop the program that has the address, or choose another with `listen`", err)
 	}
-	machine, _ := os.Hostname() // the address tells enough on one machine
-	p.seat = machine + " " + listener.Addr().String()
 	scheme := "http://"
 	if settings.TLS != nil {
 		listener, scheme = tls.NewListener(listener, settings.TLS), "https://"
@@ -45,6 +43,12 @@ func (p *process) listen(ctx context.Context, handler http.Handler) (*server, er
 	return &server{listener, &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: errorLog,
 	}}, nil
+}
+
+// seat names the machine and the address, which no other live process has.
+func (s *server) seat() string {
+	machine, _ := os.Hostname() // the address tells enough on one machine
+	return machine + " " + s.listener.Addr().String()
 }
 
 // serve answers until the context ends. Long polls end with it, so there is nothing to wait for.

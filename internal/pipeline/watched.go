@@ -18,9 +18,9 @@ func (w *watched) stages() (*started, error) {
 		return stages, nil
 	}
 	if what := w.starting.Load(); what != nil {
-		return nil, kindOf{errors.New(*what), lagmon.ErrStarting}
+		return nil, kindError{errors.New(*what), lagmon.ErrStarting}
 	}
-	return nil, kindOf{errors.New("starting"), lagmon.ErrStarting}
+	return nil, kindError{errors.New("starting"), lagmon.ErrStarting}
 }
 
 func (w *watched) Sample(ctx context.Context) (lagmon.Head, error) {

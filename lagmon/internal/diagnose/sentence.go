@@ -110,6 +110,8 @@ func (f *Facts) cause(r *reading) (_ string, moreIndexersHelp *bool) {
 func (f *Facts) readCause(x *Index, pace string) string {
 	unread, rereads := f.Unread.Age(f.Now), x.Rereads.Age(f.Now)
 	switch {
+	case f.Log.Waiting == "kafka":
+		return pace + ", because Kafka is slow to confirm what it is sent; check its brokers and the network to them"
 	case f.Source.Problem != "":
 		return "the binlog stream is down" + aside(f.Source.Problem) + "; Tailrace keeps trying to reconnect"
 	case f.Starting:

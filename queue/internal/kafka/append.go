@@ -7,6 +7,7 @@ import (
 	"math"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -31,6 +32,7 @@ type Appender struct {
 	transactional bool
 	requests      chan *request
 	turn          int64
+	began         atomic.Pointer[time.Time] // of the step under way
 
 	mu   sync.Mutex
 	ends map[string][]int64 // by Kafka's topic: past the last record of each partition
@@ -148,6 +150,8 @@ func (a *Appender) run(life context.Context) {
 func (a *Appender) store(ctx context.Context, group []*request) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	a.began.Store(new(time.Now()))
+	defer a.began.Store(nil)
 	c := a.cluster
 	if a.transactional {
 		if err := a.client.BeginTransaction(); err != nil {
@@ -186,6 +190,12 @@ func (a *Appender) store(ctx context.Context, group []*request) error {
 		a.noteEnds(group)
 	}
 	return c.state.moved.Until(ctx, c.Fault, func() bool { return c.state.next.Load() > last.Offset })
+}
+
+// Stalled reports whether an append has waited for Kafka for longer than a healthy one takes.
+func (a *Appender) Stalled() bool {
+	began := a.began.Load()
+	return began != nil && time.Since(*began) > 500*time.Millisecond
 }
 
 func (a *Appender) noteEnds(group []*request) {

@@ -233,10 +233,12 @@ func (a *Appender) DeleteGroup(ctx context.Context, group string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	_ = retry(ctx, func(ctx context.Context) error {
-		if _, err := c.admin.DeleteGroup(ctx, c.inKafka(group)); errors.Is(err, kerr.NonEmptyGroup) {
-			return err
-		}
-		return nil
+		return c.askGroups(ctx, func(ctx context.Context, admin *kadm.Client) error {
+			if _, err := admin.DeleteGroup(ctx, c.inKafka(group)); errors.Is(err, kerr.NonEmptyGroup) {
+				return err
+			}
+			return nil
+		})
 	})
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/queue/internal/notify"
+	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/store"
 )
 
@@ -58,6 +60,7 @@ type Cluster struct {
 	process    string // tells this process's members from those of the last one in its seat
 	client     *kgo.Client
 	admin      *kadm.Client
+	groups     coordinators
 	state      *replica
 	lanes      lanes
 	life       context.Context //nolint:containedctx // of the background work, and of every client
@@ -79,7 +82,7 @@ func Open(ctx context.Context, options Options) (_ *Cluster, err error) {
 		return nil, err
 	}
 	c.admin = kadm.NewClient(c.client)
-	c.background.Go(func() { <-c.life.Done(); c.client.Close() })
+	c.background.Go(func() { <-c.life.Done(); c.client.Close(); c.groups.close() })
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	// Unlike other requests, a ping fails at once and with the cause.
@@ -108,6 +111,18 @@ func Open(ctx context.Context, options Options) (_ *Cluster, err error) {
 	return c, nil
 }
 
+// Ping connects and signs in, and changes nothing.
+func Ping(ctx context.Context, options Options) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	client, err := (&Cluster{options: options}).connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return client.Ping(ctx)
+}
+
 // ID is the same by whichever address the cluster is reached.
 func (c *Cluster) ID() string { return c.id }
 
@@ -118,6 +133,9 @@ func (c *Cluster) connect(life context.Context, more ...kgo.Opt) (*kgo.Client, e
 		kgo.DialTimeout(3 * time.Second), kgo.RequestTimeoutOverhead(3 * time.Second), kgo.MetadataMinAge(100 * time.Millisecond),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(10*time.Millisecond<<min(tries, 7), time.Second) }),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(time.Second), kgo.FetchMaxBytes(2 << 20),
+	}
+	if o.Logger != nil && o.Logger.Core().Enabled(zap.DebugLevel) {
+		options = append(options, kgo.WithLogger(clientLog{o.Logger.Sugar()}))
 	}
 	if o.TLS != nil {
 		options = append(options, kgo.DialTLSConfig(o.TLS))
@@ -131,6 +149,17 @@ func (c *Cluster) connect(life context.Context, more ...kgo.Opt) (*kgo.Client, e
 		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
 	}
 	return kgo.NewClient(append(options, more...)...)
+}
+
+// clientLog shows what the client rides out by itself, at the level debug.
+type clientLog struct{ *zap.SugaredLogger }
+
+func (clientLog) Level() kgo.LogLevel { return kgo.LogLevelInfo }
+
+func (l clientLog) Log(_ kgo.LogLevel, message string, fields ...any) {
+	if !strings.Contains(message, " transaction") && message != "flushing" { // a line for each batch would drown the rest
+		l.Debugw("Kafka's client: "+message, fields...)
+	}
 }
 
 // A name has no dot, so neither a dot nor a suffix without one can make two pipelines' names equal.
@@ -199,7 +228,7 @@ func retry(ctx context.Context, step func(context.Context) error) error {
 	defer cancel()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err := step(ctx)
-		if err == nil || IsRefusal(err) {
+		if err == nil || IsRefusal(err) || errors.Is(err, record.ErrNewerFormat) {
 			return err
 		}
 		if stopped := sleep(ctx, pause); errors.Is(stopped, context.Canceled) {

@@ -95,6 +95,8 @@ func (k *Consumer) run(life context.Context) {
 	for life.Err() == nil {
 		if err := k.consume(life); IsRefusal(err) || errors.Is(err, record.ErrNewerFormat) {
 			k.fail(life, err)
+		} else if life.Err() == nil {
+			k.cluster.options.Logger.Debug("joining the group again", zap.String("group", k.Group), zap.Error(err))
 		}
 		_ = sleep(life, 100*time.Millisecond)
 	}
@@ -203,7 +205,11 @@ func (k *Consumer) take(ctx context.Context, assigned map[string]map[int32]kgo.O
 	if len(assigned[topic]) == 0 {
 		return assigned, nil
 	}
-	stored, err := c.progressIn(ctx, c.admin.FetchManyOffsets(ctx, c.inKafka(k.Group)), k.Lane, k.group)
+	var stored []progress
+	err := retry(ctx, func(ctx context.Context) (err error) {
+		stored, err = c.progressIn(ctx, c.fetchCommits(ctx, c.inKafka(k.Group)), k.Lane, k.group)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
 
 	"tailrace/queue/internal/notify"
 )
@@ -136,7 +137,9 @@ func (c *Cluster) pollLanes() {
 		c.lanes.mu.Unlock()
 		if len(wanted) > 0 {
 			ctx, cancel := context.WithTimeout(c.life, patience)
-			_ = c.fetchLanes(ctx, wanted, all) // progress that is not seen shows as lag
+			if err := c.fetchLanes(ctx, wanted, all); err != nil { // progress that is not seen shows as lag
+				c.options.Logger.Debug("reading the groups' offsets failed", zap.Error(err))
+			}
 			cancel()
 		}
 	}
@@ -148,10 +151,10 @@ func (c *Cluster) fetchLanes(ctx context.Context, views map[Lane]*laneView, with
 		groups[c.inKafka(lane.Group)] = true
 	}
 	names := slices.Collect(maps.Keys(groups))
-	fetched := c.admin.FetchManyOffsets(ctx, names...)
+	fetched := c.fetchCommits(ctx, names...)
 	var described kadm.DescribedGroups
 	if withOwners {
-		described, _ = c.admin.DescribeGroups(ctx, names...) // a group that nobody has joined yet is an error
+		described = c.describeGroups(ctx, names...)
 	}
 	for lane, view := range views {
 		stored, failure := c.progressIn(ctx, fetched, lane, view.group)
@@ -175,6 +178,29 @@ func (c *Cluster) fetchLanes(ctx context.Context, views map[Lane]*laneView, with
 		c.lanes.mu.Unlock()
 	}
 	return err
+}
+
+// fetchCommits gives the failures as each group's answer.
+func (c *Cluster) fetchCommits(ctx context.Context, groups ...string) (fetched kadm.FetchOffsetsResponses) {
+	_ = c.askGroups(ctx, func(ctx context.Context, admin *kadm.Client) error {
+		fetched = admin.FetchManyOffsets(ctx, groups...)
+		for _, answer := range fetched {
+			if answer.Err != nil && !errors.Is(answer.Err, kerr.GroupIDNotFound) {
+				return answer.Err
+			}
+		}
+		return nil
+	})
+	return fetched
+}
+
+// describeGroups gives no members for a group that did not answer, or that nobody has joined yet.
+func (c *Cluster) describeGroups(ctx context.Context, groups ...string) (described kadm.DescribedGroups) {
+	_ = c.askGroups(ctx, func(ctx context.Context, admin *kadm.Client) (err error) {
+		described, err = admin.DescribeGroups(ctx, groups...)
+		return err
+	})
+	return described
 }
 
 // progressIn reads a lane's commits, and waits until this process sees the state that their consumers saw.

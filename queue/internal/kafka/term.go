@@ -1,13 +1,17 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
@@ -67,6 +71,7 @@ func (c *Cluster) Lead(ctx context.Context, address string) (_ *Term, err error)
 		return nil, err
 	}
 	c.state.loaded.Store(true)
+	t.background.Go(func() { t.watchTopics(life) })
 	t.background.Go(func() {
 		for {
 			_, changed := c.state.values.Version(leaderKey)
@@ -83,6 +88,31 @@ func (c *Cluster) Lead(ctx context.Context, address string) (_ *Term, err error)
 		}
 	})
 	return t, nil
+}
+
+// watchTopics ends the term if a topic is deleted behind our back. The next term makes it anew, and notes the loss.
+func (t *Term) watchTopics(life context.Context) {
+	const every = 5 * time.Second
+	for c := t.cluster; sleep(life, every) == nil; {
+		known := map[string]topicEntry{}
+		for _, lane := range c.Lanes() {
+			var entry topicEntry
+			if c.state.get(topicPrefix+lane.Topic, &entry) {
+				known[c.inKafka(lane.Topic)] = entry
+			}
+		}
+		if len(known) == 0 {
+			continue
+		}
+		metadata, _ := c.admin.Metadata(life, slices.Collect(maps.Keys(known))...) // without an answer nothing is known to be gone
+		for topic, found := range metadata.Topics {
+			var now topicEntry
+			gone := errors.Is(found.Err, kerr.UnknownTopicOrPartition) || found.Err == nil && !bytes.Equal(found.ID[:], known[topic].ID)
+			if c.state.get(topicPrefix+strings.TrimPrefix(topic, c.inKafka("")), &now) && gone && bytes.Equal(now.ID, known[topic].ID) {
+				_ = t.Fault.Set(fmt.Errorf("the topic %s has been deleted", topic))
+			}
+		}
+	}
 }
 
 func (c *Cluster) elect(ctx, life context.Context, t *Term) (err error) {
@@ -168,7 +198,7 @@ func (c *Cluster) evictPredecessor(ctx context.Context, group string) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	described, _ := c.admin.DescribeGroups(ctx, group) // without an answer the session runs out
+	described := c.describeGroups(ctx, group) // without an answer the session runs out
 	leave := kmsg.LeaveGroupRequest{Group: group}
 	for _, member := range described[group].Members {
 		if _, seat, process := parseClientID(member.ClientID); seat == c.options.Seat && process != c.process {
