@@ -66,13 +66,14 @@ func TestChart(t *testing.T) {
 func TestChartRefuses(t *testing.T) {
 	t.Parallel()
 	for setting, words := range map[string]string{
-		"config.source.url=":                    "source/url",
-		"config.source.url=mysql://u:secret@db": "source/url",
-		"config.source.password=secret":         "source/password",
-		"config.listen=:80":                     "listen",
-		"volume.size=1Gi":                       "volume",
-		"indexers=0":                            "indexers",
-		"indexers=2":                            "needs envSecret",
+		"config.source.url=":                            "source/url",
+		"config.source.url=mysql://u:secret@db":         "source/url",
+		"config.source.password=secret":                 "source/password",
+		"config.queue.clusters[0].sasl.password=secret": "sasl/password",
+		"config.listen=:80":                             "listen",
+		"volume.size=1Gi":                               "volume",
+		"indexers=0":                                    "indexers",
+		"indexers=2":                                    "needs envSecret",
 	} {
 		_, err := tool("", "helm", "template", chart, "--set", "config.source.url=mysql://u@db/shop,config.target.url=http://search:9200", "--set", setting)
 		require.Error(t, err, setting)
