@@ -155,10 +155,10 @@ func explainRefusal(err error, origin config.Origin, key, item string, table *sc
 	return origin.Errorf(key, item, "%s is not an expression over a row of %s: %v", strings.TrimSpace(key+" "+item), table.Name, explainSQL(err))
 }
 
-// explainSQL rewords what MySQL says of an unknown function, which it looks for among the stored ones of a default database.
+// explainSQL rewords what the servers say of an unknown function, which they look for among the stored ones.
 func explainSQL(refusal error) error {
-	if strings.Contains(refusal.Error(), "ERROR 1046 ") {
-		return fmt.Errorf("it calls a function that MySQL does not have built in, and %w", errStoredFunction)
+	if text := refusal.Error(); strings.Contains(text, "ERROR 1046 ") || strings.Contains(text, "ERROR 1305 ") {
+		return fmt.Errorf("it calls a function that is not built in, and %w", errStoredFunction)
 	}
 	return refusal
 }
