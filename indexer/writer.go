@@ -16,6 +16,7 @@ import (
 const (
 	largestBulkBytes  = 2 << 20
 	smallestBulkBytes = 32 << 10
+	warnEvery         = 30 * time.Second
 )
 
 // A writer consumes one topic into one index. Each queue is with one worker at a time, which keeps a key's writes in
@@ -42,6 +43,9 @@ type writer struct {
 	workers int
 	pacing  pacing
 	status  WriterStatus
+	// warnedAt spaces the warnings about an engine that fails every other request.
+	warnedAt time.Time
+	warned   bool // of the present failure
 }
 
 type writerQueue struct {
@@ -204,16 +208,17 @@ func (w *writer) report(ctx context.Context, err error) {
 	w.mu.Lock()
 	was := w.status.Problem
 	w.status.Problem = problem
-	w.mu.Unlock()
 	switch {
-	case problem == was || ctx.Err() != nil:
-		return
-	case problem == "":
+	case ctx.Err() != nil:
+	case problem == "" && w.warned:
+		w.warned = false
 		w.logger.Info("writes go through again")
-	case was == "":
+	case problem != "" && !w.warned && time.Since(w.warnedAt) >= warnEvery:
+		w.warned, w.warnedAt = true, time.Now()
 		w.logger.Warn("writes fail; trying again until they go through", zap.String("error", problem))
 	}
-	if w.all.options.Remote {
+	w.mu.Unlock()
+	if w.all.options.Remote && problem != was && ctx.Err() == nil {
 		_ = stored.Put(ctx, w.log, troublePrefix+w.target.Name, problem) // the lag shows without it
 	}
 }

@@ -95,6 +95,10 @@ func TestSecondCopyOfAPipelineIsRefused(t *testing.T) {
 	startEqual(p)
 	second := p.Twin()
 	front := second.ProxyTarget()
+	second.Start()
+	second.Eventually("it waits for the first to go", func() bool { return strings.Contains(second.Status().Text, "no other Tailrace") })
+	time.Sleep(500 * time.Millisecond)
+	second.Stop()
 	second.Refused(index, "another|already")
 	if writes := front.Writes(index); len(writes) > 0 {
 		t.Errorf("the second copy wrote %d documents", len(writes))

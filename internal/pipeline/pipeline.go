@@ -165,7 +165,7 @@ func (p *pipeline) run(ctx context.Context, serve, write task) error {
 		defer context.AfterFunc(ctx, cancel)()
 		stages, err := p.start(reading)
 		if err != nil {
-			return err
+			return cmp.Or(ctx.Err(), err) // a start that is called off has not failed, whatever it was waiting out
 		}
 		if write != nil {
 			group.Go(func() error { return ignoreCancel(write(running)) })

@@ -19,9 +19,10 @@ import (
 const (
 	dialTimeout   = 10 * time.Second
 	queryPatience = 60 * time.Second
-	// The session makes SELECT print what the binlog holds, and never queue for long behind DDL.
+	// The session makes SELECT print what the binlog holds, and never queue for long behind DDL. If we freeze or lose
+	// the route in the middle of a read, the server soon ends it: its metadata lock would hold up DDL, and all behind that.
 	sessionSetup = "SET NAMES utf8mb4, time_zone='+00:00', sql_mode='ALLOW_INVALID_DATES', autocommit=1, " +
-		"lock_wait_timeout=5, net_write_timeout=600, sql_select_limit=18446744073709551615"
+		"lock_wait_timeout=5, wait_timeout=20, net_write_timeout=20, sql_select_limit=18446744073709551615"
 )
 
 // A Conn is one connection. It serves one goroutine at a time, but any may close it.

@@ -61,7 +61,8 @@ func (c *Conn) DumpAfter(ctx context.Context, seen mysql.GTIDSet) (*Dump, error)
 func readerID() uint32 { return 1<<31 | rand.Uint32() } //nolint:gosec // needs no secrecy
 
 func (c *Conn) dump(ctx context.Context, command []byte) (*Dump, error) {
-	setup := fmt.Sprintf("SET @master_binlog_checksum='NONE', @source_binlog_checksum='NONE', @mariadb_slave_capability=4, "+
+	// A dump locks nothing, and stands still for as long as the log is full.
+	setup := fmt.Sprintf("SET net_write_timeout=600, @master_binlog_checksum='NONE', @source_binlog_checksum='NONE', @mariadb_slave_capability=4, "+
 		"@master_heartbeat_period=%d, @source_heartbeat_period=%[1]d", heartbeat.Nanoseconds())
 	if err := c.Exec(ctx, setup); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +20,7 @@ type Pool struct {
 	mu         sync.Mutex
 	idle       []idleConn
 	generation int
+	retiring   *time.Timer // closes idle connections before the server counts them as aborted
 }
 
 type idleConn struct {
@@ -54,22 +56,36 @@ func (p *Pool) With(ctx context.Context, use func(*Conn) error) error {
 		conn.Quit()
 	} else {
 		p.idle = append(p.idle, idleConn{conn, time.Now()})
+		p.retire()
 	}
 	return err
+}
+
+// retire closes the stale connections, and comes back for the others.
+func (p *Pool) retire() {
+	for len(p.idle) > 0 && time.Since(p.idle[0].since) >= staleAfter {
+		p.idle[0].Quit()
+		p.idle = slices.Delete(p.idle, 0, 1)
+	}
+	if len(p.idle) > 0 && p.retiring == nil {
+		p.retiring = time.AfterFunc(staleAfter-time.Since(p.idle[0].since), func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.retiring = nil
+			p.retire()
+		})
+	}
 }
 
 func (p *Pool) takeIdle() (*Conn, int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.idle) > 0 {
-		last := p.idle[len(p.idle)-1]
-		p.idle = p.idle[:len(p.idle)-1]
-		if time.Since(last.since) < staleAfter {
-			return last.Conn, p.generation
-		}
-		last.Quit()
+	if p.retire(); len(p.idle) == 0 {
+		return nil, p.generation
 	}
-	return nil, p.generation
+	last := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	return last.Conn, p.generation
 }
 
 // Drop closes the idle connections now and the lent ones on their return. The pool stays usable.
@@ -78,6 +94,9 @@ func (p *Pool) Drop() {
 	defer p.mu.Unlock()
 	for _, conn := range p.idle {
 		conn.Quit()
+	}
+	if p.retiring != nil && p.retiring.Stop() {
+		p.retiring = nil
 	}
 	p.idle = nil
 	p.generation++
