@@ -45,7 +45,7 @@ func (d *Database) Check(ctx context.Context, tables []schema.Name) (findings []
 	return i.Findings, err == nil
 }
 
-func (i *inspection) addProblem(problem *Problem) {
+func (i *inspection) addProblem(problem *ProblemError) {
 	i.Add(finding.Problem, problem.Fix, "%s", problem.Cause)
 }
 

@@ -48,7 +48,7 @@ func (d *Database) Await(ctx context.Context, logger *zap.Logger) error {
 			_, err := d.requireFit(ctx, conn)
 			return err
 		})
-		if _, ok := errors.AsType[*Problem](err); ok {
+		if _, ok := errors.AsType[*ProblemError](err); ok {
 			unfit, err = err, nil
 		}
 		return err

@@ -16,29 +16,29 @@ import (
 	"tailrace/internal/schema"
 )
 
-// A Problem is something about the server that its operator has to change.
-type Problem struct {
+// A ProblemError is something about the server that its operator has to change.
+type ProblemError struct {
 	Cause, Fix string
 }
 
-func (p *Problem) Error() string { return p.Cause + ". To fix it: " + p.Fix }
+func (p *ProblemError) Error() string { return p.Cause + ". To fix it: " + p.Fix }
 
 const errSecureTransportRequired = 3159
 
 func explainSignIn(err error, settings config.Source) error {
 	switch wire.ErrorCode(err) {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_HOST_NOT_PRIVILEGED:
-		return &Problem{
+		return &ProblemError{
 			Cause: fmt.Sprintf("MySQL at %s denied access to the user %q", settings.Address, settings.User),
 			Fix: fmt.Sprintf("correct the user and password in source.url (and source.tls, if the account requires it), or run: "+
 				"CREATE USER %[1]s@'%%' IDENTIFIED BY '...'; GRANT SELECT ON %[2]s.* TO %[1]s@'%%'; "+
 				"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s@'%%';", quoteText(settings.User), schema.Quote(cmp.Or(settings.Database, "DATABASE"))),
 		}
 	case errSecureTransportRequired:
-		return &Problem{"MySQL accepts only TLS connections", "set source.tls, with `ca` if a private authority signed its certificate"}
+		return &ProblemError{"MySQL accepts only TLS connections", "set source.tls, with `ca` if a private authority signed its certificate"}
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || strings.Contains(err.Error(), "x509: ") {
-		return &Problem{err.Error(), "set source.tls.ca to the authority that signed MySQL's certificate, and source.tls.server_name to a name in it"}
+		return &ProblemError{err.Error(), "set source.tls.ca to the authority that signed MySQL's certificate, and source.tls.server_name to a name in it"}
 	}
 	return err
 }
@@ -61,7 +61,7 @@ func (d *Database) requireFit(ctx context.Context, conn *wire.Conn) (wire.Head, 
 	database := d.settings.Database
 	if database != "" && (head.Only != "" && !slices.Contains(strings.Split(head.Only, ","), database) ||
 		slices.Contains(strings.Split(head.NeverLogged, ","), database)) {
-		return head, &Problem{
+		return head, &ProblemError{
 			fmt.Sprintf("MySQL leaves the database %q out of its binlog", database),
 			"remove binlog_do_db and binlog_ignore_db from the server's settings, and restart it",
 		}
@@ -69,11 +69,11 @@ func (d *Database) requireFit(ctx context.Context, conn *wire.Conn) (wire.Head, 
 	return head, nil
 }
 
-func missingGrant(ctx context.Context, conn *wire.Conn, grant string) *Problem {
+func missingGrant(ctx context.Context, conn *wire.Conn, grant string) *ProblemError {
 	account, _ := conn.Value(ctx, "SELECT CURRENT_USER()") // the message is of use without it
 	at := max(0, strings.LastIndex(account, "@"))
 	account = quoteText(account[:at]) + "@" + quoteText(strings.TrimPrefix(account[at:], "@"))
-	return &Problem{fmt.Sprintf("the user %s lacks %s", account, grant), fmt.Sprintf("GRANT %s TO %s;", grant, account)}
+	return &ProblemError{fmt.Sprintf("the user %s lacks %s", account, grant), fmt.Sprintf("GRANT %s TO %s;", grant, account)}
 }
 
 // A host is who runs the server, which decides how its settings are changed.
@@ -98,9 +98,9 @@ func hostOf(server wire.Server) host {
 	return selfHosted
 }
 
-func settingsProblem(server wire.Server) *Problem {
+func settingsProblem(server wire.Server) *ProblemError {
 	if server.Variables["log_bin"] != "ON" {
-		return &Problem{"MySQL's binary log is off (log_bin is OFF)", map[host]string{
+		return &ProblemError{"MySQL's binary log is off (log_bin is OFF)", map[host]string{
 			selfHosted: "start the server with --log-bin=binlog --binlog-format=ROW --server-id=1, and without --skip-log-bin",
 			rds:        "turn on automated backups: aws rds modify-db-instance --db-instance-identifier NAME --backup-retention-period 1",
 			aurora:     "set binlog_format to ROW in the DB cluster parameter group, and reboot the writer",
@@ -108,7 +108,7 @@ func settingsProblem(server wire.Server) *Problem {
 		}[hostOf(server)]}
 	}
 	if format := server.Variables["binlog_format"]; format != "ROW" && format != "" {
-		return &Problem{fmt.Sprintf("MySQL's binlog_format is %s, not ROW", format), howToSet(server, "binlog_format", "'ROW'")}
+		return &ProblemError{fmt.Sprintf("MySQL's binlog_format is %s, not ROW", format), howToSet(server, "binlog_format", "'ROW'")}
 	}
 	return nil
 }

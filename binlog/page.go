@@ -153,7 +153,8 @@ func (pg *page) read(ctx context.Context, conn *wire.Conn, r reading) error {
 			return nil
 		}
 		fill(row.cells, columns, values)
-		entry, named := pageRow{plan: p, key: len(pg.data)}, false
+		entry := pageRow{plan: p, key: len(pg.data)}
+		var named bool
 		if pg.data, named, err = p.appendKey(pg.data, row, image{}); err != nil {
 			return fmt.Errorf("a key of %s: %w", p.table.Name, err)
 		}

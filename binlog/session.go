@@ -4,25 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
-	"github.com/go-mysql-org/go-mysql/replication"
 	"go.uber.org/zap"
 
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/pace"
 )
-
-// catchUpPatience is how long a promoted replica may take to apply what its primary had already sent us.
-const catchUpPatience = 5 * time.Second
-
-// A gapError says why the stream cannot go on from its position. Everything is then copied again.
-type gapError struct{ reason string }
-
-func (g *gapError) Error() string { return g.reason }
 
 // stream follows the binlog over one connection after another.
 func (s *Source) stream(ctx context.Context) error {
@@ -36,7 +26,7 @@ func (s *Source) stream(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if problem, ok := errors.AsType[*Problem](err); ok && s.reader.received == 0 {
+		if problem, ok := errors.AsType[*ProblemError](err); ok && s.reader.received == 0 {
 			return problem
 		}
 		if time.Since(started) > 2*time.Second {
@@ -73,12 +63,16 @@ func (s *Source) session(ctx context.Context, gap **gapError) error {
 	if err != nil {
 		return err
 	}
+	var born uint32
 	if *gap == nil && s.writer.position.Server != "" {
-		if err := s.requireContinuity(ctx, conn, head); err != nil {
-			return err
-		}
+		err = s.requireContinuity(ctx, conn, head)
+	} else {
+		head, born, err = s.recognisableHead(ctx, conn)
 	}
-	dump, err := s.startDump(ctx, conn, head, gap, cut)
+	var dump *wire.Dump
+	if err == nil {
+		dump, err = s.startDump(ctx, conn, head, born, gap, cut)
+	}
 	if err == nil {
 		err = s.follow(ctx, dump)
 	}
@@ -91,7 +85,7 @@ func (s *Source) session(ctx context.Context, gap **gapError) error {
 	return err
 }
 
-func (s *Source) startDump(ctx context.Context, conn *wire.Conn, head wire.Head, gap **gapError, cut context.CancelCauseFunc) (*wire.Dump, error) {
+func (s *Source) startDump(ctx context.Context, conn *wire.Conn, head wire.Head, born uint32, gap **gapError, cut context.CancelCauseFunc) (*wire.Dump, error) {
 	if err := s.takeTurn(ctx); err != nil {
 		return nil, err
 	}
@@ -99,7 +93,7 @@ func (s *Source) startDump(ctx context.Context, conn *wire.Conn, head wire.Head,
 	w := &s.writer
 	continues := *gap == nil && w.position.Server != ""
 	if !continues {
-		if err := s.restartAt(ctx, conn, head, *gap); err != nil {
+		if err := s.restartAt(ctx, conn, head, born, *gap); err != nil {
 			return nil, err
 		}
 		*gap = nil
@@ -138,7 +132,7 @@ func (s *Source) startDump(ctx context.Context, conn *wire.Conn, head wire.Head,
 }
 
 // restartAt moves the position to the head, after owing the copies that make up for what is skipped.
-func (s *Source) restartAt(ctx context.Context, conn *wire.Conn, head wire.Head, gap *gapError) (err error) {
+func (s *Source) restartAt(ctx context.Context, conn *wire.Conn, head wire.Head, born uint32, gap *gapError) (err error) {
 	if conn.Server.MariaDB {
 		head.Executed, err = conn.Value(ctx, fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, %d)", quoteText(head.File), head.Offset))
 		if err != nil {
@@ -154,70 +148,6 @@ func (s *Source) restartAt(ctx context.Context, conn *wire.Conn, head wire.Head,
 	s.doubtAllTables()
 	s.forgetPrepared()
 	w := &s.writer
-	w.position, w.gtids = position{Place: head.Place, GTIDs: head.Executed, Version: w.position.Version}, nil
+	w.position, w.gtids = position{Place: head.Place, GTIDs: head.Executed, FileBorn: born, Version: w.position.Version}, nil
 	return s.save(ctx)
-}
-
-// requireContinuity gives a gapError unless this server's binlog goes on from the stored position.
-func (s *Source) requireContinuity(ctx context.Context, conn *wire.Conn, head wire.Head) error {
-	if err := s.takeTurn(ctx); err != nil {
-		return err
-	}
-	if s.writer.gtids != nil {
-		s.writer.position.GTIDs = s.writer.gtids.String()
-	}
-	from := s.writer.position
-	s.turn.Release()
-
-	switch {
-	case from.Server != head.Server && (!conn.Server.HasGTIDs() || from.GTIDs == ""):
-		return &gapError{"another server answers at MySQL's address, and there are no GTIDs to go on by"}
-	case from.Server == head.Server && head.Before(from.Place):
-		return &gapError{fmt.Sprintf("the binlog was reset: it ends at %s, before %s", head.Place, from.Place)}
-	case from.Server == head.Server && from.FileBorn != 0:
-		err := s.db.pool.With(ctx, func(probe *wire.Conn) error { return recogniseFile(ctx, probe, from) })
-		// With GTIDs a file that was read to its end may be gone. The server itself refuses if it held more.
-		if err != nil && (wire.ErrorCode(err) != mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG || !conn.Server.HasGTIDs()) {
-			return err
-		}
-	}
-	if conn.Server.MariaDB || !conn.Server.HasGTIDs() { // MariaDB refuses a GTID that it lacks
-		return nil
-	}
-	if _, err := conn.Server.ParseGTIDs(from.GTIDs); err != nil {
-		return &gapError{"the stored GTIDs are another kind of server's"}
-	}
-	deadline := time.Now().Add(catchUpPatience)
-	return pace.Poll(ctx, func() (bool, error) {
-		executed, err := hasExecuted(ctx, conn, from.GTIDs)
-		if err == nil && !executed && time.Now().After(deadline) {
-			err = &gapError{"the server lacks transactions that were already read from MySQL's address"}
-		}
-		return executed, err
-	})
-}
-
-// recogniseFile checks that the position's file still is the one that was read.
-func recogniseFile(ctx context.Context, conn *wire.Conn, from position) error {
-	defer context.AfterFunc(ctx, conn.Close)()
-	replaced := &gapError{fmt.Sprintf("the binlog was reset: %s is not the file that was read before", from.File)}
-	dump, err := conn.DumpFile(ctx, from.File, max(from.Anchor, wire.FirstOffset), false)
-	for err == nil {
-		var event *wire.Event
-		if event, err = dump.Next(); err != nil {
-			break
-		}
-		switch {
-		case event.Type == replication.FORMAT_DESCRIPTION_EVENT && event.Seconds != from.FileBorn:
-			return replaced
-		case event.Type == replication.FORMAT_DESCRIPTION_EVENT && from.Anchor == 0, event.IsOpening() && event.Sum() == from.AnchorSum:
-			return nil
-		case event.End != 0 && event.Type != replication.FORMAT_DESCRIPTION_EVENT:
-			return replaced
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return replaced
-	}
-	return err
 }

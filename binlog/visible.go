@@ -99,7 +99,7 @@ func (s *Source) hasCommitted(ctx context.Context, conn *wire.Conn, transactions
 	}
 	ongoing, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		return false, &Problem{"this server has no GTIDs and does not count its ongoing commits", howToSet(conn.Server, "gtid_mode", "ON")}
+		return false, &ProblemError{"this server has no GTIDs and does not count its ongoing commits", howToSet(conn.Server, "gtid_mode", "ON")}
 	}
 	if conn.Server.Variables["gtid_mode"] != "OFF" { // on the way to GTIDs, some transactions have one
 		owned, err := conn.Value(ctx, "SELECT @@global.gtid_owned")

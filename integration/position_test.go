@@ -139,6 +139,8 @@ func TestLostBinlog(t *testing.T) {
 		server := servers.PrivateMySQL(t, options)
 		p, index := counters(t, server, 100)
 		front := p.ProxyTarget()
+		harness.Binary(t)
+		server.ResetBinlog(t) // so that the next one may follow within the second, and make a file that looks the same
 		startEqual(p)
 		for round, lose := range []func(testing.TB){server.ResetBinlog, server.PurgeBinlogs} {
 			p.Stop()

@@ -63,7 +63,8 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if _, err := body.ReadFrom(r.Body); err != nil {
 		return // a contender that was stopped in mid-request
 	}
-	status, reply := http.StatusOK, []byte(nil)
+	var reply []byte
+	status := http.StatusOK
 	if s.passBulks {
 		status, reply = post(s.engineURL+r.URL.RequestURI(), body.Bytes())
 	} else {

@@ -131,7 +131,8 @@ func query(t *testing.T, db *sql.DB, text string, args ...any) [][]string {
 		require.NoError(t, rows.Scan(cells...))
 		var row []string
 		for _, cell := range cells {
-			row = append(row, cell.(*sql.NullString).String)
+			text, _ := cell.(*sql.NullString)
+			row = append(row, text.String)
 		}
 		table = append(table, row)
 	}

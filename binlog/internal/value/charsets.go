@@ -48,10 +48,9 @@ func (c *Charsets) find(name string) *charset {
 	if known := unicodeCharsets[name]; known != nil || c == nil {
 		return known
 	}
-	if learned, ok := c.learned.Load(name); ok {
-		return learned.(*charset)
-	}
-	return nil
+	stored, _ := c.learned.Load(name)
+	learned, _ := stored.(*charset)
+	return learned
 }
 
 // ofCollation names a collation's charset, if known.

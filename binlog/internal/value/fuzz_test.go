@@ -2,6 +2,7 @@ package value_test
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
 	"unicode/utf8"
 
@@ -53,7 +54,7 @@ func newSample() (s sample) {
 	s.tableMap = append(append([]byte("\x01\x00\x00\x00\x00\x00\x00\x00\x01d\x00\x01t\x00"), byte(len(codes))), codes...)
 	s.tableMap = append(append(append(s.tableMap, byte(len(metadata))), metadata...), noNulls...)
 	s.tableMap = append(s.tableMap, "\x01\x01\x00\x02\x01\x2d\x06\x03\x01\x01a"...)
-	s.image = append(noNulls, s.image...)
+	s.image = slices.Concat(noNulls, s.image)
 	return s
 }
 

@@ -120,7 +120,7 @@ func (l *lab) record(t testing.TB, statements string) (r recording) {
 		body := event.RawData[replication.EventHeaderSize : len(event.RawData)-replication.BinlogChecksumLength]
 		switch kind := event.Header.EventType; kind {
 		case replication.ROTATE_EVENT:
-			rotate := event.Event.(*replication.RotateEvent)
+			rotate, _ := event.Event.(*replication.RotateEvent)
 			at = mysql.Position{Name: string(rotate.NextLogName), Pos: uint32(rotate.Position)}
 		case replication.FORMAT_DESCRIPTION_EVENT:
 			r.whole = append(r.whole, event.RawData)

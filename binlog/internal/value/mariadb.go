@@ -96,11 +96,12 @@ func (f *field) appendCompressed(dst, raw []byte, as form) ([]byte, error) {
 }
 
 func inflate(into, deflated []byte) error {
-	z := inflaters.Get().(*inflater)
+	z, _ := inflaters.Get().(*inflater)
 	defer inflaters.Put(z)
 	z.source.Reset(deflated)
 	defer z.source.Reset(nil)
-	if err := z.stream.(flate.Resetter).Reset(&z.source, nil); err != nil {
+	stream, _ := z.stream.(flate.Resetter) // as flate.NewReader promises
+	if err := stream.Reset(&z.source, nil); err != nil {
 		return err
 	}
 	_, err := io.ReadFull(z.stream, into)

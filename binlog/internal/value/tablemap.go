@@ -39,14 +39,14 @@ const (
 
 // The optional fields of a table map that we read.
 const (
-	fieldSignedness     = 1
-	fieldDefaultCharset = 2
-	fieldColumnCharsets = 3
-	fieldNames          = 4
-	fieldSetLabels      = 5
-	fieldEnumLabels     = 6
-	fieldDefaultLabelCS = 10
-	fieldColumnLabelCSs = 11
+	fieldSignedness          = 1
+	fieldDefaultCharset      = 2
+	fieldColumnCharsets      = 3
+	fieldNames               = 4
+	fieldSetLabels           = 5
+	fieldEnumLabels          = 6
+	fieldDefaultLabelCS      = 10
+	fieldColumnLabelCharsets = 11
 )
 
 // maxColumns is above any server's limit of 4,096, hidden columns included.
@@ -148,7 +148,7 @@ func (m *TableMap) readOptional(kind uint64, field *reader) {
 		}
 	case fieldDefaultCharset, fieldColumnCharsets:
 		readCollations(field, m.withCharset(), kind == fieldDefaultCharset)
-	case fieldDefaultLabelCS, fieldColumnLabelCSs:
+	case fieldDefaultLabelCS, fieldColumnLabelCharsets:
 		readCollations(field, m.ofType(typeEnum, typeSet), kind == fieldDefaultLabelCS)
 	case fieldNames:
 		for i := range m.columns {

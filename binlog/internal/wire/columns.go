@@ -43,10 +43,11 @@ func parseColumn(packet []byte) (ResultColumn, error) {
 			column.Kind = schema.Binary
 		}
 	}
-	if column.Kind == schema.Integer {
+	switch column.Kind {
+	case schema.Integer:
 		column.Unsigned = binary.LittleEndian.Uint16(fixed[7:])&mysql.UNSIGNED_FLAG != 0 && column.Size >= 20
 		column.Size = 8
-	} else if column.Kind == schema.Text {
+	case schema.Text:
 		column.Charset = "utf8mb4"
 	}
 	column.Type = string(column.Kind)

@@ -231,7 +231,7 @@ func packedInt(data []byte) (n uint64, rest []byte, ok bool) {
 	if len(data) == 0 {
 		return 0, nil, false
 	}
-	size := 0
+	var size int
 	switch data[0] {
 	case 0xfc:
 		size = 2

@@ -114,7 +114,7 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 		if len(body) > askFirstBytes {
 			request.Header.Set("Expect", "100-continue")
 		}
-		response, err = c.transport.Perform(request) //nolint:bodyclose // below, for the one that succeeds
+		response, err = c.transport.Perform(request)
 		if failure, ok := errors.AsType[*net.OpError](err); !ok || failure.Op != "dial" {
 			break
 		}
