@@ -118,23 +118,10 @@ func StartKafka(options KafkaOptions) (*KafkaCluster, error) {
 
 // installKafka returns the start of a command that runs a class of Kafka's.
 func installKafka() ([]string, error) {
-	dir, err := installOnce("kafka-"+kafkaVersion, "lib/kafka_2.13-"+kafkaVersion+".jar", func(dir string) error {
-		const dependency = "<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>"
-		pom := "<project><modelVersion>4.0.0</modelVersion><groupId>test</groupId><artifactId>kafka</artifactId><version>1</version><dependencies>" +
-			fmt.Sprintf(dependency, "org.apache.kafka", "kafka_2.13", kafkaVersion) +
-			fmt.Sprintf(dependency, "org.slf4j", "slf4j-simple", "1.7.36") + "</dependencies></project>"
-		if err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "pom.xml"), []byte(pom), 0o644)); err != nil {
-			return err
-		}
-		return maven(dir, "dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=lib")
-	})
-	if err != nil {
-		return nil, err
-	}
-	java, err := java17()
+	bin, classPath, err := JavaLibraries("kafka-"+kafkaVersion, "org.slf4j:slf4j-simple:1.7.36", "org.apache.kafka:kafka_2.13:"+kafkaVersion)
 	return []string{
-		filepath.Join(java.path(), "bin/java"), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(dir, "lib/*"),
+		filepath.Join(bin, "java"), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classPath,
 	}, err
 }
 
