@@ -8,8 +8,8 @@ RANDOM_FOR ?= 30m
 SOAK_FOR   ?= 1h
 # Each pair is a source and a search engine. Between them they hold every version once.
 MATRIX     ?= mysql-8.4:elasticsearch-8 mysql-8.0:elasticsearch-7 mysql-9.6:opensearch-3 mariadb-10.11:opensearch-2
-# The other packages' tests use neither server.
-MATRIX_OF  ?= ./binlog/... ./integration ./integration/generator ./integration/servers
+# The packages whose tests depend on which servers they meet.
+MATRIX_OF  ?= ./binlog/... ./integration ./integration/generator ./integration/oracle
 
 # The tests of the binary do not import its code, so Go's test cache cannot tell when they are stale.
 GO_TEST = go run ./integration/servers/with go test -count=1

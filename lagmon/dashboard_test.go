@@ -151,7 +151,8 @@ func TestDashboardInChromium(t *testing.T) {
 	p.await(`document.documentElement.scrollWidth <= 375`)
 	p.shoot("phone")
 
-	p.do(chromedp.KeyEvent("\r"), chromedp.Click(chromedp.CSS("#retry")))
+	// By key: the page moves as the stall clears, and a click could miss.
+	p.do(chromedp.KeyEvent("\r"), chromedp.Focus(chromedp.CSS("#retry")), chromedp.KeyEvent("\r"))
 	p.awaitText("#retried", "Sent 1 again")
 	p.awaitText("#diagnosis", "up to date")
 

@@ -129,6 +129,12 @@ func (p *Process) Kill() {
 func (p *Process) Freeze() {
 	p.t.Helper()
 	Must(p.t, p.cmd.Process.Signal(syscall.SIGSTOP))
+	// On a busy machine it runs on until the thread that takes the signal has had its turn.
+	for ; ; time.Sleep(time.Millisecond) {
+		if stat := readText(fmt.Sprintf("/proc/%d/stat", p.PID())); stat == "" || strings.Contains(stat, ") T ") {
+			return
+		}
+	}
 }
 
 // Thaw ends Freeze.
