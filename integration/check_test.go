@@ -33,6 +33,14 @@ func runCheck(t *testing.T, p *harness.Pipeline) checkFindings {
 	return slices.DeleteFunc(report.Findings, func(f checkFinding) bool { return f.Level == "ok" })
 }
 
+// letSeeReplicaDelay gives the grant without which check has a warning on MariaDB.
+func letSeeReplicaDelay(t *testing.T, database *servers.Database) {
+	t.Helper()
+	if database.Server.IsMariaDB() {
+		database.Exec(t, "GRANT SLAVE MONITOR ON *.* TO "+database.User)
+	}
+}
+
 // only gives the one finding of a level.
 func (all checkFindings) only(t *testing.T, level string) checkFinding {
 	t.Helper()

@@ -127,6 +127,7 @@ func TestCheckLeadsToARuleThatFitsAForeignIndex(t *testing.T) {
 		"at": {"type": "date", "format": "yyyy-MM-dd HH:mm:ss"}}}}`, 2, func(i int) (string, string) {
 		return fmt.Sprintf(`"_id": "s%d"`, i), fmt.Sprintf(`{"sku": "s%d", "onSale": true, "at": "2024-02-29 08:00:00"}`, i)
 	})
+	letSeeReplicaDelay(t, x.Database)
 	found := runCheck(t, x.Pipeline)
 	harness.Mentions(t, fmt.Sprint(found), "ids: 2 of 2", "problem: date formats: at", "strict mapping lacks on_sale", "would remove onSale")
 	for _, each := range found {

@@ -21,6 +21,7 @@ func TestLeastPrivilegesOnTheEngine(t *testing.T) {
 	database.Exec(t, `CREATE TABLE brands (id INT PRIMARY KEY); INSERT INTO brands VALUES (1), (2);
 		CREATE TABLE t (id INT PRIMARY KEY, brand INT, v INT, FOREIGN KEY (brand) REFERENCES brands (id) ON DELETE CASCADE);
 		INSERT INTO t VALUES (1, 1, 1), (2, 2, 2), (3, 2, 3)`)
+	letSeeReplicaDelay(t, database)
 	x := &ruledIndex{Pipeline: harness.NewTo(t, database, search), t: t, name: "products"}
 	x.setRule("{table: t, columns: [v]}", "SELECT id, JSON_OBJECT('v', v) FROM t")
 

@@ -116,7 +116,7 @@ func (o MySQLOptions) flags(flavor Flavor) []string {
 	add(isMySQL, "--mysqlx=OFF", "--performance-schema=OFF")
 	add(isMySQL && o.GTID, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
 	add(isMySQL && o.SemiSync, "--plugin-load-add=semisync_source.so")
-	add(!isMySQL && !o.NoBinlog, "--log-bin=binlog", "--binlog-format=ROW", "--log-slave-updates")
+	add(!isMySQL && !o.NoBinlog, "--log-bin=binlog", "--binlog-format=ROW", "--log-slave-updates", "--expire-logs-days=30")
 	add(o.FullMetadata, "--binlog-row-metadata=FULL")
 	add(o.NoBinlog, "--skip-log-bin")
 	return append(flags, o.Flags...)
