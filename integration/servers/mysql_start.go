@@ -115,6 +115,7 @@ func (o MySQLOptions) flags(flavor Flavor) []string {
 	isMySQL := flavor == FlavorMySQL
 	add(isMySQL, "--mysqlx=OFF", "--performance-schema=OFF")
 	add(isMySQL && o.GTID, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
+	add(isMySQL && !o.GTID, "--gtid-mode=OFF", "--enforce-gtid-consistency=OFF") // MySQL 9.6 has them on by default
 	add(isMySQL && o.SemiSync, "--plugin-load-add=semisync_source.so")
 	add(!isMySQL && !o.NoBinlog, "--log-bin=binlog", "--binlog-format=ROW", "--log-slave-updates", "--expire-logs-days=30")
 	add(o.FullMetadata, "--binlog-row-metadata=FULL")
