@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -147,6 +148,9 @@ func (k *Keeper) Attach(ctx context.Context, source Source) error {
 
 // Run tidies up after replacements, and notices indexes that have been deleted, until the context ends.
 func (k *Keeper) Run(ctx context.Context) error {
+	var following sync.WaitGroup
+	defer following.Wait()
+	following.Go(func() { k.followTroubles(ctx) })
 	tick := time.NewTicker(surveyEvery)
 	defer tick.Stop()
 	for reported := ""; ; {
@@ -176,6 +180,17 @@ func (k *Keeper) tidy(ctx context.Context) (err error) {
 		err = errors.Join(err, failure)
 	}
 	return errors.Join(err, k.clearTroubles(ctx), k.rereadSuspects(ctx))
+}
+
+// followTroubles keeps what remote writers report fresh for Status. Run's own round may hang on the very engine that
+// they report on.
+func (k *Keeper) followTroubles(ctx context.Context) {
+	const atMostEvery = 200 * time.Millisecond
+	for pace.Sleep(ctx, atMostEvery) == nil {
+		if _, _, err := k.troubles.load(ctx); err == nil { // Run's round logs a failure
+			_ = k.troubles.await(ctx)
+		}
+	}
 }
 
 // clearTroubles drops what a writer reported before it died, once others have left nothing to write.

@@ -190,7 +190,7 @@ func TestStatusAndParkingCoverRemoteIndexers(t *testing.T) {
 
 	front.Inject(proxy.EveryBulk(proxy.Fault{Status: 503}))
 	p.Database.Exec(t, "UPDATE t SET note = 5 WHERE id = 5")
-	harness.Mentions(t, blames("index").Text, "503")
+	p.Eventually("status gives the engine's answer", func() bool { return strings.Contains(blames("index").Text, "answered 503") })
 	front.Inject(nil)
 	p.RequireEqual()
 }
