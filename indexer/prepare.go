@@ -98,6 +98,7 @@ func (m *mirror) shapeIndex(ctx context.Context, t *target, bound *document.Boun
 	have, _ := index.Mappings["properties"].(engine.Object)
 	t.Identity, t.Booleans = index.Identity(), document.Booleans(have)
 	m.refresher.learn(index)
+	m.refresher.loading.Store(current.Restore != nil)
 	return current.Ceiling, conflicts, m.restoreAliases(ctx, t, index, live)
 }
 

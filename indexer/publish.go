@@ -4,17 +4,21 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"time"
 
 	"go.uber.org/zap"
 
 	"tailrace/indexer/internal/engine"
+	"tailrace/internal/pace"
 )
 
 const (
 	// largeLoadRows is the size from which a first load pays for turning refreshes and replicas off.
-	largeLoadRows   = 50_000
+	largeLoadRows   = 10_000
 	refreshInterval = "index.refresh_interval"
 	replicas        = "index.number_of_replicas"
+
+	lookAtReplicasEvery = 500 * time.Millisecond
 )
 
 // Expect turns refreshes and replicas off for a large first load. The index itself remembers to turn them back on.
@@ -44,11 +48,42 @@ func unlessFixed(err error) error {
 	return err
 }
 
+// endLoad puts back what Expect turned off, and waits for the replicas that have a node to go to.
 func (m *mirror) endLoad(ctx context.Context) error {
-	search := m.options.Engine
-	current, err := search.editMeta(ctx, m.physical, func(*meta, *engine.Index) bool { return false })
-	if err != nil || current.Restore == nil {
+	var restored bool
+	err := m.ask(ctx, func() (err error) {
+		restored, err = m.restoreSettings(ctx)
 		return err
+	})
+	if err != nil || !restored {
+		return err
+	}
+	for {
+		starting, err := m.client.StartingShards(ctx, m.physical)
+		if err != nil {
+			return err
+		}
+		if starting == 0 {
+			break
+		}
+		if err := pace.Sleep(ctx, lookAtReplicasEvery); err != nil {
+			return err
+		}
+	}
+	return m.ask(ctx, func() error {
+		_, err := m.options.Engine.editMeta(ctx, m.physical, func(current *meta, index *engine.Index) bool {
+			m.refresher.learn(index)
+			current.Restore = nil
+			return true
+		})
+		return err
+	})
+}
+
+func (m *mirror) restoreSettings(ctx context.Context) (restored bool, err error) {
+	current, err := m.options.Engine.editMeta(ctx, m.physical, func(*meta, *engine.Index) bool { return false })
+	if err != nil || current.Restore == nil {
+		return false, err
 	}
 	settings := engine.Object{}
 	for name, value := range current.Restore {
@@ -57,20 +92,15 @@ func (m *mirror) endLoad(ctx context.Context) error {
 		}
 	}
 	if err := unlessFixed(m.client.PutSettings(ctx, m.physical, settings)); err != nil {
-		return err
+		return false, err
 	}
 	m.refresher.loading.Store(false)
-	_, err = search.editMeta(ctx, m.physical, func(current *meta, index *engine.Index) bool {
-		m.refresher.learn(index)
-		current.Restore = nil
-		return true
-	})
-	return err
+	return true, nil
 }
 
 // Publish ends a first load, and moves the alias if this index was built to replace the live one.
 func (m *mirror) Publish(ctx context.Context, allow func(dropped, had int) bool) (held int, err error) {
-	if err := m.ask(ctx, func() error { return m.endLoad(ctx) }); err != nil {
+	if err := m.endLoad(ctx); err != nil {
 		return 0, err
 	}
 	if next := m.entry.Load().Next; next == nil || next.Name != m.physical {
