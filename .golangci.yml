@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 10m
-  build-tags: [soak]
+  build-tags: [soak, clusters]
 
 linters:
   default: standard

@@ -83,37 +83,3 @@ func TestKafkaMigrationThereAndBackWithKills(t *testing.T) {
 	require.Equal(t, 2, strings.Count(p.WholeLog(), "the copy is done"), "only the first copies are made")
 	require.NoDirExists(t, p.DataDir()+"/queue")
 }
-
-func TestKafkaMigrationBetweenClusters(t *testing.T) {
-	t.Parallel()
-	longKafkaTest(t)
-	home, away := servers.Kafka(t), servers.PrivateKafka(t, servers.KafkaOptions{})
-	p, index := counters(t, servers.MySQL(t), 500)
-	onKafka(p, home)
-	front := p.ProxyTarget()
-	stop := harness.Churn(t, p.Database, "t", harness.Random(t))
-	p.Start()
-	p.Wait()
-	standby := p.Twin()
-	standby.Start()
-	awaitStandby(standby)
-
-	migrateWithAKill(t, p, func() {
-		standby.Eventually("the standby is elected", func() bool { return isActiveSource(standby) })
-		p.Start()
-	}, "--to", away.Brokers[0])
-	atHome := countInKafka(t, home, kafkaTopicOf(p, "t"))
-	takeOver(t, p, "a freeze", standby.Freeze)
-	standby.Thaw()
-	require.Equal(t, atHome, countInKafka(t, home, kafkaTopicOf(p, "t")))
-	require.Positive(t, countInKafka(t, away, kafkaTopicOf(p, "t")))
-
-	harness.Mentions(t, p.Command("queue", "migrate", topicOf(p, "t"), "--to", "embedded").Output(), "no embedded broker")
-	standby.Do("queue", "migrate", topicOf(p, "t"), "--to", home.Brokers[0])
-	away.Nodes[0].Kill()
-	p.Wait()
-	stop()
-	p.RequireEqual()
-	p.RequireForward(front, index)
-	require.NotContains(t, p.WholeLog()+standby.WholeLog(), "a copy is owed")
-}

@@ -1,9 +1,7 @@
 package integration
 
 import (
-	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -74,84 +72,4 @@ func TestKafkaStandbyTakesOverAndFencesAFrozenSource(t *testing.T) {
 	first.RequireEqual()
 	first.RequireForward(front, index)
 	require.NotContains(t, second.WholeLog(), "a copy is owed")
-}
-
-// The subtests are rounds on one cluster, so -run can pick some. The promises are checked after the last.
-func TestKafkaClusterSurvivesEachFault(t *testing.T) {
-	longKafkaTest(t)
-	cluster := servers.PrivateKafka(t, servers.KafkaOptions{Nodes: 3})
-	first, index := counters(t, servers.MySQL(t), 2000)
-	onKafka(first, cluster)
-	front := first.ProxyTarget()
-	sources := []*harness.Pipeline{first, first.Twin()}
-	indexers := []*harness.Pipeline{first.Twin(), first.Twin(), first.Twin()}
-	for _, source := range sources {
-		source.Start("--role", "source")
-	}
-	for _, indexer := range indexers {
-		indexer.Start("--role", "indexer")
-	}
-	stop := harness.Churn(t, first.Database, "t", harness.Random(t))
-	first.Wait()
-	rideOut := func(what string) {
-		struck := time.Now()
-		time.Sleep(500 * time.Millisecond)
-		first.Wait()
-		t.Logf("after %s, search had caught up in %.1f s", what, time.Since(struck).Seconds())
-	}
-	roles := func() (active, standby *harness.Pipeline) {
-		first.Eventually("one source is active", func() bool { return isActiveSource(sources[0]) != isActiveSource(sources[1]) })
-		at := slices.IndexFunc(sources, isActiveSource)
-		return sources[at], sources[1-at]
-	}
-	t.Run("sources", func(*testing.T) {
-		for range sources {
-			active, standby := roles()
-			takeOver(t, standby, "a kill", active.Kill)
-			active.Start("--role", "source")
-		}
-		for range sources {
-			active, standby := roles()
-			takeOver(t, standby, "a freeze", active.Freeze)
-			active.Thaw()
-		}
-	})
-	t.Run("indexers", func(*testing.T) {
-		for i, indexer := range indexers {
-			indexer.Kill()
-			rideOut(fmt.Sprint("killing indexer ", i))
-			indexer.Start("--role", "indexer")
-		}
-		for i, indexer := range indexers {
-			first.Eventually("each indexer has queues", func() bool {
-				return strings.Count(first.Command("queue", "groups", "--json").Stdout, `"remote": true`) == len(indexers)+1
-			})
-			indexer.Freeze()
-			rideOut(fmt.Sprint("freezing indexer ", i))
-			indexer.Thaw()
-		}
-	})
-	t.Run("nodes killed", func(*testing.T) {
-		for i, node := range cluster.Nodes {
-			cluster.AwaitInSync(t)
-			node.Kill()
-			rideOut(fmt.Sprint("killing node ", i))
-			node.Start(t)
-		}
-	})
-	t.Run("nodes frozen", func(*testing.T) {
-		for i, node := range cluster.Nodes {
-			cluster.AwaitInSync(t)
-			node.Freeze()
-			rideOut(fmt.Sprint("freezing node ", i))
-			node.Thaw()
-		}
-	})
-	stop()
-	first.RequireEqual()
-	first.RequireForward(front, index)
-	for _, p := range slices.Concat(sources, indexers) {
-		require.True(t, p.Running())
-		require.NotContains(t, p.WholeLog(), "a copy is owed")
-	}
 }

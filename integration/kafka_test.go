@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -19,14 +18,6 @@ import (
 	"tailrace/integration/servers"
 	"tailrace/lagmon/report"
 )
-
-// longKafkaTest leaves a test to `make test-kafka`.
-func longKafkaTest(t *testing.T) {
-	t.Helper()
-	if os.Getenv("TAILRACE_TEST_KAFKA_LONG") == "" {
-		t.Skip("make test-kafka runs this")
-	}
-}
 
 // onKafka changes nothing but `queue:`.
 func onKafka(p *harness.Pipeline, cluster *servers.KafkaCluster) {
@@ -240,99 +231,4 @@ func TestKafkaRetentionIsHealedByACopy(t *testing.T) {
 	require.NoError(t, err)
 	indexer.Start("--role", "indexer")
 	p.RequireEqual()
-}
-
-func TestKafkaLateWriteOfAFrozenIndexerDoesNoLastingHarm(t *testing.T) {
-	t.Parallel()
-	longKafkaTest(t)
-	p, index := counters(t, servers.MySQL(t), 100)
-	onKafka(p, servers.Kafka(t))
-	writeLate(t, p, index)
-}
-
-func TestKafkaCarriesARowAgainOnceItIsSmall(t *testing.T) {
-	t.Parallel()
-	longKafkaTest(t)
-	p, index := counters(t, servers.MySQL(t), 1)
-	onKafka(p, servers.Kafka(t))
-	p.Database.Exec(t, "ALTER TABLE t MODIFY note LONGBLOB; UPDATE t SET note = REPEAT('x', 2000000)")
-	startEqual(p)
-	changes := 0
-	p.Eventually("a change travels with its row", func() bool {
-		time.Sleep(5 * time.Second)
-		p.Database.Exec(t, "UPDATE t SET n = n + 1, note = 'small'")
-		p.RequireEqual()
-		changes++
-		return strings.Contains(p.Command("trace", index, "1").Stdout, "update")
-	})
-	require.Greater(t, changes, 1)
-}
-
-func TestKafkaWithTLSAndSASL(t *testing.T) {
-	t.Parallel()
-	longKafkaTest(t)
-	files := servers.NewCertificates(t)
-	cluster := servers.PrivateKafka(t, servers.KafkaOptions{TLS: files})
-	p, _ := counters(t, servers.MySQL(t), 50)
-	secure := map[string]any{"brokers": []string{cluster.Nodes[0].SecureAddr}, "tls": true}
-	login := map[string]any{"user": servers.KafkaUser, "password": servers.KafkaPassword}
-	secure["sasl"] = login
-	p.Set("queue.kafka", secure)
-	p.Refused("certificate", "queue.kafka.tls")
-
-	secure["tls"] = map[string]any{"ca": files.CA}
-	for round, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
-		login["mechanism"], login["password"] = mechanism, "a-wrong-password"
-		p.Refused("SASL", "queue.kafka.sasl")
-		check := harness.Launch(t, p.Dir, nil, harness.Binary(t), "check").Exit()
-		require.Equal(t, 1, check.Code)
-		harness.Mentions(t, check.Output(), "SASL", cluster.Nodes[0].SecureAddr)
-		login["password"] = servers.KafkaPassword
-		changeCounters(t, p.Database, round+1)
-		startEqual(p)
-		p.Stop()
-	}
-
-	// The embedded broker reaches a cluster with the login that is listed for it.
-	p.Set("queue", map[string]any{"clusters": []any{secure}, "name": servers.UniqueName("moved")})
-	startEqual(p)
-	p.Do("queue", "migrate", "--all", "--to", cluster.Nodes[0].SecureAddr)
-	changeCounters(t, p.Database, 4)
-	p.RequireEqual()
-	for _, password := range []string{servers.KafkaPassword, "a-wrong-password"} {
-		require.NotContains(t, p.WholeLog(), password)
-	}
-}
-
-func TestKafkaThatIsDownIsWaitedFor(t *testing.T) {
-	t.Parallel()
-	longKafkaTest(t)
-	cluster := servers.PrivateKafka(t, servers.KafkaOptions{})
-	p, index := counters(t, servers.MySQL(t), 500)
-	onKafka(p, cluster)
-	front := p.ProxyTarget()
-	node := cluster.Nodes[0]
-	node.Kill()
-	p.Start()
-	p.Eventually("the status names the cause", func() bool { return strings.Contains(p.Status().Text, node.Addr) })
-	require.Equal(t, "unknown", p.Status().State)
-	node.Start(t)
-	stop := harness.Churn(t, p.Database, "t", harness.Random(t))
-	p.Wait()
-	outlast := func(outage time.Duration, strike, mend func()) {
-		strike()
-		time.Sleep(outage)
-		status := p.Status()
-		require.True(t, status.LagSeconds == nil || *status.LagSeconds > outage.Seconds()-1, status.Text)
-		require.Regexp(t, `"diagnosis": ?"[^"]*Kafka`, status.Text)
-		mend()
-		mended := time.Now()
-		p.Wait()
-		t.Logf("after an outage of %s, search had caught up in %.1f s", outage, time.Since(mended).Seconds())
-	}
-	outlast(5*time.Second, node.Freeze, node.Thaw)
-	outlast(35*time.Second, node.Kill, func() { node.Start(t) })
-	stop()
-	p.RequireEqual()
-	p.RequireForward(front, index)
 }
