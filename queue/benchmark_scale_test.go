@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -108,6 +109,37 @@ func BenchmarkRemote(b *testing.B) {
 			queuetest.NewKit(b, dial(b, broker.Handler()), "t", 8).Listen(queue.Subscription{Mode: mode, Listener: queue.Delivery.Done})
 			kit.AwaitFinished()
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "messages/s")
+		})
+	}
+}
+
+// BenchmarkConsumers has each of several groups take every message of 512 bytes.
+func BenchmarkConsumers(b *testing.B) {
+	for _, groups := range []int{4, 40} {
+		b.Run(fmt.Sprint("groups=", groups), func(b *testing.B) {
+			broker := openReal(b, queue.Options{MaxDisk: 20 << 30, TransientPool: true})
+			kit := queuetest.NewKit(b, broker, "t", 8)
+			var owed sync.WaitGroup
+			owed.Add(groups * b.N)
+			for group := range groups {
+				_, err := broker.Subscribe(b.Context(), queue.Subscription{Group: fmt.Sprint("g", group), Topic: kit.Topic, Listener: func(d queue.Delivery) {
+					defer owed.Add(-len(d.Messages()))
+					d.Done()
+				}})
+				require.NoError(b, err)
+			}
+			b.ResetTimer()
+			var batch queue.Batch
+			body := make([]byte, 512)
+			for n := range b.N {
+				if batch.Add(kit.Route, strconv.AppendInt(nil, int64(n), 10), body); batch.Len() == 1000 || n == b.N-1 {
+					require.NoError(b, broker.Append(b.Context(), &batch))
+					batch.Reset()
+				}
+			}
+			owed.Wait()
+			b.ReportMetric(float64(groups*b.N)/b.Elapsed().Seconds(), "deliveries/s")
+			reportMemory(b)
 		})
 	}
 }

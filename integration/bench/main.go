@@ -39,6 +39,7 @@ var parts = []struct {
 	{"idle", (*bench).idle},
 	{"growth", (*bench).growth},
 	{"tables", (*bench).tables},
+	{"broker", (*bench).brokerGrowth},
 	{"kafka", (*bench).kafka},
 	{"sizing", (*bench).sizing},
 	{"embedded", (*bench).embedded},

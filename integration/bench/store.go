@@ -53,15 +53,27 @@ func (b *bench) embedded() {
 	check(os.Setenv("TAILRACE_TEST_SEARCH", b.search.URL))
 	check(os.Setenv("TAILRACE_TEST_BINARY", b.binary))
 	fmt.Println("\nEmbedded documents, into the engine")
-	for line := range strings.Lines(goBenchmark("./integration", "^BenchmarkEmbed", "1x")) {
+	printBenchmarks(goBenchmark("./integration", "^BenchmarkEmbed", "3x"))
+}
+
+// brokerGrowth has ten times the consumers, then 2,000 topics, and then a log of 10 GiB.
+func (*bench) brokerGrowth() {
+	fmt.Println("\nThe broker as it grows")
+	printBenchmarks(goBenchmark("./queue", "^BenchmarkConsumers$", "1000000x"))
+	printBenchmarks(goBenchmark("./queue", "^BenchmarkIdle$", "2x"))
+	printBenchmarks(goBenchmark("./queue", "^BenchmarkBacklog$", "1x", "-backlog", "10"))
+}
+
+func printBenchmarks(printed string) {
+	for line := range strings.Lines(printed) {
 		if strings.HasPrefix(line, "Benchmark") {
-			fmt.Print(line)
+			fmt.Println(strings.Join(strings.Fields(line), " "))
 		}
 	}
 }
 
-func goBenchmark(pkg, pattern, times string) string {
-	return output(exec.Command("go", "test", "-run", "^$", "-bench", pattern, "-benchtime", times, "-timeout", "1h", pkg))
+func goBenchmark(pkg, pattern, times string, flags ...string) string {
+	return output(exec.Command("go", append([]string{"test", "-run", "^$", "-bench", pattern, "-benchtime", times, "-timeout", "1h", pkg}, flags...)...))
 }
 
 // figure finds the number before a unit, as Go's benchmarks print them.
