@@ -22,7 +22,7 @@ type mirrors struct {
 	byName  map[string]*mirror
 	byFeed  map[*feed][]*mirror
 	loaded  map[string]ledger
-	running context.Context //nolint:containedctx // mirrors come and go while Run runs
+	running context.Context // mirrors come and go while Run runs
 }
 
 type mirror struct {

@@ -54,7 +54,7 @@ type pageRow struct {
 
 var pages = sync.Pool{New: func() any { return new(page) }}
 
-func newPage() *page { return pages.Get().(*page) } //nolint:errcheck,forcetypeassert // the pool holds nothing else
+func newPage() *page { return pages.Get().(*page) } //nolint:errcheck // the pool holds nothing else
 
 func (pg *page) release() {
 	if cap(pg.data) <= maxPageBytes {

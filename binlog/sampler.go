@@ -205,7 +205,7 @@ func (s *Source) Status() Status {
 			}
 		}
 		if status.BytesBehind = 0; at.Before(head) {
-			status.BytesBehind = int64(total - min(total, at.Offset)) //nolint:gosec // a size on disk
+			status.BytesBehind = int64(total - min(total, at.Offset))
 		}
 	}
 	return status

@@ -128,7 +128,7 @@ func (s *Source) startDump(ctx context.Context, conn *wire.Conn, head wire.Head,
 	if offset > math.MaxUint32 { // the command takes 32 bits
 		offset, s.reader.skipTo = uint64(max(w.position.Anchor, wire.FirstOffset)), w.position.Place
 	}
-	return conn.DumpFile(ctx, w.position.File, uint32(offset), true) //nolint:gosec // checked above
+	return conn.DumpFile(ctx, w.position.File, uint32(offset), true)
 }
 
 // restartAt moves the position to the head, after owing the copies that make up for what is skipped.

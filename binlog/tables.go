@@ -68,7 +68,7 @@ type storedTable struct {
 }
 
 func tableKey(name schema.Name) string {
-	key, _ := json.Marshal([]string{name.Database, name.Table}) //nolint:errchkjson // strings
+	key, _ := json.Marshal([]string{name.Database, name.Table}) // plain data cannot fail
 	return tablePrefix + string(key)
 }
 

@@ -62,7 +62,7 @@ func (s *Source) takeTurn(ctx context.Context) error {
 }
 
 func (w *writer) readClock() {
-	w.position.Version = max(w.position.Version, uint64(time.Now().UnixMicro())) //nolint:gosec // after 1970
+	w.position.Version = max(w.position.Version, uint64(time.Now().UnixMicro()))
 }
 
 // add puts a record into the batch, with the next version unless it has one.
@@ -101,7 +101,7 @@ func (s *Source) save(ctx context.Context) error {
 	if err := s.log.Append(ctx, &w.batch); err != nil {
 		return err
 	}
-	s.progress.changes.Add(uint64(records)) //nolint:gosec // a count
+	s.progress.changes.Add(uint64(records))
 	w.batch.Reset()
 	w.moved, w.savedAt = false, time.Now()
 	w.readClock()

@@ -51,7 +51,7 @@ func (e *Engine) checkPrivileges(ctx context.Context, found *finding.List, index
 	needed := []string{"manage", "read", "write"}
 	missing, known := e.client.MissingPrivileges(ctx, names, needed)
 	if len(missing) > 0 {
-		role, _ := json.Marshal(engine.Object{"cluster": []string{"monitor"}, "indices": []engine.Object{{"names": names, "privileges": needed}}}) //nolint:errchkjson // text
+		role, _ := json.Marshal(engine.Object{"cluster": []string{"monitor"}, "indices": []engine.Object{{"names": names, "privileges": needed}}}) // plain data cannot fail
 		found.Add(finding.Problem, fmt.Sprintf("give the user this role: PUT /_security/role/tailrace %s", role),
 			"the user lacks %s on an index, or on the names that Tailrace makes from it", strings.Join(missing, ", "))
 	} else if known {

@@ -64,7 +64,7 @@ func (c *indexCheck) compareSample(ctx context.Context, sample []engine.Document
 	for i, each := range sample {
 		ids[i] = each.ID
 		sources[i], _ = decodeExact(each.Source).(engine.Object)
-		if each.Version > uint64(time.Now().UnixMicro()) { //nolint:gosec // after 1970
+		if each.Version > uint64(time.Now().UnixMicro()) {
 			c.Add(finding.Problem, "give the rule a new name, so that Tailrace builds an index beside this one",
 				"some documents have versions above Tailrace's, which are microseconds, so they could not be replaced")
 		}

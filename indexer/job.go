@@ -54,7 +54,7 @@ func (w *write) key() string { return (&change.Record{Key: w.hashedKey}).RawKey(
 var jobs = sync.Pool{New: func() any { return &job{latest: map[string]int{}} }}
 
 func newJob(w *writer, shaper *document.Shaper) *job {
-	j := jobs.Get().(*job) //nolint:errcheck,forcetypeassert // the pool holds nothing else
+	j := jobs.Get().(*job) //nolint:errcheck // the pool holds nothing else
 	j.writer, j.shaper, j.hasSlot, j.unconfirmed = w, shaper, true, false
 	return j
 }
@@ -116,9 +116,9 @@ func (j *job) collapse() error {
 			}
 			next := write{
 				id: message.Key, row: record.Row, parents: record.Parents, hashedKey: record.Key, version: record.Version,
-				op: record.Op, rejection: record.Reason, place: place{int32(d), int32(m)}, //nolint:gosec // bounded by a bulk's size
+				op: record.Op, rejection: record.Reason, place: place{int32(d), int32(m)},
 			}
-			id := unsafe.String(unsafe.SliceData(message.Key), len(message.Key)) //nolint:gosec // the map is cleared before the delivery ends
+			id := unsafe.String(unsafe.SliceData(message.Key), len(message.Key)) // the map is cleared before the delivery ends
 			if at, seen := j.latest[id]; !seen {
 				j.latest[id] = len(j.writes)
 				j.writes = append(j.writes, next)
@@ -149,7 +149,7 @@ func (j *job) writeAll(ctx context.Context) error {
 	var keys []string
 	var byKey map[string]*write
 	for i := range j.writes {
-		switch w := &j.writes[i]; w.op { //nolint:exhaustive // the others carry their outcome
+		switch w := &j.writes[i]; w.op { // the others carry their outcome
 		case change.Reject:
 		case change.Rebuild:
 			if byKey == nil {

@@ -125,7 +125,7 @@ func (j *job) post(ctx context.Context, sent []*write) (again []*write, err erro
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.status.EngineBusy += took
-	j.status.Written += uint64(accepted) //nolint:gosec // a count
+	j.status.Written += uint64(accepted)
 	switch {
 	case overloaded:
 		j.status.Rejections++

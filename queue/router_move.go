@@ -161,7 +161,7 @@ func prepareTopic(ctx context.Context, next Queue, topic string, queues int) err
 	if err := next.EnsureTopic(ctx, topic, queues); err != nil {
 		return err
 	}
-	topics, err := next.(lister).Topics(ctx) //nolint:errcheck,forcetypeassert // a source's brokers all are
+	topics, err := next.(lister).Topics(ctx) //nolint:errcheck // a source's brokers all are
 	for _, t := range topics {
 		if t.Topic == topic && len(t.Queues) != queues {
 			return record.Invalid("the topic %s has %d queues, and %d at the destination: grow the smaller, or delete it there", topic, queues, len(t.Queues))

@@ -69,7 +69,7 @@ type routingEnvelope[T any] struct {
 }
 
 func encodeRouting[T mark | placement](value T) []byte {
-	encoded, _ := json.Marshal(routingEnvelope[T]{routerFormat, value}) //nolint:errchkjson // plain data
+	encoded, _ := json.Marshal(routingEnvelope[T]{routerFormat, value}) // plain data cannot fail
 	return encoded
 }
 

@@ -94,7 +94,7 @@ func (r *Router) readRedo(ctx context.Context, id string, q Queue) (rest redo, e
 		return rest, fmt.Errorf("reading the last split batch: %w", err)
 	}
 	if rest.Format > routerFormat {
-		return rest, record.Newer("split batch", byte(rest.Format), routerFormat) //nolint:gosec // for the message
+		return rest, record.Newer("split batch", byte(rest.Format), routerFormat)
 	}
 	return rest, nil
 }

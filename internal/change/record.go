@@ -104,8 +104,8 @@ func (r *Record) Parse(body []byte) error {
 		}
 	}
 	r.Version = in.number(`","version":`)
-	r.At = int64(in.number(`,"at":`)) //nolint:gosec // written from an int64
-	r.Tap = int(in.number(`,"tap":`)) //nolint:gosec // written from an int
+	r.At = int64(in.number(`,"at":`))
+	r.Tap = int(in.number(`,"tap":`))
 	in.text(`,"for":`, &r.For)
 	in.text(`,"key":`, &r.Key)
 	in.text(`,"reason":`, &r.Reason)

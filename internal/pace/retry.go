@@ -19,7 +19,7 @@ type Backoff struct{ delay time.Duration }
 // Wait sleeps for the next delay, with jitter so that many waiters do not return together.
 func (b *Backoff) Wait(ctx context.Context) error {
 	b.delay = min(max(2*b.delay, firstDelay), longestDelay)
-	return Sleep(ctx, b.delay/2+rand.N(b.delay/2)) //nolint:gosec // jitter needs no secrecy
+	return Sleep(ctx, b.delay/2+rand.N(b.delay/2))
 }
 
 // Reset makes the next wait short again.

@@ -64,7 +64,7 @@ func trustPeers(own *tls.Config) *tls.Config {
 	if own == nil {
 		return nil
 	}
-	return &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error { //nolint:gosec // verified here
+	return &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error { // verified here
 		chain := state.PeerCertificates
 		if slices.Equal(chain[0].Raw, own.Certificates[0].Certificate[0]) {
 			return nil

@@ -185,7 +185,7 @@ func (p *process) serveTerm(ctx context.Context, term *queue.Kafka, front *front
 func (p *process) inherit(ctx context.Context, term *queue.Kafka) error {
 	dir := queueDir(p.Config)
 	if _, missing := os.Stat(dir); missing != nil {
-		return nil //nolint:nilerr // Kafka needs no data directory
+		return nil // Kafka needs no data directory
 	}
 	broker, err := p.openBroker()
 	if err != nil {

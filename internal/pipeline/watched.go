@@ -86,7 +86,7 @@ func (w *watched) finished(lane lagmon.Lane) (count uint64) {
 	defer cancel()
 	offsets, _ := w.log.Offsets(ctx, lane.Group, lane.Topic) // without an answer the last count stands
 	for _, queue := range offsets {
-		count += uint64(queue.Finished) //nolint:gosec // never negative
+		count += uint64(queue.Finished)
 	}
 	w.counting.Lock()
 	defer w.counting.Unlock()

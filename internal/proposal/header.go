@@ -110,6 +110,6 @@ func quoted(text string) string {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) //nolint:errchkjson // a string
+	_ = encoder.Encode(text) // plain data cannot fail
 	return strings.TrimSpace(out.String())
 }

@@ -53,12 +53,12 @@ func (c *Conn) DumpAfter(ctx context.Context, seen mysql.GTIDSet) (*Dump, error)
 	command := binary.LittleEndian.AppendUint32([]byte{mysql.COM_BINLOG_DUMP_GTID, 0, 0}, readerID())
 	command = binary.LittleEndian.AppendUint32(command, 0) // no file name
 	command = binary.LittleEndian.AppendUint64(command, FirstOffset)
-	command = binary.LittleEndian.AppendUint32(command, uint32(len(set))) //nolint:gosec // send bounds it
+	command = binary.LittleEndian.AppendUint32(command, uint32(len(set)))
 	return c.dump(ctx, append(command, set...))
 }
 
 // readerID is new for each dump, since the server drops an earlier reader with the same one.
-func readerID() uint32 { return 1<<31 | rand.Uint32() } //nolint:gosec // needs no secrecy
+func readerID() uint32 { return 1<<31 | rand.Uint32() }
 
 func (c *Conn) dump(ctx context.Context, command []byte) (*Dump, error) {
 	// A dump locks nothing, and stands still for as long as the log is full.

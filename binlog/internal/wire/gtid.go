@@ -57,7 +57,7 @@ func (e *Event) Opening() (o Opening, err error) {
 	}
 	o.origin, o.tag, o.number = uuid.UUID(decoded.SID), decoded.Tag, decoded.GNO
 	if decoded.ImmediateCommitTimestamp != 0 {
-		o.CommittedAt = int64(decoded.ImmediateCommitTimestamp) //nolint:gosec // 56 bits
+		o.CommittedAt = int64(decoded.ImmediateCommitTimestamp)
 	}
 	return o, nil
 }

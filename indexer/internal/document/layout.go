@@ -171,7 +171,7 @@ func (l *Layout) Feed() change.Feed {
 
 // Fingerprint is a short hash of plain data.
 func Fingerprint(values ...any) string {
-	encoded, _ := json.Marshal(values) //nolint:errchkjson // plain data
+	encoded, _ := json.Marshal(values) // plain data cannot fail
 	return fmt.Sprintf("%.4x", sha256.Sum256(encoded))
 }
 

@@ -94,7 +94,7 @@ func (c *Cluster) listOffsets(ctx context.Context, list lister, topic string, qu
 	return offsets, retry(ctx, func(ctx context.Context) error {
 		listed, err := list(ctx, topic)
 		for queue := range offsets {
-			found, ok := listed.Lookup(topic, int32(queue)) //nolint:gosec // 1,024 at most
+			found, ok := listed.Lookup(topic, int32(queue))
 			if !ok {
 				found.Err = kerr.UnknownTopicOrPartition
 			}
@@ -126,7 +126,7 @@ func (c *Cluster) ensureTopic(ctx context.Context, topic string, queues int, set
 		for name, value := range settings {
 			configs[name] = &value
 		}
-		created, failure := c.admin.CreateTopic(ctx, int32(queues), int16(replicas), configs, topic) //nolint:gosec // small
+		created, failure := c.admin.CreateTopic(ctx, int32(queues), int16(replicas), configs, topic)
 		if failure != nil && !errors.Is(failure, kerr.TopicAlreadyExists) {
 			return fmt.Errorf("creating the topic %s: %w %s", topic, failure, created.ErrMessage)
 		}

@@ -63,7 +63,7 @@ type Cluster struct {
 	groups     coordinators
 	state      *replica
 	lanes      lanes
-	life       context.Context //nolint:containedctx // of the background work, and of every client
+	life       context.Context // of the background work, and of every client
 	end        context.CancelFunc
 	background sync.WaitGroup
 }

@@ -214,7 +214,7 @@ func (c *Cluster) progressIn(ctx context.Context, fetched kadm.FetchOffsetsRespo
 	}
 	list := make([]progress, len(group.Start))
 	for i := range list {
-		commit, found := response.Fetched.Lookup(c.inKafka(lane.Topic), int32(i)) //nolint:gosec // 1,024 at most
+		commit, found := response.Fetched.Lookup(c.inKafka(lane.Topic), int32(i))
 		if !found {
 			commit.At = -1
 		}
@@ -233,7 +233,7 @@ func ownerOf(group kadm.DescribedGroup, topic string, queue int) string {
 	for _, member := range group.Members {
 		if assigned, ok := member.Assigned.AsConsumer(); ok {
 			for _, each := range assigned.Topics {
-				if each.Topic == topic && slices.Contains(each.Partitions, int32(queue)) { //nolint:gosec // 1,024 at most
+				if each.Topic == topic && slices.Contains(each.Partitions, int32(queue)) {
 					name, _, _ := parseClientID(member.ClientID)
 					return name
 				}

@@ -24,7 +24,7 @@ func (c *Cluster) Query(ctx context.Context, topic string, key []byte, limit int
 	if err != nil {
 		return 0, nil, err
 	}
-	queue = int(record.KeyHash(key) % uint64(queues)) //nolint:gosec // 1,024 at most
+	queue = int(record.KeyHash(key) % uint64(queues))
 	oldest, err := c.listOffsets(ctx, c.admin.ListStartOffsets, c.inKafka(topic), queues)
 	if err != nil {
 		return 0, nil, err
@@ -34,7 +34,7 @@ func (c *Cluster) Query(ctx context.Context, topic string, key []byte, limit int
 		return 0, nil, err
 	}
 	next := max(oldest[queue], ends[queue]-queryOffsets)
-	client, err := c.connect(ctx, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.inKafka(topic): {int32(queue): kgo.NewOffset().At(next)}})) //nolint:gosec // the same
+	client, err := c.connect(ctx, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.inKafka(topic): {int32(queue): kgo.NewOffset().At(next)}}))
 	if err != nil {
 		return 0, nil, err
 	}

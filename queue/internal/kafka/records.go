@@ -91,7 +91,7 @@ func (c *Cluster) encode(batch *record.Batch) (_ *request, err error) {
 		if len(key) > maxKeyBytes {
 			err = fmt.Errorf("%w: a key of %d bytes, over the limit of %d on Kafka", record.ErrTooLarge, len(key), maxKeyBytes)
 		}
-		partition := int32(selector % uint64(queues[route])) //nolint:gosec // a topic has 1 to 1,024 queues
+		partition := int32(selector % uint64(queues[route]))
 		records = append(records, kgo.Record{Topic: topics[route], Partition: partition, Key: keep(key), Value: keep(body), Headers: r.headers[route]})
 		r.addInParts(&records[len(records)-1])
 	})
