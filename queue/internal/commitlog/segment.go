@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"tailrace/queue/internal/disk"
@@ -31,6 +32,9 @@ type Segment struct {
 	end       atomic.Int64 // zero until sealed
 	refs      atomic.Int32
 	companion []byte
+
+	fetching               sync.Mutex
+	fetchedFrom, fetchedTo int // the last stretch that Prefetch brought in
 }
 
 func newSegment(dir *disk.Dir, start int64, data []byte, file disk.File) *Segment {
@@ -60,10 +64,26 @@ func (s *Segment) Bytes(upTo int64) []byte {
 func (s *Segment) Attach(mapped []byte) { s.companion = mapped }
 
 // Forget takes the segment's pages out of the process's resident memory. They come back when they are read.
-func (s *Segment) Forget() { s.dir.Forget(s.data) }
+func (s *Segment) Forget() {
+	s.fetching.Lock()
+	s.fetchedFrom, s.fetchedTo = 0, 0
+	s.fetching.Unlock()
+	s.dir.Forget(s.data)
+}
 
-// Prefetch brings in the pages of a part of the segment that is about to be read.
-func (s *Segment) Prefetch(from, to int) { s.dir.Populate(s.data, from, to, false) }
+// Prefetch brings in the pages of a part of the segment that is about to be read. A topic's queues lie among each
+// other, so their readers ask for much the same part, and only the first has to wait for it.
+func (s *Segment) Prefetch(from, to int) {
+	s.fetching.Lock()
+	if from < s.fetchedFrom || from > s.fetchedTo {
+		s.fetchedFrom, s.fetchedTo = from, from
+	}
+	from, s.fetchedTo = s.fetchedTo, max(s.fetchedTo, to)
+	s.fetching.Unlock()
+	if from < to {
+		s.dir.Populate(s.data, from, to, false)
+	}
+}
 
 // Retain adds a reference. The caller must know that another one is still held.
 func (s *Segment) Retain() { s.refs.Add(1) }

@@ -253,6 +253,9 @@ func (r *reader) readNew(limit int64) error {
 				break
 			}
 		}
+		if g.selector == nil { // a selector passes over most messages without reading them
+			r.cursor.Warm(q.next, limit)
+		}
 		selected, err := Select(&r.cursor, q.next, g.selector, &message)
 		switch {
 		case err != nil:

@@ -37,7 +37,9 @@ type Cursor struct {
 	data    []byte
 	recent  [4]knownRoute
 	evict   int
-	old     bool // its pages may have to come from the disk
+	old     bool  // its pages may have to come from the disk
+	warmed  int64 // the offset up to which Warm has gone
+	touched byte  // keeps the compiler from dropping Warm's reads
 }
 
 // Seek opens a cursor on the segment that holds a dispatched offset. It reports false if retention has deleted that.
@@ -82,6 +84,25 @@ func (c *Cursor) Prefetch(offset int64, messages int) {
 	if from < to && to <= len(c.data) && to-from <= messages*max(maxBytesEach, 16*int(first.Size)) {
 		c.segment.Prefetch(from, min(to, from+maxBytes))
 	}
+}
+
+// Warm pulls the next few messages before limit into the processor's cache. A queue's messages lie apart, so reading
+// them one by one waits for memory at each; these reads do not depend on each other, and wait together.
+func (c *Cursor) Warm(offset, limit int64) {
+	const messages, bytesEach, cacheLine = 16, 1024, 64
+	if offset < c.warmed {
+		return
+	}
+	c.warmed = min(offset+messages, limit, c.End())
+	var touched byte
+	for ; offset < c.warmed; offset++ {
+		entry := c.Entry(offset)
+		end := min(int(entry.At)+min(int(entry.Size), bytesEach), len(c.data))
+		for at := int(entry.At); at < end; at += cacheLine {
+			touched |= c.data[at]
+		}
+	}
+	c.touched = touched
 }
 
 // Segment hands over the cursor's reference, which the caller releases in place of Close.
