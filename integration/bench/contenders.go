@@ -21,7 +21,15 @@ var peerSources embed.FS
 type contender struct {
 	name, index, dir string
 	copies           bool
-	command          func(phase string) []string
+	command          func(phase string) []string // nil for the engine alone
+	bulks            bulkShape                   // of the engine alone
+}
+
+// engineAlone costs nothing beside the engine.
+func (b *bench) engineAlone(name string, bulks bulkShape) *contender {
+	c := b.newContender(name, true)
+	c.bulks = bulks
+	return c
 }
 
 func (b *bench) newContender(name string, copies bool) *contender {

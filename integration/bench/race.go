@@ -10,8 +10,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"tailrace/integration/servers"
 )
 
 // A race takes contenders, one at a time, through the same changes of one shop.
@@ -47,7 +45,7 @@ func (r *race) copyAndDrain() (all results) {
 		if c.copies {
 			all = append(all, r.deliver(c, "copy", loaded))
 		} else if r.sink.passBulks {
-			r.feedEngine(c.index, loaded, 2, 2000) // so that its updates replace documents too
+			r.feedEngine(c.index, loaded, smallBulks) // so that its updates replace documents too
 		}
 	}
 	r.shop.writeBacklog()
@@ -65,6 +63,10 @@ func (r *race) start(c *contender, phase string) *process {
 
 // deliver does not count start-up, up to the first document.
 func (r *race) deliver(c *contender, name string, phase int) result {
+	if c.command == nil {
+		log.Printf("%s: %s", name, c.name)
+		return result{phase: name, who: c.name, rate: r.feedEngine(c.index, phase, c.bulks)}
+	}
 	t := r.sink.expect(phase, r.shop.rows)
 	p := r.start(c, name)
 	defer p.stop()
@@ -93,23 +95,13 @@ func (r *race) latencies() (all results) {
 	return all
 }
 
-// engineAlone is what no contender can pass: the better of two shapes of requests that were rendered beforehand.
-func (r *race) engineAlone() results {
-	log.Print("the engine alone")
-	best := results{{phase: "copy", who: "engine alone"}, {phase: "drain", who: "engine alone"}}
-	for _, shape := range []struct{ senders, batch int }{{2, 2000}, {4, 5000}} {
-		index := servers.UniqueName("bench")
-		must(r.search.Call(http.MethodPut, "/"+index, productsMapping))
-		for _, phase := range []int{loaded, backlog} {
-			best[phase].rate = max(best[phase].rate, r.feedEngine(index, phase, shape.senders, shape.batch))
-		}
-		must(r.search.Call(http.MethodDelete, "/"+index, ""))
-	}
-	return best
-}
+// A bulkShape is how requests that were rendered beforehand are sent.
+type bulkShape struct{ senders, documents int }
 
-func (r *race) feedEngine(index string, phase, senders, batch int) (rate float64) {
-	rows := r.shop.rows
+var smallBulks, largeBulks = bulkShape{2, 2000}, bulkShape{4, 5000}
+
+func (r *race) feedEngine(index string, phase int, shape bulkShape) (rate float64) {
+	rows, batch := r.shop.rows, shape.documents
 	bodies := make(chan []byte, rows/batch+1)
 	for from := 0; from < rows; from += batch {
 		var body []byte
@@ -126,7 +118,7 @@ func (r *race) feedEngine(index string, phase, senders, batch int) (rate float64
 	r.settle()
 	t := r.sink.expect(phase, rows)
 	var sending sync.WaitGroup
-	for range senders {
+	for range shape.senders {
 		sending.Go(func() {
 			for body := range bodies {
 				post(r.sink.URL+"/"+index+"/_bulk?filter_path=errors,items.*.status,items.*.error", body)

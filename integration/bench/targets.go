@@ -8,17 +8,12 @@ import (
 	"tailrace/integration/servers"
 )
 
-func (b *bench) raceWithPeers(rows int, intoEngine bool) *race {
-	r := b.newRace(rows, usualWords, intoEngine)
-	r.enter(b.tailrace("tailrace", r.shop, r.sink.URL, ""))
-	r.enter(b.peersOf(r.shop, r.sink.URL)...)
-	return r
-}
-
 // pipeline measures each program's own cost.
 func (b *bench) pipeline() {
-	r := b.raceWithPeers(b.rows, false)
+	r := b.newRace(b.rows, usualWords, false)
 	defer r.close()
+	r.enter(b.tailrace("tailrace", r.shop, r.sink.URL, ""))
+	r.enter(b.peersOf(r.shop, r.sink.URL)...)
 	all := append(r.copyAndDrain(), r.latencies()...)
 	all.print(fmt.Sprintf("Bulk requests acknowledged at once, %d rows", b.rows))
 	if b.chart != "" {
@@ -39,15 +34,24 @@ func (b *bench) pipeline() {
 	atMost("latency, to Canal's p99", all.of("latency", "tailrace").p99, all.of("latency", "canal").p99, 1)
 }
 
-// engine measures how much of the engine's own rate each program reaches.
+// engine measures how much of the engine's own rate each program reaches. That rate drifts as Java warms up and with
+// the machine, so Tailrace and the engine alone take turns, and each turn is compared with its neighbour.
 func (b *bench) engine() {
-	r := b.raceWithPeers(b.rows*2/5, true)
+	r := b.newRace(b.rows*2/5, usualWords, true)
 	defer r.close()
-	r.engineAlone() // warms the engine's compiler, or the first contender would pay for it
-	all := append(r.copyAndDrain(), r.engineAlone()...)
+	r.enter(b.engineAlone("warm-up 1", smallBulks), b.engineAlone("warm-up 2", largeBulks), b.engineAlone("warm-up 3", smallBulks))
+	r.enter(b.peersOf(r.shop, r.sink.URL)...)
+	turns := []bulkShape{smallBulks, largeBulks, smallBulks}
+	for turn, shape := range turns {
+		r.enter(b.tailrace(fmt.Sprint("tailrace ", turn+1), r.shop, r.sink.URL, ""), b.engineAlone(fmt.Sprint("engine alone ", turn+1), shape))
+	}
+	all := r.copyAndDrain()
 	all.print(fmt.Sprintf("Into the engine, %d rows", r.shop.rows))
 	for _, phase := range []string{"copy", "drain"} {
-		atLeast(phase+", to the engine alone", all.of(phase, "tailrace").rate, all.of(phase, "engine alone").rate, 0.8)
+		for turn := 1; turn <= len(turns); turn++ {
+			atLeast(fmt.Sprintf("%s %d, to the engine alone", phase, turn),
+				all.of(phase, fmt.Sprint("tailrace ", turn)).rate, all.of(phase, fmt.Sprint("engine alone ", turn)).rate, 0.8)
+		}
 	}
 }
 
