@@ -20,6 +20,28 @@ type Journey struct {
 	PassedBy [Done]time.Time
 }
 
+// A passage is what tracing needs of a finished entry. Thousands are kept, so it is a quarter of an entry's size.
+type passage struct {
+	goal     target
+	passedAt [Done]int64 // Unix nanoseconds
+}
+
+func (e *entry) passage() passage {
+	p := passage{goal: e.goal}
+	for stage, at := range e.passedAt {
+		p.passedAt[stage] = at.UnixNano()
+	}
+	return p
+}
+
+func (p *passage) journey() Journey {
+	journey := Journey{Waiting: Done}
+	for stage, at := range p.passedAt {
+		journey.PassedBy[stage] = time.Unix(0, at)
+	}
+	return journey
+}
+
 // Follow finds the first mark that covered a record of the document lane.
 func (t *Track) Follow(queue int, offset int64) Journey {
 	if offset < t.forgotten.at(queue) {
@@ -28,9 +50,9 @@ func (t *Track) Follow(queue int, offset int64) Journey {
 		}
 		return Journey{Waiting: Done}
 	}
-	for _, e := range t.finished {
-		if offset < e.goal.at(queue) {
-			return Journey{Waiting: Done, PassedBy: e.passedAt}
+	for _, p := range t.finished {
+		if offset < p.goal.at(queue) {
+			return p.journey()
 		}
 	}
 	// The record itself may be further on than the last record of its mark.

@@ -33,7 +33,7 @@ type Track struct {
 	Work, Documents Lane
 
 	entries  []entry
-	finished []entry
+	finished []passage
 	// forgotten is the end of the records whose times are not known.
 	forgotten target
 	// newest is the last target taken from Documents. Until one is, even an unchanged lane needs a refresh,
@@ -177,7 +177,7 @@ func (t *Track) Refreshed(receipt Receipt, now time.Time, observe func(Stage, ti
 			from = at
 		}
 		t.searchable = e.Seq
-		t.finished = append(t.finished, e)
+		t.finished = append(t.finished, e.passage())
 	}
 	t.entries = slices.Delete(t.entries, 0, count)
 	if extra := len(t.finished) - t.Memory; extra > 0 {
