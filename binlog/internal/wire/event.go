@@ -3,6 +3,7 @@ package wire
 import (
 	"bufio"
 	"bytes"
+	"compress/zlib"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -183,13 +184,20 @@ func (r *watchedReader) Read(into []byte) (int, error) {
 	return n, err
 }
 
-// inflateMariaDB undoes log_bin_compress.
+// inflateMariaDB undoes log_bin_compress. Memory grows with what the data yields, where go-mysql would first
+// allocate the size that it claims.
 func inflateMariaDB(data []byte) ([]byte, error) {
 	if len(data) < 2 || len(data) <= 1+int(data[0]&7) || data[0]&7 > 4 {
 		return nil, ErrUnreadable
 	}
-	inflated, err := mysql.DecompressMariadbData(data)
-	if err != nil {
+	header := 1 + int(data[0]&7)
+	claimed := int64(mysql.BFixedLengthInt(data[1:header]))
+	deflated, err := zlib.NewReader(bytes.NewReader(data[header:]))
+	if err != nil || claimed > 2*maxRowPacket {
+		return nil, ErrUnreadable
+	}
+	inflated, err := io.ReadAll(io.LimitReader(deflated, claimed))
+	if err != nil || int64(len(inflated)) != claimed {
 		return nil, ErrUnreadable
 	}
 	return inflated, nil

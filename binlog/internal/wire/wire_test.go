@@ -2,11 +2,13 @@ package wire
 
 import (
 	"bytes"
+	"compress/zlib"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"io"
 	"net"
+	"runtime"
 	"testing"
 	"time"
 
@@ -109,6 +111,27 @@ func TestCompressedTransactionIsWalked(t *testing.T) {
 	broken := io.MultiReader(bytes.NewReader(payload(inner)[:20]), failing{lost})
 	if err := new(Inflater).Each(&Event{long: broken}, visit); !errors.Is(err, lost) || errors.Is(err, ErrUnreadable) {
 		t.Errorf("a lost connection must not count as a damaged binlog: %v", err)
+	}
+}
+
+func TestMariaDBCompressionIsNotTakenAtItsWord(t *testing.T) {
+	var deflated bytes.Buffer
+	writer := zlib.NewWriter(&deflated)
+	if _, err := writer.Write([]byte("rows")); errors.Join(err, writer.Close()) != nil {
+		t.Fatal(err)
+	}
+	claiming := func(size uint32) []byte {
+		return append(binary.BigEndian.AppendUint32([]byte{0x84}, size), deflated.Bytes()...)
+	}
+	if got, err := inflateMariaDB(claiming(4)); err != nil || string(got) != "rows" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := inflateMariaDB(claiming(1 << 30))
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, ErrUnreadable) || allocated > 1<<24 {
+		t.Errorf("a claim of 1 GiB: %v, after allocating %d bytes", err, allocated)
 	}
 }
 
