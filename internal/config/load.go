@@ -48,31 +48,6 @@ func Parse(file string, text []byte, env Env) (*Config, error) {
 	return r.config()
 }
 
-// LoadSource reads only the source, for a command that runs before there is a file.
-func LoadSource(flags *pflag.FlagSet, env Env) (Source, error) {
-	r, err := open(flags, env)
-	if errors.Is(err, fs.ErrNotExist) {
-		r, err = withoutFile(env), nil
-	}
-	if err != nil {
-		return Source{}, err
-	}
-	r.overlay(flags, pipelineOptions)
-	source := r.source(r.root.get("source"))
-	return source, r.err
-}
-
-// LoadLog reads only the log's settings. A file that cannot be read is left for Load to report.
-func LoadLog(flags *pflag.FlagSet, env Env) (Log, error) {
-	r, err := open(flags, env)
-	if err != nil {
-		r = withoutFile(env)
-	}
-	r.overlay(flags, commonOptions)
-	log := r.log(r.root.get("log"))
-	return log, r.err
-}
-
 func withoutFile(env Env) *reader {
 	return &reader{root: &node{kind: yaml.MappingNode}, dir: ".", env: env}
 }

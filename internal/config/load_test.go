@@ -165,10 +165,6 @@ func TestFormWithoutAFile(t *testing.T) {
 	assert.ErrorContains(t, err, "absent.yaml: cannot read the configuration: no such file")
 	_, err = Load(commandLine(t), env("TAILRACE_CONFIG_YAML="+minimal, "TAILRACE_MAX_DISK=lots"))
 	assert.ErrorContains(t, err, "TAILRACE_MAX_DISK: queue.max_disk must be a size")
-
-	source, err := LoadSource(commandLine(t, "--config", "absent.yaml"), env("TAILRACE_SOURCE=mysql://u@db/shop"))
-	require.NoError(t, err)
-	assert.Equal(t, "db:3306", source.Address)
 }
 
 func TestFlagsBeatVariablesBeatTheFile(t *testing.T) {
