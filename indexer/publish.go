@@ -17,8 +17,6 @@ const (
 	largeLoadRows   = 10_000
 	refreshInterval = "index.refresh_interval"
 	replicas        = "index.number_of_replicas"
-
-	lookAtReplicasEvery = 500 * time.Millisecond
 )
 
 // Expect turns refreshes and replicas off for a large first load. The index itself remembers to turn them back on.
@@ -58,17 +56,8 @@ func (m *mirror) endLoad(ctx context.Context) error {
 	if err != nil || !restored {
 		return err
 	}
-	for {
-		starting, err := m.client.StartingShards(ctx, m.physical)
-		if err != nil {
-			return err
-		}
-		if starting == 0 {
-			break
-		}
-		if err := pace.Sleep(ctx, lookAtReplicasEvery); err != nil {
-			return err
-		}
+	if err := awaitReplicas(ctx, func() (engine.Health, error) { return m.client.Health(ctx, m.physical) }); err != nil {
+		return err
 	}
 	return m.ask(ctx, func() error {
 		_, err := m.options.Engine.editMeta(ctx, m.physical, func(current *meta, index *engine.Index) bool {
@@ -78,6 +67,26 @@ func (m *mirror) endLoad(ctx context.Context) error {
 		})
 		return err
 	})
+}
+
+// awaitReplicas returns once no replica is being filled. The engine places them a moment after it has taken the
+// setting, and one that it has not placed for a while has no node to go to.
+func awaitReplicas(ctx context.Context, look func() (engine.Health, error)) error {
+	const lookEvery, placedWithin = 500 * time.Millisecond, 5 * time.Second
+	for busyAt := time.Now(); ; {
+		health, err := look()
+		switch {
+		case err != nil:
+			return err
+		case health.Initializing > 0:
+			busyAt = time.Now()
+		case health.Unassigned == 0 || health.Nodes < 2 || time.Since(busyAt) >= placedWithin:
+			return nil
+		}
+		if err := pace.Sleep(ctx, lookEvery); err != nil {
+			return err
+		}
+	}
 }
 
 func (m *mirror) restoreSettings(ctx context.Context) (restored bool, err error) {

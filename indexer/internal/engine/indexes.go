@@ -149,18 +149,20 @@ func (c *Client) Refreshes(ctx context.Context, name string) (int64, error) {
 	return reply.All.Primaries.Refresh.ExternalTotal, err
 }
 
-// StartingShards counts the copies of an index's shards that are being filled, or gives 0 if the engine will not say.
-// A replica that has no node to go to is not among them.
-func (c *Client) StartingShards(ctx context.Context, name string) (int, error) {
-	var reply struct {
-		Initializing int `json:"initializing_shards"`
-		Fetching     int `json:"number_of_in_flight_fetch"` // the engine has yet to decide where they go
+// Health is how far the copies of an index's shards have come.
+type Health struct {
+	Nodes        int `json:"number_of_data_nodes"`
+	Initializing int `json:"initializing_shards"`
+	Unassigned   int `json:"unassigned_shards"`
+}
+
+// Health gives an index's, or the zero value if the engine will not say: that takes a privilege which is optional.
+func (c *Client) Health(ctx context.Context, name string) (health Health, err error) {
+	err = c.call(ctx, http.MethodGet, "/_cluster/health"+pathOf(name, ""), nil, &health)
+	if status := StatusOf(err); status/100 == 4 && status != http.StatusTooManyRequests {
+		return Health{}, nil
 	}
-	err := c.call(ctx, http.MethodGet, "/_cluster/health"+pathOf(name, ""), nil, &reply)
-	if status := StatusOf(err); status/100 == 4 && status != http.StatusTooManyRequests { // it takes a privilege that is optional
-		return 0, nil
-	}
-	return reply.Initializing + reply.Fetching, err
+	return health, err
 }
 
 // Version gives the version of the node that answers, or "" if it does not say.
