@@ -145,7 +145,8 @@ func newShop(t testing.TB, server *servers.MySQLServer, products int) *ruledInde
 		INSERT INTO tags SELECT i, CONCAT('tag ', i), NULL FROM %s;
 		INSERT INTO products SELECT i, 1 + i %% 10, CONCAT('product ', i), i %% 3, NULL, NULL FROM %s ORDER BY i;
 		INSERT INTO variants SELECT 2 * id - side, id, id %% 4 + side, NULL FROM products, (SELECT 0 side UNION SELECT 1) sides ORDER BY 1;
-		INSERT INTO product_tags SELECT id, 1 + (id + 7 * side) %% 20, NULL FROM products, (SELECT 0 side UNION SELECT 1) sides ORDER BY 1`,
+		INSERT INTO product_tags SELECT id, 1 + (id + 7 * side) %% 20, NULL FROM products, (SELECT 0 side UNION SELECT 1) sides ORDER BY 1;
+		ANALYZE TABLE products, variants, product_tags`, // by the statistics of empty tables, shopQuery scans all variants for each product
 		harness.Sequence(5), harness.Sequence(10), harness.Sequence(20), harness.Sequence(products)), strings.ReplaceAll(shopRule, "\t", " "), shopQuery)
 }
 
