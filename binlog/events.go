@@ -20,7 +20,7 @@ type reader struct {
 	skipTo   wire.Place
 	// midEvent is set while an event is half handled, when the position must not be stored for good.
 	midEvent bool
-	// opened counts this session's transactions. Those who wait for a commit to show read it without a turn.
+	// opened counts this connection's transactions. Those who wait for a commit to show read it without a turn.
 	opened       atomic.Int64
 	distrustNext bool
 
