@@ -26,10 +26,14 @@ func (p *ProblemError) Error() string { return p.Cause + ". To fix it: " + p.Fix
 const errSecureTransportRequired = 3159
 
 func explainSignIn(err error, settings config.Source) error {
-	switch wire.ErrorCode(err) {
-	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_HOST_NOT_PRIVILEGED:
+	switch code := wire.ErrorCode(err); code {
+	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_PLUGIN_IS_NOT_LOADED:
+		cause := fmt.Sprintf("MySQL at %s denied access to the user %q", settings.Address, settings.User)
+		if code == mysql.ER_PLUGIN_IS_NOT_LOADED { // MySQL answers for an unknown user as if it had any one of the plugins
+			cause += ", who does not exist, or whose authentication plugin is not loaded (caching_sha2_password always is)"
+		}
 		return &ProblemError{
-			Cause: fmt.Sprintf("MySQL at %s denied access to the user %q", settings.Address, settings.User),
+			Cause: cause,
 			Fix: fmt.Sprintf("correct the user and password in source.url (and source.tls, if the account requires it), or run: "+
 				"CREATE USER %[1]s@'%%' IDENTIFIED BY '...'; GRANT SELECT ON %[2]s.* TO %[1]s@'%%'; "+
 				"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s@'%%';", quoteText(settings.User), schema.Quote(cmp.Or(settings.Database, "DATABASE"))),

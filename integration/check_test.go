@@ -112,6 +112,16 @@ func TestCheckPrintsWhatFixesEachProblem(t *testing.T) {
 	x.follow("UPDATE notes SET p = 1")
 }
 
+// MySQL answers for each unknown user with another of its authentication plugins, loaded or not.
+func TestCheckExplainsAnyUnknownUser(t *testing.T) {
+	t.Parallel()
+	p, _ := counters(t, servers.MySQL(t), 1)
+	for n := range 20 {
+		p.Set("source.url", fmt.Sprintf("mysql://nobody_%d:a-wrong-password@%s/%s", n, p.Database.Server.Addr, p.Database.Name))
+		harness.Mentions(t, fmt.Sprint(runCheck(t, p)), "denied access", "CREATE USER")
+	}
+}
+
 func TestCheckFindsChangesThatTheBinlogLacks(t *testing.T) {
 	t.Parallel()
 	server := servers.PrivateMySQL(t, servers.MySQLOptions{Flags: []string{"--binlog-do-db=another", "--log-slave-updates=OFF"}})
