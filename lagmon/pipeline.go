@@ -88,6 +88,23 @@ type Index struct {
 	// Drift is what the last verify found, at VerifiedAt.
 	Drift      int
 	VerifiedAt time.Time
+	SpotCheck  SpotCheck
+
+	// The rest are whole sentences. Anyone may read them, so they hold no row data or keys.
+
+	// Differs is set while a spot check has proven a difference that is not mended yet. The index is then degraded.
+	Differs string
+	// Stopped is why nothing is written to the index, with the fix. The index is then stalled, even when idle.
+	Stopped string
+	// Warnings are shown as notes, and do not change the state.
+	Warnings []string
+}
+
+// A SpotCheck counts the documents that were compared with MySQL since the start, and those that differed.
+type SpotCheck struct {
+	Checked, Differed uint64
+	// At is the time of the last check, and zero before the first.
+	At time.Time
 }
 
 // A Job is long work that an index is owed: a copy, a reindex, a fan-out. It ends when its result is searchable.

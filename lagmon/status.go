@@ -26,6 +26,7 @@ func (m *Monitor) assess() (*diagnose.Facts, diagnose.Verdict) {
 		SampledAt: m.sample.at, SampleProblem: m.sample.problem, ReplicaDelay: m.sample.delay(),
 		Unread: m.source.Unread(), Unsampled: m.source.Unsampled(),
 		Source: report.Source{Problem: reader.Problem, Position: reader.Position, Changes: reader.Changes, Replica: m.sample.Replica},
+		Target: report.Target{Reachable: true},
 		Log: report.Log{
 			UncommittedBytes:  max(0, log.Wrote-log.Committed),
 			UndispatchedBytes: max(0, log.Committed-log.Dispatched),
@@ -77,13 +78,18 @@ func (w *watched) describe(x *diagnose.Index, now time.Time, logHeldBy string) {
 		Index: report.Index{
 			Table: w.Table, Written: w.Written, DocumentsPerSecond: w.written.Rising(), Parked: w.Parked,
 			HeldRemovals: w.HeldRemovals, Problem: w.Problem, Drift: w.Drift, VerifiedAt: w.VerifiedAt,
+			SpotCheck: report.SpotCheck{Checked: w.SpotCheck.Checked, Differed: w.SpotCheck.Differed},
 		},
+		Differs: w.Differs, Stopped: w.Stopped, Warnings: w.Warnings,
 		Work: w.track.Work.Backlog(), Documents: w.track.Documents.Backlog(),
 		HoldsLog:     logHeldBy != "" && (logHeldBy == w.Work.Group || logHeldBy == w.Documents.Group),
 		Queues:       len(w.track.Documents),
 		QueueProblem: w.queueProblem, RefreshProblem: w.refresh.trouble(now),
 		EngineShare: w.engineBusy.Rising(), Rejected: w.rejections.Rising() >= 0.1,
 		Remote: w.Written > 0 && w.EngineBusy == 0, JobsMovedAt: w.jobsMovedAt,
+	}
+	if !w.SpotCheck.At.IsZero() {
+		x.SpotCheck.At = new(w.SpotCheck.At)
 	}
 	x.Waits, x.Rereads = w.track.Waits()
 	x.Backlog = x.Work.Total() + x.Documents.Total()
@@ -117,7 +123,7 @@ func (m *Monitor) status() *report.Status {
 	status := &report.Status{
 		Diagnosis: verdict.Sentence, Notes: verdict.Notes, MoreIndexersHelp: verdict.MoreIndexersHelp,
 		Indexes: make(map[string]report.Index, len(facts.Indexes)),
-		Paused:  facts.Paused, Source: facts.Source, Log: facts.Log, Time: facts.Now, Version: m.options.Version,
+		Paused:  facts.Paused, Source: facts.Source, Target: facts.Target, Log: facts.Log, Time: facts.Now, Version: m.options.Version,
 	}
 	if status.Paused == nil {
 		status.Paused = map[string]time.Time{}

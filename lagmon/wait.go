@@ -61,6 +61,9 @@ func (m *Monitor) wait(ctx context.Context, strict bool) (*report.Waited, error)
 	result := &report.Waited{WaitedSeconds: seconds(time.Since(began))}
 	for _, index := range indexes {
 		result.Parked += index.Parked
+		if strict && index.Drift > 0 {
+			return nil, refusalError(diagnose.Drift(index.Name, index.Drift))
+		}
 	}
 	if strict && result.Parked > 0 {
 		return nil, refusalError(diagnose.Parked(result.Parked))
@@ -131,7 +134,7 @@ func (w *waiter) round(ctx context.Context, began time.Time) ([]Index, error) {
 		}
 		if w.forceRefresh(ctx, call, refreshed) {
 			if indexes, ready := w.options.Pipeline.Indexes(); ready {
-				return indexes, heldRemovals(indexes)
+				return indexes, refusal(indexes)
 			}
 		}
 		if err := w.sleep(ctx, slowestPoll); err != nil {
@@ -188,7 +191,7 @@ func (w *waiter) until(ctx context.Context, done func() bool) error {
 		if time.Since(w.checkedAt) >= sampleEvery {
 			w.checkedAt = time.Now()
 			indexes, _ := w.options.Pipeline.Indexes()
-			if err := heldRemovals(indexes); err != nil {
+			if err := refusal(indexes); err != nil {
 				return err
 			}
 		}
@@ -212,10 +215,17 @@ func (w *waiter) sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-func heldRemovals(indexes []Index) error {
+// refusal gives the reason, if there is one, for which an index stays wrong until a person acts.
+func refusal(indexes []Index) error {
 	for _, index := range indexes {
-		if index.HeldRemovals > 0 {
+		repairing := slices.ContainsFunc(index.Jobs, func(job Job) bool { return job.Stale })
+		switch {
+		case index.Stopped != "":
+			return refusalError(index.Stopped)
+		case index.HeldRemovals > 0:
 			return refusalError(diagnose.HeldRemovals(index.Name, index.HeldRemovals))
+		case index.Differs != "" && !repairing:
+			return refusalError(index.Differs)
 		}
 	}
 	return nil
@@ -237,7 +247,8 @@ func latestJob(indexes []Index, latest time.Time) time.Time {
 func owedJob(indexes []Index, cutoff time.Time) string {
 	for _, index := range indexes {
 		for _, job := range index.Jobs {
-			if (job.Stale || job.Kind != "verify") && !job.Since.After(cutoff) {
+			repairs := job.Stale && index.Differs != "" // what it mends is older than the job
+			if repairs || ((job.Stale || job.Kind != "verify") && !job.Since.After(cutoff)) {
 				return "the " + job.Kind + " of " + index.Name + " has not ended"
 			}
 		}

@@ -28,6 +28,7 @@ type Status struct {
 	Indexes          map[string]Index     `json:"indexes"`
 	Paused           map[string]time.Time `json:"paused"`
 	Source           Source               `json:"source"`
+	Target           Target               `json:"target"`
 	Log              Log                  `json:"log"`
 	// Backlog counts the records that are in the queue and not yet finished.
 	Backlog            int64     `json:"backlog"`
@@ -68,6 +69,14 @@ type Index struct {
 	Jobs               []Job     `json:"jobs,omitempty"`
 	Drift              int       `json:"drift"`
 	VerifiedAt         time.Time `json:"verified_at,omitzero"`
+	SpotCheck          SpotCheck `json:"spot_check"`
+}
+
+// A SpotCheck counts the documents that were compared with MySQL since the start, and those that differed.
+type SpotCheck struct {
+	Checked  uint64     `json:"checked"`
+	Differed uint64     `json:"differed"`
+	At       *time.Time `json:"at"` // of the last check
 }
 
 // A Job is the progress of a copy or other long work.
@@ -93,6 +102,12 @@ type Source struct {
 	Replica             bool     `json:"replica"`
 	ReplicaDelaySeconds *float64 `json:"replica_delay_seconds"`
 	PurgeInSeconds      *float64 `json:"purge_in_seconds"`
+}
+
+// Target describes the search engine.
+type Target struct {
+	Reachable bool   `json:"reachable"`
+	Problem   string `json:"problem"`
 }
 
 // Log describes the broker's log.

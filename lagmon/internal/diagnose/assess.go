@@ -27,6 +27,8 @@ type reading struct {
 	stream, all marks.Waits
 	// byJob is set when a job, not the stream, explains the state.
 	byJob bool
+	// headline is the whole diagnosis, where another part has worded it.
+	headline string
 }
 
 // Assess judges each index, and the pipeline by the worst of them.
@@ -72,6 +74,9 @@ var gravity = []string{report.OK, report.Degraded, report.Behind, report.Copying
 func (f *Facts) graver(a, b *reading) bool {
 	if a.State != b.State {
 		return slices.Index(gravity, a.State) > slices.Index(gravity, b.State)
+	}
+	if (a.headline == "") != (b.headline == "") {
+		return a.headline != ""
 	}
 	if aPaused, bPaused := f.paused(a.Bottleneck), f.paused(b.Bottleneck); aPaused != bPaused {
 		return aPaused
@@ -145,6 +150,8 @@ func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) readin
 	switch {
 	case f.SourceSilent() || f.ReplicaDelay < 0:
 		r.State, r.Bottleneck = report.Unknown, marks.Read
+	case x.Stopped != "":
+		r.State, r.Bottleneck, r.headline = report.Stalled, marks.Index, x.Stopped
 	case live.Oldest().Unknown:
 		r.State, r.Bottleneck = report.Unknown, marks.Done
 		if pausedAt != marks.Done {
@@ -161,6 +168,8 @@ func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) readin
 	case stale != nil && (f.copyPaused() || (r.Lag >= behindAfter && stale.Problem != "") ||
 		f.Now.Sub(jobsMovedAt) >= jobStalledAfter):
 		r.State, r.Bottleneck, r.byJob = report.Stalled, holder, true
+	case x.Differs != "" && !behind:
+		r.State, r.Bottleneck, r.headline = report.Degraded, marks.Done, x.Differs
 	case x.copyJob() != nil && (stale != nil || (!f.copyPaused() && x.copyJob().Problem == "")):
 		r.State, r.Bottleneck, r.byJob = report.Copying, marks.Done, true
 		if behind {
@@ -172,7 +181,7 @@ func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) readin
 		r.State, r.Bottleneck = report.Behind, slowest
 	case x.owed().Age(f.Now) >= behindAfter+refreshGrace:
 		r.State, r.Bottleneck, r.byJob = report.Behind, holder, true
-	case x.Parked > 0:
+	case x.Parked > 0 || x.Drift > 0:
 		r.State, r.Bottleneck = report.Degraded, marks.Done
 	default:
 		r.State, r.Bottleneck = report.OK, marks.Done

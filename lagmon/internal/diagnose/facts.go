@@ -20,6 +20,7 @@ type Facts struct {
 	// Unread is the oldest mark before the reader, and Unsampled what no mark covers yet.
 	Unread, Unsampled marks.Wait
 	Source            report.Source
+	Target            report.Target
 	// Log.Waiting is what has held appends back for most of the last second.
 	Log     report.Log
 	Paused  map[string]time.Time
@@ -45,6 +46,9 @@ type Index struct {
 	Remote bool
 	// JobsMovedAt is when a job of this index last appeared or advanced.
 	JobsMovedAt time.Time
+	// Differs, Stopped and Warnings are whole sentences, described at lagmon.Index.
+	Differs, Stopped string
+	Warnings         []string
 }
 
 // A Finding is the verdict on the pipeline or on one index.

@@ -46,8 +46,10 @@ func (f *Facts) notes(sentence string) []string {
 			add(aside(job.Problem), "The "+job.Kind+" of "+x.Name+" fails"+aside(job.Problem)+".")
 		}
 		if x.Drift > 0 {
-			add("last verify", fmt.Sprintf("The last verify found %s in %s; run `tailrace verify %[2]s --repair`.",
-				count(int64(x.Drift), "wrong document"), x.Name))
+			add(Drift(x.Name, x.Drift), Drift(x.Name, x.Drift))
+		}
+		for _, text := range append([]string{x.Stopped, x.Differs}, x.Warnings...) {
+			add(whole(text), whole(text))
 		}
 	}
 	return notes
@@ -84,4 +86,10 @@ func (f *Facts) parked() string {
 func Parked(documents int) string {
 	return "The search engine rejected " + count(int64(documents), "document") +
 		"; see why with `tailrace parked list`, then run `tailrace parked retry`."
+}
+
+// Drift words what the last verify left unrepaired.
+func Drift(index string, documents int) string {
+	return fmt.Sprintf("The last verify found %s in %s; run `tailrace verify %[2]s --repair`.",
+		count(int64(documents), "wrong document"), index)
 }

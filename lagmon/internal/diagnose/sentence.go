@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -19,6 +21,8 @@ const UpToDate = "Search is up to date."
 func (f *Facts) sentence(r *reading, lag time.Duration, stream marks.Wait) (_ string, moreIndexersHelp *bool) {
 	late := "Search is " + span(lag) + " behind"
 	switch {
+	case r.headline != "":
+		return whole(r.headline), nil
 	case r.State == report.Unknown:
 		return f.whyUnknown(r, stream), nil
 	case r.State == report.Copying:
@@ -29,10 +33,7 @@ func (f *Facts) sentence(r *reading, lag time.Duration, stream marks.Wait) (_ st
 		cause, help := f.cause(r)
 		return late + ": " + cause + ".", help
 	case r.State == report.Degraded:
-		if held := f.heldRemovals(); held != "" {
-			return held, nil
-		}
-		return f.parked(), nil
+		return cmp.Or(f.heldRemovals(), f.parked(), Drift(r.index.Name, r.index.Drift)), nil
 	}
 	return UpToDate, nil
 }
@@ -247,4 +248,14 @@ func aside(text string) string {
 		text = string(runes[:limit]) + "…"
 	}
 	return " (" + text + ")"
+}
+
+// whole makes a sentence of another part's words, on one line.
+func whole(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	if text == "" {
+		return ""
+	}
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
 }

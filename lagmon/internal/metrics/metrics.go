@@ -49,6 +49,7 @@ var (
 	paused       = define("paused_seconds", "Time for which a stage has been paused, or 0.", "stage")
 	catchUp      = define("catch_up_seconds", "Estimated time until search is up to date; absent unless it is catching up.")
 	sourceUp     = define("source_up", "1 while MySQL answers.")
+	targetUp     = define("target_up", "1 while the search engine answers.")
 	changes      = define("changes_total", "Changes appended to the queue.")
 	binlogBehind = define("binlog_behind_bytes", "Binlog that is still to be read.")
 	binlogPurge  = define("binlog_purge_seconds", "Time until MySQL may purge the binlog that the reader needs.")
@@ -67,6 +68,10 @@ var (
 	rejections = define("engine_rejections_total", "Replies of 429 from the search engine.", "index")
 	jobDone    = define("job_done_rows", "Rows that the running jobs have handled.", "index", "kind")
 	jobRows    = define("job_estimated_rows", "Rows that the running jobs expect in all.", "index", "kind")
+
+	spotChecked  = define("spot_checked_documents_total", "Documents that spot checks compared with MySQL.", "index")
+	spotDiffered = define("spot_differed_documents_total", "Documents that spot checks found to differ from MySQL.", "index")
+	spotCheckAt  = define("spot_check_timestamp_seconds", "Unix time of the last spot check; absent before the first.", "index")
 
 	queueLag     = define("queue_lag_seconds", "Age of a queue's oldest unfinished record.", "index", "group", "topic", "queue")
 	queueBacklog = define("queue_backlog_records", "Unfinished records of one queue.", "index", "group", "topic", "queue")
@@ -121,6 +126,7 @@ func (s sink) pipeline(status *report.Status, pausable []string) {
 
 	source, log := status.Source, status.Log
 	s.put(sourceUp, oneIf(source.Reachable))
+	s.put(targetUp, oneIf(status.Target.Reachable))
 	s.put(changes, float64(source.Changes))
 	if source.BytesBehind != nil {
 		s.put(binlogBehind, float64(*source.BytesBehind))
@@ -148,6 +154,11 @@ func (s sink) index(extra Index, index report.Index) {
 	s.put(drift, float64(index.Drift), name)
 	s.put(engineBusy, extra.EngineBusy.Seconds(), name)
 	s.put(rejections, float64(extra.Rejections), name)
+	s.put(spotChecked, float64(index.SpotCheck.Checked), name)
+	s.put(spotDiffered, float64(index.SpotCheck.Differed), name)
+	if at := index.SpotCheck.At; at != nil {
+		s.put(spotCheckAt, float64(at.Unix()), name)
+	}
 
 	done, total := map[string]int64{}, map[string]int64{}
 	for _, job := range index.Jobs {
