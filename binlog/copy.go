@@ -72,7 +72,7 @@ func (s *Source) copyTables(ctx context.Context, m *mirror, r *run, plans []*pla
 }
 
 func (s *Source) layOut(ctx context.Context, m *mirror, r *run, plans []*plan, ceiling uint64) error {
-	if m.ledger.AboveCeiling { // else each copy would push the versions further ahead of the clock
+	if m.ledger.AboveCeiling && !r.Overwritten { // else each copy would push the versions further ahead of the clock
 		ceiling = 0
 	}
 	version, err := s.divide(ctx, m.feed, ceiling)

@@ -23,6 +23,8 @@ type debt struct {
 	// Unordered is set when no binlog event accounts for what the copy may remove. Allowed is the operator's answer.
 	Unordered bool `json:"unordered,omitempty"`
 	Allowed   bool `json:"allowed,omitempty"`
+	// Overwritten is set when another process may have written higher versions than ours.
+	Overwritten bool `json:"overwritten,omitempty"`
 
 	restart bool // a whole copy that is under way is now in vain
 }
@@ -55,7 +57,7 @@ func (d *debt) merge(other debt) (grew bool) {
 	}
 	for _, flag := range [][2]*bool{
 		{&d.Stale, &other.Stale}, {&d.All, &other.All}, {&d.Compare, &other.Compare}, {&d.Verify, &other.Verify},
-		{&d.Unordered, &other.Unordered}, {&d.Allowed, &other.Allowed},
+		{&d.Unordered, &other.Unordered}, {&d.Allowed, &other.Allowed}, {&d.Overwritten, &other.Overwritten},
 	} {
 		if *flag[1] && !*flag[0] {
 			*flag[0], grew = true, true

@@ -37,6 +37,8 @@ type mirror struct {
 	cancelRun context.CancelFunc
 	stop      func() // ends its goroutine and waits for it
 	removed   bool
+
+	spot spotCursor // has a lock of its own
 }
 
 // A ledger is a mirror's stored state.
@@ -87,8 +89,8 @@ func (s *Source) AddMirror(ctx context.Context, name, topic, rule string, target
 
 func requested(r change.Request) *debt {
 	return &debt{
-		Reason: r.Reason, Since: cmp.Or(r.Since, time.Now()), Stale: r.Stale, All: true, Verify: r.Verify,
-		Unordered: true, Allowed: r.AllowDeletes, restart: true,
+		Reason: r.Reason, Since: cmp.Or(r.Since, time.Now()), Stale: r.Stale, All: !r.Compare, Compare: r.Compare, Verify: r.Verify,
+		Unordered: !r.Logged, Allowed: r.AllowDeletes, Overwritten: r.Overwritten, restart: true,
 	}
 }
 
@@ -178,6 +180,9 @@ func (s *Source) Resync(ctx context.Context, name string, request change.Request
 	m, err := s.mirrorNamed(name)
 	if err != nil {
 		return err
+	}
+	if request.Conflict > 0 && request.Conflict <= s.writer.stored.Load() {
+		return nil
 	}
 	return s.charge(ctx, m, *requested(request))
 }

@@ -33,6 +33,8 @@ type reading struct {
 	limit    int
 	keysOnly bool
 	everyRow bool // also those that the tap's where leaves out
+	// backwards reads from the table's end. It does not go with after.
+	backwards bool
 }
 
 // A page holds the rows of readings, already encoded.
@@ -122,6 +124,11 @@ func (r *reading) sql(columns []int) string {
 	for _, condition := range []string{r.filter, strings.Join(beyond, " OR ")} {
 		if condition != "" {
 			conditions = append(conditions, "("+condition+")")
+		}
+	}
+	if r.backwards {
+		for i := range order {
+			order[i] += " DESC"
 		}
 	}
 	return fmt.Sprintf("SELECT %s FROM %s AS %s%s WHERE %s ORDER BY %s LIMIT %d", strings.Join(selected, ","), p.table.Name.SQL(),

@@ -29,7 +29,9 @@ type comparison struct {
 	mirror  *mirror
 	limiter *rate.Limiter
 	// inRun is set inside a debt, where suspects are read again without first being proven wrong.
-	inRun   bool
+	inRun bool
+	// guarded is set when a mass removal has to be held.
+	guarded bool
 	version uint64
 	hashed  map[string]bool // ids that do not tell their key, and whose rows were seen
 	extras  []string        // the first of the rowless
@@ -44,8 +46,11 @@ func (s *Source) Verify(ctx context.Context, name string, v change.Verification)
 	if err != nil {
 		return change.Report{}, err
 	}
+	if v.Sample != nil {
+		return (&comparison{Source: s, Verification: v, mirror: m}).spotCheck(ctx)
+	}
 	for attempt := 1; ; attempt++ {
-		c := &comparison{Source: s, Verification: v, mirror: m}
+		c := &comparison{Source: s, Verification: v, mirror: m, guarded: true}
 		if err := c.awaitDebts(ctx); err != nil {
 			return change.Report{}, err
 		}
@@ -66,7 +71,8 @@ func (s *Source) compareAndRepair(ctx context.Context, m *mirror, r *run) error 
 		defer s.mirrors.mu.Unlock()
 		r.Done, r.Total = done, total
 	}
-	return (&comparison{Source: s, Verification: change.Verification{Repair: true, Progress: progress}, mirror: m, inRun: true}).run(ctx)
+	repair := change.Verification{Repair: true, Progress: progress}
+	return (&comparison{Source: s, Verification: repair, mirror: m, inRun: true, guarded: r.Unordered && !r.Allowed}).run(ctx)
 }
 
 // awaitDebts waits for what the mirror is owed now. On a busy database a later debt may always be owed.

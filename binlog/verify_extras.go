@@ -60,7 +60,7 @@ func (c *comparison) removeExtras(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	owed := debt{Reason: "a comparison found many documents without a row", Since: time.Now(), Stale: true, All: true, Unordered: !c.inRun}
+	owed := debt{Reason: "a comparison found many documents without a row", Since: time.Now(), Stale: true, All: true, Unordered: c.guarded}
 	if len(c.extras) == maxRemembered || !owed.allows(len(c.extras), had) {
 		if err := c.charge(ctx, c.mirror, owed); err != nil || c.inRun {
 			return err

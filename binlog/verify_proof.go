@@ -10,21 +10,8 @@ import (
 )
 
 // prove gives the keys that differ although the mirror had applied everything before, and nothing came for them after.
-func (c *comparison) prove(ctx context.Context, keys []string) (proven []change.Difference, err error) {
-	for size := keysPerRead; len(keys) > 0; {
-		chunk := keys[:min(size, len(keys))]
-		found, err := c.proveOnce(ctx, chunk)
-		switch {
-		case errors.Is(err, errTooWide):
-			size = max(1, len(chunk)/4)
-		case errors.Is(err, errSpoiled):
-		case err != nil:
-			return nil, err
-		default:
-			proven, keys = append(proven, found...), keys[len(chunk):]
-		}
-	}
-	return proven, nil
+func (c *comparison) prove(ctx context.Context, keys []string) ([]change.Difference, error) {
+	return inPages(keys, func(some []string) ([]change.Difference, error) { return c.proveOnce(ctx, some) })
 }
 
 func (c *comparison) proveOnce(ctx context.Context, keys []string) ([]change.Difference, error) {
@@ -42,26 +29,20 @@ func (c *comparison) proveOnce(ctx context.Context, keys []string) ([]change.Dif
 		return nil, err
 	}
 	again, err := c.observe(ctx, w, keysOf(differences))
-	return slices.DeleteFunc(again, func(d change.Difference) bool { return !slices.Contains(differences, d) }), err
+	return slices.DeleteFunc(again, func(d change.Difference) bool {
+		return !slices.ContainsFunc(differences, func(first change.Difference) bool { return first.Key == d.Key && first.Kind == d.Kind })
+	}), err
 }
 
 // observe compares the watched keys, and gives those differences that no change committed before it has led to a write for.
 func (c *comparison) observe(ctx context.Context, w *watch, keys []string) ([]change.Difference, error) {
-	if err := c.catchUp(ctx, c.mirror); err != nil {
+	if err := c.awaitStreamVisible(ctx); err != nil {
 		return nil, err
 	}
-	pg := newPage()
-	defer pg.release()
-	if err := c.db.pool.With(ctx, func(conn *wire.Conn) error { return pg.readKeys(ctx, conn, w.plans[0], keys, false) }); err != nil {
+	if err := c.mirror.Drain(ctx); err != nil {
 		return nil, err
-	} else if pg.more && len(keys) > 1 {
-		return nil, errTooWide
 	}
-	rows := pg.asRows()
-	for _, key := range pg.absent(keys) {
-		rows = append(rows, change.Row{Key: key})
-	}
-	differences, err := c.mirror.Compare(ctx, rows)
+	differences, err := c.compareKeys(ctx, w.plans[0], keys)
 	if err != nil || len(differences) == 0 {
 		return nil, err
 	}
@@ -76,4 +57,38 @@ func (c *comparison) observe(ctx context.Context, w *watch, keys []string) ([]ch
 		return nil, errSpoiled
 	}
 	return slices.DeleteFunc(differences, func(d change.Difference) bool { return w.touched[d.Key] != untouched || !w.only[d.Key] }), nil
+}
+
+// compareKeys compares these keys' entries with their rows, as both are now.
+func (c *comparison) compareKeys(ctx context.Context, plans []*plan, keys []string) ([]change.Difference, error) {
+	pg := newPage()
+	defer pg.release()
+	if err := c.db.pool.With(ctx, func(conn *wire.Conn) error { return pg.readKeys(ctx, conn, plans, keys, false) }); err != nil {
+		return nil, err
+	} else if pg.more && len(keys) > 1 {
+		return nil, errTooWide
+	}
+	rows := pg.asRows()
+	for _, key := range pg.absent(keys) {
+		rows = append(rows, change.Row{Key: key})
+	}
+	return c.mirror.Compare(ctx, rows)
+}
+
+// inPages hands over the keys in lists, which it shortens while their rows do not fit one page.
+func inPages(keys []string, compare func([]string) ([]change.Difference, error)) (all []change.Difference, err error) {
+	for size := keysPerRead; len(keys) > 0; {
+		some := keys[:min(size, len(keys))]
+		found, err := compare(some)
+		switch {
+		case errors.Is(err, errTooWide):
+			size = max(1, len(some)/4)
+		case errors.Is(err, errSpoiled):
+		case err != nil:
+			return nil, err
+		default:
+			all, keys = append(all, found...), keys[len(some):]
+		}
+	}
+	return all, nil
 }

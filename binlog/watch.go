@@ -35,6 +35,8 @@ type watch struct {
 	rereading bool
 	// only is set for a watch that appends nothing, and cares for these keys alone. No load can spoil it.
 	only map[string]bool
+	// collects is set for a watch that only notes that many written keys, for a spot check, and then closes itself.
+	collects int
 
 	touched  map[string]touch
 	cascades map[string]bool // tokens, as JSON
@@ -100,7 +102,10 @@ func (f *feed) spoilWatches() {
 
 func (f *feed) touch(key []byte, how touch) {
 	for _, w := range f.openWatches() {
-		if w.only != nil {
+		if w.collects > 0 {
+			w.touched[string(key)] = how
+			w.closed.Store(len(w.touched) >= w.collects)
+		} else if w.only != nil {
 			if w.only[string(key)] {
 				w.touched[string(key)] = how
 			}
@@ -113,7 +118,7 @@ func (f *feed) touch(key []byte, how touch) {
 
 func (f *feed) noteCascade(token string) {
 	for _, w := range f.openWatches() {
-		if w.only != nil {
+		if w.only != nil || w.collects > 0 {
 			continue
 		}
 		for _, hit := range []string{token, tokenPrefix(token) + inexactMark} {

@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -33,6 +34,10 @@ type position struct {
 
 	Version  uint64    `json:"version"` // the last one minted
 	CaughtUp time.Time `json:"caught_up"`
+	// Lead is how far the versions run ahead of the clock, in microseconds, since they had to pass another process's.
+	// They still advance with the clock. If they only counted up, a restored copy of this position would give out the
+	// same versions again, and the engine would refuse the writes.
+	Lead uint64 `json:"lead,omitempty"`
 }
 
 // A writer gathers the next batch.
@@ -43,11 +48,17 @@ type writer struct {
 	moved    bool
 	savedAt  time.Time
 	head     []byte // scratch
+	lead     uint64 // the live form of position.Lead
+	// stored is the highest version that has been handed to the log. It is read without the append lock.
+	stored atomic.Uint64
 }
 
 func (s *Source) loadPosition(ctx context.Context) error {
 	positions, err := stored.Load[position](ctx, s.log, positionKey)
 	s.writer.position = positions[""]
+	s.writer.stored.Store(s.writer.position.Version)
+	s.writer.lead = s.writer.position.Lead
+	s.writer.skipTo(s.writer.position.Version)
 	s.progress.caughtUp = s.writer.position.CaughtUp
 	return err
 }
@@ -62,7 +73,15 @@ func (s *Source) takeTurn(ctx context.Context) error {
 }
 
 func (w *writer) readClock() {
-	w.position.Version = max(w.position.Version, uint64(time.Now().UnixMicro()))
+	w.position.Version = max(w.position.Version, uint64(time.Now().UnixMicro())+w.lead)
+}
+
+// skipTo makes all later versions higher than this one.
+func (w *writer) skipTo(version uint64) {
+	w.position.Version = max(w.position.Version, version)
+	if now := uint64(time.Now().UnixMicro()); version > now {
+		w.lead = max(w.lead, version-now)
+	}
 }
 
 // add puts a record into the batch, with the next version unless it has one.
@@ -95,9 +114,10 @@ func (s *Source) save(ctx context.Context) error {
 	if w.gtids != nil {
 		w.position.GTIDs = w.gtids.String()
 	}
-	w.position.CaughtUp = s.progress.owedSince()
+	w.position.CaughtUp, w.position.Lead = s.progress.owedSince(), w.lead
 	w.batch.Put(positionKey, stored.Encode(&w.position))
 	records := w.batch.Len()
+	w.stored.Store(w.position.Version) // before the append, since an indexer may write these versions before it returns
 	if err := s.log.Append(ctx, &w.batch); err != nil {
 		return err
 	}
@@ -128,8 +148,9 @@ func (s *Source) divide(ctx context.Context, f *feed, floor uint64) (uint64, err
 	for _, w := range f.watches {
 		w.spoiled = w.spoiled || w.rereading
 	}
-	version := max(s.writer.position.Version, floor) + 1
-	s.writer.position.Version = version
+	s.writer.skipTo(floor)
+	s.writer.position.Version++
+	version := s.writer.position.Version
 	return version, s.save(ctx)
 }
 

@@ -39,8 +39,12 @@ func (m *mirror) Backlog(ctx context.Context) (backlog int64, err error) {
 	return backlog, err
 }
 
+func (m *mirror) Drain(ctx context.Context) error {
+	return stored.Drain(ctx, m.options.Log, m.group, m.topic)
+}
+
 func (m *mirror) Settle(ctx context.Context) error {
-	if err := stored.Drain(ctx, m.options.Log, m.group, m.topic); err != nil {
+	if err := m.Drain(ctx); err != nil {
 		return err
 	}
 	return m.ask(ctx, func() error { return m.client.Refresh(ctx, m.physical) })

@@ -15,6 +15,8 @@ type Mirror interface {
 	Prepare(ctx context.Context, tables []*schema.Table) (ceiling uint64, err error)
 	// Backlog counts the records that it has yet to apply.
 	Backlog(ctx context.Context) (int64, error)
+	// Drain returns once all records appended before the call are applied. Of the methods below, only Compare sees them yet.
+	Drain(ctx context.Context) error
 	// Settle returns once all records appended before the call are applied, and the methods below see them.
 	Settle(ctx context.Context) error
 	// Expect says that it is empty and about to be sent that many rows.
@@ -32,7 +34,7 @@ type Mirror interface {
 	Publish(ctx context.Context, allow func(dropped, had int) bool) (held int, err error)
 }
 
-// A Request asks for a whole copy.
+// A Request asks for a whole copy, or for a comparison in its place.
 type Request struct {
 	Reason string
 	// Stale is set when the mirror is wrong until the copy ends.
@@ -43,6 +45,16 @@ type Request struct {
 	Verify bool
 	// Since is when the mirror came to be owed it; the present by default.
 	Since time.Time
+
+	// Compare has only the differences written, where most entries are probably right.
+	Compare bool `json:",omitempty"`
+	// Logged is set when the binlog accounts for what the copy removes, so that no mass removal is held.
+	Logged bool `json:",omitempty"`
+	// Overwritten is set when another process has written the mirror. The copy then starts above the mirror's ceiling.
+	Overwritten bool `json:",omitempty"`
+	// Conflict is a version that the mirror holds. If it is given, the request is dropped unless that version is higher
+	// than any that this source has given out.
+	Conflict uint64 `json:",omitempty"`
 }
 
 // A Job is work that a mirror is owed.
@@ -63,6 +75,18 @@ type Verification struct {
 	Rate   int // rows a second; 0 for the rate of copies
 	// Progress is told the rows compared so far, and an estimate of all.
 	Progress func(done, total int64)
+	// Sample limits it to a few entries. The report's Examples are then all the differences, and nothing else is counted
+	// but Checked.
+	Sample *Sample
+}
+
+// A Sample says which entries a spot check compares.
+type Sample struct {
+	Keys []string
+	// Rows is how many more the source chooses, and Stride how far apart it takes them on its walk through the table.
+	Rows, Stride int
+	// Rewrite has the entries written again before they are compared.
+	Rewrite bool
 }
 
 // A Report is what a comparison found.
@@ -96,6 +120,11 @@ type Difference struct {
 	Key  string `json:"-"`
 	ID   string `json:"id"`
 	Kind string `json:"kind"`
+	// Fields are the dotted paths at which a stale document differs, and Version is the document's own.
+	Fields  []string `json:"-"`
+	Version uint64   `json:"-"`
+	// InFlight is set in a sample's report where a change that is on its way may explain the difference.
+	InFlight bool `json:"-"`
 }
 
 // The kinds of Difference.
