@@ -58,6 +58,12 @@ type target struct {
 	First    change.Request `json:"first"`
 	// Discard is set on a dropped target whose index is of no use.
 	Discard bool `json:"discard,omitempty"`
+
+	// Blocked says why the rule cannot make documents at present, and OwnedElsewhere names the other source that has the
+	// index. While either is set, the writers discard the target's messages. Whoever sets one asks for a full copy
+	// first, and Prepare fails until it has cleared them.
+	Blocked        string `json:"blocked,omitempty"`
+	OwnedElsewhere string `json:"owned_elsewhere,omitempty"`
 }
 
 func (e *entry) fed() []target {

@@ -79,6 +79,9 @@ func (j *job) held() bool {
 
 // run writes or parks every key. It fails only when it is stopped, has lost its queues, or cannot read a record.
 func (j *job) run(ctx context.Context) error {
+	if j.target.obstacle() != "" {
+		return j.discard(ctx)
+	}
 	if err := j.collapse(); err != nil {
 		return err
 	}

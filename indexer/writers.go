@@ -35,6 +35,7 @@ type Writers struct {
 	Indexing pace.Gate
 
 	options WriterOptions
+	entries *view[*entry]
 	bulks   pace.Slots
 	fatal   chan error
 
@@ -51,7 +52,10 @@ type WriterStatus struct {
 
 // NewWriters makes them. They start with Run.
 func NewWriters(options WriterOptions) *Writers {
-	return &Writers{options: options, bulks: make(pace.Slots, maxBulks), fatal: make(chan error, 1), running: map[string]*writer{}}
+	return &Writers{
+		options: options, entries: &view[*entry]{log: options.Log, prefix: entryPrefix},
+		bulks: make(pace.Slots, maxBulks), fatal: make(chan error, 1), running: map[string]*writer{},
+	}
 }
 
 // Run follows the keeper's list until the context ends, or a record turns out to be unreadable.
@@ -68,7 +72,7 @@ func (ws *Writers) Run(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	})
-	entries := &view[*entry]{log: ws.options.Log, prefix: entryPrefix}
+	entries := &view[*entry]{log: ws.options.Log, prefix: entryPrefix} // not ws.entries: a job that loaded a change would hide it from await
 	for ctx.Err() == nil {
 		_ = pace.Retry(ctx, func() error { // fails only with the context
 			listed, _, err := entries.load(ctx)
@@ -93,12 +97,12 @@ func (ws *Writers) Run(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// keep runs a writer for each prepared target, and no other.
+// keep runs a writer for each target that is prepared or blocked, and no other.
 func (ws *Writers) keep(ctx context.Context, entries map[string]*entry) error {
 	wanted := map[string]target{}
 	for _, e := range entries {
 		for _, t := range e.fed() {
-			if t.Identity != "" {
+			if t.Identity != "" || t.obstacle() != "" {
 				wanted[t.Group] = t
 			}
 		}
