@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,18 +19,9 @@ import (
 	"tailrace/integration/servers"
 )
 
-func lagTool(t *testing.T, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil {
-		t.Fatalf("this test needs %s on the PATH", name)
-	}
-	return path
-}
-
 func TestLagAlertRules(t *testing.T) {
 	t.Parallel()
-	result := harness.Launch(t, "../deploy/prometheus", nil, lagTool(t, "promtool"), "test", "rules", "alerts_test.yml").Exit()
+	result := harness.Launch(t, "../deploy/prometheus", nil, servers.Promtool(t), "test", "rules", "alerts_test.yml").Exit()
 	if result.Code != 0 {
 		t.Fatal(result.Output())
 	}
@@ -52,7 +42,7 @@ func startLagPrometheus(t *testing.T, p *harness.Pipeline) lagPrometheus {
   scrape_configs: [{job_name: tailrace, static_configs: [{targets: [%q]}]}]}`, p.Listen()))
 	addr, err := servers.FreeAddr()
 	harness.Must(t, err)
-	harness.Launch(t, p.Dir, nil, lagTool(t, "prometheus"), "--config.file="+config, "--web.listen-address="+addr,
+	harness.Launch(t, p.Dir, nil, servers.Prometheus(t), "--config.file="+config, "--web.listen-address="+addr,
 		"--storage.tsdb.path="+filepath.Join(p.Dir, "prometheus"))
 	return lagPrometheus{addr, time.Now()}
 }
@@ -93,15 +83,16 @@ func (s lagPrometheus) pagesFor(stage string) bool {
 // watchDashboard keeps the page open in Chromium, and returns a function that gives the stage marked as the slow one.
 func watchDashboard(t *testing.T, address string) (marked func() string) {
 	t.Helper()
-	browser, closeBrowser := chromedp.NewExecAllocator(t.Context(),
-		append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.WSURLReadTimeout(harness.Patience))...)
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(servers.Chromium(t)), chromedp.NoSandbox, chromedp.WSURLReadTimeout(harness.Patience))
+	browser, closeBrowser := chromedp.NewExecAllocator(t.Context(), options...)
 	t.Cleanup(closeBrowser)
 	tab, closeTab := chromedp.NewContext(browser)
 	t.Cleanup(closeTab)
 	watchdog := time.AfterFunc(harness.Patience, closeTab)
 	defer watchdog.Stop()
 	if err := chromedp.Do(tab, chromedp.Navigate("http://"+address)); err != nil {
-		t.Fatalf("this test needs Chromium or Chrome on the PATH: %v", err)
+		t.Fatalf("open the dashboard in Chromium: %v", err)
 	}
 	return func() string {
 		ctx, cancel := context.WithTimeout(tab, harness.Patience)

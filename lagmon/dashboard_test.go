@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+
+	"tailrace/integration/servers"
 )
 
 const markup = `<img src=x onerror="document.title='ran'"><b>`
@@ -23,10 +25,11 @@ type page struct {
 
 func openPage(t *testing.T, url string) *page {
 	t.Helper()
+	browser := chromedp.ExecPath(servers.Chromium(t))
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	t.Cleanup(cancel)
 	// The sandbox does not start as root, which is how containers run tests.
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.WSURLReadTimeout(2*time.Minute))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], browser, chromedp.NoSandbox, chromedp.WSURLReadTimeout(2*time.Minute))
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
@@ -41,7 +44,7 @@ func openPage(t *testing.T, url string) *page {
 		}
 	}()
 	if err := chromedp.Do(ctx, chromedp.EmulateViewport(1280, 800), chromedp.Navigate(url)); err != nil {
-		t.Fatalf("this test needs Chromium or Chrome on the PATH: %v", err)
+		t.Fatalf("open the dashboard in Chromium: %v", err)
 	}
 	return &page{t, ctx}
 }
