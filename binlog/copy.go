@@ -13,6 +13,7 @@ import (
 
 	"tailrace/binlog/internal/catalog"
 	"tailrace/binlog/internal/wire"
+	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
 	"tailrace/internal/schema"
@@ -59,6 +60,7 @@ func (s *Source) copyTables(ctx context.Context, m *mirror, r *run, plans []*pla
 			return 0, err
 		}
 	}
+	s.enter(r, change.Copying)
 	s.logger.Info("copying", zap.String("index", m.name), zap.String("reason", r.Reason), zap.Int64("rows", r.Total), zap.Int64("done", r.Done))
 	group, copying := errgroup.WithContext(ctx)
 	group.SetLimit(s.db.pool.Size())
@@ -177,6 +179,7 @@ func (s *Source) copyRange(ctx context.Context, m *mirror, r *run, kept *keyRang
 		*kept, m.problem = at, ""
 		r.Done += int64(rows)
 		s.mirrors.mu.Unlock()
+		cause.Attempted(ctx, nil)
 		// The cursor follows its rows into the log, so a crash can only make a page be read twice.
 		if time.Since(savedAt) >= saveCursorEvery {
 			if err := s.saveLedger(ctx, m); err != nil {
@@ -204,6 +207,7 @@ func (s *Source) admitPage(ctx context.Context, m *mirror, rows int) error {
 }
 
 func awaitRoom(ctx context.Context, m *mirror, pageRows int) error {
+	defer cause.Await(ctx, cause.Queue)()
 	room := int64(backlogPages * max(pageRows, firstPageRows))
 	if m.feed.KeysOnly { // building a document takes far longer than writing one
 		room = min(room, maxPageRows)
@@ -222,6 +226,7 @@ func (s *Source) sweep(ctx context.Context, m *mirror, r *run) (held int, err er
 	if err := ctx.Err(); err != nil { // called off, and perhaps never laid out
 		return 0, err
 	}
+	s.enter(r, change.Removing)
 	if r.Unordered && !r.Allowed {
 		orphans := 0
 		err := s.orphans(ctx, m, r, func(ids []string) error {

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/stored"
 )
@@ -34,6 +35,7 @@ type mirror struct {
 
 	ledger    ledger
 	problem   string
+	waits     cause.Tracker
 	cancelRun context.CancelFunc
 	stop      func() // ends its goroutine and waits for it
 	removed   bool
@@ -274,10 +276,13 @@ func (s *Source) Jobs(name string) (jobs []change.Job, held int) {
 	}
 	if r := m.ledger.Run; r != nil {
 		jobs = append(jobs, r.job(m.problem))
-		jobs[0].Done, jobs[0].Total = r.Done, max(r.Done, r.Total)
+		r.describeProgress(&jobs[0])
 	}
 	if d := m.ledger.Owed; d != nil {
 		jobs = append(jobs, d.job(m.problem))
+	}
+	for i := range jobs {
+		jobs[i].WaitsFor = m.waits.Report().WaitsFor
 	}
 	return jobs, m.ledger.Held
 }

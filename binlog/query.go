@@ -18,7 +18,7 @@ import (
 func (d *Database) Columns(ctx context.Context, sql string) (columns []schema.Column, err error) {
 	err = d.pool.With(ctx, func(conn *wire.Conn) error {
 		columns, err = conn.Columns(ctx, sql)
-		return markRefusal(err)
+		return markRefusal(wire.Reveal(err))
 	})
 	return columns, err
 }
@@ -32,7 +32,8 @@ func isBadRow(err error) bool {
 
 func markRefusal(err error) error {
 	if isBadRow(err) {
-		err = fmt.Errorf("%w: %w", schema.ErrBadRow, err)
+		// This text goes only to the list of parked documents, which needs the token.
+		err = fmt.Errorf("%w: %w", schema.ErrBadRow, wire.Reveal(err))
 	}
 	if wire.ErrorCode(err) != 0 {
 		return fmt.Errorf("%w: %w", schema.ErrRefused, err)

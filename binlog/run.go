@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
 	"tailrace/internal/schema"
@@ -24,10 +25,12 @@ type run struct {
 	Total   int64      `json:"total,omitempty"`
 
 	scanned time.Duration // spent on audits and comparisons
+	phase   string
 }
 
 // payDebts works off what a mirror is owed until the context ends.
 func (s *Source) payDebts(ctx context.Context, m *mirror) {
+	ctx = m.waits.Track(ctx)
 	var restUntil time.Time
 	warn := s.warnOf("copying " + m.name)
 	for {
@@ -36,7 +39,7 @@ func (s *Source) payDebts(ctx context.Context, m *mirror) {
 			s.mirrors.mu.Lock()
 			defer s.mirrors.mu.Unlock()
 			if m.problem = ""; err != nil && !errors.Is(err, errSpoiled) {
-				m.problem = err.Error()
+				m.problem = cause.Explain(err)
 			}
 			return err
 		}, warn)
@@ -125,11 +128,16 @@ func (s *Source) pay(ctx context.Context, m *mirror, r *run) (held int, err erro
 		}
 	}
 	if len(r.Links) > 0 {
+		s.enter(r, change.Auditing)
 		if r.scanned, err = s.audit(ctx, m, r.Links); err != nil {
 			return 0, err
 		}
 	}
-	if held == 0 && (r.Verify || r.Compare && !r.All) {
+	if held == 0 && r.compares() {
+		if err := m.Drain(ctx); err != nil { // the copy's last rows still count towards its own phase
+			return 0, err
+		}
+		s.enter(r, change.Comparing)
 		started := time.Now()
 		if err := s.compareAndRepair(ctx, m, r); err != nil {
 			return 0, err
@@ -139,6 +147,7 @@ func (s *Source) pay(ctx context.Context, m *mirror, r *run) (held int, err erro
 	if err := m.Settle(ctx); err != nil || !r.All || held > 0 {
 		return held, err
 	}
+	s.enter(r, change.Finishing)
 	if held, err = m.Publish(ctx, r.allows); held > 0 {
 		s.warnHeld(m, held)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/stored"
 	"tailrace/queue"
@@ -23,6 +24,7 @@ type lane struct {
 	waiting []parcel
 	busy    bool
 	cancel  context.CancelCauseFunc // of the attempt under way
+	waits   cause.Tracker
 }
 
 // A parcel is the unfinished part of a delivery.
@@ -60,11 +62,11 @@ func (l *lane) take() []parcel {
 	return parcels
 }
 
-func (l *lane) interrupt(cause error) {
+func (l *lane) interrupt(why error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.cancel != nil {
-		l.cancel(cause)
+		l.cancel(why)
 	}
 }
 
@@ -119,8 +121,9 @@ func (s *Source) starvedGroup() string {
 // attempt does work until it succeeds. Work that holds the oldest segment of a full log can never append, so it is
 // given up for a copy, which takes no room to remember. The result is false when the source is stopping.
 func (s *Source) attempt(ctx context.Context, f *feed, l *lane, work func(context.Context) error) bool {
-	working, cancel := context.WithCancelCause(ctx)
+	working, cancel := context.WithCancelCause(l.waits.Track(ctx))
 	defer cancel(nil)
+	defer cause.Attempted(working, nil) // work that is given up no longer fails
 	l.mu.Lock()
 	l.cancel = cancel
 	l.mu.Unlock()

@@ -23,6 +23,8 @@ type Status struct {
 	Parked, Held int
 	Trouble      string // as a writer in another process last reported it
 	Drift        Drift
+	// NextTopic and NextGroup are those of the index that is being built to replace the live one, if there is one.
+	NextTopic, NextGroup string
 }
 
 // Drift is what the last comparison found and left.
@@ -57,8 +59,10 @@ func (x *index) status() Status {
 		}
 		s.Jobs, s.Held = x.source.Jobs(e.Live.Name)
 		if e.Next != nil {
+			s.NextTopic, s.NextGroup = e.Next.Topic, e.Next.Group
 			jobs, held := x.source.Jobs(e.Next.Name)
 			for _, job := range jobs {
+				job.Next = true
 				if job.Kind == "copy" {
 					job.Kind = "reindex"
 				}

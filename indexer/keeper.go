@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
+	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
@@ -158,6 +160,7 @@ func (k *Keeper) Run(ctx context.Context) error {
 		if err == nil {
 			err = k.survey(ctx, k.indexes)
 		}
+		cause.Attempted(ctx, err)
 		if err != nil && ctx.Err() == nil && err.Error() != reported {
 			reported = err.Error()
 			k.options.Logger.Warn("checking the indexes failed; trying again", zap.Error(err))
@@ -237,7 +240,11 @@ func (k *Keeper) release(ctx context.Context, t target, wholly bool) error {
 	if err != nil {
 		return err
 	}
-	keys := []string{shapeKey(t.Name), troublePrefix + t.Name}
+	rejections, err := log.State(ctx, rejectionsOf(t.Name))
+	if err != nil {
+		return err
+	}
+	keys := slices.AppendSeq([]string{shapeKey(t.Name), troublePrefix + t.Name}, maps.Keys(rejections))
 	for key := range listed {
 		keys = append(keys, key)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
+	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/stored"
 )
@@ -40,6 +41,7 @@ func (m *mirror) Backlog(ctx context.Context) (backlog int64, err error) {
 }
 
 func (m *mirror) Drain(ctx context.Context) error {
+	defer cause.Await(ctx, cause.Queue)()
 	return stored.Drain(ctx, m.options.Log, m.group, m.topic)
 }
 
@@ -52,7 +54,10 @@ func (m *mirror) Settle(ctx context.Context) error {
 
 // ask makes requests of the engine in turn with the other indexes.
 func (k *Keeper) ask(ctx context.Context, requests func() error) error {
-	if err := k.requests.Take(ctx); err != nil {
+	taken := cause.Await(ctx, cause.Engine)
+	err := k.requests.Take(ctx)
+	taken()
+	if err != nil {
 		return err
 	}
 	defer k.requests.Release()

@@ -55,10 +55,14 @@ func (w *writer) park(ctx context.Context, writes []write) (added int, err error
 		case each.rejection == "":
 			if isListed {
 				batch.Delete(w.parked.prefix + string(each.id))
+				w.keepRejection(&batch, each.id, was)
 			}
 		case isListed || len(listed)+added < maxParked:
 			batch.Put(w.parked.prefix+string(each.id), stored.Encode(now))
 			added++
+			if isListed {
+				w.keepRejection(&batch, each.id, was)
+			}
 		case !overflowed:
 			now.Key, now.Reason = "", fmt.Sprintf("more than %d documents were rejected, the latest for: %s", maxParked, each.rejection)
 			batch.Put(w.parked.prefix+overflowID, stored.Encode(now))

@@ -163,11 +163,7 @@ func (j *job) judge(ctx context.Context, w *write, refusal *engine.Error) error 
 			w.failures++
 		}
 		if w.failures < poisonFailures {
-			safe := &engine.Error{Status: refusal.Status, Type: refusal.Type, Reason: "documents were refused"}
-			if refusal.Type == "cluster_block_exception" {
-				safe.Reason = refusal.Reason
-			}
-			return safe
+			return refusal
 		}
 	case engine.Rejected:
 	}

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/indexer/internal/document"
+	"tailrace/internal/cause"
 	"tailrace/internal/stored"
 	"tailrace/queue"
 )
@@ -34,8 +35,10 @@ type writer struct {
 	working  sync.WaitGroup
 	lost     atomic.Bool // its consumer has stopped by itself
 
-	ceiling atomic.Uint64
-	linked  atomic.Bool // the index is known to map our own field
+	waits      cause.Tracker
+	rejections ringCursor
+	ceiling    atomic.Uint64
+	linked     atomic.Bool // the index is known to map our own field
 
 	mu      sync.Mutex
 	queues  []writerQueue
@@ -63,7 +66,7 @@ func (ws *Writers) start(ctx context.Context, t target) (*writer, error) {
 		all: ws, log: o.Log, target: t, layout: layout, builder: newBuilder(o.Log, o.Database, t.Name, layout), parked: parkedIn(o.Log, t.Name),
 		logger: o.Logger.With(zap.String("index", t.Rule.Name)), pacing: pacing{bytes: largestBulkBytes, workers: maxBulks},
 	}
-	working, cancel := context.WithCancel(ctx)
+	working, cancel := context.WithCancel(w.waits.Track(ctx))
 	w.cancel = cancel
 	w.mu.Lock() // the workers need the consumer, and the listener may be called at once
 	defer w.mu.Unlock()
@@ -201,10 +204,8 @@ func (w *writer) settle(j *job, done bool) {
 
 // report notes why writes fail, or with nil that they go through.
 func (w *writer) report(ctx context.Context, err error) {
-	problem := ""
-	if err != nil {
-		problem = err.Error()
-	}
+	cause.Attempted(ctx, err)
+	problem := cause.Explain(err)
 	w.mu.Lock()
 	was := w.status.Problem
 	w.status.Problem = problem

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
 	"tailrace/internal/schema"
@@ -48,6 +49,8 @@ type WriterStatus struct {
 	Written, Rejections uint64
 	EngineBusy          time.Duration
 	Problem             string
+	// WaitsFor is what the writer has lately spent its time on.
+	WaitsFor cause.Party
 }
 
 // NewWriters makes them. They start with Run.
@@ -141,7 +144,9 @@ func (ws *Writers) Status(group string) (status WriterStatus, running bool) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.status, true
+	status = w.status
+	status.WaitsFor = w.waits.Report().WaitsFor
+	return status, true
 }
 
 // Idle reports whether no writer has anything in hand.

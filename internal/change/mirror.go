@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/schema"
 )
 
@@ -65,9 +66,28 @@ type Job struct {
 	Stale       bool
 	Done, Total int64
 	Problem     string
+	// Phase is the step that the job has reached, and empty until it has begun. Done and Total are those of the phase,
+	// and Ahead estimates the rows that later phases will go through.
+	Phase string
+	Ahead int64
+	// WaitsFor is what the job fails on, or has lately spent its time on.
+	WaitsFor cause.Party
+	// Next is set when the job is for an index that will replace the live one.
+	Next bool
 	// Guarded is set when it would hold a mass removal.
 	Guarded bool
 }
+
+// The phases of a Job, in order. A job skips those that it does not need.
+const (
+	Preparing = "preparing"
+	// Copying counts the rows that are queued, of which the last may not have been written yet.
+	Copying   = "copying"
+	Removing  = "removing"
+	Auditing  = "auditing"
+	Comparing = "comparing"
+	Finishing = "finishing"
+)
 
 // A Verification asks for a mirror to be compared with MySQL.
 type Verification struct {

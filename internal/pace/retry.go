@@ -5,6 +5,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"tailrace/internal/cause"
 )
 
 const (
@@ -50,11 +52,12 @@ func Poll(ctx context.Context, ready func() (bool, error)) error {
 }
 
 // Retry repeats an attempt until it succeeds or the context ends. It tells failed of each error that differs from
-// the one before, which keeps an hour's outage to a line of log.
+// the one before, which keeps an hour's outage to a line of log. The context's cause.Tracker learns every outcome.
 func Retry(ctx context.Context, attempt func() error, failed func(error)) error {
 	var backoff Backoff
 	for last := ""; ; {
 		err := attempt()
+		cause.Attempted(ctx, err)
 		if err == nil {
 			return nil
 		}

@@ -197,7 +197,7 @@ func serverError(packet []byte) error {
 	if rest, ok := strings.CutPrefix(failure.Message, "#"); ok && len(rest) >= 5 {
 		failure.State, failure.Message = rest[:5], rest[5:]
 	}
-	return failure
+	return redact(failure)
 }
 
 // ErrorCode gives the number of an error that the server sent, or 0.

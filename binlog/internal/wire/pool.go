@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/pace"
 )
 
@@ -38,6 +39,11 @@ func (p *Pool) Size() int { return cap(p.slots) }
 
 // With lends a connection for one call.
 func (p *Pool) With(ctx context.Context, use func(*Conn) error) error {
+	defer cause.Await(ctx, cause.MySQL)()
+	return cause.From(cause.MySQL, p.lend(ctx, use))
+}
+
+func (p *Pool) lend(ctx context.Context, use func(*Conn) error) error {
 	if err := p.slots.Take(ctx); err != nil {
 		return err
 	}

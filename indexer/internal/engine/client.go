@@ -11,10 +11,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/config"
 )
 
@@ -30,6 +32,8 @@ type Client struct {
 	transport *elastictransport.Client
 	http      *http.Transport
 	nodes     int
+	// answeredAt is when a request last succeeded.
+	answeredAt atomic.Pointer[time.Time]
 }
 
 // New makes a client. It sends nothing yet.
@@ -66,12 +70,14 @@ type Error struct {
 	Type   string `json:"type"`
 	Reason string `json:"reason"`
 	Cause  *Error `json:"caused_by"`
+	// request is the kind of request that was refused. An item's is the zero value, dataRequest.
+	request requestKind
 }
 
 func (e *Error) Error() string {
 	text := fmt.Sprintf("the search engine answered %d", e.Status)
 	if e.Type != "" || e.Reason != "" {
-		text += ", " + e.Explain()
+		text += ", " + e.publicWords()
 	}
 	switch {
 	case e.Status == http.StatusUnauthorized:
@@ -82,7 +88,7 @@ func (e *Error) Error() string {
 	return text
 }
 
-// Explain gives the engine's own words, down to the first cause.
+// Explain gives the engine's own words, down to the first cause. They may hold row data, which those of Error never do.
 func (e *Error) Explain() string {
 	const maxReasonBytes = 1000
 	text := e.Type + ": " + e.Reason[:min(len(e.Reason), maxReasonBytes)]
@@ -102,6 +108,8 @@ func StatusOf(err error) int {
 
 // send makes one request, of the next node if one cannot be reached, and appends the answer to reply.
 func (c *Client) send(ctx context.Context, method, path, contentType string, body []byte, reply *bytes.Buffer) (err error) {
+	defer cause.Await(ctx, cause.Engine)()
+	defer func() { err = cause.From(cause.Engine, err) }()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var response *http.Response
@@ -127,11 +135,12 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 		return fmt.Errorf("the search engine's answer broke off: %w", err)
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
+		c.answeredAt.Store(new(time.Now()))
 		return nil
 	}
 	var refused struct{ Error Error }
 	_ = json.Unmarshal(reply.Bytes(), &refused) // a proxy's page has only its status to tell
-	refused.Error.Status = response.StatusCode
+	refused.Error.Status, refused.Error.request = response.StatusCode, kindOf(method, path, body)
 	return &refused.Error
 }
 
