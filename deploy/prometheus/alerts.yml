@@ -19,13 +19,25 @@ groups:
           summary: Tailrace cannot tell how late search is.
           description: Most often MySQL does not answer. Run `tailrace status` for the cause.
 
-      # This holds whatever the job is called, and ends an hour after an instance is retired.
+      # The first part is a target that does not answer, and is Tailrace by its job's name or by what it reported within a day.
+      # The second is a pipeline of which no process reports any more, as when a replacement pod never starts. The labels
+      # in `by` and `on` tell pipelines apart and outlast a pod. A pipeline that was removed on purpose fires for a day.
       - alert: TailraceDown
-        expr: up == 0 and on (job, instance) last_over_time(tailrace_build_info[1h])
+        expr: |
+          (
+            up{job=~".*tailrace.*"} == 0
+            or (up == 0 and on (job, instance, pod) last_over_time(tailrace_build_info[1d]))
+          )
+          or on (job, namespace, service, app_kubernetes_io_instance)
+          (
+            group by (job, namespace, service, app_kubernetes_io_instance) (last_over_time(tailrace_build_info[1d]))
+            unless on (job, namespace, service, app_kubernetes_io_instance) (tailrace_build_info or tailrace_standby)
+          )
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: Tailrace at {{ $labels.instance }} does not answer.
+          summary: >-
+            {{ if $labels.instance }}Tailrace at {{ $labels.instance }} does not answer.{{ else }}No Tailrace of the job {{ $labels.job }} answers.{{ end }}
           description: Search may be getting no changes. Check the process and its log.
 
       - alert: TailraceCopyLong

@@ -56,6 +56,81 @@ tests:
               summary: Tailrace at b does not answer.
               description: Search may be getting no changes. Check the process and its log.
 
+  - name: a replacement pod that has an address and never answers
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_build_info{job="sync",namespace="shop",instance="old",pod="old",version="1"}', values: 1 1 stale}
+      - {series: 'up{job="sync",namespace="shop",instance="old",pod="old"}', values: 1 1 stale}
+      - {series: 'up{job="sync",namespace="shop",instance="new",pod="new"}', values: _ _ 0x180}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: TailraceDown}
+      - &shop-is-down
+        eval_time: 4m
+        alertname: TailraceDown
+        exp_alerts:
+          - exp_labels: {job: sync, namespace: shop, severity: critical}
+            exp_annotations:
+              summary: No Tailrace of the job sync answers.
+              description: Search may be getting no changes. Check the process and its log.
+      - {<<: *shop-is-down, eval_time: 3h}
+
+  - name: a replacement pod that is never scheduled, beside pipelines that work, until it counts as retired
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_build_info{job="sync",namespace="shop",instance="old",version="1"}', values: 1 1 stale}
+      - {series: 'up{job="sync",namespace="shop",instance="old"}', values: 1 1 stale}
+      - {series: 'tailrace_build_info{job="sync",namespace="blog",instance="a",version="1"}', values: 1x1450}
+      - {series: 'tailrace_build_info{job="orders",namespace="shop",instance="b",version="1"}', values: 1x1450}
+      - {series: 'tailrace_build_info{job="sync",namespace="shop",service="users",instance="c",version="1"}', values: 1x1450}
+      - {series: 'tailrace_build_info{job="sync",namespace="shop",app_kubernetes_io_instance="ads",instance="d",version="1"}', values: 1x1450}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: TailraceDown}
+      - *shop-is-down
+      - {<<: *shop-is-down, eval_time: 23h}
+      - {eval_time: 24h5m, alertname: TailraceDown}
+
+  - name: a first pod that never starts is known by the name of its job
+    interval: 1m
+    input_series:
+      - {series: 'up{job="shop-tailrace",instance="first"}', values: 0x5}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: TailraceDown
+        exp_alerts:
+          - exp_labels: {job: shop-tailrace, instance: first, severity: critical}
+            exp_annotations:
+              summary: Tailrace at first does not answer.
+              description: Search may be getting no changes. Check the process and its log.
+
+  - name: an instance that stays down is not forgotten after an hour
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_build_info{job="sync",instance="a",version="1"}', values: 1 1 stale}
+      - {series: 'up{job="sync",instance="a"}', values: 1 1 0x180}
+      - {series: 'tailrace_build_info{job="sync",instance="b",version="1"}', values: 1x182}
+    alert_rule_test:
+      - eval_time: 3h
+        alertname: TailraceDown
+        exp_alerts:
+          - exp_labels: {job: sync, instance: a, severity: critical}
+            exp_annotations:
+              summary: Tailrace at a does not answer.
+              description: Search may be getting no changes. Check the process and its log.
+
+  - name: no alert for a pod that was replaced, for another program at its address, or for a source that now stands by
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_build_info{job="pods",namespace="shop",instance="a",pod="old",version="1"}', values: 1 1 stale}
+      - {series: 'up{job="pods",namespace="shop",instance="a",pod="old"}', values: 1 1 stale}
+      - {series: 'tailrace_build_info{job="pods",namespace="shop",instance="b",pod="new",version="2"}', values: _ _ _ 1x10}
+      - {series: 'up{job="pods",namespace="shop",instance="b",pod="new"}', values: _ _ 0 1x10}
+      - {series: 'up{job="pods",namespace="shop",instance="a",pod="web"}', values: _ _ _ 0x10}
+      - {series: 'tailrace_build_info{job="east",instance="c",version="1"}', values: 1 1 stale}
+      - {series: 'tailrace_standby{job="east",instance="c"}', values: _ _ 1x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: TailraceDown}
+      - {eval_time: 10m, alertname: TailraceDown}
+
   - name: things that wait for a person
     interval: 1m
     input_series:
