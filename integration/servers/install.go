@@ -9,23 +9,31 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"syscall"
 )
 
 var errNoInstaller = errors.New("neither Docker nor micromamba is usable: start Docker, or put micromamba on PATH")
 
-// installOnce returns the cache's folder of that name, after filling it unless it holds the file proof.
-// A file lock makes other processes wait for an installation in progress.
-func installOnce(name, proof string, fill func(dir string) error) (string, error) {
+// cacheDir creates the folder that holds all installations.
+func cacheDir() (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "tailrace-servers", name)
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+	dir := filepath.Join(cache, "tailrace-servers")
+	return dir, os.MkdirAll(dir, 0o755)
+}
+
+// installOnce returns the cache's folder of that name, after filling it unless it holds the file proof.
+// A file lock makes other processes wait for an installation in progress.
+func installOnce(name, proof string, fill func(dir string) error) (string, error) {
+	cache, err := cacheDir()
+	if err != nil {
 		return "", err
 	}
+	dir := filepath.Join(cache, name)
 	lock, err := os.Create(dir + ".lock")
 	if err != nil {
 		return "", err
@@ -53,12 +61,26 @@ func announce(dir string) { fmt.Fprintf(os.Stderr, "Installing %s (first use onl
 
 func installConda(name, proof string, packages ...string) (string, error) {
 	return installOnce(name, proof, func(dir string) error {
-		if _, err := exec.LookPath("micromamba"); err != nil {
-			return errNoInstaller
+		installer, err := findMicromamba()
+		if err != nil {
+			return err
 		}
 		announce(dir)
-		return run(exec.Command("micromamba", append([]string{"create", "-y", "-q", "-p", dir, "-c", "conda-forge"}, packages...)...))
+		return run(exec.Command(installer, append([]string{"create", "-y", "-q", "-p", dir, "-c", "conda-forge"}, packages...)...))
 	})
+}
+
+// findMicromamba runs it in a container on a machine that has only Docker, which needs Java for Kafka. What it
+// installs there is for Linux, so that helps no other system.
+func findMicromamba() (string, error) {
+	path, err := exec.LookPath("micromamba")
+	if err != nil && runtime.GOOS == "linux" {
+		path, err = containerProgram("mambaorg/micromamba:2", "/bin/micromamba")
+	}
+	if err != nil {
+		return "", errNoInstaller
+	}
+	return path, nil
 }
 
 // installMariaDB unpacks Debian's packages, which needs no root and starts no service.

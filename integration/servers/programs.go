@@ -86,7 +86,7 @@ func (p *program) provide() (string, error) {
 	if debianErr == nil {
 		return path, nil
 	}
-	path, dockerErr := p.fromImage()
+	path, dockerErr := containerProgram(p.image, p.inImage)
 	if dockerErr == nil {
 		return path, nil
 	}
@@ -123,26 +123,33 @@ func (p *program) fromDebian() (string, error) {
 	return launcher, writeScript(launcher, fmt.Sprintf(unpackedLauncher, p.inPackages))
 }
 
-// containerLauncher runs a program in a container that shares the machine's network, working directory and temporary
-// files. Tests end programs with SIGKILL, which the Docker client cannot pass on, so a second process removes the container.
+// containerLauncher runs a program in a container that shares the machine's network, the working directory, temporary
+// files and the cache. Tests end programs with SIGKILL, which the Docker client cannot pass on, so a second process
+// removes the container.
 const containerLauncher = `#!/bin/sh
 name=tailrace-program-$$
 temporary=${TMPDIR:-/tmp}
+cache=%q
 (while kill -0 $$; do sleep 1; done; docker rm --force "$name") >/dev/null 2>&1 &
-exec docker run --rm --name "$name" --network host --user "$(id -u):$(id -g)" --env HOME=/tmp \
-	--volume "$temporary:$temporary" --volume "$PWD:/work" --workdir /work --entrypoint %s %s "$@"
+exec docker run --rm --name "$name" --network host --user "$(id -u):$(id -g)" --env HOME=/var/tmp \
+	--volume "$temporary:$temporary" --volume "$cache:$cache" --volume "$PWD:/work" --workdir /work --entrypoint %s %s "$@"
 `
 
-func (p *program) fromImage() (string, error) {
-	helper, err := dockerFor(p.image)
+// containerProgram returns the path of a script that runs one program of an image.
+func containerProgram(image, inImage string) (string, error) {
+	helper, err := dockerFor(image)
 	if err != nil {
 		return "", err
 	}
 	if helper == "" {
-		return "", errors.New("no Docker engine has or can pull " + p.image)
+		return "", errors.New("no Docker engine has or can pull " + image)
 	}
-	launcher := filepath.Join(filepath.Dir(helper), "run-"+p.names[0])
-	return launcher, writeScript(launcher, fmt.Sprintf(containerLauncher, p.inImage, p.image))
+	cache, err := cacheDir()
+	if err != nil {
+		return "", err
+	}
+	launcher := filepath.Join(filepath.Dir(helper), "run-"+filepath.Base(inImage))
+	return launcher, writeScript(launcher, fmt.Sprintf(containerLauncher, cache, inImage, image))
 }
 
 // writeScript has a child process write the file. If this process held it open while another goroutine forked, running
