@@ -6,6 +6,8 @@ BENCHFLAGS ?=
 FUZZTIME   ?= 20s
 RANDOM_FOR ?= 30m
 SOAK_FOR   ?= 1h
+# The last release, which later builds must be able to upgrade from.
+RELEASE    ?= 51aad2c
 # Each pair is a source and a search engine. Between them they hold every version once.
 MATRIX     ?= mysql-8.4:elasticsearch-8 mysql-8.0:elasticsearch-7 mysql-9.6:opensearch-3 mariadb-10.11:opensearch-2
 # The packages whose tests depend on which servers they meet.
@@ -14,7 +16,7 @@ MATRIX_OF  ?= ./binlog/... ./integration ./integration/generator ./integration/o
 # The tests of the binary do not import its code, so Go's test cache cannot tell when they are stale.
 GO_TEST = go run ./integration/servers/with go test -count=1
 
-.PHONY: build test test-race test-large test-random soak bench matrix fuzz lint demo
+.PHONY: build test test-race test-large test-random soak bench matrix fuzz lint demo pin-release
 
 build:
 	CGO_ENABLED=0 go build -o bin/tailrace ./cmd/tailrace
@@ -62,5 +64,8 @@ lint:
 demo: build
 	@go build -o bin/demo ./integration/demo
 	@exec bin/demo bin/tailrace
+
+pin-release:
+	integration/pin-release $(RELEASE)
 
 -include deploy/*.mk

@@ -20,7 +20,13 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: [test, lint lint-deploy test-operator, test-deploy ENGINE=host, dist]
+        targets:
+          - test
+          - lint lint-deploy test-operator
+          - test-deploy ENGINE=host
+          - dist
+          # This builds the last release, records it afresh, and upgrades from that.
+          - pin-release test PACKAGES=./integration TESTFLAGS=-run=Release
     defaults:
       run:
         shell: bash -leo pipefail {0} # a login shell has micromamba's environment
@@ -28,6 +34,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # pin-release needs the release's commit
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
@@ -36,9 +43,6 @@ jobs:
         with:
           environment-name: tools
           create-args: golangci-lint=2
-      - name: Install promtool and Prometheus, which test the alerts
-        if: matrix.targets == 'test'
-        run: sudo apt-get update -qq && sudo apt-get install -y -qq --no-install-recommends prometheus
       - name: Allow user namespaces, which the test of a full disk needs
         if: matrix.targets == 'test'
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
