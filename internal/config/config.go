@@ -9,16 +9,17 @@ import (
 
 // A Config is a whole, validated configuration with its defaults filled in.
 type Config struct {
-	Source   Source
-	Target   Target
-	DataDir  string
-	Listen   string
-	Token    string
-	TLS      *tls.Config // for Listen; nil serves plain HTTP
-	Queue    Queue
-	Consumer Consumer
-	Verify   Verify
-	Log      Log
+	Source    Source
+	Target    Target
+	DataDir   string
+	Listen    string
+	Token     string
+	TLS       *tls.Config // for Listen; nil serves plain HTTP
+	Queue     Queue
+	Consumer  Consumer
+	Verify    Verify
+	SpotCheck SpotCheck
+	Log       Log
 	// File names what was read: a path, TAILRACE_CONFIG_YAML, or nothing.
 	File string
 	// Indexes are in the order of the file. The form without a file has Discover instead.
@@ -86,6 +87,12 @@ type Consumer struct {
 	VirtualNodes  int           // for "hash"
 	InvisibleTime time.Duration // for the mode "pop"
 	Rate          int           // messages a second; 0 for no limit
+}
+
+// SpotCheck keeps comparing a few documents with MySQL.
+type SpotCheck struct {
+	Rate   int // documents a second for all indexes together; 0 for off
+	Repair bool
 }
 
 // Log says how the process writes its log.

@@ -50,7 +50,7 @@ var (
 		{"target-cert", "target.tls.cert", "PEM `FILE` of a client certificate for the engine"},
 		{"target-key", "target.tls.key", "PEM `FILE` of that certificate's key"},
 		{"tables", "tables", "`NAMES` of the tables to index, with commas (default: all)"},
-		{"prefix", "prefix", "`TEXT` to put before each table's name to name its index"},
+		{"prefix", "prefix", "`TEXT` to put before the name of each index"},
 		{"data-dir", "data_dir", "`DIRECTORY` for the queue (default ./" + defaultDataDir + ")"},
 		{"listen", "listen", "`ADDRESS` of the dashboard, API and metrics (default " + DefaultListen + ")"},
 		{"tls-cert", "tls.cert", "PEM `FILE` of the certificate with which to serve HTTPS"},
@@ -78,8 +78,11 @@ var (
 		{"verify-every", "verify.every", "`TIME` between comparisons with MySQL (default: never)"},
 		{"verify-rate", "verify.rate", "most `DOCUMENTS` to compare a second (default: the copy rate)"},
 		{"verify-repair", "verify.repair", "mend what a scheduled comparison finds"},
+		{"spot-check", "spot_check.enabled", "keep comparing a few documents with MySQL (default true)"},
+		{"spot-check-rate", "spot_check.rate", "`DOCUMENTS` to check a second, in all indexes together (default 20)"},
+		{"spot-check-repair", "spot_check.repair", "repair an index in which a spot check finds a difference (default true)"},
 	})
-	switches = []string{"transient-pool", "verify-repair"}
+	switches = []string{"transient-pool", "verify-repair", "spot-check", "spot-check-repair"}
 )
 
 // AddCommonFlags defines --config, --log-format and --log-level, which every command takes.
@@ -146,9 +149,13 @@ func (r *reader) set(path string, value *node) {
 	for _, key := range keys[:len(keys)-1] {
 		next := parent.get(key)
 		// Any other value where a map belongs stays, to be reported.
-		if next == nil || key == "tls" && next.kind == yaml.ScalarNode {
+		if next == nil || (key == "tls" || key == "spot_check") && next.kind == yaml.ScalarNode {
+			short := next
 			next = &node{kind: yaml.MappingNode, layer: value.layer, source: value.source}
 			parent.put(key, next)
+			if short != nil && key == "spot_check" {
+				next.put("enabled", short)
+			}
 		} else if next.kind != yaml.MappingNode {
 			r.entries(next)
 			return

@@ -86,7 +86,7 @@ func open(flags *pflag.FlagSet, env Env) (*reader, error) {
 
 func (r *reader) config() (*Config, error) {
 	root := r.section(r.root, "source", "target", "indexes", "tables", "prefix", "data_dir", "listen", "token", "token_file",
-		"tls", "queue", "consumer", "verify", "log")
+		"tls", "queue", "consumer", "verify", "spot_check", "log")
 	c := &Config{
 		File:    r.file,
 		Source:  r.source(root.get("source")),
@@ -98,12 +98,13 @@ func (r *reader) config() (*Config, error) {
 		Verify:  r.verify(root.get("verify")),
 		Log:     r.log(root.get("log")),
 	}
+	c.SpotCheck = r.spotCheck(root.get("spot_check"))
 	c.Queue = r.queue(root.get("queue"), c.Source.Database)
 	c.Consumer = r.consumer(root.get("consumer"), c.Queue)
 	c.Indexes = r.indexes(root.get("indexes"), c.Source.Database)
 	if c.Indexes == nil {
 		c.Discover = r.discover(c.Source.Database)
-	} else if extra := cmp.Or(root.get("tables"), root.get("prefix")); extra != nil {
+	} else if extra := root.get("tables"); extra != nil {
 		r.failf(extra, "%s applies only without indexes, and %s has them; remove one or the other", extra.key, r.file)
 	}
 	if r.err != nil {
@@ -119,6 +120,20 @@ func (r *reader) verify(n *node) Verify {
 		Rate:   r.integer(n.get("rate"), 0, 0, unbounded),
 		Repair: r.boolean(n.get("repair"), false),
 	}
+}
+
+// spotCheck reads a section, or true or false in its place.
+func (r *reader) spotCheck(n *node) SpotCheck {
+	const defaultRate, highestRate = 20, 100_000
+	enabled := n
+	if n == nil || n.kind == yaml.MappingNode {
+		enabled = r.section(n, "enabled", "rate", "repair").get("enabled")
+	}
+	settings := SpotCheck{Rate: r.integer(n.get("rate"), defaultRate, 1, highestRate), Repair: r.boolean(n.get("repair"), true)}
+	if !r.boolean(enabled, true) {
+		return SpotCheck{}
+	}
+	return settings
 }
 
 func (r *reader) log(n *node) Log {

@@ -80,10 +80,11 @@ func TestWholeFile(t *testing.T) {
 		Source:  Source{Network: "tcp", Address: "db:3306", User: "tailrace", Password: "pw", Database: "shop", CopyRate: 20000, MaxConnections: 6},
 		Target:  Target{URLs: []*url.URL{{Scheme: "http", Host: "search:9200"}}, APIKey: "k"},
 		DataDir: "testdata/state", Listen: "0.0.0.0:9000", Token: "k",
-		Queue:    Queue{Name: "tailrace-shop", SyncFlush: true, MaxDisk: 2 << 30, Queues: 4, Retention: 7 * 24 * time.Hour},
-		Consumer: Consumer{Mode: "pop", Allocate: "config", Queues: []int{0, 3}, Within: "average", VirtualNodes: 10, InvisibleTime: 30 * time.Second, Rate: 500},
-		Verify:   Verify{Every: 6 * time.Hour, Rate: 100, Repair: true},
-		Log:      Log{Format: "json", Level: "debug"},
+		Queue:     Queue{Name: "tailrace-shop", SyncFlush: true, MaxDisk: 2 << 30, Queues: 4, Retention: 7 * 24 * time.Hour},
+		Consumer:  Consumer{Mode: "pop", Allocate: "config", Queues: []int{0, 3}, Within: "average", VirtualNodes: 10, InvisibleTime: 30 * time.Second, Rate: 500},
+		SpotCheck: SpotCheck{Rate: 20, Repair: true},
+		Verify:    Verify{Every: 6 * time.Hour, Rate: 100, Repair: true},
+		Log:       Log{Format: "json", Level: "debug"},
 	}, c)
 }
 
@@ -178,6 +179,34 @@ func TestFlagsBeatVariablesBeatTheFile(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []int{3, 2, 1}, []int{c.Source.CopyRate, c.Source.MaxConnections, c.Queue.Queues})
 	assert.Equal(t, []string{"in the working directory", "in the working directory", "beside the file"}, []string{c.Source.Password, c.Token, c.Target.Password})
+}
+
+func TestSpotChecksAreOnUnlessTurnedOff(t *testing.T) {
+	for _, c := range []struct {
+		file, variable string
+		flags          []string
+		want           SpotCheck
+	}{
+		{want: SpotCheck{Rate: 20, Repair: true}},
+		{file: "spot_check: true", want: SpotCheck{Rate: 20, Repair: true}},
+		{file: "spot_check: {rate: 5, repair: false}", want: SpotCheck{Rate: 5}},
+		{file: "spot_check: false"},
+		{file: "spot_check: {rate: 5}", variable: "false"},
+		{file: "spot_check: true", flags: []string{"--spot-check=false"}},
+		{file: "spot_check: false", flags: []string{"--spot-check"}, want: SpotCheck{Rate: 20, Repair: true}},
+		{file: "spot_check: {rate: 5}", variable: "false", flags: []string{"--spot-check"}, want: SpotCheck{Rate: 5, Repair: true}},
+		{file: "spot_check: false", flags: []string{"--spot-check-rate=5"}},
+	} {
+		loaded, err := Load(commandLine(t, c.flags...), env("TAILRACE_CONFIG_YAML="+minimal+c.file, "TAILRACE_SPOT_CHECK="+c.variable))
+		require.NoError(t, err)
+		assert.Equal(t, c.want, loaded.SpotCheck, "%+v", c)
+	}
+}
+
+func TestThePrefixStartsTheNamesUnderIndexes(t *testing.T) {
+	loaded, err := Load(commandLine(t, "--prefix=staging_"), env("TAILRACE_CONFIG_YAML="+minimal))
+	require.NoError(t, err)
+	assert.Equal(t, "staging_p", loaded.Indexes[0].Name)
 }
 
 func TestEveryFlagSetsAKnownKeyAndIsDocumented(t *testing.T) {

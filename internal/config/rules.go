@@ -38,9 +38,9 @@ var shapeKeys = []string{"table", "columns", "exclude", "rename", "where", "fiel
 
 func (r *reader) indexes(n *node, database string) []Index {
 	var indexes []Index
-	seen := map[string]bool{}
+	seen, prefix := map[string]bool{}, r.prefix()
 	for _, rule := range r.entries(n) {
-		name := r.expand(rule, rule.key, nil)
+		name := prefix + r.expand(rule, rule.key, nil)
 		if err := CheckIndexName(name); err != nil {
 			r.failf(rule, "index %q: %w", name, err)
 		} else if seen[name] {
@@ -61,6 +61,16 @@ func (r *reader) indexes(n *node, database string) []Index {
 		indexes = append(indexes, index)
 	}
 	return indexes
+}
+
+// prefix gives the text that starts the name of each index.
+func (r *reader) prefix() string {
+	n := r.root.get("prefix")
+	prefix := r.text(n)
+	if err := CheckIndexName(prefix + "table"); err != nil {
+		r.failf(n, "prefix %q: %w", prefix, err)
+	}
+	return prefix
 }
 
 func (r *reader) mapping(n *node) map[string]json.RawMessage {
@@ -196,19 +206,16 @@ func origin(rule *node) Origin {
 }
 
 func (r *reader) discover(database string) *Discover {
-	tables, prefix := r.root.get("tables"), r.root.get("prefix")
+	tables := r.root.get("tables")
 	if tables == nil && r.file != "" {
 		r.failf(r.root.child("indexes"), `no index is given; add indexes: {products: {table: products}}, or tables: "*" for an index of each table`)
 	}
 	if database == "" {
 		r.failf(r.root.get("source").get("url"), "the source names no database; end its URL with one, as in %s", sourceExample)
 	}
-	discover := &Discover{Tables: r.names(tables), Prefix: r.text(prefix)}
+	discover := &Discover{Tables: r.names(tables), Prefix: r.prefix()}
 	if slices.Contains(discover.Tables, "*") {
 		discover.Tables = nil
-	}
-	if err := CheckIndexName(discover.Prefix + "table"); err != nil {
-		r.failf(prefix, "prefix %q: %w", discover.Prefix, err)
 	}
 	if tables != nil {
 		if discover.Origin = origin(r.root); tables.layer != fromFile {
