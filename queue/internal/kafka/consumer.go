@@ -228,7 +228,7 @@ func (k *Consumer) take(ctx context.Context, assigned map[string]map[int32]kgo.O
 			continue
 		}
 		p := &partition{consumer: k, number: number, progress: stored[number], decoder: decoder{topic: k.Topic}}
-		if floor := p.finished.Floor; floor < oldest[number] || floor > ends[number] {
+		if floor := p.finished.Floor; floor < oldest[number] || floor > ends[number] || p.moved {
 			lostSince, p.progress, p.changes = append(lostSince, p.since), progress{birth: k.group.Birth, since: p.since}, 1
 			p.finished.Floor = min(max(floor, oldest[number]), ends[number])
 		}
@@ -265,7 +265,7 @@ func (k *Consumer) oldest(number int32) int64 {
 // noteLoss comes before any commit that passes the lost messages, which would remove the evidence.
 func (k *Consumer) noteLoss(ctx context.Context, since int64) error {
 	c := k.cluster
-	c.options.Logger.Warn("Kafka has removed messages that were not consumed yet; a copy will make up for them",
+	c.options.Logger.Warn("Kafka has removed messages that were not consumed yet, or an operator has moved the group; a copy will make up for them",
 		zap.String("topic", c.inKafka(k.Topic)), zap.String("group", c.inKafka(k.Group)))
 	return c.Appender.MarkOvertaken(ctx, k.Topic, time.UnixMilli(since))
 }

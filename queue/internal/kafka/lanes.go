@@ -166,7 +166,9 @@ func (c *Cluster) fetchLanes(ctx context.Context, views map[Lane]*laneView, with
 		behind := false
 		for i := range stored {
 			o := &view.queues[i]
-			o.Finished, o.Pulled, o.Throttled = max(o.Finished, stored[i].finished.Floor), stored[i].pulled, stored[i].throttled
+			if !stored[i].moved { // else it counts once a consumer has asked for the copy that makes up for it
+				o.Finished, o.Pulled, o.Throttled = max(o.Finished, stored[i].finished.Floor), stored[i].pulled, stored[i].throttled
+			}
 			behind = behind || o.Finished < o.Appended
 			if withOwners {
 				o.Owner = ownerOf(described[c.inKafka(lane.Group)], c.inKafka(lane.Topic), i)

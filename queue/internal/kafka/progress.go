@@ -21,6 +21,8 @@ type progress struct {
 	throttled bool
 	state     int64 // how far the consumer had read the state, which holds what it parked
 	since     int64 // no unfinished message is older, in Unix milliseconds
+	// moved is set if an operator has put the offset there, perhaps past messages that nobody has finished.
+	moved bool
 }
 
 func (p *progress) metadata() string {
@@ -50,7 +52,7 @@ func (p *progress) metadata() string {
 
 // readProgress gives a group's progress in a partition. An offset without our metadata was set by an operator.
 func readProgress(group groupEntry, queue int, offset int64, metadata string) (progress, error) {
-	p := progress{birth: group.Birth, finished: offsets.Set{Floor: offset}, pulled: offset, since: group.Since.UnixMilli()}
+	p := progress{birth: group.Birth, finished: offsets.Set{Floor: offset}, pulled: offset, since: group.Since.UnixMilli(), moved: metadata == ""}
 	var encoded string
 	if offset >= 0 && metadata != "" {
 		if metadata[0] != format {
