@@ -3,6 +3,7 @@ package binlog
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -19,6 +20,7 @@ type Database struct {
 	settings config.Source
 	pool     *wire.Pool
 	charsets value.Charsets
+	serverID atomic.Pointer[string] // of the newest connection
 }
 
 // Connect makes a Database. It dials when it is first used.
@@ -34,7 +36,25 @@ func (d *Database) dial(ctx context.Context) (*wire.Conn, error) {
 	if err != nil {
 		return nil, explainSignIn(err, d.settings)
 	}
+	id := conn.Server.ID
+	if conn.Server.MariaDB { // it has no UUID, and unrelated servers often share a server_id
+		id, err = conn.Value(ctx, "SELECT CONCAT('mariadb-', @@server_id, '@', @@hostname, ':', @@datadir)")
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	d.serverID.Store(&id)
 	return conn, nil
+}
+
+// Server tells which server answered the newest connection. Its ID is empty before the first.
+func (d *Database) Server() schema.Server {
+	server := schema.Server{Address: d.settings.Address}
+	if id := d.serverID.Load(); id != nil {
+		server.ID = *id
+	}
+	return server
 }
 
 // Close ends the connections.

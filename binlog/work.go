@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tailrace/internal/cause"
@@ -72,20 +73,53 @@ func (l *lane) interrupt(why error) {
 
 var errStarved = errors.New("the log is full of reads that wait for room in it")
 
+// A workConsumer is the subscription to one feed's work topic.
+type workConsumer struct {
+	queue.Consumer
+	stopped atomic.Bool // by itself, as when its group was deleted
+}
+
+func (s *Source) subscribeToWork(ctx context.Context, f *feed) (consumer *workConsumer, err error) {
+	consumer = new(workConsumer)
+	consumer.Consumer, err = s.log.Subscribe(ctx, queue.Subscription{
+		Group: WorkGroup(f.Topic), Topic: WorkTopic(f.Topic), OnError: func(error) { consumer.stopped.Store(true) },
+		Listener: func(d queue.Delivery) {
+			f.work.quick.post(&s.background, parcel{delivery: d}, func(parcels []parcel) { s.doQuickWork(ctx, f, parcels) })
+		},
+	})
+	return consumer, err
+}
+
+func closeWorkConsumers(ctx context.Context, consumers ...*workConsumer) {
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	for _, consumer := range consumers {
+		_ = consumer.Close(closing) // progress that is not stored is only done twice
+	}
+}
+
+// renewWorkConsumers replaces those that have stopped. They are in the order of the feeds.
+func (s *Source) renewWorkConsumers(ctx context.Context, consumers []*workConsumer) {
+	for i, old := range consumers {
+		if !old.stopped.Load() {
+			continue
+		}
+		fresh, err := s.subscribeToWork(ctx, s.feeds[i])
+		if err != nil {
+			s.warnOf("subscribing to " + WorkTopic(s.feeds[i].Topic))(err)
+			continue
+		}
+		closeWorkConsumers(ctx, old)
+		consumers[i] = fresh
+	}
+}
+
 // consumeWork makes the reads that changes have asked for, until the context ends.
 func (s *Source) consumeWork(ctx context.Context) (err error) {
-	var consumers []queue.Consumer
-	defer func() {
-		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-		defer cancel()
-		for _, consumer := range consumers {
-			_ = consumer.Close(closing) // progress that is not stored is only done twice
-		}
-	}()
+	var consumers []*workConsumer
+	defer func() { closeWorkConsumers(ctx, consumers...) }()
 	for _, f := range s.feeds {
-		consumer, err := s.log.Subscribe(ctx, queue.Subscription{Group: WorkGroup(f.Topic), Topic: WorkTopic(f.Topic), Listener: func(d queue.Delivery) {
-			f.work.quick.post(&s.background, parcel{delivery: d}, func(parcels []parcel) { s.doQuickWork(ctx, f, parcels) })
-		}})
+		consumer, err := s.subscribeToWork(ctx, f)
 		if err != nil {
 			return err
 		}
@@ -99,6 +133,7 @@ func (s *Source) consumeWork(ctx context.Context) (err error) {
 			return ctx.Err()
 		case <-tick.C:
 		}
+		s.renewWorkConsumers(ctx, consumers)
 		if group := s.starvedGroup(); group != "" {
 			for _, f := range s.feeds {
 				if WorkGroup(f.Topic) == group {

@@ -25,6 +25,15 @@ type Status struct {
 	Drift        Drift
 	// NextTopic and NextGroup are those of the index that is being built to replace the live one, if there is one.
 	NextTopic, NextGroup string
+
+	// SpotChecked and SpotDiffered count documents since the start.
+	SpotChecked, SpotDiffered uint64
+	SpotCheckedAt             time.Time
+	// Differs tells of a difference that a spot check has proven and that is not mended yet.
+	Differs string
+	// Stopped says why nothing is written to the index, and Warnings what else needs attention.
+	Stopped  string
+	Warnings []string
 }
 
 // Drift is what the last comparison found and left.
@@ -70,6 +79,10 @@ func (x *index) status() Status {
 			}
 			s.Held += held
 		}
+		x.describeSpotChecks(&s)
+		if refusal := x.refusal.Load(); refusal != nil {
+			s.Stopped = *refusal
+		}
 		if e == x.entry.Load() { // else a job may have passed from one target to another unseen
 			return s
 		}
@@ -94,6 +107,10 @@ func (k *Keeper) take(ctx context.Context, name, id string, begin func(x *index,
 	if err != nil {
 		return "", err
 	}
+	// A survey leaves out a target that is still to be prepared, and it may be another source's.
+	if err := x.edit(ctx, func(e *entry) error { return x.mend(ctx, e, e.Live.Name) }); err != nil {
+		return "", err
+	}
 	taken := order{ID: id}
 	err = x.edit(ctx, func(e *entry) error {
 		if at := slices.IndexFunc(e.Orders, func(o order) bool { return o.ID == id }); at >= 0 {
@@ -112,6 +129,9 @@ func (k *Keeper) take(ctx context.Context, name, id string, begin func(x *index,
 // Resync has an index copied again in place. Here and below, a request with the id of an earlier one does nothing.
 func (k *Keeper) Resync(ctx context.Context, name, id string, allowDeletes bool) error {
 	_, err := k.take(ctx, name, id, func(_ *index, e *entry, _ *order) error {
+		if err := e.requireOwner(); err != nil {
+			return err
+		}
 		for _, t := range e.fed() {
 			if err := k.source.Resync(ctx, t.Name, change.Request{Reason: "a resync was asked for", AllowDeletes: allowDeletes}); err != nil {
 				return err
@@ -129,6 +149,9 @@ var ErrRefused = errors.New("that cannot be done now")
 func (k *Keeper) Reindex(ctx context.Context, name, id string, allowDeletes bool) (replaces string, err error) {
 	request := change.Request{Reason: "a reindex was asked for", Verify: true, AllowDeletes: allowDeletes, Since: time.Now()}
 	return k.take(ctx, name, id, func(x *index, e *entry, taken *order) error {
+		if err := e.requireOwner(); err != nil {
+			return err
+		}
 		taken.Replaces = e.Live.Name
 		if e.Next == nil {
 			x.beginReplacement(e, request)
@@ -148,6 +171,8 @@ func (k *Keeper) Reindex(ctx context.Context, name, id string, allowDeletes bool
 func (k *Keeper) Rollback(ctx context.Context, name, id string) (replaces string, err error) {
 	return k.take(ctx, name, id, func(x *index, e *entry, taken *order) error {
 		switch {
+		case e.Live.OwnedElsewhere != "":
+			return e.requireOwner()
 		case e.Next != nil && e.Next.Pinned: // a rollback already
 			taken.Replaces = e.Live.Name
 			return nil
@@ -175,11 +200,10 @@ func (k *Keeper) Rollback(ctx context.Context, name, id string) (replaces string
 
 // Prune deletes the previous indexes that were kept as a way back, and gives their names.
 func (k *Keeper) Prune(ctx context.Context, name string) (deleted []string, err error) {
-	x, err := k.named(name)
-	if err != nil {
-		return nil, err
-	}
-	err = x.edit(ctx, func(e *entry) error {
+	_, err = k.take(ctx, name, "", func(x *index, e *entry, _ *order) error {
+		if err := e.requireOwner(); err != nil {
+			return err
+		}
 		if err := x.releaseDropped(ctx, e); err != nil {
 			return err
 		}
@@ -231,6 +255,9 @@ func (k *Keeper) Verify(ctx context.Context, name string, verification change.Ve
 		} else if err == nil {
 			x.drift.Store(&Drift{report.Remaining, time.Now()})
 		}
+		if err == nil && report.Remaining == 0 {
+			x.spot.Cleared()
+		}
 		return report, err
 	}
 }
@@ -246,7 +273,7 @@ func (m *mirror) verify(ctx context.Context, verification change.Verification) (
 	})
 	report, err := m.source.Verify(ctx, m.physical, verification)
 	if err == nil {
-		err = m.findStrays(ctx, verification.Repair, &report)
+		err = m.options.Engine.findStrays(ctx, m.physical, verification.Repair, &report)
 	}
 	if err == nil && report.Repaired > 0 {
 		err = m.Settle(ctx)

@@ -8,7 +8,7 @@ import (
 )
 
 // obstacle says why nothing may be written to the target, or is empty. A full copy is pending for as long as there is one.
-func (t *target) obstacle() string { return cmp.Or(t.OwnedElsewhere, t.Blocked) }
+func (t *target) obstacle() string { return cmp.Or(t.OwnedElsewhere, t.Rerouted, t.Blocked) }
 
 // discard lets a job's messages go unwritten, so that a blocked index neither fills the log nor holds up other indexes
 // of its topic. The pending copy makes up for them.

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/ownership"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
 	"tailrace/internal/stored"
@@ -59,12 +60,21 @@ type target struct {
 	// Discard is set on a dropped target whose index is of no use.
 	Discard bool `json:"discard,omitempty"`
 
-	// Blocked says why the rule cannot make documents at present, and OwnedElsewhere names the other source that has the
-	// index. While either is set, the writers discard the target's messages. Whoever sets one asks for a full copy
-	// first, and Prepare fails until it has cleared them.
+	// Stamp is the last one on the index that was ours.
+	Stamp ownership.Stamp `json:"stamp,omitzero"`
+	// Starts names the last times that the index's shards were opened from files. It is nil until they are known.
+	Starts []string `json:"starts,omitzero"`
+
+	// Blocked says why the rule cannot make documents at present, OwnedElsewhere names the other source that has the
+	// index, and Rerouted the ingest pipeline that moves its documents. While any is set, the writers discard the target's
+	// messages. Whoever sets one asks for a full copy first, and Prepare fails until it has cleared them.
 	Blocked        string `json:"blocked,omitempty"`
 	OwnedElsewhere string `json:"owned_elsewhere,omitempty"`
+	Rerouted       string `json:"rerouted,omitempty"`
 }
+
+// forgetIndex is for a target whose name now stands for an index that we have not seen.
+func (t *target) forgetIndex() { t.Identity, t.Stamp, t.Starts = "", ownership.Stamp{}, nil }
 
 func (e *entry) fed() []target {
 	if e.Next != nil {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -65,6 +64,7 @@ type indexCheck struct {
 	finding.List
 	*Engine
 	rule config.Index
+	db   schema.Database // nil if MySQL does not answer
 	// bound and wanted are nil unless the rule fits the database.
 	bound  *document.Bound
 	wanted engine.Object
@@ -72,7 +72,7 @@ type indexCheck struct {
 
 // CheckIndex tests a rule against the database and the engine, leaving out either if it is nil.
 func CheckIndex(ctx context.Context, rule config.Index, db schema.Database, search *Engine) []finding.Finding {
-	c := &indexCheck{List: finding.List{Subject: "index " + rule.Name}, Engine: search, rule: rule}
+	c := &indexCheck{List: finding.List{Subject: "index " + rule.Name}, Engine: search, rule: rule, db: db}
 	if db != nil {
 		if err := c.checkRule(ctx, db); err != nil {
 			c.AddMessage(finding.Problem, err.Error(), "")
@@ -125,13 +125,19 @@ func (c *indexCheck) checkIndex(ctx context.Context) error {
 	case len(found) == 0:
 		c.Pass("it does not exist yet, and will be created")
 		c.checkDefinition(ctx)
-		return nil
-	case len(found) > 1:
+		return c.checkNewIndex(ctx)
+	}
+	name, chosen := chooseLive(found)
+	if !chosen {
 		c.Add(finding.Problem, "point it at one, or choose another name", "the name is an alias of %d indexes", len(found))
 		return nil
+	} else if len(found) > 1 {
+		c.Add(finding.Warning, "", "the name is an alias of %d indexes, so searches find duplicates until `tailrace run` has taken it off all but one", len(found))
 	}
-	name := slices.Collect(maps.Keys(found))[0]
 	index := found[name]
+	if err := errors.Join(c.checkIngest(ctx, name, index), c.checkNewIndex(ctx)); err != nil {
+		return err
+	}
 	if index.Setting("index.verified_before_close") == "true" {
 		c.Add(finding.Problem, "POST /"+name+"/_open", "the index %s is closed", name)
 		return nil
@@ -150,6 +156,11 @@ func (c *indexCheck) checkIndex(ctx context.Context) error {
 		return err
 	} else if m == nil {
 		return c.checkForeign(ctx, name, index, count)
+	}
+	if c.db != nil && m.Owner != nil && !m.Owner.Same(sourceOf(c.db, c.rule)) {
+		c.AddMessage(finding.Problem, ownedElsewhere(c.rule.Name, m.Owner.Source)+
+			". Neither is needed if that source has failed over to this one and you kept the data directory", "")
+		return nil
 	}
 	c.Pass("Tailrace keeps %s, which has %d documents", name, count)
 	if have, _ := index.Mappings["properties"].(engine.Object); m.Foreign && c.bound != nil {
@@ -183,4 +194,37 @@ func (c *indexCheck) checkDefinition(ctx context.Context) {
 		}
 		return
 	}
+}
+
+// checkNewIndex tests what the engine's templates and the rule's settings would make of the next index of this name.
+func (c *indexCheck) checkNewIndex(ctx context.Context) error {
+	templated := c.client.FromTemplates(ctx, timedName(c.rule.Name))
+	if hasAlias(templated, c.rule.Name) {
+		c.Add(finding.Warning, "take the alias out of the index template; Tailrace sets it",
+			"an index template gives each new index the alias %q, so a reindex starts with a moment in which the name also covers an empty index", c.rule.Name)
+	}
+	index := &engine.Index{Settings: engine.Object{}}
+	flatten(index.Settings, "", templated.Settings)
+	if c.bound != nil {
+		flatten(index.Settings, "", c.bound.Settings())
+	}
+	return c.checkIngest(ctx, "", index)
+}
+
+// checkIngest tests the pipelines of an index. name is empty for one that does not exist yet.
+func (c *indexCheck) checkIngest(ctx context.Context, name string, index *engine.Index) error {
+	effect, err := c.ingestEffect(ctx, name, index)
+	switch {
+	case err != nil:
+		return err
+	case reroutes(effect, index):
+		c.AddMessage(finding.Problem, effect.explain(c.rule.Name), "")
+	case effect.Moves != "":
+		c.Add(finding.Warning, "take that processor out of the pipeline",
+			"the ingest pipeline %q sets _routing, which works only while the index has one shard: with more, deletes would miss their documents", effect.Pipeline)
+	case effect.unread:
+		c.Add(finding.Warning, "give the user the cluster privilege read_pipeline",
+			"the user cannot read the ingest pipeline %q, which must not set _routing, _id or _index", index.Pipelines()[0])
+	}
+	return nil
 }

@@ -3,12 +3,9 @@ package indexer
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"maps"
-	"math/big"
-	"slices"
 
 	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/drift"
 	"tailrace/internal/change"
 )
 
@@ -46,51 +43,30 @@ func (m *mirror) differences(ctx context.Context, keys []string, wanted []docume
 		ids[i] = string(change.ID([]byte(key)))
 	}
 	held, err := m.client.Documents(ctx, m.physical, ids)
+	var storage *drift.Storage // read only once a document seems stale
 	for i, have := range held {
-		d, want := change.Difference{Key: keys[i], ID: ids[i]}, wanted[i]
+		d, want := change.Difference{Key: keys[i], ID: ids[i], Version: have.Version}, wanted[i]
 		switch exists := want.Document != nil || want.Rejection != ""; {
 		case exists && !have.Found:
 			d.Kind = change.Missing
 		case !exists && have.Found:
 			d.Kind = change.Extra
-		case exists && !sameJSON(want.Document, have.Source):
-			d.Kind = change.Stale
+		case exists && !bytes.Equal(want.Document, have.Source):
+			if storage == nil {
+				found, err := m.options.Engine.require(ctx, m.physical)
+				if err != nil {
+					return nil, err
+				}
+				storage = new(storageOf(found))
+			}
+			d.Kind, d.Fields = change.Stale, storage.Fields(want.Document, have.Source)
+			if len(d.Fields) == 0 {
+				continue
+			}
 		default:
 			continue
 		}
 		differences = append(differences, d)
 	}
 	return differences, err
-}
-
-// sameJSON compares values, with every digit of their numbers, however they are spelled.
-func sameJSON(a, b []byte) bool {
-	return bytes.Equal(a, b) || sameValue(decodeExact(a), decodeExact(b))
-}
-
-func decodeExact(encoded []byte) (value any) {
-	decoder := json.NewDecoder(bytes.NewReader(encoded))
-	decoder.UseNumber()
-	if err := decoder.Decode(&value); err != nil {
-		return string(encoded)
-	}
-	return value
-}
-
-func sameValue(a, b any) bool {
-	switch a := a.(type) {
-	case map[string]any:
-		b, ok := b.(map[string]any)
-		return ok && maps.EqualFunc(a, b, sameValue)
-	case []any:
-		b, ok := b.([]any)
-		return ok && slices.EqualFunc(a, b, sameValue)
-	case json.Number:
-		const precision = 512 // bits: more than any DECIMAL has
-		b, ok := b.(json.Number)
-		x, _, errA := big.ParseFloat(string(a), 10, precision, big.ToNearestEven)
-		y, _, errB := big.ParseFloat(string(b), 10, precision, big.ToNearestEven)
-		return ok && (a == b || errA == nil && errB == nil && x.Cmp(y) == 0)
-	}
-	return a == b
 }

@@ -14,6 +14,9 @@ type Engine struct {
 	client *engine.Client
 	// editing keeps this process's changes of _meta apart. The engine has no way to make them conditional.
 	editing [16]sync.Mutex
+
+	sightings   sightings
+	definitions definitions
 }
 
 func (e *Engine) require(ctx context.Context, name string) (*engine.Index, error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/drift"
 	"tailrace/indexer/internal/engine"
 	"tailrace/internal/config"
 	"tailrace/internal/finding"
@@ -38,8 +39,8 @@ func (c *indexCheck) checkForeign(ctx context.Context, name string, index *engin
 	case count > 0:
 		c.Pass("routing: its documents can be written by id alone")
 	}
-	if source, _ := index.Mappings["_source"].(engine.Object); source["enabled"] == false || source["excludes"] != nil || source["includes"] != nil {
-		c.Add(finding.Warning, "", "its mapping leaves fields out of _source, so `tailrace verify` would call its documents stale")
+	if storageOf(index).Hides() {
+		c.Add(finding.Warning, "", "its mapping leaves fields out of _source, so `tailrace verify` and spot checks cannot compare them")
 	}
 	if c.bound == nil {
 		return nil
@@ -63,7 +64,7 @@ func (c *indexCheck) compareSample(ctx context.Context, sample []engine.Document
 	ids, sources := make([]string, len(sample)), make([]engine.Object, len(sample))
 	for i, each := range sample {
 		ids[i] = each.ID
-		sources[i], _ = decodeExact(each.Source).(engine.Object)
+		sources[i], _ = drift.Decode(each.Source).(engine.Object)
 		if each.Version > uint64(time.Now().UnixMicro()) {
 			c.Add(finding.Problem, "give the rule a new name, so that Tailrace builds an index beside this one",
 				"some documents have versions above Tailrace's, which are microseconds, so they could not be replaced")
@@ -75,7 +76,7 @@ func (c *indexCheck) compareSample(ctx context.Context, sample []engine.Document
 			theirs := sources[0]
 			if sources = append(sources[1:], theirs); each.Document == nil && each.Rejection == "" {
 				rowless++
-			} else if ours, ok := decodeExact(each.Document).(engine.Object); ok {
+			} else if ours, ok := drift.Decode(each.Document).(engine.Object); ok {
 				noteChanges(changes, theirs, ours)
 			}
 		}
@@ -144,7 +145,7 @@ func looseName(name string) string { return strings.ToLower(strings.ReplaceAll(n
 // noteChanges counts the fields whose values differ, by their forms. The values themselves are row data.
 func noteChanges(changes map[string]int, theirs, ours engine.Object) {
 	for name, was := range theirs {
-		if is, kept := ours[name]; kept && !sameValue(was, is) {
+		if is, kept := ours[name]; kept && !drift.Same(was, is) {
 			if from, to := formOf(was), formOf(is); from != to {
 				changes[fmt.Sprintf("%s from %s to %s", name, from, to)]++
 			} else {

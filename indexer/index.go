@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/spotcheck"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
 	"tailrace/internal/stored"
@@ -31,10 +32,17 @@ type index struct {
 	mirrors map[string]*mirror // by target
 	live    atomic.Pointer[mirror]
 	drift   atomic.Pointer[Drift]
+
+	held    atomic.Bool            // this process has owned the index
+	seenAt  time.Time              // when the name was last seen in use; editing guards it
+	refusal atomic.Pointer[string] // why the live index cannot be mended
+	spot    *spotcheck.Check
 }
 
-func (x *index) freshName() string {
-	return x.name + "-" + strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "", 1)
+func (x *index) freshName() string { return timedName(x.name) }
+
+func timedName(name string) string {
+	return name + "-" + strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "", 1)
 }
 
 var freshSuffix = regexp.MustCompile(`^-\d{8}-\d{9}$`)

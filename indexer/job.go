@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 	"unsafe"
 
 	"go.uber.org/zap"
@@ -15,7 +14,6 @@ import (
 	"tailrace/indexer/internal/document"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
-	"tailrace/internal/stored"
 	"tailrace/queue"
 )
 
@@ -47,6 +45,9 @@ type write struct {
 	built            bool // row is a whole document
 	failures         int
 	rejection        string
+	// outdated is set if the engine refused the write for another version, and conflict is that version if it said.
+	outdated bool
+	conflict uint64
 }
 
 func (w *write) key() string { return (&change.Record{Key: w.hashedKey}).RawKey(w.id) }
@@ -92,6 +93,9 @@ func (j *job) run(ctx context.Context) error {
 	if j.unconfirmed && !j.held() && ctx.Err() == nil {
 		return j.disown(ctx)
 	} else if err != nil {
+		return err
+	}
+	if err := j.reportConflicts(ctx); err != nil {
 		return err
 	}
 	return j.persist(ctx, func() error {
@@ -211,30 +215,4 @@ func (j *job) persist(ctx context.Context, step func() error) error {
 		}
 		j.hasSlot = true
 	}
-}
-
-// disown has the job's keys read again. The engine cannot fence a writer that was frozen past its lease, so what
-// this one sent may have landed after another's delete.
-func (j *job) disown(ctx context.Context) error {
-	keys := make([]string, len(j.writes))
-	for i := range j.writes {
-		keys[i] = j.writes[i].key()
-	}
-	j.logger.Warn("lost its queues during a write; the keys will be read again", zap.Int("keys", len(keys)))
-	longest := len(slices.MaxFunc(keys, func(a, b string) int { return len(a) - len(b) }))
-	for some := range slices.Chunk(keys, 1+suspectsBytes/(1+longest)) {
-		name := fmt.Sprint(suspectPrefix, j.target.Name, "/", time.Now().UnixNano())
-		if err := j.persist(ctx, func() error { return stored.Put(ctx, j.log, name, suspects{j.target.Topic, some}) }); err != nil {
-			return err
-		}
-	}
-	return queue.ErrLeaseLost
-}
-
-// suspectsBytes keeps a list within what Kafka stores in one step, however its keys are escaped.
-const suspectsBytes = 32 << 10
-
-type suspects struct {
-	Topic string   `json:"topic"`
-	Keys  []string `json:"keys"`
 }

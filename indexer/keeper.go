@@ -41,7 +41,9 @@ type KeeperOptions struct {
 	Engine   *Engine
 	Database schema.Database
 	Rules    []config.Index
-	Logger   *zap.Logger
+	// SpotCheck turns them on if it has a rate.
+	SpotCheck config.SpotCheck
+	Logger    *zap.Logger
 }
 
 // A Keeper makes each configured index exist with the right mapping, and replaces it when it has to.
@@ -55,6 +57,10 @@ type Keeper struct {
 	wake     chan struct{}
 	suspects *view[suspects]
 	troubles *view[string]
+
+	// pipeline and started go into the stamps on the indexes.
+	pipeline string
+	started  time.Time
 }
 
 // OpenKeeper brings the stored list of indexes in line with the rules. It waits for the search engine only if an
@@ -66,6 +72,10 @@ func OpenKeeper(ctx context.Context, options KeeperOptions) (*Keeper, error) {
 	}
 	entries, err := stored.Load[*entry](ctx, options.Log, entryPrefix)
 	if err != nil {
+		return nil, err
+	}
+	k.started = time.Now()
+	if k.pipeline, err = ensurePipelineName(ctx, options.Log); err != nil {
 		return nil, err
 	}
 	for _, rule := range options.Rules {
@@ -126,12 +136,13 @@ func (k *Keeper) Feeds() (feeds []change.Feed, err error) {
 }
 
 // Claims names the indexes in ways that another process which kept them would too: by the engine's address, and, since
-// one engine may have several, by the names that Tailrace has made up for them.
+// one engine may have several, by the names that Tailrace has made up for them. A pipeline that reads another
+// database has other claims: the stamps on the indexes decide between the two, index by index.
 func (k *Keeper) Claims(address string) (claims []string) {
 	for _, x := range k.indexes {
-		claims = append(claims, fmt.Sprintf("the index %q at %s", x.name, address))
+		claims = append(claims, fmt.Sprintf("the index %q at %s for the database %q", x.name, address, x.layout.Rule.Database))
 		if live := x.entry.Load().Live; live.Owned {
-			claims = append(claims, fmt.Sprintf("the index %q (%s)", x.name, live.Name))
+			claims = append(claims, fmt.Sprintf("the index %q (%s) for the database %q", x.name, live.Name, x.layout.Rule.Database))
 		}
 	}
 	return claims
@@ -153,6 +164,9 @@ func (k *Keeper) Run(ctx context.Context) error {
 	var following sync.WaitGroup
 	defer following.Wait()
 	following.Go(func() { k.followTroubles(ctx) })
+	if k.options.SpotCheck.Rate > 0 {
+		following.Go(func() { k.runSpotChecks(ctx) })
+	}
 	tick := time.NewTicker(surveyEvery)
 	defer tick.Stop()
 	for reported := ""; ; {
@@ -209,23 +223,6 @@ func (k *Keeper) clearTroubles(ctx context.Context) error {
 			failure = stored.Delete(ctx, k.options.Log, troublePrefix+t.Name)
 		}
 		err = errors.Join(err, failure)
-	}
-	return err
-}
-
-func (k *Keeper) rereadSuspects(ctx context.Context) error {
-	listed, _, err := k.suspects.load(ctx)
-	for name, each := range listed {
-		if slices.ContainsFunc(k.indexes, func(x *index) bool {
-			return slices.ContainsFunc(x.entry.Load().fed(), func(t target) bool { return t.Topic == each.Topic })
-		}) {
-			if err := k.source.Reread(ctx, each.Topic, each.Keys); err != nil {
-				return err
-			}
-		}
-		if err := stored.Delete(ctx, k.options.Log, suspectPrefix+name); err != nil {
-			return err
-		}
 	}
 	return err
 }

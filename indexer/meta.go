@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/ownership"
+	"tailrace/internal/config"
 )
 
 const (
@@ -28,12 +30,22 @@ type meta struct {
 	IndexRule string `json:"rule,omitempty"`
 	// Restore holds the settings that a first load has turned off. Each is "" for the default.
 	Restore map[string]string `json:"restore,omitempty"`
+	// Owner is nil in an index that an earlier release wrote, until it is stamped.
+	Owner *ownership.Stamp `json:"owner,omitempty"`
+}
+
+// isOutdated reports whether the index was made under a rule that called for another mapping, id or table.
+func (m *meta) isOutdated(rule config.Index) bool {
+	return m.IndexRule != "" && m.IndexRule != indexRule(rule)
 }
 
 var errNewerMeta = errors.New("a newer Tailrace has written this index")
 
-// metaOf gives nil for an index that Tailrace has never written.
+// metaOf gives nil for an index that Tailrace has never written, or that does not exist.
 func metaOf(name string, index *engine.Index) (*meta, error) {
+	if index == nil {
+		return nil, nil
+	}
 	all, _ := index.Mappings["_meta"].(engine.Object)
 	if all[metaKey] == nil {
 		return nil, nil

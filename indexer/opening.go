@@ -13,6 +13,7 @@ import (
 
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/spotcheck"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
@@ -21,8 +22,9 @@ import (
 func (k *Keeper) openIndex(ctx context.Context, rule config.Index, e *entry) (*index, error) {
 	x := &index{
 		Keeper: k, name: rule.Name, adopt: rule.Adopt, logger: k.options.Logger.With(zap.String("index", rule.Name)),
-		editing: make(pace.Slots, 1), mirrors: map[string]*mirror{},
+		editing: make(pace.Slots, 1), mirrors: map[string]*mirror{}, seenAt: time.Now(),
 	}
+	x.spot = spotcheck.NewCheck(&spotTarget{index: x, after: -1}, k.options.SpotCheck.Repair)
 	resolved, err := x.resolveRule(ctx, rule, e)
 	if err != nil {
 		return nil, err
@@ -107,17 +109,18 @@ func (x *index) findTarget(ctx context.Context, adopt bool) (t target, outdated 
 		return t, false, err
 	case len(found) == 0:
 		return x.newTarget(first), false, nil
-	case len(found) > 1:
+	}
+	name, chosen := chooseLive(found)
+	if !chosen {
 		return t, false, origin.Errorf("", "", "%q is an alias of %d indexes: point it at one, or choose another name", x.name, len(found))
 	}
-	name := slices.Collect(maps.Keys(found))[0]
 	m, err := metaOf(name, found[name])
 	if err != nil {
 		return t, false, err
 	}
 	t = target{Name: name, WriteTo: name, Foreign: true, First: first}
 	if m != nil {
-		t.Owned, t.Foreign, outdated = m.Owned, m.Foreign, m.IndexRule != "" && m.IndexRule != indexRule(x.layout.Rule)
+		t.Owned, t.Foreign, outdated = m.Owned, m.Foreign, m.isOutdated(x.layout.Rule)
 		t.First.Reason = "the data directory knows nothing of this index"
 	} else if err := x.requireAdoptable(ctx, name, found[name], adopt); err != nil {
 		return t, false, err
@@ -127,6 +130,16 @@ func (x *index) findTarget(ctx context.Context, adopt bool) (t target, outdated 
 	}
 	t.follow(x.layout)
 	return t, outdated, nil
+}
+
+// chooseLive picks one of the indexes behind a name: the only one, or else the newest if Tailrace made them all.
+func chooseLive(behind map[string]*engine.Index) (name string, chosen bool) {
+	for other, found := range behind {
+		if m, _ := metaOf(other, found); len(behind) > 1 && (m == nil || !m.Owned) {
+			return "", false
+		}
+	}
+	return slices.Max(slices.Collect(maps.Keys(behind))), true // their names end in the time
 }
 
 const adoptFix = "choose another name, or add `adopt: true` after `tailrace check` has shown what that would change"

@@ -1,7 +1,9 @@
 package indexer
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
 	"tailrace/internal/change"
+	"tailrace/internal/pace"
 	"tailrace/internal/schema"
 	"tailrace/internal/stored"
 )
@@ -30,15 +33,22 @@ func (m *mirror) Prepare(ctx context.Context, tables []*schema.Table) (ceiling u
 	if err := stored.Put(ctx, m.options.Log, shapeKey(m.physical), time.Now().UnixNano()); err != nil {
 		return 0, err
 	}
+	if err := m.inspect(ctx); err != nil {
+		return 0, err
+	}
 	superseded := false
 	err = m.edit(ctx, func(e *entry) error {
 		t := e.find(m.physical)
 		if superseded = t == nil; superseded {
 			return nil
 		}
+		first := t.Identity == ""
 		var conflicts []string
 		err := m.ask(ctx, func() (err error) {
 			ceiling, conflicts, err = m.shapeIndex(ctx, t, bound, t == &e.Live)
+			if err == nil && first && len(conflicts) == 0 { // before any writer learns of it: a template may have given it aliases or a pipeline
+				err = m.mend(ctx, e, t.Name)
+			}
 			return err
 		})
 		if superseded = len(conflicts) > 0; superseded && err == nil {
@@ -46,10 +56,40 @@ func (m *mirror) Prepare(ctx context.Context, tables []*schema.Table) (ceiling u
 		}
 		return err
 	})
-	if err == nil && superseded {
-		err = change.ErrSuperseded
+	switch {
+	case err != nil:
+		return 0, err
+	case superseded:
+		return 0, change.ErrSuperseded
 	}
-	return ceiling, err
+	return ceiling, m.requireWritable()
+}
+
+// inspect mends the target, and fails unless it may be written. An index that is to replace the live one may not be
+// made if that is another source's.
+func (m *mirror) inspect(ctx context.Context) error {
+	if err := pace.Sleep(ctx, m.entry.Load().Live.Stamp.HandOverLeft(time.Now())); err != nil {
+		return err
+	}
+	for _, name := range slices.Compact([]string{m.entry.Load().Live.Name, m.physical}) {
+		err := m.edit(ctx, func(e *entry) error { return m.ask(ctx, func() error { return m.mend(ctx, e, name) }) })
+		// A live index that is broken must not keep its replacement from being built.
+		if err != nil && name == m.physical {
+			return err
+		}
+	}
+	return m.requireWritable()
+}
+
+func (m *mirror) requireWritable() error {
+	t := m.entry.Load().find(m.physical)
+	if t == nil {
+		return change.ErrSuperseded
+	}
+	if obstacle := cmp.Or(t.OwnedElsewhere, t.Rerouted); obstacle != "" {
+		return errors.New(obstacle)
+	}
+	return nil
 }
 
 func (m *mirror) replaceFor(ctx context.Context, e *entry, t *target, conflicts []string) error {
@@ -99,7 +139,7 @@ func (m *mirror) shapeIndex(ctx context.Context, t *target, bound *document.Boun
 	t.Identity, t.Booleans = index.Identity(), document.Booleans(have)
 	m.refresher.learn(index)
 	m.refresher.loading.Store(current.Restore != nil)
-	return current.Ceiling, conflicts, m.restoreAliases(ctx, t, index, live)
+	return current.Ceiling, conflicts, nil
 }
 
 // avoidOldPoints keeps points out of the geo_point of Elasticsearch 7, which does not read GeoJSON.
@@ -129,7 +169,8 @@ func (m *mirror) create(ctx context.Context, t *target, properties engine.Object
 	metas := engine.Object{}
 	others, _ := mappings["_meta"].(engine.Object)
 	maps.Copy(metas, others)
-	metas[metaKey], mappings["_meta"] = meta{Format: metaFormat, Owned: true, Foreign: t.Foreign, IndexRule: indexRule(t.Rule)}, metas
+	stamp := m.claimant(t).Next(nil)
+	metas[metaKey], mappings["_meta"] = meta{Format: metaFormat, Owned: true, Foreign: t.Foreign, IndexRule: indexRule(t.Rule), Owner: &stamp}, metas
 	aliases := engine.Object{t.WriteTo: engine.Object{}}
 	if live {
 		aliases[m.name] = engine.Object{}
@@ -213,27 +254,4 @@ func (m *mirror) withFallbacks(properties engine.Object, send func() error) erro
 		m.logger.Warn("the search engine lacks a field type, so the nearest that holds every value is used",
 			zap.String("lacks", lacking), zap.String("instead", instead), zap.Strings("fields", fields))
 	}
-}
-
-// restoreAliases puts back those that have been removed.
-func (x *index) restoreAliases(ctx context.Context, t *target, found *engine.Index, live bool) error {
-	var actions []engine.Object
-	if _, has := found.Aliases[t.WriteTo]; !has && t.WriteTo != t.Name {
-		actions = append(actions, aliasAction("add", t.Name, t.WriteTo))
-	}
-	if _, has := found.Aliases[x.name]; !has && live && t.Name != x.name {
-		if others, err := x.client.Get(ctx, x.name); err != nil {
-			return err
-		} else if len(others) == 0 {
-			actions = append(actions, aliasAction("add", t.Name, x.name))
-		}
-	}
-	if len(actions) == 0 {
-		return nil
-	}
-	return x.client.ChangeAliases(ctx, actions...)
-}
-
-func aliasAction(action, index, alias string) engine.Object {
-	return engine.Object{action: engine.Object{"index": index, "alias": alias}}
 }

@@ -113,7 +113,11 @@ func (m *mirror) Publish(ctx context.Context, allow func(dropped, had int) bool)
 		return 0, err
 	}
 	if next := m.entry.Load().Next; next == nil || next.Name != m.physical {
+		m.forgetDrift()
 		return 0, nil
+	}
+	if err := m.inspect(ctx); err != nil { // the name may have passed to another source during the copy
+		return 0, err
 	}
 	err = m.edit(ctx, func(e *entry) error {
 		if e.Next == nil || e.Next.Name != m.physical {
@@ -123,7 +127,9 @@ func (m *mirror) Publish(ctx context.Context, allow func(dropped, had int) bool)
 		if err != nil {
 			return err
 		}
-		if behind[m.physical] == nil { // else it was moved before a crash
+		moved := len(behind) == 1 && behind[m.physical] != nil // before a crash
+		delete(behind, m.physical)
+		if !moved {
 			if held, err = m.wouldDrop(ctx, len(behind) > 0, allow); held > 0 || err != nil {
 				return err
 			}
@@ -135,10 +141,19 @@ func (m *mirror) Publish(ctx context.Context, allow func(dropped, had int) bool)
 			e.Retired = append(e.Retired, e.Live)
 		}
 		e.Live, e.Next = *e.Next, nil
+		m.forgetDrift()
 		m.logger.Info("moved the alias to the new index", zap.String("new", m.physical))
 		return nil
 	})
 	return held, err
+}
+
+// forgetDrift is for an index that has been made or found equal as a whole.
+func (x *index) forgetDrift() {
+	if was := x.drift.Load(); was != nil {
+		x.drift.Store(&Drift{At: was.At})
+	}
+	x.spot.Cleared()
 }
 
 func (m *mirror) wouldDrop(ctx context.Context, exists bool, allow func(dropped, had int) bool) (held int, err error) {

@@ -16,7 +16,7 @@ func (e *Engine) routingObstacle(ctx context.Context, alias, name string, index 
 	if routing, _ := index.Mappings["_routing"].(engine.Object); routing["required"] == true {
 		return "its mapping requires a routing value, and Tailrace writes by id alone, so every write would be rejected", nil
 	}
-	if index.Setting("index.number_of_shards") == "1" {
+	if index.Shards() == 1 {
 		return "", nil
 	}
 	var definition struct {
@@ -33,14 +33,14 @@ func (e *Engine) routingObstacle(ctx context.Context, alias, name string, index 
 }
 
 // findStrays adds to a report the documents that another program has routed out of a comparison's sight.
-func (m *mirror) findStrays(ctx context.Context, repair bool, report *change.Report) error {
-	return m.client.Strays(ctx, m.physical, func(strays []engine.Document) (err error) {
+func (e *Engine) findStrays(ctx context.Context, name string, repair bool, report *change.Report) error {
+	return e.client.Strays(ctx, name, func(strays []engine.Document) (err error) {
 		for _, stray := range strays {
-			report.Add(change.Difference{ID: stray.ID, Kind: change.Extra})
+			report.Add(change.Difference{Key: stray.ID, ID: stray.ID, Kind: change.Extra})
 		}
 		left := len(strays)
 		if repair {
-			left, err = m.client.DeleteRouted(ctx, m.physical, strays)
+			left, err = e.client.DeleteRouted(ctx, name, strays)
 		}
 		report.Repaired, report.Remaining = report.Repaired+len(strays)-left, report.Remaining+left
 		return err

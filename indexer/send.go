@@ -75,6 +75,9 @@ func (j *job) fill(ctx context.Context, pending []*write) (count int, err error)
 		j.body = append(j.body, '\n')
 	}
 	search := j.all.options.Engine
+	if err := search.requireStamp(ctx, j.target.Name, j.pipeline); err != nil {
+		return 0, err
+	}
 	if needsLink { // before the engine can guess a mapping for it
 		if err := search.client.PutMapping(ctx, j.target.Name, engine.Object{"properties": document.OwnProperties()}); err != nil {
 			return 0, err
@@ -150,11 +153,14 @@ func (j *job) judge(ctx context.Context, w *write, refusal *engine.Error) error 
 	switch refusal.Verdict() {
 	case engine.Outdated:
 		current := refusal.CurrentVersion()
+		// The same version is this very write, whose first reply was lost.
+		w.outdated, w.conflict = current != w.version, current
 		if current <= j.ceiling.Load() {
 			return nil
 		}
 		ceiling, err := j.all.options.Engine.raiseCeiling(ctx, j.target.Name, 0) // another process may have raised it
 		if err == nil && current > ceiling {
+			w.outdated = false
 			w.rejection = fmt.Sprintf("another program has written this document with the version %d, which is above Tailrace's: stop it, and reindex", current)
 		}
 		return err

@@ -3,93 +3,106 @@ package indexer
 import (
 	"context"
 	"errors"
-
-	"go.uber.org/zap"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
 
 	"tailrace/indexer/internal/engine"
-	"tailrace/internal/change"
 )
 
-// survey notices indexes that have been deleted, made anew or restored, and has each copied again.
+// An overview is what a few requests tell about many indexes at once.
+type overview struct {
+	indexes    map[string]*engine.Index
+	recoveries map[string][]engine.Recovery // nil if the engine does not tell
+	holders    map[string]int               // by alias: how many indexes have it
+}
+
+// survey notices what has happened to the indexes behind our back, and has each one mended that needs it.
 func (k *Keeper) survey(ctx context.Context, indexes []*index) error {
-	var names []string
-	for _, x := range indexes {
-		for _, t := range x.entry.Load().fed() {
-			names = append(names, t.Name)
-		}
-	}
-	found, err := k.client.Survey(ctx, names)
+	view, err := k.overview(ctx, indexes)
 	if err != nil {
 		return err
 	}
 	for _, x := range indexes {
 		e := x.entry.Load()
 		for _, t := range e.fed() {
-			index := found[t.Name]
-			if t.Identity == "" && t.Owned && !t.Pinned {
+			// A target that has a copy waiting to start is looked at by each attempt to prepare it.
+			if t.isUnmade() || t.OwnedElsewhere != "" || t.Rerouted != "" {
 				continue
 			}
-			if index == nil || index.Identity() != t.Identity && t.Identity != "" || x.lacksAlias(t, index, t.Name == e.Live.Name) {
-				err = errors.Join(err, x.edit(ctx, func(e *entry) error { return x.mend(ctx, e, t.Name) }))
-			} else if live := x.live.Load(); live.physical == t.Name {
-				live.refresher.learn(index)
+			sound, failure := x.isSound(ctx, &t, t.Name == e.Live.Name, view)
+			if failure == nil && !sound {
+				failure = x.edit(ctx, func(e *entry) error { return x.mend(ctx, e, t.Name) })
 			}
+			if t.Name == e.Live.Name {
+				x.noteRefusal(failure)
+			}
+			err = errors.Join(err, failure)
 		}
 	}
 	return err
 }
 
-func (x *index) lacksAlias(t target, found *engine.Index, live bool) bool {
-	_, writable := found.Aliases[t.WriteTo]
-	_, searchable := found.Aliases[x.name]
-	return !writable && t.WriteTo != t.Name || live && !searchable && t.Name != x.name
+// isUnmade reports whether the target is one that Tailrace may have yet to create.
+func (t *target) isUnmade() bool { return t.Identity == "" && t.Owned && !t.Pinned }
+
+func (k *Keeper) overview(ctx context.Context, indexes []*index) (view overview, err error) {
+	var names []string
+	for _, x := range indexes {
+		names = append(names, x.name)
+		for _, t := range x.entry.Load().fed() {
+			names = append(names, t.Name)
+		}
+	}
+	asked := time.Now()
+	if view.indexes, err = k.client.Survey(ctx, names); err != nil {
+		return view, err
+	}
+	view.holders = map[string]int{}
+	for name, found := range view.indexes {
+		k.options.Engine.sightings.note(name, found, asked)
+		for alias := range found.Aliases {
+			view.holders[alias]++
+		}
+	}
+	view.recoveries, err = k.client.Recoveries(ctx, slices.Collect(maps.Keys(view.indexes)))
+	return view, err
 }
 
-// mend looks at a target again, now that nothing else can change it.
-func (x *index) mend(ctx context.Context, e *entry, name string) error {
-	t := e.find(name)
-	if t == nil {
-		return nil
+// isSound reports whether a target is as we left it. It decides nothing: the overview may be older than the entry.
+func (x *index) isSound(ctx context.Context, t *target, live bool, view overview) (bool, error) {
+	found := view.indexes[t.Name]
+	if found == nil || found.Identity() != t.Identity && t.Identity != "" || !x.isOwner(t, found) ||
+		x.lacksAlias(t, found, live) || view.holders[x.name] > 1 {
+		return false, nil
 	}
-	live := t == &e.Live
-	all, err := x.client.Get(ctx, name)
-	if err != nil {
-		return err
+	if m := x.live.Load(); m.physical == t.Name {
+		m.refresher.learn(found)
 	}
-	request := change.Request{Reason: "the index was deleted or replaced", Stale: true}
-	found := all[name]
-	if found != nil && found.Identity() != t.Identity && t.Identity != "" {
-		x.logger.Warn("the index has been made anew or restored; copying it again", zap.String("name", name))
-		t.Identity = ""
-		return x.source.Resync(ctx, name, request)
+	effect, err := x.options.Engine.ingestEffect(ctx, t.Name, found)
+	if err != nil || reroutes(effect, found) {
+		return false, err
 	}
-	if found != nil {
-		if err := x.restoreAliases(ctx, t, found, live); err != nil || !live || e.Next != nil {
-			return err
-		}
-		if behind, err := x.client.Get(ctx, x.name); err != nil || behind[name] != nil {
-			return err
-		}
-		request.Reason = "the name now stands for another index"
+	if view.recoveries == nil {
+		return true, nil
 	}
-	x.logger.Warn("copying again", zap.String("reason", request.Reason), zap.String("name", name))
-	if !live {
-		first := t.First
-		t.Pinned = false
-		x.beginReplacement(e, first)
-		return nil
+	starts, complete := found.Starts(view.recoveries[t.Name])
+	if !complete {
+		return false, errShardsDown(t.Name)
 	}
-	if e.Next != nil {
-		if behind, err := x.client.Get(ctx, x.name); err != nil || behind[e.Next.Name] != nil { // moved before a crash
-			return err
-		}
+	return t.Starts != nil && !t.hasRestarted(starts), nil
+}
+
+func errShardsDown(name string) error {
+	return fmt.Errorf("the index %s has a shard that is not running on any node of the search engine", name)
+}
+
+// noteRefusal keeps, for the status, a failure to mend the live index that only an operator can end.
+func (x *index) noteRefusal(failure error) {
+	var refusal string
+	if isFinal(failure) {
+		refusal = failure.Error()
 	}
-	replacement, _, err := x.findTarget(ctx, x.adopt)
-	if err != nil || replacement.Name == name {
-		return err
-	}
-	replacement.First = request
-	e.abandonNext()
-	e.Dropped, e.Live = append(e.Dropped, e.Live), replacement
-	return nil
+	x.refusal.Store(&refusal)
 }

@@ -26,6 +26,7 @@ type writer struct {
 	all      *Writers
 	log      queue.Queue
 	target   target
+	pipeline string // as the index's stamp must name it
 	layout   *document.Layout
 	builder  *builder
 	parked   *view[parked]
@@ -62,8 +63,12 @@ func (ws *Writers) start(ctx context.Context, t target) (*writer, error) {
 		return nil, err
 	}
 	o := ws.options
+	pipeline, err := loadPipelineName(ctx, o.Log)
+	if err != nil {
+		return nil, err
+	}
 	w := &writer{
-		all: ws, log: o.Log, target: t, layout: layout, builder: newBuilder(o.Log, o.Database, t.Name, layout), parked: parkedIn(o.Log, t.Name),
+		all: ws, log: o.Log, target: t, pipeline: pipeline, layout: layout, builder: newBuilder(o.Log, o.Database, t.Name, layout), parked: parkedIn(o.Log, t.Name),
 		logger: o.Logger.With(zap.String("index", t.Rule.Name)), pacing: pacing{bytes: largestBulkBytes, workers: maxBulks},
 	}
 	working, cancel := context.WithCancel(w.waits.Track(ctx))

@@ -26,6 +26,7 @@ It returns when that is searchable, and exits 1 if a removal is held. The copy g
 		Args: cobra.ExactArgs(1),
 	}
 	command.Flags().BoolVar(&request.AllowDeletes, "allow-deletes", false, allowDeletesUsage)
+	command.Flags().BoolVar(&request.TakeOver, "take-over", false, "take the index although another server or database feeds it; that pipeline stops writing it")
 	return operationCommand(command, &request, func(outcome *pipeline.Outcome) (string, bool) {
 		return printable(outcome.Index) + " has been copied again.\n" + remarksOn(outcome, "resync"), outcome.HeldRemovals == 0
 	})

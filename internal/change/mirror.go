@@ -140,11 +140,19 @@ type Difference struct {
 	Key  string `json:"-"`
 	ID   string `json:"id"`
 	Kind string `json:"kind"`
-	// Fields are the dotted paths at which a stale document differs, and Version is the document's own.
-	Fields  []string `json:"-"`
-	Version uint64   `json:"-"`
+	// Fields are where a stale document differs, and Version is the document's own.
+	Fields  []Field `json:"-"`
+	Version uint64  `json:"-"`
 	// InFlight is set in a sample's report where a change that is on its way may explain the difference.
 	InFlight bool `json:"-"`
+}
+
+// A Field is one place at which a document differs.
+type Field struct {
+	// Path has dots between the names of objects. Arrays do not show in it.
+	Path string
+	// Absent is set if the stored document lacks the field.
+	Absent bool
 }
 
 // The kinds of Difference.

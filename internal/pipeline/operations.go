@@ -27,6 +27,7 @@ const (
 type Operation struct {
 	Index        string `json:"index"`
 	AllowDeletes bool   `json:"allow_deletes,omitempty"`
+	TakeOver     bool   `json:"take_over,omitempty"`
 	Rollback     bool   `json:"rollback,omitempty"`
 	Prune        bool   `json:"prune,omitempty"`
 	Repair       bool   `json:"repair,omitempty"`
@@ -48,6 +49,8 @@ func (o *Operation) Validate(name string) error {
 		return errors.New("give only one of rollback, prune and allow-deletes")
 	case name != "reindex" && (o.Rollback || o.Prune):
 		return errors.New("rollback and prune belong to reindex")
+	case name != "resync" && o.TakeOver:
+		return errors.New("take-over belongs to resync")
 	case name != "verify" && (o.Repair || o.Rate > 0):
 		return errors.New("repair and rate belong to verify")
 	case name == "verify" && o.AllowDeletes:
@@ -131,7 +134,11 @@ func (p *pipeline) operation(operate operator) http.Handler {
 }
 
 func resync(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) error {
-	err := keeper.Resync(ctx, request.Index, request.ID, request.AllowDeletes)
+	begin := keeper.Resync
+	if request.TakeOver {
+		begin = keeper.TakeOver
+	}
+	err := begin(ctx, request.Index, request.ID, request.AllowDeletes)
 	if err == nil {
 		err = awaitJobs(ctx, keeper, request.Index, tell)
 	}

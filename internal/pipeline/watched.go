@@ -59,6 +59,8 @@ func (w *watched) Indexes() (indexes []lagmon.Index, ready bool) {
 			Work:      lagmon.Lane{Group: binlog.WorkGroup(status.Topic), Topic: binlog.WorkTopic(status.Topic)},
 			Documents: lagmon.Lane{Group: status.Group, Topic: status.Topic},
 			Drift:     status.Drift.Documents, VerifiedAt: status.Drift.At,
+			SpotCheck: lagmon.SpotCheck{Checked: status.SpotChecked, Differed: status.SpotDiffered, At: status.SpotCheckedAt},
+			Differs:   status.Differs, Stopped: status.Stopped, Warnings: status.Warnings,
 		}
 		if w.writers != nil {
 			writer, _ := w.writers.Status(status.Group)

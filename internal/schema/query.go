@@ -7,6 +7,8 @@ import (
 
 // A Database answers questions about tables by SELECT.
 type Database interface {
+	// Server tells which one answered last. It sends nothing.
+	Server() Server
 	// List gives the names of a database's tables.
 	List(ctx context.Context, database string) ([]Name, error)
 	// Describe reads the definition of a table, or of each table of a pattern. A missing table gives none.
@@ -15,6 +17,13 @@ type Database interface {
 	Columns(ctx context.Context, sql string) ([]Column, error)
 	// Snapshot runs queries that, if consistent is set, all see the same moment. It must be short.
 	Snapshot(ctx context.Context, consistent bool, read func(Runner) error) error
+}
+
+// A Server is one MySQL or MariaDB server.
+type Server struct {
+	// ID stays the same through restarts and a change of address, and differs between a primary and its replicas.
+	ID      string
+	Address string
 }
 
 // A Runner runs one query.

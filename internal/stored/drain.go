@@ -19,7 +19,8 @@ func Drain(ctx context.Context, log queue.Queue, group, topic string) error {
 			ends = now
 		}
 		for i := range min(len(ends), len(now)) {
-			if now[i].Finished < ends[i].Appended {
+			// A topic that was deleted and made again counts from 0, and would never reach its old end.
+			if now[i].Finished < min(ends[i].Appended, now[i].Appended) {
 				return false, nil
 			}
 		}

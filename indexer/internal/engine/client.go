@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,8 @@ type Client struct {
 	nodes     int
 	// answeredAt is when a request last succeeded.
 	answeredAt atomic.Pointer[time.Time]
+	// copiesSegments has the names of the indexes that use segment replication.
+	copiesSegments sync.Map
 }
 
 // New makes a client. It sends nothing yet.

@@ -33,6 +33,7 @@ func (c *Client) Get(ctx context.Context, name string) (indexes map[string]*Inde
 	if IsMissing(err) {
 		return nil, nil
 	}
+	c.noteReplication(indexes)
 	return indexes, err
 }
 
@@ -42,21 +43,30 @@ func IsMissing(err error) bool {
 	return ok && refusal.Type == "index_not_found_exception"
 }
 
-// Survey is Get for many indexes, without their mappings.
+// Survey is Get for many indexes, without the fields of their mappings.
 func (c *Client) Survey(ctx context.Context, names []string) (map[string]*Index, error) {
-	const maxPathBytes = 3000 // the engines take a first line of 4 KiB
+	const options = "?ignore_unavailable=true&expand_wildcards=all&flat_settings=true&filter_path=*.aliases,*.settings,*.mappings._meta,*.mappings._source"
 	all := map[string]*Index{}
+	for _, list := range pathLists(names) {
+		if err := c.call(ctx, http.MethodGet, "/"+list+options, nil, &all); err != nil {
+			return nil, err
+		}
+	}
+	c.noteReplication(all)
+	return all, nil
+}
+
+// pathLists joins the names with commas, into as many lists as the length of a path calls for.
+func pathLists(names []string) (lists []string) {
+	const maxPathBytes = 3000 // the engines take a first line of 4 KiB
 	for len(names) > 0 {
 		list := url.PathEscape(names[0])
 		for names = names[1:]; len(names) > 0 && len(list) < maxPathBytes; names = names[1:] {
 			list += "," + url.PathEscape(names[0])
 		}
-		path := "/" + list + "?ignore_unavailable=true&expand_wildcards=all&flat_settings=true&filter_path=-*.mappings"
-		if err := c.call(ctx, http.MethodGet, path, nil, &all); err != nil {
-			return nil, err
-		}
+		lists = append(lists, list)
 	}
-	return all, nil
+	return lists
 }
 
 // Create makes an index. One that exists already is no error.
@@ -159,7 +169,7 @@ type Health struct {
 // Health gives an index's, or the zero value if the engine will not say: that takes a privilege which is optional.
 func (c *Client) Health(ctx context.Context, name string) (health Health, err error) {
 	err = c.call(ctx, http.MethodGet, "/_cluster/health"+pathOf(name, ""), nil, &health)
-	if status := StatusOf(err); status/100 == 4 && status != http.StatusTooManyRequests {
+	if IsWithheld(err) {
 		return Health{}, nil
 	}
 	return health, err

@@ -17,7 +17,7 @@ func (c *Client) CountRouted(ctx context.Context, index string) (int, error) {
 		shards
 		Count int
 	}
-	if err := c.call(ctx, http.MethodPost, pathOf(index, "/_count"), Object{"query": hasRouting}, &reply); err != nil {
+	if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_count", ""), Object{"query": hasRouting}, &reply); err != nil {
 		return 0, err
 	}
 	return reply.Count, reply.requireAll(index)
@@ -31,14 +31,14 @@ func (c *Client) Strays(ctx context.Context, index string, visit func([]Document
 			asked = append(asked, Object{"_id": each.ID})
 		}
 		var byID, byRouting struct{ Docs []Document }
-		if err := c.call(ctx, http.MethodPost, pathOf(index, "/_mget?stored_fields=_routing"), Object{"docs": asked}, &byID); err != nil {
+		if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_mget", "&stored_fields=_routing"), Object{"docs": asked}, &byID); err != nil {
 			return err
 		}
 		for i, each := range routed {
 			asked[i]["routing"] = each.Routing
 		}
 		// Asked second, so that a document which a write by id has just replaced is not taken for one.
-		if err := c.call(ctx, http.MethodPost, pathOf(index, "/_mget?stored_fields=_routing"), Object{"docs": asked}, &byRouting); err != nil {
+		if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_mget", "&stored_fields=_routing"), Object{"docs": asked}, &byRouting); err != nil {
 			return err
 		}
 		if len(byID.Docs) != len(routed) || len(byRouting.Docs) != len(routed) || slices.ContainsFunc(byID.Docs, func(d Document) bool { return d.Error != nil }) {

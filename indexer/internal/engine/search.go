@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"time"
 )
@@ -29,7 +30,7 @@ func (c *Client) Count(ctx context.Context, index string) (int, error) {
 		shards
 		Count int
 	}
-	if err := c.call(ctx, http.MethodGet, pathOf(index, "/_count"), nil, &reply); err != nil {
+	if err := c.call(ctx, http.MethodGet, c.searchPath(index, "/_count", ""), nil, &reply); err != nil {
 		return 0, err
 	}
 	return reply.Count, reply.requireAll(index)
@@ -41,7 +42,7 @@ func (c *Client) Documents(ctx context.Context, index string, ids []string) ([]D
 		return nil, nil
 	}
 	var reply struct{ Docs []Document }
-	if err := c.call(ctx, http.MethodPost, pathOf(index, "/_mget"), Object{"ids": ids}, &reply); err != nil {
+	if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_mget", ""), Object{"ids": ids}, &reply); err != nil {
 		return nil, err
 	}
 	for _, document := range reply.Docs {
@@ -65,13 +66,52 @@ type searchReply struct {
 // Sample gives some whole documents.
 func (c *Client) Sample(ctx context.Context, index string, size int) ([]Document, error) {
 	var reply searchReply
-	err := c.call(ctx, http.MethodPost, pathOf(index, "/_search"), Object{"size": size, "version": true}, &reply)
+	err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_search", ""), Object{"size": size, "version": true}, &reply)
 	return reply.Hits.Hits, err
+}
+
+// A Stretch is some documents that lie next to each other in their shards, without their fields.
+type Stretch struct {
+	Documents     []Document
+	Total, Shards int
+	// Next is where the following stretch starts.
+	Next int64
+}
+
+// Walk gives the documents after a place in the engine's own order, which costs the same in an index of any size.
+// The stretches are spread so that the walk comes round after about that many of them.
+func (c *Client) Walk(ctx context.Context, index string, after int64, size, stretches int) (Stretch, error) {
+	request := Object{"size": size, "_source": false, "sort": []string{"_doc"}, "search_after": []int64{after}, "track_total_hits": true}
+	var reply struct {
+		shards
+		Hits struct {
+			Total struct{ Value int }
+			Hits  []struct {
+				Document
+				Sort [1]int64
+			}
+		}
+	}
+	if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_search", ""), request, &reply); err != nil {
+		return Stretch{}, err
+	}
+	stretch := Stretch{Total: reply.Hits.Total.Value, Shards: max(1, reply.Shards.Total)}
+	for _, hit := range reply.Hits.Hits {
+		stretch.Documents, stretch.Next = append(stretch.Documents, hit.Document), hit.Sort[0]
+	}
+	if len(stretch.Documents) < size {
+		stretch.Next = -1
+	}
+	// Each shard numbers its own documents. A random gap keeps the laps from meeting the same ones.
+	if gap := (stretch.Total/stretches - size) / stretch.Shards; gap > 0 {
+		stretch.Next += rand.Int64N(2 * int64(gap))
+	}
+	return stretch, reply.requireAll(index)
 }
 
 // Scan visits every searchable document that matches, as of one moment. source is a value of the option _source.
 func (c *Client) Scan(ctx context.Context, index string, query Object, source any, visit func([]Document) error) error {
-	path := pathOf(index, "/_search?scroll="+scrollKept)
+	path := c.searchPath(index, "/_search", "&scroll="+scrollKept)
 	request := Object{"query": query, "_source": source, "version": true, "size": scrollSize, "sort": []string{"_doc"}}
 	var scrollID string
 	defer func() {
@@ -117,7 +157,7 @@ func (c *Client) Terms(ctx context.Context, index, field, after string, size int
 			}
 		}
 	}
-	if err := c.call(ctx, http.MethodPost, pathOf(index, "/_search"), request, &reply); err != nil {
+	if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_search", ""), request, &reply); err != nil {
 		return nil, err
 	}
 	var terms []string

@@ -1,0 +1,179 @@
+// Package drift tells where a stored document differs from the one that its rule makes. It does no I/O.
+package drift
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"math/big"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tailrace/internal/change"
+)
+
+// Storage describes what an index does to a document between a write and a read. The zero value does nothing to it.
+type Storage struct {
+	// Ingested is set under an ingest pipeline, which may add fields.
+	Ingested bool
+	// Synthetic is set where the engine makes _source up again from the indexed values.
+	Synthetic bool
+
+	disabled           bool
+	includes, excludes *regexp.Regexp
+}
+
+// NewStorage takes the _source member of an index's mapping, which may be nil.
+func NewStorage(source map[string]any, ingested, synthetic bool) Storage {
+	return Storage{
+		Ingested: ingested, Synthetic: synthetic || source["mode"] == "synthetic", disabled: source["enabled"] == false,
+		includes: compile(source["includes"]), excludes: compile(source["excludes"]),
+	}
+}
+
+// compile matches the paths that these patterns name, and all that lie inside them. Without patterns it gives nil.
+func compile(patterns any) *regexp.Regexp {
+	list, _ := patterns.([]any)
+	var choices []string
+	for _, pattern := range list {
+		text, _ := pattern.(string)
+		choices = append(choices, strings.ReplaceAll(regexp.QuoteMeta(text), `\*`, ".*"))
+	}
+	if len(choices) == 0 {
+		return nil
+	}
+	return regexp.MustCompile(`^(?:` + strings.Join(choices, "|") + `)(?:\.|$)`)
+}
+
+// Hides reports whether some fields cannot be read back, so that no comparison can vouch for them.
+func (s Storage) Hides() bool { return s.disabled || s.includes != nil || s.excludes != nil }
+
+func (s Storage) hidden(path string) bool {
+	return s.includes != nil && !s.includes.MatchString(path) || s.excludes != nil && s.excludes.MatchString(path)
+}
+
+// Fields lists the differences between the wanted document and the stored one, by path.
+func (s Storage) Fields(wanted, stored []byte) []change.Field {
+	if s.disabled || bytes.Equal(wanted, stored) {
+		return nil
+	}
+	c := comparison{Storage: s, absent: map[string]bool{}}
+	c.compare("", Decode(wanted), Decode(stored))
+	var fields []change.Field
+	for _, path := range slices.Sorted(maps.Keys(c.absent)) {
+		fields = append(fields, change.Field{Path: path, Absent: c.absent[path]})
+	}
+	return fields
+}
+
+type comparison struct {
+	Storage
+	absent map[string]bool // has an entry for each path that differs
+}
+
+// nothing stands for a member that a document lacks.
+type nothing struct{}
+
+func (c *comparison) compare(path string, wanted, stored any) {
+	_, lacking := stored.(nothing)
+	switch wanted := wanted.(type) {
+	case map[string]any:
+		if members, isObject := stored.(map[string]any); isObject || lacking && c.Hides() {
+			c.compareMembers(path, wanted, members)
+			return
+		}
+	case []any:
+		items, isArray := stored.([]any)
+		if isArray && len(items) == len(wanted) {
+			for i := range wanted {
+				c.compare(path, wanted[i], items[i])
+			}
+			return
+		}
+		// A filter on _source drops the elements that it leaves empty, and then the array.
+		if c.Hides() && (isArray || lacking) {
+			c.compareFiltered(path, wanted, items)
+			return
+		}
+	}
+	if !c.hidden(path) && !c.same(wanted, stored) {
+		c.absent[path] = lacking
+	}
+}
+
+func (c *comparison) compareMembers(path string, wanted, stored map[string]any) {
+	if path != "" {
+		path += "."
+	}
+	for name, value := range wanted {
+		if other, has := stored[name]; has {
+			c.compare(path+name, value, other)
+		} else {
+			c.compare(path+name, value, nothing{})
+		}
+	}
+	for name := range stored {
+		if _, has := wanted[name]; !has && !c.Ingested {
+			c.absent[path+name] = false
+		}
+	}
+}
+
+// compareFiltered compares arrays of different lengths, without the wanted elements that the filter leaves nothing of.
+func (c *comparison) compareFiltered(path string, wanted, stored []any) {
+	shown := slices.DeleteFunc(slices.Clone(wanted), func(item any) bool {
+		trial := comparison{Storage: c.Storage, absent: map[string]bool{}}
+		trial.compare(path, item, nothing{})
+		return len(trial.absent) == 0
+	})
+	if len(shown) == len(stored) {
+		c.compare(path, shown, stored)
+	} else {
+		c.absent[path] = stored == nil
+	}
+}
+
+// same allows for an engine that has parsed the document, and so has rounded each decimal to a double.
+func (c *comparison) same(wanted, stored any) bool {
+	if Same(wanted, stored) {
+		return true
+	}
+	a, isNumber := wanted.(json.Number)
+	b, alsoNumber := stored.(json.Number)
+	if !isNumber || !alsoNumber || !c.Ingested && !c.Hides() || !strings.ContainsAny(string(a), ".eE") {
+		return false
+	}
+	x, errA := a.Float64()
+	y, errB := b.Float64()
+	return errA == nil && errB == nil && x == y
+}
+
+// Decode reads JSON with every digit of its numbers. What is not JSON is given as text.
+func Decode(encoded []byte) (value any) {
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	if err := decoder.Decode(&value); err != nil {
+		return string(encoded)
+	}
+	return value
+}
+
+// Same compares decoded values, with every digit of their numbers, however they are spelled.
+func Same(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, Same)
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, Same)
+	case json.Number:
+		const precision = 512 // bits: more than any DECIMAL has
+		b, ok := b.(json.Number)
+		x, _, errA := big.ParseFloat(string(a), 10, precision, big.ToNearestEven)
+		y, _, errB := big.ParseFloat(string(b), 10, precision, big.ToNearestEven)
+		return ok && (a == b || errA == nil && errB == nil && x.Cmp(y) == 0)
+	}
+	return a == b
+}

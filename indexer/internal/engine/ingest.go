@@ -1,0 +1,32 @@
+package engine
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+)
+
+// Pipelines names the ingest pipelines that each write to the index passes.
+func (i *Index) Pipelines() []string {
+	names := []string{i.Setting("index.default_pipeline"), i.Setting("index.final_pipeline")}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" || name == "_none" })
+}
+
+// Pipeline gives an ingest pipeline's definition, or nil if there is none. It takes a privilege that is optional.
+func (c *Client) Pipeline(ctx context.Context, name string) (Object, error) {
+	var reply map[string]Object
+	err := c.call(ctx, http.MethodGet, "/_ingest/pipeline/"+url.PathEscape(name), nil, &reply)
+	if StatusOf(err) == http.StatusNotFound {
+		return nil, nil
+	}
+	return reply[name], err
+}
+
+// FromTemplates gives the settings and aliases that index templates would give a new index of that name. It gives an
+// empty index if the engine will not say, since that takes a privilege which is optional.
+func (c *Client) FromTemplates(ctx context.Context, name string) *Index {
+	var reply struct{ Template Index }
+	_ = c.call(ctx, http.MethodPost, "/_index_template/_simulate_index"+pathOf(name, "?flat_settings=true"), nil, &reply)
+	return &reply.Template
+}

@@ -1,0 +1,63 @@
+package spotcheck
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"tailrace/internal/pace"
+)
+
+const (
+	// A turn compares a second's worth of documents, within these bounds.
+	smallestTurn, largestTurn = 8, 200
+	// turnTimeout keeps an index that is far behind, where no difference can be proven, from holding up the others.
+	turnTimeout = 10 * time.Second
+)
+
+// Run gives the checks their turns, at rate documents a second for all of them together, until the context ends.
+// It tells failed of each turn or comparison that fails, by the check's position.
+func Run(ctx context.Context, checks []*Check, rate int, failed func(position int, err error)) {
+	var counting sync.WaitGroup
+	defer counting.Wait()
+	counts := make(chan int, len(checks)) // a full comparison takes long, so the turns go on beside it
+	defer close(counts)
+	counting.Go(func() {
+		for position := range counts {
+			if err := checks[position].index.Count(ctx); err != nil && ctx.Err() == nil {
+				failed(position, err)
+			}
+		}
+	})
+
+	size := min(max(rate, smallestTurn), largestTurn)
+	for position, spent := -1, size; pace.Sleep(ctx, time.Duration(spent)*time.Second/time.Duration(rate)) == nil; {
+		spent = size
+		next, ready := nextReady(checks, position)
+		if !ready {
+			continue
+		}
+		position = next
+		turning, cancel := context.WithTimeout(ctx, turnTimeout)
+		checked, count, err := checks[position].turn(turning, size)
+		if err != nil && turning.Err() == nil {
+			failed(position, err)
+		}
+		cancel()
+		// A turn has a fixed cost in requests, so a small index does not make the turns much more frequent.
+		spent = max(checked, size*3/4)
+		if count && len(counts) < cap(counts) {
+			counts <- position
+		}
+	}
+}
+
+func nextReady(checks []*Check, after int) (position int, found bool) {
+	for step := range checks {
+		position = (after + 1 + step) % len(checks)
+		if checks[position].index.Ready() {
+			return position, true
+		}
+	}
+	return 0, false
+}
