@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
+	"tailrace/binlog/internal/precondition"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/finding"
 	"tailrace/internal/schema"
@@ -22,7 +20,6 @@ type inspection struct {
 	finding.List
 	db   *Database
 	conn *wire.Conn
-	head wire.Head
 	seen map[schema.Name]bool
 }
 
@@ -32,8 +29,12 @@ func (d *Database) Check(ctx context.Context, tables []schema.Name) (findings []
 	err := d.pool.With(ctx, func(conn *wire.Conn) error {
 		i.conn = conn
 		i.Pass("version %s answers at %s", conn.Server.Variables["version"], d.settings.Address)
-		checkSettings(&i.List, conn.Server)
-		if err := errors.Join(i.checkGrants(ctx), i.checkReplica(ctx)); err != nil {
+		facts, err := d.readFacts(ctx, conn, tables)
+		if err != nil {
+			return err
+		}
+		checkPreconditions(&i.List, facts)
+		if err := i.checkDump(ctx, facts); err != nil {
 			return err
 		}
 		i.checkRetention(ctx)
@@ -49,17 +50,24 @@ func (i *inspection) addProblem(problem *ProblemError) {
 	i.Add(finding.Problem, problem.Fix, "%s", problem.Cause)
 }
 
-func checkSettings(found *finding.List, server wire.Server) {
-	if service := map[host]string{rds: "Amazon RDS", aurora: "Amazon Aurora", cloudSQL: "Google Cloud SQL"}[hostOf(server)]; service != "" {
+func checkPreconditions(found *finding.List, facts *precondition.Facts) {
+	server := facts.Server
+	services := map[precondition.Host]string{precondition.RDS: "Amazon RDS", precondition.Aurora: "Amazon Aurora", precondition.CloudSQL: "Google Cloud SQL"}
+	if service := services[precondition.HostOf(server)]; service != "" {
 		found.Pass("this is %s: the fixes for it follow its documentation, and have not been tested on it", service)
 	}
-	if problem := settingsProblem(server); problem != nil {
+	problems := facts.Problems()
+	for _, problem := range problems {
 		found.Add(finding.Problem, problem.Fix, "%s", problem.Cause)
-	} else {
+	}
+	if hiddenReason(problems) == "" {
 		found.Pass("the binlog is on, in ROW format")
 	}
+	for _, warning := range facts.Warnings() {
+		found.Add(finding.Warning, warning.Fix, "%s", warning.Cause)
+	}
 	if image := server.Variables["binlog_row_image"]; image != "FULL" && image != "" {
-		found.Add(finding.Warning, howToSet(server, "binlog_row_image", "'FULL'"),
+		found.Add(finding.Warning, precondition.HowToSet(server, "binlog_row_image", "'FULL'"),
 			"binlog_row_image is %s, so changed rows are read again by query, and a change of an embedded table may copy a whole index again", image)
 	}
 	if !server.HasGTIDs() {
@@ -67,62 +75,26 @@ func checkSettings(found *finding.List, server wire.Server) {
 	}
 }
 
-func isDenied(err error) bool {
-	return slices.Contains([]uint16{
-		mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR,
-		mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR,
-	}, wire.ErrorCode(err))
-}
-
-// checkGrants tries what each grant allows, which also holds for one that comes through a role.
-func (i *inspection) checkGrants(ctx context.Context) (err error) {
-	if i.head, err = i.conn.Head(ctx); isDenied(err) {
-		i.addProblem(missingGrant(ctx, i.conn, "REPLICATION CLIENT ON *.*"))
-	} else if err != nil && !errors.Is(err, wire.ErrNoBinlog) {
-		return err
-	}
-	headDenied := isDenied(err)
+// checkDump tries to read the binlog, which also tests a grant that comes through a role.
+func (i *inspection) checkDump(ctx context.Context, facts *precondition.Facts) error {
 	reader, err := i.db.dial(ctx)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	dump, err := reader.DumpFile(ctx, i.head.File, wire.FirstOffset, false)
+	dump, err := reader.DumpFile(ctx, facts.Head.File, wire.FirstOffset, false)
 	if err == nil {
 		_, err = dump.Next()
 	}
 	switch {
-	case isDenied(err):
+	case wire.IsDenied(err):
 		i.addProblem(missingGrant(ctx, i.conn, "REPLICATION SLAVE ON *.*"))
 	case err != nil && i.conn.Server.Variables["log_bin"] == "ON":
 		i.Add(finding.Problem, "connect to the server itself, not through a proxy", "the binlog cannot be read: %v", err)
-	case err == nil && !headDenied:
+	case err == nil && !facts.HeadDenied:
 		i.Pass("the user may read the binlog")
 	}
 	return nil
-}
-
-func (i *inspection) checkReplica(ctx context.Context) error {
-	server := i.conn.Server
-	replica, _, err := i.conn.ReplicaDelay(ctx)
-	if isDenied(err) {
-		if server.MariaDB && i.head.File != "" {
-			i.Add(finding.Warning, missingGrant(ctx, i.conn, "SLAVE MONITOR ON *.*").Fix, "the user cannot ask whether this server is a replica, or how late it is")
-		}
-		return nil
-	}
-	name := "log_replica_updates"
-	if server.Variables[name] == "" {
-		name = "log_slave_updates"
-	}
-	if replica && server.Variables[name] == "OFF" {
-		fix := "put " + name + " = ON into the server's option file, and restart it"
-		if hostOf(server) != selfHosted {
-			fix = "turn on the replica's own binlog (automated backups on RDS, --enable-bin-log on Cloud SQL), or point source.url at the primary"
-		}
-		i.Add(finding.Problem, fix, "this server is a replica with %s OFF, so its binlog lacks the changes that it replicates", name)
-	}
-	return err
 }
 
 func (i *inspection) checkRetention(ctx context.Context) {
@@ -132,7 +104,7 @@ func (i *inspection) checkRetention(ctx context.Context) {
 	}
 	var hours string
 	var err error
-	if host := hostOf(server); host == rds || host == aurora {
+	if host := precondition.HostOf(server); host == precondition.RDS || host == precondition.Aurora {
 		hours, err = i.conn.Value(ctx, "SELECT COALESCE(value, '') FROM mysql.rds_configuration WHERE name = 'binlog retention hours'")
 	}
 	judgeRetention(&i.List, server, hours, err == nil)
@@ -141,9 +113,9 @@ func (i *inspection) checkRetention(ctx context.Context) {
 // judgeRetention takes RDS's own setting as hours, which is empty by default.
 func judgeRetention(found *finding.List, server wire.Server, hours string, readable bool) {
 	const costs = "an outage of Tailrace that lasts longer copies every table again"
-	kept, fix := server.Retention(), howToSet(server, "binlog_expire_logs_seconds", "259200")
-	switch hostOf(server) {
-	case rds, aurora:
+	kept, fix := server.Retention(), precondition.HowToSet(server, "binlog_expire_logs_seconds", "259200")
+	switch precondition.HostOf(server) {
+	case precondition.RDS, precondition.Aurora:
 		fix = "CALL mysql.rds_set_configuration('binlog retention hours', 72);"
 		count, _ := strconv.Atoi(hours)
 		if !readable {
@@ -155,11 +127,11 @@ func judgeRetention(found *finding.List, server wire.Server, hours string, reada
 			return
 		}
 		kept = time.Duration(count) * time.Hour
-	case cloudSQL:
+	case precondition.CloudSQL:
 		found.Add(finding.Warning, "gcloud sql instances patch NAME --retained-transaction-log-days=3; where the logs go to Cloud Storage, "+fix,
 			"Cloud SQL's own settings decide how long the binlog is kept, and SQL does not show them: %s", costs)
 		return
-	case selfHosted:
+	case precondition.SelfHosted:
 	}
 	switch {
 	case kept == 0:
@@ -202,13 +174,8 @@ func (i *inspection) checkTable(ctx context.Context, name schema.Name, role stri
 		return nil
 	}
 	i.seen[name] = true
-	if only := i.head.Only; only != "" && !slices.Contains(strings.Split(only, ","), name.Database) ||
-		only == "" && slices.Contains(strings.Split(i.head.NeverLogged, ","), name.Database) {
-		i.Add(finding.Problem, "remove binlog_do_db and binlog_ignore_db from the server's settings, and restart it",
-			"MySQL leaves the database %q out of its binlog", name.Database)
-	}
 	err := i.conn.Exec(ctx, "SELECT * FROM "+name.SQL()+" LIMIT 0")
-	if isDenied(err) {
+	if wire.IsDenied(err) {
 		problem := missingGrant(ctx, i.conn, "SELECT ON "+name.SQL())
 		problem.Cause += cmp.Or(role, ", or that table does not exist")
 		i.addProblem(problem)

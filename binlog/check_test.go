@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"tailrace/binlog/internal/precondition"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/finding"
 )
@@ -37,7 +38,7 @@ func TestHostedServersGetTheirOwnFixes(t *testing.T) {
 		onCloudSQL + "binlog_row_image=MINIMAL": "database flag binlog_row_image to FULL",
 	} {
 		var found finding.List
-		checkSettings(&found, serverWith(variables))
+		checkPreconditions(&found, &precondition.Facts{Server: serverWith(variables)})
 		said, hosted := fmt.Sprint(found.Findings), strings.Contains(variables, " ")
 		if !strings.Contains(said, want) || strings.Contains(said, "have not been tested") != hosted {
 			t.Errorf("%s: %s\nwant %q", variables, said, want)

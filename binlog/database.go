@@ -2,16 +2,12 @@ package binlog
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
-
-	"go.uber.org/zap"
 
 	"tailrace/binlog/internal/catalog"
 	"tailrace/binlog/internal/value"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/config"
-	"tailrace/internal/pace"
 	"tailrace/internal/schema"
 )
 
@@ -59,22 +55,6 @@ func (d *Database) Server() schema.Server {
 
 // Close ends the connections.
 func (d *Database) Close() { d.pool.Drop() }
-
-// Await waits until the server answers, and refuses one that waiting would not make fit.
-func (d *Database) Await(ctx context.Context, logger *zap.Logger) error {
-	var unfit error
-	err := pace.Retry(ctx, func() error {
-		err := d.pool.With(ctx, func(conn *wire.Conn) error {
-			_, err := d.requireFit(ctx, conn)
-			return err
-		})
-		if _, ok := errors.AsType[*ProblemError](err); ok {
-			unfit, err = err, nil
-		}
-		return err
-	}, func(err error) { logger.Warn("waiting for MySQL", zap.Error(err)) })
-	return errors.Join(err, unfit)
-}
 
 // List gives the names of a database's tables.
 func (d *Database) List(ctx context.Context, database string) (names []schema.Name, err error) {

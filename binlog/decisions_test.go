@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"tailrace/binlog/internal/precondition"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/schema"
 )
@@ -116,6 +117,23 @@ func TestAStalledStreamKeepsFewSamplesAndPassesNoneEarly(t *testing.T) {
 	}
 }
 
+func TestSampleWaitsForTheInspectionBeforeIt(t *testing.T) {
+	var p progress
+	head := wire.Place{Server: "a", File: "binlog.1", Offset: 10}
+	p.connected(func(error) {}, head, true)
+	p.advance(head, false)
+	first, _ := p.record(head, head, time.Now())
+	p.awaitInspection(false)
+	second, _ := p.record(head, head, time.Now())
+	if second == first || p.passed != first {
+		t.Errorf("the tickets are %d and %d, and %d has passed", first, second, p.passed)
+	}
+	p.awaitInspection(true) // further requests must not starve it
+	if p.inspected(1); p.passed != second {
+		t.Errorf("ticket %d has passed, want %d", p.passed, second)
+	}
+}
+
 func TestFixesFollowTheHost(t *testing.T) {
 	for want, variables := range map[string]map[string]string{
 		"SET PERSIST binlog_format = 'ROW'": {},
@@ -124,8 +142,9 @@ func TestFixesFollowTheHost(t *testing.T) {
 		"database flag":                     {"version": "8.0.31-google"},
 	} {
 		variables["log_bin"], variables["binlog_format"] = "ON", "MIXED"
-		if problem := settingsProblem(wire.Server{Variables: variables}); problem == nil || !strings.Contains(problem.Fix, want) {
-			t.Errorf("%v gives %v", variables, problem)
+		facts := precondition.Facts{Server: wire.Server{Variables: variables}}
+		if problems := facts.Problems(); len(problems) != 1 || !strings.Contains(problems[0].Fix, want) {
+			t.Errorf("%v gives %v", variables, problems)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/go-mysql-org/go-mysql/replication"
@@ -14,6 +15,7 @@ import (
 // A reader is what the stream remembers between events.
 type reader struct {
 	server   wire.Server
+	serverID uint32 // as the server's own events carry it
 	sessions int
 	received uint64
 	at       wire.Place // after the last event
@@ -49,6 +51,8 @@ type transaction struct {
 func (r *reader) reset(server wire.Server) {
 	r.server, r.at, r.skipTo = server, wire.Place{Server: server.ID}, wire.Place{}
 	r.transaction, r.bindings, r.midEvent = transaction{}, map[uint64]*binding{}, false
+	serverID, _ := strconv.ParseUint(server.Variables["server_id"], 10, 32)
+	r.serverID = uint32(serverID)
 	r.sessions++
 	r.opened.Store(0)
 }

@@ -6,14 +6,18 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+	"go.uber.org/zap"
 
+	"tailrace/binlog/internal/precondition"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/config"
+	"tailrace/internal/pace"
 	"tailrace/internal/schema"
+	"tailrace/internal/stored"
+	"tailrace/queue"
 )
 
 // A ProblemError is something about the server that its operator has to change.
@@ -36,7 +40,7 @@ func explainSignIn(err error, settings config.Source) error {
 			Cause: cause,
 			Fix: fmt.Sprintf("correct the user and password in source.url (and source.tls, if the account requires it), or run: "+
 				"CREATE USER %[1]s@'%%' IDENTIFIED BY '...'; GRANT SELECT ON %[2]s.* TO %[1]s@'%%'; "+
-				"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s@'%%';", quoteText(settings.User), schema.Quote(cmp.Or(settings.Database, "DATABASE"))),
+				"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s@'%%';", wire.QuoteText(settings.User), schema.Quote(cmp.Or(settings.Database, "DATABASE"))),
 		}
 	case errSecureTransportRequired:
 		return &ProblemError{"MySQL accepts only TLS connections", "set source.tls, with `ca` if a private authority signed its certificate"}
@@ -47,91 +51,113 @@ func explainSignIn(err error, settings config.Source) error {
 	return err
 }
 
-func quoteText(text string) string {
-	return "'" + strings.NewReplacer("'", "''", `\`, `\\`).Replace(text) + "'"
-}
-
-// requireFit gives the head of a server whose binlog can be followed, or the first Problem.
-func (d *Database) requireFit(ctx context.Context, conn *wire.Conn) (wire.Head, error) {
-	if problem := settingsProblem(conn.Server); problem != nil {
-		return wire.Head{}, problem
-	}
-	head, err := conn.Head(ctx)
-	if wire.ErrorCode(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR {
-		return head, missingGrant(ctx, conn, "REPLICATION CLIENT ON *.*")
-	} else if err != nil {
-		return head, err
-	}
-	database := d.settings.Database
-	if database != "" && (head.Only != "" && !slices.Contains(strings.Split(head.Only, ","), database) ||
-		slices.Contains(strings.Split(head.NeverLogged, ","), database)) {
-		return head, &ProblemError{
-			fmt.Sprintf("MySQL leaves the database %q out of its binlog", database),
-			"remove binlog_do_db and binlog_ignore_db from the server's settings, and restart it",
-		}
-	}
-	return head, nil
+func refusal(problem precondition.Problem) *ProblemError {
+	return &ProblemError{problem.Cause, problem.Fix}
 }
 
 func missingGrant(ctx context.Context, conn *wire.Conn, grant string) *ProblemError {
-	account, _ := conn.Value(ctx, "SELECT CURRENT_USER()") // the message is of use without it
-	at := max(0, strings.LastIndex(account, "@"))
-	account = quoteText(account[:at]) + "@" + quoteText(strings.TrimPrefix(account[at:], "@"))
-	return &ProblemError{fmt.Sprintf("the user %s lacks %s", account, grant), fmt.Sprintf("GRANT %s TO %s;", grant, account)}
+	account, _ := conn.Account(ctx) // the message is of use without it
+	return refusal(precondition.MissingGrant(account, grant))
 }
 
-// A host is who runs the server, which decides how its settings are changed.
-type host int
-
-const (
-	selfHosted host = iota
-	rds
-	aurora
-	cloudSQL
-)
-
-func hostOf(server wire.Server) host {
-	switch {
-	case server.Variables["aurora_version"] != "":
-		return aurora
-	case strings.HasPrefix(server.Variables["basedir"], "/rdsdbbin/"):
-		return rds
-	case strings.Contains(server.Variables["version"], "-google") || server.Variables["cloudsql_iam_authentication"] != "":
-		return cloudSQL
+// readFacts reads what the preconditions need, for a process that does not follow these tables yet.
+func (d *Database) readFacts(ctx context.Context, conn *wire.Conn, patterns []schema.Name) (*precondition.Facts, error) {
+	server, err := conn.Describe(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return selfHosted
+	facts, err := precondition.Read(ctx, conn, server)
+	if err != nil {
+		return nil, err
+	}
+	facts.TakesWrites = facts.LastTransactionIsOwn
+	if facts.Head.Filtered() || len(facts.Channels) > 0 { // only filters make the tables matter
+		facts.Tables, err = d.withParents(ctx, conn, patterns)
+	}
+	return facts, err
 }
 
-func settingsProblem(server wire.Server) *ProblemError {
-	if server.Variables["log_bin"] != "ON" {
-		return &ProblemError{"MySQL's binary log is off (log_bin is OFF)", map[host]string{
-			selfHosted: "start the server with --log-bin=binlog --binlog-format=ROW --server-id=1, and without --skip-log-bin",
-			rds:        "turn on automated backups: aws rds modify-db-instance --db-instance-identifier NAME --backup-retention-period 1",
-			aurora:     "set binlog_format to ROW in the DB cluster parameter group, and reboot the writer",
-			cloudSQL:   "turn on point-in-time recovery: gcloud sql instances patch NAME --enable-bin-log",
-		}[hostOf(server)]}
+// withParents adds to tables and patterns the tables that match, and all whose changes cascade into those.
+func (d *Database) withParents(ctx context.Context, conn *wire.Conn, patterns []schema.Name) ([]schema.Name, error) {
+	var names []schema.Name
+	for _, pattern := range patterns {
+		names = union(names, []schema.Name{fold(conn.Server, pattern)})
 	}
-	if format := server.Variables["binlog_format"]; format != "ROW" && format != "" {
-		return &ProblemError{fmt.Sprintf("MySQL's binlog_format is %s, not ROW", format), howToSet(server, "binlog_format", "'ROW'")}
+	for i := 0; i < len(names); i++ {
+		if names[i].IsPattern() {
+			matching, err := expand(ctx, conn, names[i])
+			if err != nil {
+				return nil, err
+			}
+			names = union(names, matching)
+			continue
+		}
+		table, err := d.load(ctx, conn, names[i])
+		if err != nil && wire.ErrorCode(err) == 0 { // the table's rule explains an error that the server sends
+			return nil, err
+		}
+		names = union(names, cascadingParents(table))
 	}
-	return nil
+	return names, nil
 }
 
-func howToSet(server wire.Server, variable, to string) string {
-	if hostOf(server) != selfHosted {
-		to = strings.Trim(to, "'")
+// Await is AwaitFit for the database of the source's URL, and without stored state.
+func (d *Database) Await(ctx context.Context, logger *zap.Logger) error {
+	var tables []schema.Name
+	if d.settings.Database != "" {
+		tables = []schema.Name{{Database: d.settings.Database, Table: "*"}}
 	}
-	switch hostOf(server) {
-	case rds:
-		return fmt.Sprintf("set %s to %s in the instance's DB parameter group", variable, to)
-	case aurora:
-		return fmt.Sprintf("set %s to %s in the DB cluster parameter group, and reboot the writer", variable, to)
-	case cloudSQL:
-		return fmt.Sprintf("set the database flag %s to %s (gcloud sql instances patch NAME --database-flags, which replaces the whole list)", variable, to)
-	case selfHosted:
+	_, err := d.awaitPreconditions(ctx, tables, "", logger)
+	return err
+}
+
+// AwaitFit waits until the server answers, and refuses with a *ProblemError one from which these tables and patterns
+// cannot be followed. If changes bypass its binlog, that is noted in the log's state, and the next Source heals them.
+func (d *Database) AwaitFit(ctx context.Context, log queue.Queue, tables []schema.Name, logger *zap.Logger) error {
+	setup, err := loadSetup(ctx, log)
+	if err != nil {
+		return err
 	}
-	if server.MariaDB {
-		return fmt.Sprintf("SET GLOBAL %s = %s; and put the same into the server's option file", variable, to)
+	problems, refused := d.awaitPreconditions(ctx, tables, setup.Promoted, logger)
+	setup.Compare = hiddenReason(problems)
+	if setup.Compare == "" {
+		return refused
 	}
-	return fmt.Sprintf("SET PERSIST %s = %s;", variable, to)
+	if err := stored.Put(ctx, log, setupKey, setup); err != nil {
+		return errors.Join(refused, err)
+	}
+	return errors.Join(refused, log.Commit(ctx))
+}
+
+// awaitPreconditions gives all that fail, and as its error the first that only an operator can mend.
+// promoted is the id of a server that is known to be a replica no longer.
+func (d *Database) awaitPreconditions(ctx context.Context, tables []schema.Name, promoted string, logger *zap.Logger) ([]precondition.Problem, error) {
+	var facts *precondition.Facts
+	var denied error
+	err := pace.Retry(ctx, func() error {
+		err := d.pool.With(ctx, func(conn *wire.Conn) (err error) {
+			facts, err = d.readFacts(ctx, conn, tables)
+			return err
+		})
+		if _, ok := errors.AsType[*ProblemError](err); ok {
+			denied, err = err, nil
+		}
+		return err
+	}, func(err error) { logger.Warn("waiting for MySQL", zap.Error(err)) })
+	if err != nil || denied != nil {
+		return nil, cmp.Or(err, denied)
+	}
+	facts.TakesWrites = facts.TakesWrites || promoted == facts.Server.ID
+	problems := facts.Problems()
+	for _, problem := range problems {
+		if !problem.MayPass {
+			return problems, refusal(problem)
+		}
+	}
+	if facts.Head.Filtered() || facts.Receiving() { // on any other server there is nothing to warn of yet
+		for _, warning := range facts.Warnings() {
+			logger.Warn(refusal(warning).Error())
+		}
+	}
+	return problems, nil
 }

@@ -35,12 +35,17 @@ type progress struct {
 	pending  []sample
 	passed   uint64
 	caughtUp time.Time // when the last head that the stream has passed was sampled
+
+	// wanted numbers the requests for an inspection of the tables, and done is the last one that has been met.
+	wanted, done uint64
 }
 
 type sample struct {
 	ticket uint64
 	head   wire.Place
 	at     time.Time
+	// inspection is the request that must have been met before the sample passes.
+	inspection uint64
 }
 
 type waiter struct {
@@ -89,10 +94,43 @@ func (p *progress) advance(at wire.Place, held bool) {
 }
 
 func (p *progress) passSamples() {
-	for p.cut != nil && !p.held && len(p.pending) > 0 && !p.at.Before(p.pending[0].head) {
+	for p.cut != nil && !p.held && len(p.pending) > 0 && !p.at.Before(p.pending[0].head) && p.pending[0].inspection <= p.done {
 		p.passed, p.caughtUp = p.pending[0].ticket, p.pending[0].at
 		p.pending = p.pending[1:]
 	}
+}
+
+// awaitInspection holds later samples back until the next inspection has ended. If the stream itself has met the cause,
+// the pending samples may include it, and are held back too. One that is held already is not held for longer.
+func (p *progress) awaitInspection(pendingToo bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.wanted++
+	for i := range p.pending {
+		if pendingToo && p.pending[i].inspection <= p.done {
+			p.pending[i].inspection = p.wanted
+		}
+	}
+}
+
+func (p *progress) inspectionsWanted() uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.wanted
+}
+
+func (p *progress) inspected(request uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.done = request
+	p.passSamples()
+}
+
+// noteServer is requireServer for a caller that does not hold the lock.
+func (p *progress) noteServer(id string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.requireServer(id)
 }
 
 // place is where the stream stands, for a later call of record.
@@ -114,13 +152,13 @@ func (p *progress) record(head, before wire.Place, askedAt time.Time) (uint64, e
 		return 0, errHeadFell
 	}
 	// A ticket repeats only if it still stands for all that is owed, which a definition being read would add to.
-	if head == p.newest.head && (len(p.pending) > 0 || p.cut != nil && !p.held) {
+	if head == p.newest.head && p.newest.inspection == p.wanted && (len(p.pending) > 0 || p.cut != nil && !p.held) {
 		if len(p.pending) == 0 {
 			p.caughtUp = askedAt
 		}
 		return p.newest.ticket, nil
 	}
-	p.newest = sample{p.newest.ticket + 1, head, askedAt}
+	p.newest = sample{p.newest.ticket + 1, head, askedAt, p.wanted}
 	if len(p.pending) == maxSamples { // a dropped ticket passes with the next, which is late and never early
 		for i := range maxSamples / 2 {
 			p.pending[i] = p.pending[2*i]

@@ -65,6 +65,8 @@ func (s *Source) applyRowsEvent(ctx context.Context, event *wire.Event) error {
 	}
 	if t != nil && !slices.Contains(r.transaction.wrote, t) {
 		r.transaction.wrote = append(r.transaction.wrote, t)
+		s.noteTableID(t, id)
+		s.setup.noteWrite(event.ServerID == r.serverID)
 	}
 	r.transaction.events++
 	if r.transaction.events <= s.writer.position.Events {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"tailrace/binlog/internal/precondition"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/pace"
 )
@@ -27,7 +28,7 @@ const (
 type Sample struct {
 	// Ticket never falls, and repeats while the server is idle.
 	Ticket uint64
-	// Replica is set when the server itself replicates. Behind is then its own delay, or negative when it cannot tell.
+	// Replica is set when the server itself replicates. Behind is then its own delay, which is never 0.
 	Replica bool
 	Behind  time.Duration
 }
@@ -51,7 +52,6 @@ type sampler struct {
 	claimed      *wire.Conn
 	refusedSince time.Time
 	askedAt      time.Time
-	replica      bool
 	retention    time.Duration
 	fileSizes    map[string]uint64
 }
@@ -111,7 +111,8 @@ func (m *sampler) claim(ctx context.Context, conn *wire.Conn) error {
 	return err
 }
 
-// Sample notes where the binlog ends now. Status tells when the stream has passed that.
+// Sample notes where the binlog ends now. Status tells when the stream has passed that. The error is a *ProblemError
+// while the server answers but cannot be followed, as when it is a replica that has stopped.
 func (s *Source) Sample(ctx context.Context) (sample Sample, err error) {
 	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
@@ -119,15 +120,7 @@ func (s *Source) Sample(ctx context.Context) (sample Sample, err error) {
 		if err := s.sampler.claim(ctx, conn); err != nil {
 			return err
 		}
-		before, askedAt := s.progress.place(), time.Now()
-		head, err := conn.Head(ctx)
-		if err != nil {
-			return err
-		}
-		if sample.Ticket, err = s.progress.record(head.Place, before, askedAt); err != nil {
-			return err
-		}
-		sample.Replica, sample.Behind, err = s.sampler.askSlowFacts(ctx, conn, head.File != before.File)
+		sample, err = s.takeSample(ctx, conn)
 		return err
 	})
 	switch {
@@ -141,16 +134,32 @@ func (s *Source) Sample(ctx context.Context) (sample Sample, err error) {
 	return sample, err
 }
 
-func (m *sampler) askSlowFacts(ctx context.Context, conn *wire.Conn, filesBehind bool) (replica bool, delay time.Duration, err error) {
-	due := time.Since(m.askedAt) >= slowFactsEvery
-	if !due && !m.replica {
-		return false, 0, nil
+func (s *Source) takeSample(ctx context.Context, conn *wire.Conn) (Sample, error) {
+	before, askedAt := s.progress.place(), time.Now()
+	facts, problems, err := s.setup.test(ctx, conn)
+	if err != nil {
+		return Sample{}, err
 	}
-	if m.replica, delay, err = conn.ReplicaDelay(ctx); wire.ErrorCode(err) != 0 {
-		err = nil // MariaDB wants one more grant for it
+	if len(problems) > 0 {
+		if err := s.progress.noteServer(conn.Server.ID); errors.Is(err, errOtherServer) {
+			return Sample{}, err
+		}
+		return Sample{}, refusal(problems[0])
 	}
-	if !due || err != nil {
-		return m.replica, delay, err
+	if err := s.healMissed(ctx, conn, facts.Head.Filtered()); err != nil {
+		return Sample{}, err
+	}
+	ticket, err := s.progress.record(facts.Head.Place, before, askedAt)
+	if err != nil {
+		return Sample{}, err
+	}
+	sample := Sample{Ticket: ticket, Replica: facts.IsReplica(), Behind: s.setup.replicaDelay(askedAt, facts)}
+	return sample, s.sampler.askSlowFacts(ctx, conn, facts.Head.File != before.File)
+}
+
+func (m *sampler) askSlowFacts(ctx context.Context, conn *wire.Conn, filesBehind bool) (err error) {
+	if time.Since(m.askedAt) < slowFactsEvery {
+		return nil
 	}
 	kept, sizes := retention(ctx, conn), map[string]uint64{}
 	if filesBehind {
@@ -162,12 +171,12 @@ func (m *sampler) askSlowFacts(ctx context.Context, conn *wire.Conn, filesBehind
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.askedAt, m.retention, m.fileSizes = time.Now(), max(kept, 0), sizes
-	return m.replica, delay, err
+	return err
 }
 
 // retention is how long the server keeps its binlog: 0 for ever, and negative when it does not say.
 func retention(ctx context.Context, conn *wire.Conn) time.Duration {
-	if host := hostOf(conn.Server); host != rds && host != aurora {
+	if host := precondition.HostOf(conn.Server); host != precondition.RDS && host != precondition.Aurora {
 		return conn.Server.Retention()
 	}
 	text, err := conn.Value(ctx, "SELECT value FROM mysql.rds_configuration WHERE name = 'binlog retention hours'")

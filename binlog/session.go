@@ -59,7 +59,7 @@ func (s *Source) session(ctx context.Context, gap **gapError) error {
 	defer cut(nil)
 	context.AfterFunc(connection, conn.Close)
 
-	head, err := s.db.requireFit(ctx, conn)
+	head, err := s.requireCompleteBinlog(ctx, conn)
 	if err != nil {
 		return err
 	}
@@ -83,6 +83,21 @@ func (s *Source) session(ctx context.Context, gap **gapError) error {
 		return context.Cause(connection)
 	}
 	return err
+}
+
+// requireCompleteBinlog gives the head of a server whose binlog has every change. A problem that only delays changes does
+// not keep the stream from following: the samples report it, and the stream may find that a replica has been promoted.
+func (s *Source) requireCompleteBinlog(ctx context.Context, conn *wire.Conn) (wire.Head, error) {
+	facts, problems, err := s.setup.test(ctx, conn)
+	if err != nil {
+		return wire.Head{}, err
+	}
+	for _, problem := range problems {
+		if problem.Hides && !problem.MayPass || facts.HeadDenied {
+			return wire.Head{}, refusal(problem)
+		}
+	}
+	return facts.Head, nil
 }
 
 func (s *Source) startDump(ctx context.Context, conn *wire.Conn, head wire.Head, born uint32, gap **gapError, cut context.CancelCauseFunc) (*wire.Dump, error) {
@@ -118,6 +133,10 @@ func (s *Source) startDump(ctx context.Context, conn *wire.Conn, head wire.Head,
 	for _, f := range s.feeds {
 		f.spoilWatches()
 	}
+	for _, t := range s.tables.byName { // a server that has restarted gives the same ids to other tables
+		t.signs.id = 0
+	}
+	s.requestInspection(allTables)
 	s.progress.connected(cut, head.Place, continues)
 	s.logger.Info("following the binlog", zap.Stringer("from", w.position.Place), zap.Bool("by_gtid", conn.Server.HasGTIDs()),
 		zap.String("server", conn.Server.Variables["version"]))
@@ -134,7 +153,7 @@ func (s *Source) startDump(ctx context.Context, conn *wire.Conn, head wire.Head,
 // restartAt moves the position to the head, after owing the copies that make up for what is skipped.
 func (s *Source) restartAt(ctx context.Context, conn *wire.Conn, head wire.Head, born uint32, gap *gapError) (err error) {
 	if conn.Server.MariaDB {
-		head.Executed, err = conn.Value(ctx, fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, %d)", quoteText(head.File), head.Offset))
+		head.Executed, err = conn.Value(ctx, fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, %d)", wire.QuoteText(head.File), head.Offset))
 		if err != nil {
 			return err
 		}

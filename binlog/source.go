@@ -51,9 +51,11 @@ type Source struct {
 	tables tables
 	reader reader
 
-	progress progress
-	sampler  sampler
-	mirrors  mirrors
+	progress  progress
+	sampler   sampler
+	setup     setupWatch
+	inspector inspector
+	mirrors   mirrors
 
 	copyRate             *rate.Limiter
 	copyPages, workPages pace.Slots // bound the pages in memory
@@ -85,6 +87,7 @@ func Open(ctx context.Context, options Options) (*Source, error) {
 		copyPages: make(pace.Slots, options.Database.pool.Size()+1),
 		workPages: make(pace.Slots, options.Database.pool.Size()+1),
 		copyRate:  rate.NewLimiter(rate.Inf, 0),
+		inspector: inspector{wake: make(chan struct{}, 1)},
 		fatal:     make(chan error, 1),
 	}
 	if perSecond := s.db.settings.CopyRate; perSecond > 0 {
@@ -100,7 +103,7 @@ func Open(ctx context.Context, options Options) (*Source, error) {
 		}
 		s.feeds = append(s.feeds, &feed{Feed: spec, plans: make([][]*plan, len(spec.Taps)), rereading: make(pace.Slots, 1), large: map[string]uint64{}})
 	}
-	for _, step := range []func(context.Context) error{s.openTopics, s.loadPosition, s.loadPrepared, s.loadLarge, s.loadMirrors, s.loadTables} {
+	for _, step := range []func(context.Context) error{s.openTopics, s.loadPosition, s.openSetup, s.loadPrepared, s.loadLarge, s.loadMirrors, s.loadTables} {
 		if err := step(ctx); err != nil {
 			s.sampler.pool.Drop()
 			return nil, err
@@ -162,6 +165,7 @@ func (s *Source) Run(ctx context.Context) error {
 	}
 	group.Go(func() error { return s.stream(running) })
 	group.Go(func() error { return s.settleTables(running) })
+	group.Go(func() error { return s.inspectTables(running) })
 	group.Go(func() error { return s.consumeWork(running) })
 	group.Go(func() error { return s.forgetLarge(running) })
 	group.Go(func() error {

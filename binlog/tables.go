@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,6 +41,7 @@ type table struct {
 	taps       []tapOf
 	plans      []*plan
 	triggers   []*trigger
+	signs      tableSigns
 }
 
 type tapOf struct {
@@ -237,8 +239,21 @@ func (s *Source) takeHeld(d *doubt) []heldRows {
 	return held
 }
 
+// publishNames tells the preconditions, which are tested without the turn, what the stream follows.
+func (s *Source) publishNames() {
+	names := slices.Collect(maps.Keys(s.tables.byName))
+	for _, f := range s.feeds {
+		if f.Taps[0].Table.IsPattern() {
+			names = append(names, f.Taps[0].Table)
+		}
+	}
+	slices.SortFunc(names, func(a, b schema.Name) int { return strings.Compare(a.String(), b.String()) })
+	s.setup.tables.Store(&names)
+}
+
 // replan brings every plan and trigger in line with the definitions.
 func (s *Source) replan() {
+	s.publishNames()
 	for _, f := range s.feeds {
 		f.plans, f.problem = make([][]*plan, len(f.Taps)), nil
 	}

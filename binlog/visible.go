@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tailrace/binlog/internal/precondition"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/pace"
 )
@@ -58,10 +59,7 @@ func (s *Source) awaitVisible(ctx context.Context, conn *wire.Conn, p point) err
 		visible = func() (bool, error) { return hasExecuted(ctx, conn, p.gtids) }
 	}
 	return pace.Poll(ctx, func() (bool, error) {
-		s.progress.mu.Lock()
-		err := s.progress.requireServer(conn.Server.ID)
-		s.progress.mu.Unlock()
-		if err != nil {
+		if err := s.progress.noteServer(conn.Server.ID); err != nil {
 			return false, err
 		}
 		if p.server != conn.Server.ID || p.transactions > s.reader.opened.Load() {
@@ -72,7 +70,7 @@ func (s *Source) awaitVisible(ctx context.Context, conn *wire.Conn, p point) err
 }
 
 func hasExecuted(ctx context.Context, conn *wire.Conn, gtids string) (bool, error) {
-	contained, err := conn.Value(ctx, fmt.Sprintf("SELECT GTID_SUBSET(%s, @@global.gtid_executed)", quoteText(gtids)))
+	contained, err := conn.Value(ctx, fmt.Sprintf("SELECT GTID_SUBSET(%s, @@global.gtid_executed)", wire.QuoteText(gtids)))
 	return contained == "1", err
 }
 
@@ -99,7 +97,7 @@ func (s *Source) hasCommitted(ctx context.Context, conn *wire.Conn, transactions
 	}
 	ongoing, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		return false, &ProblemError{"this server has no GTIDs and does not count its ongoing commits", howToSet(conn.Server, "gtid_mode", "ON")}
+		return false, &ProblemError{"this server has no GTIDs and does not count its ongoing commits", precondition.HowToSet(conn.Server, "gtid_mode", "ON")}
 	}
 	if conn.Server.Variables["gtid_mode"] != "OFF" { // on the way to GTIDs, some transactions have one
 		owned, err := conn.Value(ctx, "SELECT @@global.gtid_owned")

@@ -19,6 +19,7 @@ type MySQLOptions struct {
 	FullMetadata bool          // binlog_row_metadata=FULL
 	SemiSync     bool          // make semi-synchronous replication available; SetSemiSync turns it on
 	NoBinlog     bool          // turn the binlog off
+	Native       bool          // never in a container, as for servers that must reach each other on loopback
 	TLS          *Certificates // serve TLS with these, and trust their CA for clients
 	Flags        []string      // more arguments for the server
 }
@@ -27,6 +28,7 @@ type mysqlLaunch struct {
 	box     *sandbox
 	docker  string // the container helper, or ""
 	command func() *exec.Cmd
+	extra   []string // the flags of the last RestartWith
 }
 
 // StartMySQL starts a server with no data. It runs until Close, or until this process ends.
@@ -42,6 +44,9 @@ func StartMySQL(options MySQLOptions) (*MySQLServer, error) {
 	docker, err := dockerFor(chosen.image)
 	if err != nil {
 		return nil, err
+	}
+	if options.Native {
+		docker = ""
 	}
 	box, err := newSandbox()
 	if err != nil {
@@ -172,7 +177,11 @@ func (n nativeSource) newDataDir(chosen release, dir string) error {
 	return os.CopyFS(dir, os.DirFS(template))
 }
 
-func (s *MySQLServer) start() error { return s.launch.box.start(s.launch.command(), s.identify) }
+func (s *MySQLServer) start() error {
+	command := s.launch.command()
+	command.Args = append(command.Args, s.launch.extra...)
+	return s.launch.box.start(command, s.identify)
+}
 
 // Stop shuts a private server down and keeps its data.
 func (s *MySQLServer) Stop() { s.launch.box.stop(syscall.SIGTERM) }
@@ -188,6 +197,13 @@ func (s *MySQLServer) Restart(t testing.TB) {
 	t.Helper()
 	s.Stop()
 	s.Start(t)
+}
+
+// RestartWith is Restart with flags that override the server's first ones, until the next call.
+func (s *MySQLServer) RestartWith(t testing.TB, flags ...string) {
+	t.Helper()
+	s.launch.extra = flags
+	s.Restart(t)
 }
 
 // Close ends a server that StartMySQL started, and removes its data.

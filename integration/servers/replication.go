@@ -45,6 +45,50 @@ func (s *MySQLServer) Promote(t testing.TB) {
 	s.Exec(t, "STOP REPLICA; RESET REPLICA ALL")
 }
 
+// DelayReplication makes a replica apply each transaction that long after its commit.
+func (s *MySQLServer) DelayReplication(t testing.TB, delay time.Duration) {
+	t.Helper()
+	change := "CHANGE REPLICATION SOURCE TO SOURCE_DELAY"
+	if s.IsMariaDB() {
+		change = "CHANGE MASTER TO MASTER_DELAY"
+	}
+	s.Exec(t, fmt.Sprintf("STOP REPLICA; %s = %.0f; START REPLICA", change, delay.Seconds()))
+}
+
+// FilterReplication makes a replica leave out the tables that match a pattern such as "shop.%", or with "" none.
+func (s *MySQLServer) FilterReplication(t testing.TB, ignored string) {
+	t.Helper()
+	change := "CHANGE REPLICATION FILTER REPLICATE_WILD_IGNORE_TABLE = ('" + ignored + "')"
+	if s.IsMariaDB() {
+		change = "SET GLOBAL replicate_wild_ignore_table = '" + ignored + "'"
+	}
+	s.Exec(t, "STOP REPLICA; "+strings.Replace(change, "('')", "()", 1)+"; START REPLICA")
+}
+
+// StartGroup makes new servers, started with GroupOptions, members of one Group Replication. The first is the primary.
+func StartGroup(t testing.TB, members ...*MySQLServer) {
+	t.Helper()
+	var seed string
+	for i, member := range members {
+		addr, err := FreeAddr()
+		must(t, err)
+		if i == 0 {
+			seed = addr
+		}
+		member.Exec(t, fmt.Sprintf(`SET GLOBAL group_replication_group_name = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa',
+			GLOBAL group_replication_local_address = '%s', GLOBAL group_replication_group_seeds = '%s', GLOBAL group_replication_bootstrap_group = %t;
+			START GROUP_REPLICATION USER = 'root'; SET GLOBAL group_replication_bootstrap_group = OFF`, addr, seed, i == 0))
+	}
+}
+
+// GroupOptions start a MySQL for StartGroup.
+func GroupOptions() MySQLOptions {
+	return MySQLOptions{Source: "mysql-8.4", GTID: true, Native: true, Flags: []string{
+		"--plugin-load-add=group_replication.so", "--group-replication-start-on-boot=OFF", "--group-replication-recovery-get-public-key=ON",
+		"--group-replication-ip-allowlist=127.0.0.1", "--report-host=127.0.0.1", "--performance-schema=ON",
+	}}
+}
+
 // ResetBinlog deletes every binlog and starts again from the first file and GTID.
 func (s *MySQLServer) ResetBinlog(t testing.TB) {
 	t.Helper()

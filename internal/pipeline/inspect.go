@@ -24,15 +24,9 @@ func Check(ctx context.Context, settings *config.Config, tell func([]finding.Fin
 	database := binlog.Connect(settings.Source)
 	defer database.Close()
 
-	rules, tables := settings.Indexes, []schema.Name(nil)
-	for _, rule := range rules {
-		tables = append(tables, tablesOf(rule.Shape, rule.Database)...)
-	}
-	if settings.Discover != nil {
-		tables = wantedTables(settings)
-	}
+	rules := settings.Indexes
 	var db schema.Database
-	found, usable := database.Check(ctx, tables)
+	found, usable := database.Check(ctx, neededTables(settings))
 	if tell(found); usable {
 		db = database
 	}
@@ -60,6 +54,17 @@ func namesOf(rules []config.Index) (names []string) {
 		names = append(names, rule.Name)
 	}
 	return names
+}
+
+// neededTables gives the tables and patterns that a configuration names.
+func neededTables(settings *config.Config) (tables []schema.Name) {
+	if settings.Discover != nil {
+		return wantedTables(settings)
+	}
+	for _, rule := range settings.Indexes {
+		tables = append(tables, tablesOf(rule.Shape, rule.Database)...)
+	}
+	return tables
 }
 
 func tablesOf(shape config.Shape, rootDatabase string) []schema.Name {

@@ -232,7 +232,7 @@ func (p *pipeline) start(ctx context.Context) (*started, error) {
 		return nil, err
 	}
 	waitingFor("starting: waiting for MySQL at " + p.Config.Source.Address)
-	if err := p.db.Await(ctx, p.Logger); err != nil {
+	if err := p.db.AwaitFit(ctx, p.log, neededTables(p.Config), p.Logger); err != nil {
 		return nil, err
 	}
 	rules, err := p.rules(ctx)

@@ -3,9 +3,12 @@ package wire
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
 )
 
 // A Server is what a connection found at its other end.
@@ -19,7 +22,12 @@ type Server struct {
 const describeSQL = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'server_uuid', 'server_id',
 'log_bin', 'binlog_format', 'binlog_row_image', 'gtid_mode', 'binlog_order_commits', 'lower_case_table_names', 'basedir',
 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'log_slave_updates', 'log_replica_updates',
-'aurora_version', 'cloudsql_iam_authentication')`
+'aurora_version', 'cloudsql_iam_authentication', 'read_only', 'wsrep_on', 'group_replication_group_name',
+'replicate_do_db', 'replicate_ignore_db', 'replicate_do_table', 'replicate_ignore_table', 'replicate_wild_do_table',
+'replicate_wild_ignore_table')`
+
+// Describe reads the server's settings as they are now. Conn.Server has them as they were when the connection was made.
+func (c *Conn) Describe(ctx context.Context) (Server, error) { return describe(ctx, c) }
 
 func describe(ctx context.Context, c *Conn) (Server, error) {
 	server := Server{Variables: map[string]string{}}
@@ -88,6 +96,9 @@ type Head struct {
 	Only, NeverLogged string // the server's filters, as lists of databases
 }
 
+// Filtered reports whether binlog_do_db or binlog_ignore_db is set.
+func (h Head) Filtered() bool { return h.Only != "" || h.NeverLogged != "" }
+
 // ErrNoBinlog is a server that writes no binary log.
 var ErrNoBinlog = errors.New("the binary log is off")
 
@@ -115,33 +126,43 @@ func (c *Conn) Head(ctx context.Context) (Head, error) {
 	return head, err
 }
 
-// ReplicaDelay says whether this server replicates, and how late it is: negative when it cannot tell.
-func (c *Conn) ReplicaDelay(ctx context.Context) (replica bool, delay time.Duration, err error) {
+// ReplicaStatus gives a row for each replication channel, or none if the server is not a replica.
+func (c *Conn) ReplicaStatus(ctx context.Context) ([]map[string]string, error) {
 	sql := "SHOW REPLICA STATUS"
 	if c.Server.MariaDB {
 		sql = "SHOW ALL SLAVES STATUS"
 	} else if !c.Server.atLeast(8, 0, 22) {
 		sql = "SHOW SLAVE STATUS"
 	}
-	channels, err := c.Records(ctx, sql)
-	if err != nil || len(channels) == 0 {
-		return false, 0, err
-	}
-	for _, channel := range channels {
-		seconds, err := strconv.Atoi(channel["Seconds_Behind_Source"] + channel["Seconds_Behind_Master"])
-		if err != nil {
-			return c.stoppedReplica(ctx)
-		}
-		delay = max(delay, time.Duration(seconds)*time.Second)
-	}
-	return true, delay, nil
+	return c.Records(ctx, sql)
 }
 
-// stoppedReplica tells a broken replica from a promoted one, which often keeps its old settings but takes writes.
-func (c *Conn) stoppedReplica(ctx context.Context) (replica bool, delay time.Duration, err error) {
-	readOnly, err := c.Value(ctx, "SELECT @@global.read_only + 0")
-	if readOnly == "0" {
-		return false, 0, err
-	}
-	return true, -1, err
+// GlobalStatus reads status variables, whose names must be constants. The result has the names in lower case.
+func (c *Conn) GlobalStatus(ctx context.Context, names ...string) (map[string]string, error) {
+	status := make(map[string]string, len(names))
+	err := c.Query(ctx, "SHOW GLOBAL STATUS WHERE Variable_name IN ('"+strings.Join(names, "', '")+"')", func(values [][]byte) error {
+		status[strings.ToLower(string(values[0]))] = string(values[1])
+		return nil
+	})
+	return status, err
+}
+
+// IsDenied reports whether the server refused a statement because the user lacks a grant.
+func IsDenied(err error) bool {
+	return slices.Contains([]uint16{
+		mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR,
+		mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR,
+	}, ErrorCode(err))
+}
+
+// Account gives the signed-in account as GRANT spells it.
+func (c *Conn) Account(ctx context.Context) (string, error) {
+	account, err := c.Value(ctx, "SELECT CURRENT_USER()")
+	at := max(0, strings.LastIndex(account, "@"))
+	return QuoteText(account[:at]) + "@" + QuoteText(strings.TrimPrefix(account[at:], "@")), err
+}
+
+// QuoteText makes any text one SQL string.
+func QuoteText(text string) string {
+	return "'" + strings.NewReplacer("'", "''", `\`, `\\`).Replace(text) + "'"
 }
