@@ -2,9 +2,13 @@ package binlog
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"tailrace/binlog/internal/reverse"
 	"tailrace/binlog/internal/wire"
+	"tailrace/internal/change"
+	"tailrace/internal/schema"
 )
 
 // quickFanOutKeys is the most documents that a batch of changes may lead to before it counts as large.
@@ -20,10 +24,23 @@ func (s *Source) fanOut(ctx context.Context, f *feed, tap int, keys []string, wh
 	if err != nil || len(plans[tap]) == 0 { // a table that is gone has a copy owed
 		return false, err
 	}
-	for chunk := range slices.Chunk(keys, keysPerRead) {
-		filter := plans[tap][0].locate(f.Taps[tap].Match, chunk)
-		for _, root := range plans[0] {
-			r := reading{plan: root, joins: f.Taps[tap].Joins, filter: filter, limit: quickFanOutKeys}
+	tuples := make([][]string, len(keys))
+	for i, key := range keys {
+		tuples[i] = change.Split(key, len(f.Taps[tap].Key))
+	}
+	for _, root := range plans[0] {
+		upper := root
+		if at := f.Taps[tap].Upper; at > 0 && len(plans[at]) == 0 {
+			return false, nil
+		} else if at > 0 {
+			upper = plans[at][0]
+		}
+		join, err := s.db.describeJoin(ctx, &f.Taps[tap], upper.table, plans[tap][0])
+		if err != nil {
+			return false, err
+		}
+		for chunk := range slices.Chunk(tuples, keysPerRead) {
+			r := reading{plan: root, joins: f.Taps[tap].Joins, filter: reverse.Condition(join, chunk), limit: quickFanOutKeys}
 			err := s.scanKeys(ctx, r, func(found []string, more bool) (bool, error) {
 				if large = more && !whole; large {
 					return false, nil
@@ -36,6 +53,35 @@ func (s *Source) fanOut(ctx context.Context, f *feed, tap int, keys []string, wh
 		}
 	}
 	return false, nil
+}
+
+// describeJoin gives the comparisons by which a tap's table is joined to the one above it.
+func (d *Database) describeJoin(ctx context.Context, tap *change.Tap, upper *schema.Table, changed *plan) ([]reverse.Equality, error) {
+	join := make([]reverse.Equality, len(changed.key))
+	for i, column := range changed.key {
+		at := upper.Find(tap.UpperKey[i])
+		if at < 0 {
+			return nil, &schema.MissingColumnError{Table: upper.Name, Column: tap.UpperKey[i]}
+		}
+		e := &join[i]
+		*e = reverse.Equality{SQL: tap.Match[i], Searched: &upper.Columns[at], Changed: &changed.table.Columns[column], Codec: changed.codecs[column]}
+		if !e.NeedsCollation() {
+			continue
+		}
+		// CONCAT chooses between two collations as a comparison does, and MAX gives a row although none is read.
+		sql := fmt.Sprintf("SELECT CHARSET(%[1]s), COLLATION(%[1]s) FROM %s AS a, %s AS b WHERE FALSE",
+			fmt.Sprintf("MAX(CONCAT(a.%s, b.%s))", schema.Quote(e.Searched.Name), schema.Quote(e.Changed.Name)), upper.Name.SQL(), changed.table.Name.SQL())
+		err := d.pool.With(ctx, func(conn *wire.Conn) error {
+			return conn.Query(ctx, sql, func(values [][]byte) error {
+				e.Charset, e.Collation = string(values[0]), string(values[1])
+				return nil
+			})
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return join, nil
 }
 
 // scanKeys visits, page by page, the keys that a reading finds once the stream's changes are visible.

@@ -28,4 +28,7 @@ type Tap struct {
 	// Joins extends the first table until it reaches Match, the columns that a further tap's Key equals.
 	Joins string
 	Match []string
+	// Upper is the tap whose table has the columns of Match, and UpperKey names them without their alias.
+	Upper    int
+	UpperKey []string
 }

@@ -138,19 +138,21 @@ func (l *Layout) Feed() change.Feed {
 	if !l.Built() { // the where is settled before the queue, so its columns need not travel
 		feed.Taps[0].Uses, feed.Taps[0].Condition = root.shows, l.condition
 	}
-	paths := map[*node]string{}
+	paths, tapOf := map[*node]string{}, map[*node]int{}
 	for _, n := range l.nodes[1:] {
 		j, path := &n.join, paths[n.parent]
 		paths[n] = path + n.joinSQL(n.table.SQL())
 		child := change.Tap{Table: n.table, Key: j.up.lower, Uses: n.uses, Joins: path, Match: qualifyAll(n.parent.alias, j.up.upper)}
-		child.Decides = slices.Concat(n.decides, j.filtered[childSide])
+		child.Decides, child.Upper, child.UpperKey = slices.Concat(n.decides, j.filtered[childSide]), tapOf[n.parent], j.up.upper
 		if n.through != nil {
 			link := child
 			link.Table, link.Decides = *n.through, j.filtered[throughSide]
 			link.Uses = func(column string) bool { return schema.HasName(j.columns[throughSide], column) }
+			child.Upper, child.UpperKey = len(feed.Taps), j.down.upper
 			feed.Taps = append(feed.Taps, link)
 			child.Key, child.Joins, child.Match = j.down.lower, path+n.linkSQL(), qualifyAll(n.aliasOf(throughSide), j.down.upper)
 		}
+		tapOf[n] = len(feed.Taps)
 		feed.Taps = append(feed.Taps, child)
 	}
 	// A topic's name stands for how its keys and its work are to be read.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -67,12 +68,21 @@ func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolv
 	return rule, warnings, err
 }
 
+var (
+	errIncomparable = errors.New("compares columns that MySQL cannot compare")
+	// incomparable matches an illegal mix of collations, and MariaDB's illegal mix of types.
+	incomparable = regexp.MustCompile(`ERROR (1267|4078) `)
+)
+
 // tryJoins has MySQL check each join, whose constants and collations only it can judge.
 func (b *Bound) tryJoins(ctx context.Context) error {
 	for _, n := range b.nodes[1:] {
 		for _, parent := range b.readers[n.parent] {
 			_, err := b.db.Columns(ctx, fmt.Sprintf("SELECT 1 FROM %s AS %s%s LIMIT 0", parent.table.Name.SQL(), schema.Quote(n.parent.alias), n.joinSQL(n.table.SQL())))
-			if errors.Is(err, schema.ErrRefused) {
+			if errors.Is(err, schema.ErrRefused) && incomparable.MatchString(err.Error()) {
+				return n.embed.Origin.Errorf("join", "", "the join of %q %w (%v). To fix it: give its columns the same type and collation with ALTER TABLE ... MODIFY",
+					n.embed.Name, errIncomparable, err)
+			} else if errors.Is(err, schema.ErrRefused) {
 				return n.embed.Origin.Errorf("join", "", "the join of %q: %v", n.embed.Name, explainSQL(err))
 			} else if err != nil {
 				return err
