@@ -55,7 +55,7 @@ func newPlan(f *feed, tapIndex int, table *schema.Table, charsets *value.Charset
 	}
 	p.key, p.order = positions(table, key), positions(table, order)
 	if at := slices.Index(p.key, -1); at >= 0 {
-		return nil, fmt.Errorf("%s has no column %q any more: restore it, or change the configuration", table.Name, key[at])
+		return nil, &schema.MissingColumnError{Table: table.Name, Column: key[at]}
 	}
 	if tap.Table.IsPattern() && len(tap.Key) == 0 {
 		p.keyPrefix = append(change.EscapePart([]byte(table.Name.Table), 0), ':')

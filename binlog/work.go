@@ -166,7 +166,7 @@ func (s *Source) attempt(ctx context.Context, f *feed, l *lane, work func(contex
 		cancel(errStarved)
 	}
 	err := s.persist(working, "reading rows again for "+f.Topic, func() error {
-		if err := working.Err(); err != nil || !f.active.Load() {
+		if err := working.Err(); err != nil || !f.active.Load() || s.awaitsFailingCopy(f) {
 			return err
 		}
 		return work(working)

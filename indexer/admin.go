@@ -23,6 +23,8 @@ type Status struct {
 	Parked, Held int
 	Trouble      string // as a writer in another process last reported it
 	Drift        Drift
+	// Withheld has a sentence for each column that is left out though the rule does not name it.
+	Withheld []string
 	// NextTopic and NextGroup are those of the index that is being built to replace the live one, if there is one.
 	NextTopic, NextGroup string
 
@@ -59,7 +61,7 @@ func (x *index) status() Status {
 	for {
 		e := x.entry.Load()
 		s := Status{Name: x.name, Table: x.layout.Table().String(), Topic: e.Live.Topic, Group: e.Live.Group, Parked: len(x.live.Load().parked.last())}
-		s.Live = e.Live.Name
+		s.Live, s.Withheld = e.Live.Name, e.Columns.Warnings(x.layout)
 		for _, t := range e.Retired {
 			s.Previous = append(s.Previous, t.Name)
 		}

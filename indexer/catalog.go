@@ -35,6 +35,8 @@ type entry struct {
 	// Dropped are no longer fed, and their groups have yet to be deleted.
 	Dropped []target `json:"dropped,omitempty"`
 	Orders  []order  `json:"orders,omitempty"`
+	// Columns is nil only in an entry that an older Tailrace has stored.
+	Columns *document.History `json:"columns,omitempty"`
 }
 
 // A target is one index in the engine, and the way to it.

@@ -3,6 +3,7 @@ package indexer
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/drift"
@@ -14,13 +15,20 @@ func (m *mirror) Compare(ctx context.Context, rows []change.Row) (differences []
 	if t == nil {
 		return nil, change.ErrSuperseded
 	}
+	if t.Blocked != "" {
+		return nil, errors.New(t.Blocked)
+	}
+	layout, err := m.builder.narrowed(m.entry.Load().Columns)
+	if err != nil {
+		return nil, err
+	}
 	compare := func(keys []string, built []document.Built) error {
 		found, err := m.differences(ctx, keys, built)
 		differences = append(differences, found...)
 		return err
 	}
 	keys, built := make([]string, len(rows)), make([]document.Built, len(rows))
-	shaper := m.shape.NewShaper(t.Booleans)
+	shaper := layout.NewShaper(t.Booleans)
 	for i, row := range rows {
 		if keys[i] = row.Key; len(row.JSON) > 0 {
 			if !change.IsHashed([]byte(row.Key)) {
@@ -32,7 +40,7 @@ func (m *mirror) Compare(ctx context.Context, rows []change.Row) (differences []
 	if !m.shape.Built() {
 		err = compare(keys, built)
 	} else {
-		err = m.builder.build(ctx, keys, t.Booleans, compare)
+		err = m.builder.build(ctx, layout, keys, t.Booleans, compare)
 	}
 	return differences, err
 }

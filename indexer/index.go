@@ -87,6 +87,7 @@ func (x *index) edit(ctx context.Context, alter func(*entry) error) error {
 	defer x.editing.Release()
 	was := x.entry.Load()
 	e := &entry{Live: was.Live, Retired: slices.Clone(was.Retired), Dropped: slices.Clone(was.Dropped), Orders: slices.Clone(was.Orders)}
+	e.Columns = was.Columns
 	if was.Next != nil {
 		next := *was.Next
 		e.Next = &next

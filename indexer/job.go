@@ -21,6 +21,7 @@ import (
 type job struct {
 	*writer
 	shaper      *document.Shaper
+	narrowed    *document.Layout // the writer's layout, for these messages
 	deliveries  []queue.Delivery
 	hasSlot     bool
 	unconfirmed bool // something was sent
@@ -84,6 +85,9 @@ func (j *job) run(ctx context.Context) error {
 		return j.discard(ctx)
 	}
 	if err := j.collapse(); err != nil {
+		return err
+	}
+	if err := j.followHistory(ctx); err != nil {
 		return err
 	}
 	err := j.fenceDeletes(ctx)
@@ -165,14 +169,16 @@ func (j *job) writeAll(ctx context.Context) error {
 			keys = append(keys, w.key())
 			byKey[keys[len(keys)-1]] = w
 		default:
-			direct = append(slices.Grow(direct, len(j.writes)-i), w)
+			if w.op == change.Delete || j.shaper.Fits(w.row) {
+				direct = append(slices.Grow(direct, len(j.writes)-i), w)
+			}
 		}
 	}
 	if err := j.send(ctx, direct); err != nil || len(keys) == 0 {
 		return err
 	}
 	return j.persist(ctx, func() error {
-		return j.builder.build(ctx, keys, j.target.Booleans, func(some []string, built []document.Built) error {
+		return j.builder.build(ctx, j.narrowed, keys, j.target.Booleans, func(some []string, built []document.Built) error {
 			var ready []*write
 			for i, key := range some {
 				w := byKey[key]

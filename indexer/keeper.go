@@ -44,6 +44,8 @@ type KeeperOptions struct {
 	// SpotCheck turns them on if it has a rate.
 	SpotCheck config.SpotCheck
 	Logger    *zap.Logger
+	// LastTables are the definitions that the source had when the last run ended.
+	LastTables []*schema.Table
 }
 
 // A Keeper makes each configured index exist with the right mapping, and replaces it when it has to.
@@ -193,6 +195,7 @@ func (k *Keeper) tidy(ctx context.Context) (err error) {
 		if len(x.entry.Load().Dropped) > 0 {
 			err = errors.Join(err, x.edit(ctx, func(e *entry) error { return x.releaseDropped(ctx, e) }))
 		}
+		x.blockIfUnfit(ctx)
 		_, _, failure := x.live.Load().parked.load(ctx)
 		err = errors.Join(err, failure)
 	}

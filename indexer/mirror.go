@@ -78,6 +78,12 @@ func (m *mirror) Count(ctx context.Context) (count int, err error) {
 
 // Older counts a parked key as written when it was parked, whatever document an earlier write has left.
 func (m *mirror) Older(ctx context.Context, version uint64, visit func(ids []string) error) error {
+	// A copy goes on when one table of a pattern is altered, and its rows may then have been left unwritten.
+	if m.shape.Table().IsPattern() && m.shape.NeedsHistory() {
+		if _, err := m.reviewColumns(ctx); err != nil {
+			return err
+		}
+	}
 	listed, _, err := m.parked.load(ctx)
 	if err != nil {
 		return err

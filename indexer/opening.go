@@ -33,6 +33,10 @@ func (k *Keeper) openIndex(ctx context.Context, rule config.Index, e *entry) (*i
 		return nil, err
 	}
 	changed := false
+	var last []target
+	if e != nil {
+		last = e.fed()
+	}
 	if e == nil {
 		e = new(entry)
 		var refusal error
@@ -48,6 +52,9 @@ func (k *Keeper) openIndex(ctx context.Context, rule config.Index, e *entry) (*i
 		}
 	}
 	x.bringRuleIn(e, changed)
+	if err := x.openHistory(ctx, e, last); err != nil {
+		return nil, err
+	}
 	x.entry.Store(e)
 	return x, nil
 }

@@ -25,7 +25,7 @@ const fieldLimit = "index.mapping.total_fields.limit"
 // Prepare creates the index, or adds the fields that it lacks. Where a field's type no longer serves, it starts on a
 // new index instead.
 func (m *mirror) Prepare(ctx context.Context, tables []*schema.Table) (ceiling uint64, err error) {
-	bound, err := m.shape.BindTo(ctx, m.options.Database, tables)
+	bound, err := m.bindReviewed(ctx, tables)
 	if err != nil {
 		return 0, err
 	}

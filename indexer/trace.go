@@ -77,7 +77,11 @@ func (k *Keeper) Inspect(ctx context.Context, name, key string) (hasRow bool, di
 	if err != nil {
 		return false, "", err
 	}
-	err = live.builder.build(ctx, []string{key}, t.Booleans, func(keys []string, built []document.Built) error {
+	layout, err := live.builder.narrowed(x.entry.Load().Columns)
+	if err != nil {
+		return false, "", err
+	}
+	err = live.builder.build(ctx, layout, []string{key}, t.Booleans, func(keys []string, built []document.Built) error {
 		hasRow = built[0].Document != nil || built[0].Rejection != ""
 		if indexes[t.Name] == nil { // it has not been created yet, or has been deleted
 			if hasRow {

@@ -26,6 +26,8 @@ type Shape struct {
 	Where    string            `json:"where,omitempty"`
 	Fields   []Field           `json:"fields,omitempty"`
 	Embeds   []Embed           `json:"embeds,omitempty"`
+	// Optional names the columns that the table need not have.
+	Optional []string `json:"optional,omitempty"`
 	// HideSecrets leaves out the columns for which LooksSecret holds, also those that are added later.
 	HideSecrets bool `json:"hide_secrets,omitempty"`
 	// Origin locates this rule in the file, for errors that only the database can reveal.

@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"tailrace/internal/schema"
 )
 
 // maxIndexName is the engines' 255 bytes, less room for the suffix of the index behind the alias.
@@ -34,7 +36,7 @@ func CheckIndexName(name string) error {
 	return nil
 }
 
-var shapeKeys = []string{"table", "columns", "exclude", "rename", "where", "fields", "embed", "hide_secrets"}
+var shapeKeys = []string{"table", "columns", "exclude", "rename", "where", "fields", "embed", "hide_secrets", "optional"}
 
 func (r *reader) indexes(n *node, database string) []Index {
 	var indexes []Index
@@ -91,6 +93,7 @@ func (r *reader) mapping(n *node) map[string]json.RawMessage {
 func (r *reader) shape(rule *node, database string) Shape {
 	shape := Shape{
 		Columns:     r.names(rule.child("columns")),
+		Optional:    r.names(rule.get("optional")),
 		Where:       r.sql(rule.child("where")),
 		HideSecrets: r.boolean(rule.get("hide_secrets"), false),
 		Origin:      origin(rule),
@@ -107,7 +110,12 @@ func (r *reader) shape(rule *node, database string) Shape {
 		if shape.Rename == nil {
 			shape.Rename = map[string]string{}
 		}
-		shape.Rename[entry.key] = r.claim(fields, entry, r.required(entry.parent, entry.key, "new_name"))
+		name := r.required(entry.parent, entry.key, "new_name")
+		// Two optional columns may have one field, as its names before and after a migration.
+		if other := fields[name]; other != nil && schema.HasName(shape.Optional, other.key) && schema.HasName(shape.Optional, entry.key) {
+			delete(fields, name)
+		}
+		shape.Rename[entry.key] = r.claim(fields, entry, name)
 	}
 	for _, entry := range r.entries(rule.get("fields")) {
 		shape.Fields = append(shape.Fields, Field{Name: r.claim(fields, entry, entry.key), SQL: r.sql(entry)})

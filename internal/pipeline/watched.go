@@ -62,6 +62,7 @@ func (w *watched) Indexes() (indexes []lagmon.Index, ready bool) {
 			SpotCheck: lagmon.SpotCheck{Checked: status.SpotChecked, Differed: status.SpotDiffered, At: status.SpotCheckedAt},
 			Differs:   status.Differs, Stopped: status.Stopped, Warnings: status.Warnings,
 		}
+		index.Warnings = append(index.Warnings, status.Withheld...)
 		if w.writers != nil {
 			writer, _ := w.writers.Status(status.Group)
 			index.Written, index.Rejections, index.EngineBusy = writer.Written, writer.Rejections, writer.EngineBusy

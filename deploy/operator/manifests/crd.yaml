@@ -114,6 +114,7 @@ spec:
                         table: {type: string, minLength: 1}
                         columns: *names
                         exclude: *names
+                        optional: *names
                         hide_secrets: {type: boolean}
                         rename: {type: object, additionalProperties: {type: string}}
                         where: {type: string}

@@ -11,6 +11,7 @@ indexes:
     id: [sku]
     exclude: [cost]
     hide_secrets: true
+    optional: [title]
     rename: {title: name}
     where: title <> '$${x}'
     fields: {in_stock: stock > 0}

@@ -29,9 +29,18 @@ type reader struct {
 	members [][]byte // the same as JSON, with the colon
 }
 
-// Bind reads today's definitions.
+// Bind reads today's definitions. It fails with a *schema.MissingColumnError if they lack a column that the rule needs.
 func (l *Layout) Bind(ctx context.Context, db schema.Database) (*Bound, error) {
-	found := map[schema.Name][]*schema.Table{}
+	found, err := l.Describe(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	return l.bind(ctx, db, found)
+}
+
+// Describe reads today's definitions of the rule's tables.
+func (l *Layout) Describe(ctx context.Context, db schema.Database) (Definitions, error) {
+	found := Definitions{}
 	for _, tap := range l.Feed().Taps {
 		if _, done := found[tap.Table]; !done {
 			tables, err := db.Describe(ctx, tap.Table)
@@ -41,12 +50,17 @@ func (l *Layout) Bind(ctx context.Context, db schema.Database) (*Bound, error) {
 			found[tap.Table] = tables
 		}
 	}
-	return l.bind(ctx, db, found)
+	return found, nil
 }
 
 // BindTo takes the definitions that are given.
 func (l *Layout) BindTo(ctx context.Context, db schema.Database, tables []*schema.Table) (*Bound, error) {
-	found := map[schema.Name][]*schema.Table{}
+	return l.bind(ctx, db, l.Among(tables))
+}
+
+// Among picks out the rule's tables.
+func (l *Layout) Among(tables []*schema.Table) Definitions {
+	found := Definitions{}
 	for _, tap := range l.Feed().Taps {
 		// A server that ignores case gives its names in lower case.
 		folded := schema.Name{Database: strings.ToLower(tap.Table.Database), Table: strings.ToLower(tap.Table.Table)}
@@ -61,10 +75,13 @@ func (l *Layout) BindTo(ctx context.Context, db schema.Database, tables []*schem
 			}
 		}
 	}
-	return l.bind(ctx, db, found)
+	return found
 }
 
-func (l *Layout) bind(ctx context.Context, db schema.Database, found map[schema.Name][]*schema.Table) (*Bound, error) {
+func (l *Layout) bind(ctx context.Context, db schema.Database, found Definitions) (*Bound, error) {
+	if err := l.requireNamed(found); err != nil {
+		return nil, err
+	}
 	b := &Bound{Layout: l, db: db, readers: map[*node][]*reader{}, links: map[*node]*schema.Table{}}
 	for _, n := range l.nodes {
 		if n.through != nil {
@@ -102,6 +119,7 @@ func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*r
 		return r, nil
 	}
 	// Inside a derived table, which MySQL merges into the query, the rule's SQL sees its own table and no other.
+	r.from = n.sourceSQL(table)
 	var selected []string
 	for _, column := range table.Columns {
 		if n.uses(column.Name) || isKeyed(table, column.Name) || n.parent == nil && schema.HasName(b.Rule.ID, column.Name) {
@@ -109,7 +127,7 @@ func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*r
 		}
 	}
 	for i, field := range e.Fields {
-		column, err := b.typeOf(ctx, table, field.SQL)
+		column, err := b.typeOf(ctx, r.from, field.SQL)
 		if err != nil {
 			return nil, explainRefusal(err, e.Origin, "fields", field.Name, table)
 		}
@@ -121,7 +139,7 @@ func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*r
 	condition := "TRUE"
 	if e.Where != "" {
 		condition = e.Where
-		if _, err := b.typeOf(ctx, table, condition); err != nil {
+		if _, err := b.typeOf(ctx, r.from, condition); err != nil {
 			return nil, explainRefusal(err, e.Origin, "where", "", table)
 		}
 	}
@@ -135,8 +153,8 @@ func isKeyed(table *schema.Table, column string) bool {
 }
 
 // typeOf has MySQL check an expression. It stands in WHERE too, where an aggregate is refused.
-func (b *Bound) typeOf(ctx context.Context, table *schema.Table, sql string) (schema.Column, error) {
-	columns, err := b.db.Columns(ctx, fmt.Sprintf("SELECT (%s) FROM %s WHERE (%[1]s) IS NULL LIMIT 0", sql, table.Name.SQL()))
+func (b *Bound) typeOf(ctx context.Context, from, sql string) (schema.Column, error) {
+	columns, err := b.db.Columns(ctx, fmt.Sprintf("SELECT (%s) FROM %s WHERE (%[1]s) IS NULL LIMIT 0", sql, from))
 	if err != nil {
 		return schema.Column{}, err
 	}
@@ -150,7 +168,8 @@ func explainRefusal(err error, origin config.Origin, key, item string, table *sc
 		return err
 	}
 	if match := unknownColumn.FindStringSubmatch(err.Error()); match != nil && table.Find(match[1]) < 0 {
-		return origin.Errorf(key, item, "the table %s has no column %q%s", table.Name, match[1], config.Nearest(match[1], table.ColumnNames()))
+		missing := schema.MissingColumnError{Table: table.Name, Column: match[1]}
+		return origin.Errorf(key, item, "%w", &absentColumnError{missing, config.Nearest(match[1], table.ColumnNames())})
 	}
 	return origin.Errorf(key, item, "%s is not an expression over a row of %s: %v", strings.TrimSpace(key+" "+item), table.Name, explainSQL(err))
 }

@@ -271,7 +271,7 @@ func (d *rendering) embed(n *node, r *row, path string) {
 	case n.embed.Value == "":
 		d.openObject(n, r, path+n.embed.Name+".")
 		d.out = append(d.out, '}')
-	case len(r.values) == 0: // its column has been dropped
+	case len(r.values) == 0: // its column is optional, and missing
 		d.out = append(d.out, "null"...)
 	default:
 		d.note(r)

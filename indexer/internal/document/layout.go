@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"tailrace/indexer/internal/exclusion"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
 	"tailrace/internal/schema"
@@ -34,12 +35,19 @@ type node struct {
 	join     join
 	// decides and computes hold the names in where and in fields.
 	decides, computes []string
+	// seen and excused come from a History.
+	seen    *exclusion.History
+	excused []string
 }
 
 // NewLayout reads a rule that Resolve has accepted.
 func NewLayout(rule config.Index) (*Layout, error) {
 	l := &Layout{Rule: rule, condition: parseCondition(rule.Where)}
-	return l, l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, nil)
+	err := l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, nil)
+	if l.root().decidesByOptional() {
+		l.condition = nil
+	}
+	return l, err
 }
 
 // add takes an entry and those inside it. complete may fill in the entry's join first.
@@ -102,7 +110,7 @@ func (n *node) shows(column string) bool {
 	case len(e.Columns) > 0:
 		return schema.HasName(e.Columns, column) && !schema.HasName(e.Exclude, column)
 	}
-	return !schema.HasName(e.Exclude, column) && (!e.HideSecrets || !config.LooksSecret(column))
+	return !schema.HasName(e.Exclude, column) && (!e.HideSecrets || !config.LooksSecret(column)) && !n.withholds(column)
 }
 
 func (n *node) fieldName(column string) string {
@@ -137,6 +145,9 @@ func (l *Layout) Feed() change.Feed {
 	}
 	if !l.Built() { // the where is settled before the queue, so its columns need not travel
 		feed.Taps[0].Uses, feed.Taps[0].Condition = root.shows, l.condition
+	}
+	if root.decidesByOptional() { // only the query that builds a document has NULL in place of a missing column
+		feed.Taps[0].Where = ""
 	}
 	paths, tapOf := map[*node]string{}, map[*node]int{}
 	for _, n := range l.nodes[1:] {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -77,6 +78,9 @@ var (
 // tryJoins has MySQL check each join, whose constants and collations only it can judge.
 func (b *Bound) tryJoins(ctx context.Context) error {
 	for _, n := range b.nodes[1:] {
+		if len(b.readers[n]) == 0 { // its table has been dropped
+			continue
+		}
 		for _, parent := range b.readers[n.parent] {
 			_, err := b.db.Columns(ctx, fmt.Sprintf("SELECT 1 FROM %s AS %s%s LIMIT 0", parent.table.Name.SQL(), schema.Quote(n.parent.alias), n.joinSQL(n.table.SQL())))
 			if errors.Is(err, schema.ErrRefused) && incomparable.MatchString(err.Error()) {
@@ -144,11 +148,10 @@ func requireColumn(origin config.Origin, key string, table *schema.Table, column
 
 func (l *Layout) requireColumns(n *node, table *schema.Table) error {
 	e := &n.embed
-	named := map[string][]string{"columns": e.Columns, "exclude": e.Exclude}
-	for from := range e.Rename {
-		named["rename"] = append(named["rename"], from)
+	named := map[string][]string{
+		"columns": n.withoutOptional(e.Columns), "exclude": n.withoutOptional(e.Exclude), "rename": n.withoutOptional(slices.Sorted(maps.Keys(e.Rename))),
 	}
-	if e.Value != "" && !slices.ContainsFunc(e.Fields, func(f config.Field) bool { return f.Name == e.Value }) && !slices.ContainsFunc(table.ColumnNames(), n.shows) {
+	if n.lacksValue(table) {
 		named["value"] = []string{e.Value}
 	}
 	if n.parent == nil {

@@ -7,6 +7,7 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/jsontext"
+	"tailrace/internal/schema"
 )
 
 // A Shaper makes documents of a flat index from the rows in records. It serves one goroutine.
@@ -15,19 +16,51 @@ type Shaper struct {
 	booleans []string
 	plain    bool // a row is its own document
 	members  map[string]member
+	needed   []string // the columns without which a row makes no document
 }
 
 // A member is what becomes of one column. It has no name if it is left out.
 type member struct {
 	name    []byte
 	boolean bool
+	needed  bool
 }
 
 // NewShaper makes one. booleans are the paths of the fields that are mapped as such, which take no numbers.
 func (l *Layout) NewShaper(booleans []string) *Shaper {
 	e := &l.root().embed
 	plain := len(e.Columns)+len(e.Exclude)+len(e.Rename)+len(booleans) == 0 && !e.HideSecrets
-	return &Shaper{root: l.root(), booleans: booleans, plain: plain, members: map[string]member{}}
+	s := &Shaper{booleans: booleans, plain: plain}
+	s.Follow(l)
+	return s
+}
+
+// Follow changes to a layout of the same rule, which With has given.
+func (s *Shaper) Follow(l *Layout) {
+	if s.root == l.root() {
+		return
+	}
+	s.root, s.members, s.needed = l.root(), map[string]member{}, nil
+	for _, column := range s.root.listed() {
+		if s.root.shows(column) && !schema.HasName(s.needed, column) {
+			s.needed = append(s.needed, column)
+		}
+	}
+}
+
+// Fits reports whether a row has the columns that the rule names. One that does not would erase a field. It was read
+// under another definition of the table or under another rule, and a change of either has the index copied.
+func (s *Shaper) Fits(row []byte) bool {
+	if len(s.needed) == 0 {
+		return true
+	}
+	count := 0
+	for quoted := range change.Members(row) {
+		if s.member(quoted).needed {
+			count++
+		}
+	}
+	return count >= len(s.needed)
 }
 
 // Append writes the document for a row.
@@ -37,22 +70,25 @@ func (s *Shaper) Append(dst, row, parents []byte, hashedKey string) []byte {
 	}
 	dst = append(dst, '{')
 	for quoted, value := range change.Members(row) {
-		m, known := s.members[string(quoted)]
-		if !known {
-			m = s.learn(quoted)
-		}
-		if m.name != nil {
+		if m := s.member(quoted); m.name != nil {
 			dst = appendValue(append(separate(dst), m.name...), value, m.boolean)
 		}
 	}
 	return finish(dst, parents, hashedKey)
 }
 
+func (s *Shaper) member(quoted []byte) member {
+	if m, known := s.members[string(quoted)]; known {
+		return m
+	}
+	return s.learn(quoted)
+}
+
 func (s *Shaper) learn(quoted []byte) (m member) {
 	var column string
 	if json.Unmarshal(quoted, &column) == nil && s.root.shows(column) {
 		name := s.root.fieldName(column)
-		m = member{memberOf(name), slices.Contains(s.booleans, name)}
+		m = member{memberOf(name), slices.Contains(s.booleans, name), schema.HasName(s.needed, column)}
 	}
 	s.members[string(quoted)] = m
 	return m
