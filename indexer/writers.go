@@ -111,6 +111,7 @@ func (ws *Writers) keep(ctx context.Context, entries map[string]*entry) error {
 		}
 	}
 	var stopping sync.WaitGroup
+	replaced := map[string]*writer{}
 	ws.mu.Lock()
 	for group, w := range ws.running {
 		if t, ok := wanted[group]; ok && reflect.DeepEqual(t, w.target) && !w.lost.Load() {
@@ -118,6 +119,7 @@ func (ws *Writers) keep(ctx context.Context, entries map[string]*entry) error {
 			continue
 		}
 		delete(ws.running, group)
+		replaced[group] = w
 		stopping.Go(w.stop)
 	}
 	ws.mu.Unlock()
@@ -127,11 +129,23 @@ func (ws *Writers) keep(ctx context.Context, entries map[string]*entry) error {
 		if err != nil {
 			return fmt.Errorf("the index %s: %w", t.Rule.Name, err)
 		}
+		if old := replaced[group]; old != nil {
+			w.countOnFrom(old)
+		}
 		ws.mu.Lock()
 		ws.running[group] = w
 		ws.mu.Unlock()
 	}
 	return nil
+}
+
+// countOnFrom adds the totals of a writer that has stopped, since they count from the start of the process.
+func (w *writer) countOnFrom(old *writer) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.status.Written += old.status.Written
+	w.status.Rejections += old.status.Rejections
+	w.status.EngineBusy += old.status.EngineBusy
 }
 
 // Status reports on the writer of a group, if this process runs one.

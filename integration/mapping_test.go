@@ -63,10 +63,9 @@ func TestMapping(t *testing.T) {
 		checkMapping(t, shared)
 	})
 	if !shared.IsOpenSearch() {
-		// OpenSearch has the field types that Elasticsearch's core build lacks.
 		t.Run("opensearch", func(t *testing.T) {
 			t.Parallel()
-			checkMapping(t, servers.PrivateSearch(t, servers.SearchOptions{Engine: "opensearch-3", Heap: "512m"}))
+			checkMapping(t, openSearch(t))
 		})
 	}
 }

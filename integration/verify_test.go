@@ -41,6 +41,7 @@ func TestVerifyFindsAndRepairsTampering(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			x := newShop(t, servers.MySQL(t), 1200)
+			withoutSpotChecks(x.Pipeline)
 			index, edit := x.name, `{"variants": [{"id": 1, "size": 99}]}`
 			if rule != "" {
 				index, edit = x.AddIndex(rule), `{"stock": 99}`
@@ -74,6 +75,7 @@ func TestVerifyFindsRoutedDuplicates(t *testing.T) {
 	harness.CreateCounters(t, database, "t", 10)
 	p := harness.New(t, database)
 	index := p.AddIndex("{table: t, settings: {number_of_shards: 4}}")
+	withoutSpotChecks(p)
 	startEqual(p)
 	for id := 1; id <= 12; id++ { // some land beside their namesakes, and some on them
 		p.Search.Do(t, http.MethodPut, fmt.Sprintf("/%s/_doc/%d?routing=shop", index, id), `{"n": -1}`)
@@ -111,6 +113,7 @@ func TestVerifyRaisesNoFalseAlarmUnderWrites(t *testing.T) {
 func TestVerifyKeepsToItsRateAndHoldsAMassRemoval(t *testing.T) {
 	t.Parallel()
 	p, index := counters(t, servers.MySQL(t), 300)
+	withoutSpotChecks(p)
 	startEqual(p)
 	began := time.Now()
 	result := p.Command("verify", "--rate", "200")
@@ -134,6 +137,7 @@ func TestVerifyOnAScheduleReportsDrift(t *testing.T) {
 	t.Parallel()
 	p, index := counters(t, servers.MySQL(t), 10)
 	p.Set("verify", map[string]any{"every": "1s"})
+	withoutSpotChecks(p)
 	startEqual(p)
 	p.Search.Do(t, http.MethodDelete, "/"+index+"/_doc/1", "")
 	p.Eventually("the metric shows the drift", func() bool {

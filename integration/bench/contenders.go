@@ -37,9 +37,12 @@ func (b *bench) newContender(name string, copies bool) *contender {
 }
 
 // tailrace has the default settings, but for those in more.
-func (b *bench) tailrace(name string, s *shop, target, more string) *contender {
+func (b *bench) tailrace(name string, s *shop, target *sink, more string) *contender {
 	c := b.newContender(name, true)
-	run := b.configure(c.dir, s.Database, target, fmt.Sprintf("indexes: {%s: {table: products}}\n%s", c.index, more))
+	if !target.passBulks { // the index stays empty, and spot checks would set out to repair it
+		more += "\nspot_check: false"
+	}
+	run := b.configure(c.dir, s.Database, target.URL, fmt.Sprintf("indexes: {%s: {table: products}}\n%s", c.index, more))
 	c.command = func(string) []string { return run }
 	return c
 }

@@ -25,7 +25,7 @@ func (b *bench) sizing() {
 	defer cluster.Close()
 	r := b.newRace(b.rows*2/5, usualWords, true)
 	defer r.close()
-	c := b.tailrace("kafka", r.shop, r.sink.URL, fmt.Sprintf("queue: {kafka: {brokers: [%q]}}", cluster.Brokers[0]))
+	c := b.tailrace("kafka", r.shop, r.sink, fmt.Sprintf("queue: {kafka: {brokers: [%q]}}", cluster.Brokers[0]))
 	r.enter(c)
 	r.deliver(c, "copy", loaded) // warms Kafka and the engine too
 	r.shop.writeBacklog()

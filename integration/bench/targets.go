@@ -12,7 +12,7 @@ import (
 func (b *bench) pipeline() {
 	r := b.newRace(b.rows, usualWords, false)
 	defer r.close()
-	r.enter(b.tailrace("tailrace", r.shop, r.sink.URL, ""))
+	r.enter(b.tailrace("tailrace", r.shop, r.sink, ""))
 	r.enter(b.peersOf(r.shop, r.sink.URL)...)
 	all := append(r.copyAndDrain(), r.latencies()...)
 	all.print(fmt.Sprintf("Bulk requests acknowledged at once, %d rows", b.rows))
@@ -43,7 +43,7 @@ func (b *bench) engine() {
 	r.enter(b.peersOf(r.shop, r.sink.URL)...)
 	turns := []bulkShape{smallBulks, largeBulks, smallBulks}
 	for turn, shape := range turns {
-		r.enter(b.tailrace(fmt.Sprint("tailrace ", turn+1), r.shop, r.sink.URL, ""), b.engineAlone(fmt.Sprint("engine alone ", turn+1), shape))
+		r.enter(b.tailrace(fmt.Sprint("tailrace ", turn+1), r.shop, r.sink, ""), b.engineAlone(fmt.Sprint("engine alone ", turn+1), shape))
 	}
 	all := r.copyAndDrain()
 	all.print(fmt.Sprintf("Into the engine, %d rows", r.shop.rows))
@@ -61,8 +61,8 @@ func (b *bench) kafka() {
 	defer cluster.Close()
 	r := b.newRace(b.rows*2/5, usualWords, false)
 	defer r.close()
-	r.enter(b.tailrace("embedded broker", r.shop, r.sink.URL, ""))
-	r.enter(b.tailrace("kafka", r.shop, r.sink.URL, fmt.Sprintf("queue: {kafka: {brokers: [%q]}}", cluster.Brokers[0])))
+	r.enter(b.tailrace("embedded broker", r.shop, r.sink, ""))
+	r.enter(b.tailrace("kafka", r.shop, r.sink, fmt.Sprintf("queue: {kafka: {brokers: [%q]}}", cluster.Brokers[0])))
 	append(r.copyAndDrain(), r.latencies()...).print(fmt.Sprintf("Both queues, bulk requests acknowledged at once, %d rows", r.shop.rows))
 }
 
@@ -74,7 +74,7 @@ func (b *bench) growth() {
 		rows, words int
 	}{{"a tenth", b.rows / 10, usualWords}, {"all", b.rows, usualWords}, {"a tenth, wide", b.rows / 10, wideWords}} {
 		r := b.newRace(size.rows, size.words, false)
-		r.enter(b.tailrace(size.name, r.shop, r.sink.URL, ""))
+		r.enter(b.tailrace(size.name, r.shop, r.sink, ""))
 		all = append(all, r.copyAndDrain()...)
 		r.close()
 	}

@@ -164,6 +164,15 @@ func (p *Pipeline) UseDatabase(database *servers.Database) {
 	}
 }
 
+// ReadFrom makes the oracle read another database's tables of the same names.
+func (p *Pipeline) ReadFrom(database *servers.Database) {
+	p.UseDatabase(database)
+	for name, source := range p.sources {
+		source.Database = database.Name
+		p.sources[name] = source
+	}
+}
+
 func (p *Pipeline) configText() []byte {
 	p.t.Helper()
 	text, err := yaml.Marshal(p.config)

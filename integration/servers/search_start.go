@@ -27,6 +27,8 @@ type SearchOptions struct {
 	Heap   string       // default: 1g
 	Tuned  bool         // use Java's optimizing compiler, for an engine that is measured or lives long
 	Users  []SearchUser // any user turns security on, which only Elasticsearch has here
+	// KeepsFiles makes its data outlast a restart in a container too. There it takes Elasticsearch.
+	KeepsFiles bool
 }
 
 // SearchUser is a user of an engine with security on.
@@ -52,6 +54,10 @@ func StartSearch(options SearchOptions) (*SearchServer, error) {
 	if server.docker, err = dockerFor(chosen.image); err != nil {
 		return nil, err
 	}
+	if server.docker != "" && options.KeepsFiles && chosen.flavor != FlavorElasticsearch {
+		options.Engine = "elasticsearch-8"
+		return StartSearch(options)
+	}
 	if server.box, err = newSandbox(); err != nil {
 		return nil, err
 	}
@@ -73,8 +79,14 @@ func StartSearch(options SearchOptions) (*SearchServer, error) {
 // Restart shuts a private engine down, and starts it again at the same address. A container's data does not last.
 func (s *SearchServer) Restart(t testing.TB) {
 	t.Helper()
+	s.restartAfter(t, syscall.SIGTERM, func() {})
+}
+
+func (s *SearchServer) restartAfter(t testing.TB, signal syscall.Signal, meanwhile func()) {
+	t.Helper()
 	last := s.box.server
-	s.box.stop(syscall.SIGTERM)
+	s.box.stop(signal)
+	meanwhile()
 	next := exec.Command(last.Path, last.Args[1:]...)
 	next.Env, next.SysProcAttr = last.Env, last.SysProcAttr
 	must(t, s.box.start(next, s.identify))
@@ -109,6 +121,13 @@ func (s *SearchServer) containerCommand(chosen release, options SearchOptions) (
 	for _, variable := range append(s.settings(chosen), "DISABLE_SECURITY_PLUGIN=true", "DISABLE_INSTALL_DEMO_CONFIG=true",
 		"ES_JAVA_OPTS="+options.javaOptions(), "OPENSEARCH_JAVA_OPTS="+options.javaOptions()) {
 		args = append(args, "-env", variable)
+	}
+	if options.KeepsFiles {
+		more, err := s.bindFiles()
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, more...)
 	}
 	files, err := writeUsers(s.box.dir, options.Users)
 	for _, name := range files {

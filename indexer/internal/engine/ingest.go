@@ -23,10 +23,10 @@ func (c *Client) Pipeline(ctx context.Context, name string) (Object, error) {
 	return reply[name], err
 }
 
-// FromTemplates gives the settings and aliases that index templates would give a new index of that name. It gives an
-// empty index if the engine will not say, since that takes a privilege which is optional.
+// FromTemplates gives the settings and aliases that index templates would give a new index of that name, with the
+// settings nested. It gives an empty index if the engine will not say, since that takes a privilege which is optional.
 func (c *Client) FromTemplates(ctx context.Context, name string) *Index {
 	var reply struct{ Template Index }
-	_ = c.call(ctx, http.MethodPost, "/_index_template/_simulate_index"+pathOf(name, "?flat_settings=true"), nil, &reply)
+	_ = c.call(ctx, http.MethodPost, "/_index_template/_simulate_index"+pathOf(name, ""), nil, &reply)
 	return &reply.Template
 }
