@@ -125,14 +125,19 @@ func (p *program) fromDebian() (string, error) {
 
 // containerLauncher runs a program in a container that shares the machine's network, the working directory, temporary
 // files and the cache. Tests end programs with SIGKILL, which the Docker client cannot pass on, so a second process
-// removes the container.
+// removes the container. chromedp talks to the browser on descriptors 3 and 4, which Docker cannot pass on either, so
+// those travel as standard input and output.
 const containerLauncher = `#!/bin/sh
-name=tailrace-program-$$
-temporary=${TMPDIR:-/tmp}
-cache=%q
-(while kill -0 $$; do sleep 1; done; docker rm --force "$name") >/dev/null 2>&1 &
-exec docker run --rm --name "$name" --network host --user "$(id -u):$(id -g)" --env HOME=/var/tmp \
-	--volume "$temporary:$temporary" --volume "$cache:$cache" --volume "$PWD:/work" --workdir /work --entrypoint %s %s "$@"
+name=tailrace-program-$$ temporary=${TMPDIR:-/tmp} cache=%q program=%q image=%q
+(while kill -0 $$; do sleep 1; done; docker rm --force "$name") >/dev/null 2>&1 3<&- 4>&- &
+inside='exec "$0" "$@"'
+case " $* " in *" --remote-debugging-pipe "*)
+	exec <&3 >&4
+	inside="$inside 3<&0 4>&1 >&2"
+esac
+exec docker run --rm --interactive --name "$name" --network host --user "$(id -u):$(id -g)" --env HOME=/var/tmp \
+	--volume "$temporary:$temporary" --volume "$cache:$cache" --volume "$PWD:/work" --workdir /work \
+	--entrypoint /bin/sh "$image" -c "$inside" "$program" "$@"
 `
 
 // containerProgram returns the path of a script that runs one program of an image.
