@@ -43,4 +43,6 @@ type Change struct {
 	Lane                  Lane
 	Queue                 int
 	Offset                int64
+	// Rejected is set if the document was parked at this version.
+	Rejected bool
 }

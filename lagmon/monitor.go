@@ -32,6 +32,10 @@ type Options struct {
 	// HiddenStages are those that the queue does not show: Kafka hides commit and dispatch.
 	HiddenStages []string
 	Logger       *zap.Logger
+	// Dependencies returns at once. Without it, they are all taken to be healthy.
+	Dependencies func() Dependencies
+	// Inspect lets a trace say whether the document is right. It may be nil.
+	Inspect Inspector
 }
 
 // A Monitor watches one pipeline. Sampling, following, refreshing and recording each have their own goroutines,
@@ -79,6 +83,9 @@ func New(options Options) (*Monitor, error) {
 	}
 	if options.Logger == nil {
 		options.Logger = zap.NewNop()
+	}
+	if options.Dependencies == nil {
+		options.Dependencies = allHealthy
 	}
 	m := &Monitor{
 		options:   options,

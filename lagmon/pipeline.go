@@ -82,6 +82,12 @@ type Index struct {
 	HeldRemovals int
 	// Problem is why writes fail or the table cannot be read at this moment, or empty. It holds no row data.
 	Problem string
+	// LookupProblem is the same for the lookups in Work.
+	LookupProblem string
+	// Unusable is why the engine would refuse to write or search the index, which is known while it is idle too.
+	Unusable string
+	// WritesWaitFor and LookupsWaitFor are what the consumers of Documents and of Work have lately spent their time on.
+	WritesWaitFor, LookupsWaitFor Party
 	// EngineBusy is the time spent waiting for bulk replies since the start, and Rejections counts 429 replies.
 	EngineBusy time.Duration
 	Rejections uint64
@@ -117,4 +123,8 @@ type Job struct {
 	Stale       bool
 	Done, Total int64 // rows; Total is an estimate, and 0 when unknown
 	Problem     string
+	// Phase names the step that Done and Total belong to. Ahead estimates the rows of the phases that follow it.
+	Phase    string
+	Ahead    int64
+	WaitsFor Party
 }

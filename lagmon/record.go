@@ -26,6 +26,7 @@ type recorder struct {
 	logged, seen situation
 	progressAt   time.Time
 	writeFails   bool
+	origin       marks.Origin
 }
 
 type situation struct {
@@ -71,8 +72,8 @@ func (m *Monitor) noteRates(facts *diagnose.Facts) {
 
 func (r *recorder) save(facts *diagnose.Facts, verdict diagnose.Verdict) {
 	point := store.Point{Unix: facts.Now.Unix(), Known: verdict.State != report.Unknown}
-	for stage, share := range verdict.Shares {
-		point.Lag[stage] = float32(share.Seconds())
+	for stage, share := range r.origin.Note(facts.Now, verdict.Shares) {
+		point.Lag[stage] = float32(share)
 	}
 	for i := range facts.Indexes {
 		point.Documents += float32(facts.Indexes[i].DocumentsPerSecond)
@@ -81,7 +82,7 @@ func (r *recorder) save(facts *diagnose.Facts, verdict diagnose.Verdict) {
 	point.Changes = float32(r.changes.Rising())
 	r.mu.Unlock()
 
-	err := r.store.Record(point)
+	err := r.store.Record(point, store.OutageOf(verdict.Outage))
 	if !verdict.CaughtUp.IsZero() {
 		err = errors.Join(err, r.store.SetCaughtUp(verdict.CaughtUp))
 	}

@@ -158,19 +158,30 @@ func (m *Monitor) serveHistory(r *http.Request) (any, error) {
 			if point == nil {
 				continue
 			}
-			if number, known := value(point); known {
+			if number, known := value(&point.Point); known {
 				values[i] = new(math.Round(float64(number)*1000) / 1000)
 			}
 		}
 		return values
 	}
 	history := report.History{
-		StepSeconds: step, Times: make([]int64, len(points)), Stages: map[string][]*float64{},
+		StepSeconds: step, Times: make([]int64, len(points)), Stages: map[string][]*float64{}, Outages: make([]string, len(points)),
 		ChangesPerSecond:   column(func(p *store.Point) (float32, bool) { return p.Changes, true }),
 		DocumentsPerSecond: column(func(p *store.Point) (float32, bool) { return p.Documents, true }),
 	}
-	for i := range points {
+	recorded := -1 // the last point that is not nil
+	for i, point := range points {
 		history.Times[i] = start + int64(i)*step
+		if point == nil {
+			continue
+		}
+		for gap := recorded + 1; recorded >= 0 && gap < i; gap++ {
+			history.Outages[gap] = report.NotRunning
+		}
+		history.Outages[i], recorded = point.Outage.String(), i
+		if point.Outage == 0 && !point.Known {
+			history.Outages[i] = report.LagUnknown
+		}
 	}
 	for stage := range marks.Done {
 		history.Stages[stage.String()] = column(func(p *store.Point) (float32, bool) { return p.Lag[stage], p.Known && !m.hidden[stage] })

@@ -1,6 +1,7 @@
 package lagmon
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -18,6 +19,7 @@ func (m *Monitor) assess() (*diagnose.Facts, diagnose.Verdict) {
 	m.list()
 	pipeline := m.options.Pipeline
 	reader, log, paused := pipeline.Reader(), pipeline.Log(), pipeline.Paused()
+	dependencies := m.options.Dependencies()
 
 	m.mu.Lock()
 	now := time.Now()
@@ -26,7 +28,7 @@ func (m *Monitor) assess() (*diagnose.Facts, diagnose.Verdict) {
 		SampledAt: m.sample.at, SampleProblem: m.sample.problem, ReplicaDelay: m.sample.delay(),
 		Unread: m.source.Unread(), Unsampled: m.source.Unsampled(),
 		Source: report.Source{Problem: reader.Problem, Position: reader.Position, Changes: reader.Changes, Replica: m.sample.Replica},
-		Target: report.Target{Reachable: true},
+		MySQL:  dependencies.MySQL, Engine: dependencies.Engine, Kafka: dependencies.Kafka, Disk: dependencies.Disk, Failure: dependencies.Failure,
 		Log: report.Log{
 			UncommittedBytes:  max(0, log.Wrote-log.Committed),
 			UndispatchedBytes: max(0, log.Committed-log.Dispatched),
@@ -44,7 +46,10 @@ func (m *Monitor) assess() (*diagnose.Facts, diagnose.Verdict) {
 	}
 	m.mu.Unlock()
 
-	facts.Source.Reachable = !facts.SourceSilent()
+	facts.Source.Reachable = facts.SourceAnswers()
+	if facts.Starting { // there is no stream yet, and the reader's problem is only the step that the start has reached
+		facts.StartStep, facts.Source.Problem = reader.Problem, facts.MySQL.Problem
+	}
 	if reader.BytesBehind >= 0 {
 		facts.Source.BytesBehind = &reader.BytesBehind
 	}
@@ -77,10 +82,11 @@ func (w *watched) describe(x *diagnose.Index, now time.Time, logHeldBy string) {
 		Name: w.Name,
 		Index: report.Index{
 			Table: w.Table, Written: w.Written, DocumentsPerSecond: w.written.Rising(), Parked: w.Parked,
-			HeldRemovals: w.HeldRemovals, Problem: w.Problem, Drift: w.Drift, VerifiedAt: w.VerifiedAt,
+			HeldRemovals: w.HeldRemovals, Problem: cmp.Or(w.Stopped, w.Problem, w.LookupProblem, w.Unusable), Drift: w.Drift, VerifiedAt: w.VerifiedAt,
 			SpotCheck: report.SpotCheck{Checked: w.SpotCheck.Checked, Differed: w.SpotCheck.Differed},
 		},
-		Differs: w.Differs, Stopped: w.Stopped, Warnings: w.Warnings,
+		WriteProblem: w.Problem, Differs: w.Differs, Stopped: w.Stopped, Warnings: w.Warnings,
+		Unusable: w.Unusable, LookupProblem: w.LookupProblem, WritesWaitFor: w.WritesWaitFor, LookupsWaitFor: w.LookupsWaitFor,
 		Work: w.track.Work.Backlog(), Documents: w.track.Documents.Backlog(),
 		HoldsLog:     logHeldBy != "" && (logHeldBy == w.Work.Group || logHeldBy == w.Documents.Group),
 		Queues:       len(w.track.Documents),
@@ -107,12 +113,9 @@ func (w *watched) describe(x *diagnose.Index, now time.Time, logHeldBy string) {
 	}
 	for _, job := range w.Jobs {
 		progress := report.Job{Kind: job.Kind, Reason: job.Reason, Since: job.Since, Stale: job.Stale,
-			Done: job.Done, Total: job.Total, Problem: job.Problem}
-		if rate := w.jobRates[job.Kind]; rate != nil {
-			progress.RowsPerSecond = rate.Rising()
-		}
-		if progress.RowsPerSecond >= 1 && job.Total > job.Done {
-			progress.SecondsLeft = new(math.Ceil(float64(job.Total-job.Done) / progress.RowsPerSecond))
+			Done: job.Done, Total: job.Total, Problem: job.Problem, Phase: job.Phase, WaitsFor: string(job.WaitsFor)}
+		if pace := w.paces[job.Kind]; pace != nil && job.Total+job.Done > 0 {
+			progress.RowsPerSecond, progress.SecondsLeft = pace.PerSecond(), pace.SecondsFor(max(0, job.Total-job.Done)+job.Ahead)
 		}
 		x.Jobs = append(x.Jobs, progress)
 	}
@@ -122,8 +125,9 @@ func (m *Monitor) status() *report.Status {
 	facts, verdict := m.assess()
 	status := &report.Status{
 		Diagnosis: verdict.Sentence, Notes: verdict.Notes, MoreIndexersHelp: verdict.MoreIndexersHelp,
+		Target:  report.Target{Reachable: facts.Engine.OK, Problem: facts.Engine.Problem},
 		Indexes: make(map[string]report.Index, len(facts.Indexes)),
-		Paused:  facts.Paused, Source: facts.Source, Target: facts.Target, Log: facts.Log, Time: facts.Now, Version: m.options.Version,
+		Paused:  facts.Paused, Source: facts.Source, Log: facts.Log, Time: facts.Now, Version: m.options.Version,
 	}
 	if status.Paused == nil {
 		status.Paused = map[string]time.Time{}

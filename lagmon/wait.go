@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"tailrace/lagmon/internal/diagnose"
@@ -76,12 +77,14 @@ func (w *waiter) explain(waited time.Duration) string {
 	if w.obstacle != "" {
 		text += ": " + w.obstacle
 	}
-	if _, verdict := w.assess(); verdict.Sentence != diagnose.UpToDate {
+	_, verdict := w.assess()
+	if verdict.Sentence != diagnose.UpToDate {
 		text += ". " + verdict.Sentence
 	} else if w.obstacle == "" && verdict.Lag > 0 {
 		text += ": changes are still at " + diagnose.Slowest(verdict.Shares).String()
 	}
-	return text
+	// An error that is too young to be the headline is among the notes.
+	return strings.Join(append([]string{strings.TrimSuffix(text, ".") + "."}, verdict.Notes...), " ")
 }
 
 func (w *waiter) run(ctx context.Context, began time.Time) ([]Index, error) {
@@ -133,7 +136,8 @@ func (w *waiter) round(ctx context.Context, began time.Time) ([]Index, error) {
 			return nil, err
 		}
 		if w.forceRefresh(ctx, call, refreshed) {
-			if indexes, ready := w.options.Pipeline.Indexes(); ready {
+			indexes, ready := w.options.Pipeline.Indexes()
+			if ready && !slices.ContainsFunc(indexes, func(index Index) bool { return index.Unusable != "" }) {
 				return indexes, refusal(indexes)
 			}
 		}

@@ -1,8 +1,10 @@
 package lagmon
 
 import (
+	"cmp"
 	"time"
 
+	"tailrace/internal/estimate"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/internal/meter"
 )
@@ -22,7 +24,7 @@ type watched struct {
 	refresh      refreshState
 
 	written, engineBusy, rejections meter.Rate
-	jobRates                        map[string]*meter.Rate // by kind
+	paces                           map[string]*estimate.Pace // of the first job of each kind
 	jobsMovedAt                     time.Time
 }
 
@@ -54,7 +56,7 @@ func (m *Monitor) list() {
 				w.track.Admit(marks.Mark{Wait: marks.Wait{Since: now}, Seq: m.admitted, At: now}, now)
 			}
 		}
-		if len(index.Jobs) != len(w.Jobs) || rowsDone(index.Jobs, "") != rowsDone(w.Jobs, "") ||
+		if len(index.Jobs) != len(w.Jobs) || rowsDone(index.Jobs) != rowsDone(w.Jobs) ||
 			(len(index.Jobs) > 0 && index.Written != w.Written) {
 			w.jobsMovedAt = now
 		}
@@ -75,12 +77,9 @@ func (m *Monitor) rearrange(indexes []Index) {
 	}
 }
 
-// rowsDone adds up the jobs of one kind, or of all.
-func rowsDone(jobs []Job, kind string) (done int64) {
+func rowsDone(jobs []Job) (done int64) {
 	for _, job := range jobs {
-		if kind == "" || job.Kind == kind {
-			done += job.Done
-		}
+		done += job.Done
 	}
 	return done
 }
@@ -90,17 +89,16 @@ func (w *watched) noteRates(now time.Time) {
 	w.engineBusy.Note(now, w.EngineBusy.Seconds())
 	w.rejections.Note(now, float64(w.Rejections))
 
-	known := w.jobRates
-	w.jobRates = nil
+	known := w.paces
+	w.paces = nil
 	for _, job := range w.Jobs {
-		if w.jobRates == nil {
-			w.jobRates = map[string]*meter.Rate{}
+		if w.paces == nil {
+			w.paces = map[string]*estimate.Pace{}
+		} else if w.paces[job.Kind] != nil {
+			continue
 		}
-		rate := known[job.Kind]
-		if rate == nil {
-			rate = &meter.Rate{}
-		}
-		rate.Note(now, float64(rowsDone(w.Jobs, job.Kind)))
-		w.jobRates[job.Kind] = rate
+		pace := cmp.Or(known[job.Kind], &estimate.Pace{})
+		pace.Note(now, job.Phase, job.Done)
+		w.paces[job.Kind] = pace
 	}
 }

@@ -1,20 +1,24 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"tailrace/internal/estimate"
 	"tailrace/internal/pipeline"
 	"tailrace/lagmon/report"
 )
 
-const progressLineEvery = 2 * time.Second
+const (
+	progressLineEvery = 2 * time.Second
+	barWidth          = 10
+)
 
 // A progress shows an operation's updates: as a bar on a terminal, and otherwise as a line every few seconds.
 type progress struct {
@@ -22,9 +26,10 @@ type progress struct {
 	terminal bool
 	bar      *progressbar.ProgressBar
 
-	first, last    pipeline.Update // of the pass under way
-	began, shownAt time.Time
-	said           string
+	last    pipeline.Update
+	pace    estimate.Pace
+	shownAt time.Time
+	said    string
 }
 
 func newProgress(out io.Writer) *progress {
@@ -37,40 +42,44 @@ func (p *progress) show(update pipeline.Update, now time.Time) {
 		p.say(update.Index + ": " + update.Problem)
 		return
 	}
-	if update.Index != p.last.Index || update.Done < p.last.Done { // a reindex counts twice: to copy, and to compare
+	if update.Index != p.last.Index {
+		p.pace = estimate.Pace{}
+	}
+	if update.Index != p.last.Index || update.Phase != p.last.Phase || update.Done < p.last.Done {
 		p.clear()
-		p.first, p.began, p.shownAt = update, now, now
+		p.shownAt = cmp.Or(p.shownAt, now)
 	}
 	p.last = update
-	if p.terminal && update.Total > 0 {
-		p.draw(update)
-	} else if !p.terminal && now.Sub(p.shownAt) >= progressLineEvery {
+	p.pace.Note(now, update.Phase, update.Done)
+	if p.terminal {
+		p.draw()
+	} else if now.Sub(p.shownAt) >= progressLineEvery {
 		p.shownAt = now
-		_, _ = fmt.Fprintln(p.out, p.line(now)) // the outcome does not depend on it
+		_, _ = fmt.Fprintln(p.out, p.line()) // the outcome does not depend on it
 	}
 }
 
-func (p *progress) line(now time.Time) string {
+// line words the last update as status does. The time left covers the phases that follow too.
+func (p *progress) line() string {
 	u := p.last
-	if u.Total == 0 {
+	if u.Total == 0 && u.Phase == "" {
 		return printable(u.Index) + ": getting ready"
 	}
-	rate := float64(u.Done-p.first.Done) / now.Sub(p.began).Seconds()
-	text := fmt.Sprintf("%s: %s of about %s rows, %s a second", printable(u.Index), humanize.Comma(u.Done), humanize.Comma(u.Total), humanize.Comma(int64(rate+0.5)))
-	if rate > 0 && u.Done < u.Total {
-		text += ", " + report.Span(float64(u.Total-u.Done)/rate) + " left"
+	job := report.Job{
+		Phase: u.Phase, Done: u.Done, Total: u.Total, RowsPerSecond: p.pace.PerSecond(), SecondsLeft: p.pace.SecondsFor(max(0, u.Total-u.Done) + u.Ahead),
 	}
-	return text
+	return printable(u.Index + ": " + job.Progress())
 }
 
-func (p *progress) draw(update pipeline.Update) {
-	total := max(update.Total, update.Done+1) // a full bar takes no more updates, and the total is an estimate
+func (p *progress) draw() {
+	total := max(p.last.Total, p.last.Done+1) // a full bar takes no more updates, and the total is an estimate
 	if p.bar == nil {
-		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(p.out), progressbar.OptionSetDescription(printable(update.Index)),
-			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("rows"), progressbar.OptionFullWidth())
+		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(p.out), progressbar.OptionSetWidth(barWidth),
+			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd())
 	}
 	p.bar.ChangeMax64(total)
-	_ = p.bar.Set64(update.Done)
+	p.bar.Describe(p.line())
+	_ = p.bar.Set64(p.last.Done)
 }
 
 // say prints a line, unless it was the last one.

@@ -162,7 +162,7 @@ func indexRows(status *report.Status) [][]string {
 	names := slices.SortedFunc(maps.Keys(status.Indexes), func(a, b string) int {
 		return cmp.Or(slices.Index(order, status.Indexes[a].State)-slices.Index(order, status.Indexes[b].State), cmp.Compare(a, b))
 	})
-	rows := [][]string{{"INDEX", "STATE", "LAG", "BACKLOG", "DOCS/S", "PARKED", ""}}
+	rows := [][]string{{"INDEX", "STATE", "LAG", "BACKLOG", "DOCS/S", "PARKED", "SPOT-CHECKED", ""}}
 	for _, name := range names {
 		index := status.Indexes[name]
 		var jobs []string
@@ -170,9 +170,21 @@ func indexRows(status *report.Status) [][]string {
 			jobs = append(jobs, job.Kind+": "+job.Progress())
 		}
 		rows = append(rows, []string{name, index.State, lagText(index.LagSeconds), humanize.Comma(index.Backlog),
-			humanize.Comma(int64(index.DocumentsPerSecond + 0.5)), strconv.Itoa(index.Parked), strings.Join(jobs, "; ")})
+			humanize.Comma(int64(index.DocumentsPerSecond + 0.5)), strconv.Itoa(index.Parked), spotCheckText(index.SpotCheck, status.Time), strings.Join(jobs, "; ")})
 	}
 	return rows
+}
+
+// spotCheckText gives the documents that were checked, how many differed if any did, and when the last was.
+func spotCheckText(checks report.SpotCheck, now time.Time) string {
+	if checks.At == nil {
+		return "-"
+	}
+	text := humanize.Comma(int64(checks.Checked))
+	if checks.Differed > 0 {
+		text += " (" + humanize.Comma(int64(checks.Differed)) + " differed)"
+	}
+	return text + ", " + report.Span(now.Sub(*checks.At).Round(time.Second).Seconds()) + " ago"
 }
 
 func lagText(seconds *float64) string {

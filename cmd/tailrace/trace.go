@@ -17,7 +17,7 @@ func init() { register(newTraceCommand) }
 func newTraceCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "trace INDEX ID",
-		Short: "Show a document's recent changes, and when each passed each stage",
+		Short: "Compare a document with MySQL, and show how far its recent changes have come",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return usagef("trace takes an index and a document's id")
@@ -48,11 +48,14 @@ func newTraceCommand() *cobra.Command {
 
 func formatTrace(trace *report.Trace) string {
 	text := printable(trace.Index+"/"+trace.ID) + "\n"
+	if trace.Summary != "" {
+		text += printable(trace.Summary) + "\n"
+	}
 	if trace.Parked != "" {
 		text += "Parked: " + printable(trace.Parked) + "\n"
 	}
 	if len(trace.Changes) == 0 {
-		return text + "The queue holds no change of this document: it has not changed lately, or the id is another.\n"
+		return text + "The queue holds no change of this document.\n"
 	}
 	for _, change := range trace.Changes {
 		text += "\n" + printable(fmt.Sprintf("%s, version %d (%s, queue %d, offset %d)",
@@ -66,6 +69,8 @@ func formatTrace(trace *report.Trace) string {
 			switch {
 			case passage.Hidden:
 				when = "hidden"
+			case !passage.Passed && change.Outcome == report.Rejected:
+				when = "no"
 			case !passage.Passed:
 				when = "not yet"
 			case passage.By.IsZero():

@@ -59,7 +59,7 @@ It keeps trying while tailrace run starts or restarts. On a timeout it says what
 		},
 	}
 	command.Flags().DurationVar(&timeout, "timeout", 30*time.Second, "how long to wait")
-	command.Flags().BoolVar(&strict, "strict", false, "fail if any document is parked")
+	command.Flags().BoolVar(&strict, "strict", false, "fail if any document is parked, or the last verify left a difference")
 	addClientFlags(command)
 	addJSONFlag(command)
 	return command

@@ -16,6 +16,7 @@ type TCP struct {
 	upstream string
 	links    map[*link]struct{}
 	down     bool
+	frozen   bool
 	cutAfter int  // bytes; 0 when not armed
 	stayDown bool // after that cut
 	faults   int
@@ -65,7 +66,7 @@ func (p *TCP) connect(client net.Conn) *link {
 	if p.down {
 		p.faults++
 	} else if server, err := net.Dial("tcp", p.upstream); err == nil {
-		l := &link{client: client, server: server}
+		l := &link{client: client, server: server, silent: p.frozen}
 		p.links[l] = struct{}{}
 		p.peak = max(p.peak, len(p.links))
 		return l
@@ -144,12 +145,15 @@ func (p *TCP) arm(bytes int, stayDown bool) {
 // Silence stops forwarding on every open connection without closing it, as a lost route does. New ones work.
 func (p *TCP) Silence() { p.change(p.countLinksAsFaults, func(l *link) { l.silent = true }) }
 
+// Freeze is Silence for new connections too, as when the server's process has been suspended.
+func (p *TCP) Freeze() { p.change(func() { p.frozen = true }, func(l *link) { l.silent = true }) }
+
 // Down closes every connection, open or new, until Up.
 func (p *TCP) Down() { p.change(func() { p.down = true }, p.close) }
 
-// Up ends Down and Silence.
+// Up ends Down, Silence and Freeze.
 func (p *TCP) Up() {
-	p.change(func() { p.down = false }, func(l *link) { l.silent = false })
+	p.change(func() { p.down, p.frozen = false, false }, func(l *link) { l.silent = false })
 	p.changed.Broadcast()
 }
 

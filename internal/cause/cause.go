@@ -53,6 +53,9 @@ func Explain(err error) string {
 		return ""
 	}
 	text := err.Error()
+	if PartyOf(err) == MySQL && !strings.Contains(text, "MySQL") {
+		text = "MySQL: " + text
+	}
 	var fixable interface{ Fix() string }
 	if strings.Contains(text, FixPrefix) || !errors.As(err, &fixable) || fixable.Fix() == "" {
 		return text

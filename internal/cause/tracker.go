@@ -13,6 +13,8 @@ const (
 	memory = 2 * time.Second
 	// leastShare is the part of its recent time that work must have spent on a party for that to count as the cause.
 	leastShare = 0.2
+	// failureLasts is how long a failure is reported. Work that still fails has been tried again by then.
+	failureLasts = 10 * time.Second
 )
 
 var parties = [...]Party{MySQL, Engine, Queue}
@@ -25,13 +27,14 @@ type Tracker struct {
 	shares    [len(parties)]float64
 	updatedAt time.Time
 	failure   error
+	failedAt  time.Time
 }
 
 // A Report says how a piece of work is getting on.
 type Report struct {
 	// WaitsFor is the party that the work fails on, or else the one on which it has lately spent most of its time.
 	WaitsFor Party
-	// Failure is the outcome of the last attempt.
+	// Failure is the outcome of the last attempt, unless the next one has been under way for long.
 	Failure error
 }
 
@@ -57,7 +60,7 @@ func Attempted(ctx context.Context, err error) {
 	if t, tracked := ctx.Value(trackerKey{}).(*Tracker); tracked {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.failure = err
+		t.failure, t.failedAt = err, time.Now()
 	}
 }
 
@@ -82,6 +85,9 @@ func (t *Tracker) Report() Report {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.update()
+	if time.Since(t.failedAt) > failureLasts {
+		t.failure = nil
+	}
 	report := Report{WaitsFor: PartyOf(t.failure), Failure: t.failure}
 	if largest := slices.Max(t.shares[:]); report.WaitsFor == "" && largest >= leastShare {
 		report.WaitsFor = parties[slices.Index(t.shares[:], largest)]

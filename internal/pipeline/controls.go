@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"tailrace/indexer"
@@ -115,6 +116,10 @@ func (c *controls) Changes(ctx context.Context, index, id string) (changes []lag
 	if err != nil {
 		return nil, forMonitor(err)
 	}
+	rejected, err := stages.keeper.Rejected(ctx, index, string(change.ID([]byte(id))))
+	if err != nil {
+		return nil, err
+	}
 	matches, err := c.log.Query(ctx, topic, change.ID([]byte(id)), 0)
 	for _, match := range matches {
 		var record change.Record
@@ -127,6 +132,7 @@ func (c *controls) Changes(ctx context.Context, index, id string) (changes []lag
 		found := lagmon.Change{
 			Op: string(record.Op), Version: record.Version, StoredAt: match.StoredAt,
 			Lane: lagmon.Lane{Group: group, Topic: topic}, Queue: match.Queue, Offset: match.Offset,
+			Rejected: slices.Contains(rejected, record.Version),
 		}
 		if record.At != 0 {
 			found.CommittedAt = time.UnixMicro(record.At)

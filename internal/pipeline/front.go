@@ -36,6 +36,7 @@ const (
 // the process which is.
 type front struct {
 	Options
+	probes    *probes
 	idle      http.Handler
 	transport *http.Transport
 	active    atomic.Pointer[http.HandlerFunc]
@@ -43,8 +44,8 @@ type front struct {
 	waiting   atomic.Pointer[string] // why there is no cluster yet
 }
 
-func newFront(options Options) *front {
-	f := &front{Options: options, transport: &http.Transport{
+func newFront(options Options, probes *probes) *front {
+	f := &front{Options: options, probes: probes, transport: &http.Transport{
 		DialContext: (&net.Dialer{Timeout: statusPatience}).DialContext, DisableKeepAlives: true, TLSClientConfig: trustPeers(options.Config.TLS),
 	}}
 	f.explain("Connecting to Kafka.")
@@ -209,6 +210,10 @@ func (f *front) relay(w http.ResponseWriter, r *http.Request) {
 
 // unavailable answers a status with "unknown", and all else with 503, which commands try again.
 func (f *front) unavailable(w http.ResponseWriter, r *http.Request, why string) {
+	health := f.probes.health()
+	if problem := health.Kafka.Problem; problem != "" {
+		why = "No source can work, because Kafka does not answer (" + problem + "). To fix it: check its brokers and the network to them."
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	if r.URL.Path != "/v1/status" {
@@ -219,6 +224,8 @@ func (f *front) unavailable(w http.ResponseWriter, r *http.Request, why string) 
 	status := report.Status{
 		State: report.Unknown, Diagnosis: why, Notes: []string{}, Indexes: map[string]report.Index{}, Paused: map[string]time.Time{},
 		Time: time.Now(), Version: f.Version,
+		Source: report.Source{Reachable: health.MySQL.OK, Problem: health.MySQL.Problem},
+		Target: report.Target{Reachable: health.Engine.OK, Problem: health.Engine.Problem},
 	}
 	for name := range strings.FieldsSeq("read commit dispatch pull index refresh") {
 		status.Stages = append(status.Stages, report.Stage{Name: name, Hidden: name == "commit" || name == "dispatch"})

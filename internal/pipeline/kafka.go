@@ -64,7 +64,7 @@ func checkKafka(ctx context.Context, settings config.Queue) []finding.Finding {
 
 // runOnKafka writes throughout, and is the source whenever it is elected.
 func (p *process) runOnKafka(ctx context.Context) error {
-	front := newFront(p.Options)
+	front := newFront(p.Options, &p.probes)
 	tasks := []task{func(running context.Context) error { return p.useKafka(ctx, running, front) }}
 	if p.Role == Indexer && isLoopback(p.Config.Listen) {
 		return runTogether(ctx, append(tasks, func(running context.Context) error { return p.serveBeside(running, front) })...)
@@ -122,6 +122,7 @@ func (p *process) useKafka(ctx, serving context.Context, front *front) error {
 	}
 	defer func() { _ = cluster.Close() }() // it reports nothing
 	front.cluster.Store(cluster)
+	p.probes.cluster.Store(cluster)
 	p.Logger.Info("connected to Kafka", zap.Strings("brokers", options.Brokers), zap.String("name", options.Name))
 
 	watch := func(running context.Context) error {

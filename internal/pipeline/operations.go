@@ -15,6 +15,7 @@ import (
 	"tailrace/indexer"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
+	"tailrace/lagmon"
 )
 
 const (
@@ -67,6 +68,9 @@ type Update struct {
 	Problem  string   `json:"problem,omitempty"`
 	Outcome  *Outcome `json:"outcome,omitempty"`
 	Finished bool     `json:"finished,omitempty"`
+	// Phase names the step that Done and Total belong to. Ahead estimates the rows of the phases that follow it.
+	Phase string `json:"phase,omitempty"`
+	Ahead int64  `json:"ahead,omitempty"`
 }
 
 // An Outcome is how an operation ended for one index.
@@ -133,14 +137,14 @@ func (p *pipeline) operation(operate operator) http.Handler {
 	})
 }
 
-func resync(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) error {
+func (p *pipeline) resync(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) error {
 	begin := keeper.Resync
 	if request.TakeOver {
 		begin = keeper.TakeOver
 	}
 	err := begin(ctx, request.Index, request.ID, request.AllowDeletes)
 	if err == nil {
-		err = awaitJobs(ctx, keeper, request.Index, tell)
+		err = p.awaitJobs(ctx, keeper, request.Index, tell)
 	}
 	if err == nil {
 		tell(outcomeOf(keeper, request.Index))
@@ -148,7 +152,7 @@ func resync(ctx context.Context, keeper *indexer.Keeper, request Operation, tell
 	return err
 }
 
-func reindex(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) (err error) {
+func (p *pipeline) reindex(ctx context.Context, keeper *indexer.Keeper, request Operation, tell func(Update)) (err error) {
 	var deleted []string
 	var replaced string
 	switch {
@@ -160,7 +164,7 @@ func reindex(ctx context.Context, keeper *indexer.Keeper, request Operation, tel
 		replaced, err = keeper.Reindex(ctx, request.Index, request.ID, request.AllowDeletes)
 	}
 	if err == nil && replaced != "" {
-		err = awaitJobs(ctx, keeper, request.Index, tell)
+		err = p.awaitJobs(ctx, keeper, request.Index, tell)
 	}
 	if err != nil {
 		return err
@@ -180,15 +184,16 @@ func outcomeOf(keeper *indexer.Keeper, name string) Update {
 }
 
 // awaitJobs follows an index until it is owed nothing from before the call.
-func awaitJobs(ctx context.Context, keeper *indexer.Keeper, name string, tell func(Update)) error {
+func (p *pipeline) awaitJobs(ctx context.Context, keeper *indexer.Keeper, name string, tell func(Update)) error {
 	asked := time.Now()
 	err := pace.Poll(ctx, func() (bool, error) {
-		jobs := keeper.StatusOf(name).Jobs
-		at := slices.IndexFunc(jobs, func(job change.Job) bool {
+		jobs := p.jobsOf(new(keeper.StatusOf(name)))
+		at := slices.IndexFunc(jobs, func(job lagmon.Job) bool {
 			return job.Since.Before(asked) || job.Kind == "copy" || job.Kind == "reindex"
 		})
 		if at >= 0 {
-			tell(Update{Index: name, Done: jobs[at].Done, Total: jobs[at].Total, Problem: jobs[at].Problem})
+			job := jobs[at]
+			tell(Update{Index: name, Phase: job.Phase, Done: job.Done, Total: job.Total, Ahead: job.Ahead, Problem: job.Problem})
 		}
 		return at < 0, nil
 	})

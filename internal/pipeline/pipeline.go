@@ -49,6 +49,7 @@ type process struct {
 	engine  *indexer.Engine
 	writers *indexer.Writers // nil in the role source
 	seat    string           // lets it replace its own predecessor in Kafka's groups; may be empty
+	probes  probes
 }
 
 // A home is the queue that holds the state: the embedded broker, or Kafka while this process leads it.
@@ -71,8 +72,8 @@ type pipeline struct {
 	pausing sync.Mutex
 	paused  map[string]time.Time
 
-	counting sync.Mutex
-	counts   map[lagmon.Lane]uint64
+	upkeep upkeep
+	tally  *tally
 }
 
 // started holds the stages that need the servers to have answered.
@@ -110,6 +111,9 @@ func runOnce(ctx context.Context, options Options) error {
 	defer engine.Close()
 	p := &process{Options: options, engine: engine, db: binlog.Connect(options.Config.Source)}
 	defer p.db.Close()
+	if p.Role != Indexer {
+		defer p.startProbes(ctx)()
+	}
 	switch {
 	case p.Config.Queue.Kafka != nil:
 		return p.runOnKafka(ctx)
@@ -127,13 +131,14 @@ func (p *process) hireWriters(log queue.Queue, remote bool) {
 
 // newPipeline keeps the monitor's files in monitorDir, or with an empty one keeps none.
 func (p *process) newPipeline(home home, monitorDir string) (_ *pipeline, err error) {
-	line := &pipeline{process: p, home: home, paused: map[string]time.Time{}, counts: map[lagmon.Lane]uint64{}}
+	line := &pipeline{process: p, home: home, paused: map[string]time.Time{}, tally: newTally()}
 	line.log = queue.NewRouter(home, queue.RouterOptions{
 		Source: true, Reach: p.reach, Logger: p.Logger, OnAppend: func(took time.Duration) { line.monitor.ObserveAppend(took) },
 	})
 	line.monitor, err = lagmon.New(lagmon.Options{
 		Pipeline: (*watched)(line), Controls: (*controls)(line), Dir: monitorDir, HiddenStages: line.log.HiddenStages(),
 		Token: p.Config.Token, Loopback: isLoopback(p.Config.Listen), Version: p.Version, Logger: p.Logger,
+		Dependencies: line.dependencies, Inspect: line.inspect,
 	})
 	return line, err
 }
@@ -143,6 +148,8 @@ type task func(context.Context) error
 
 // run is the source until ctx ends or the queue fails. It also runs serve throughout, and write once it has started.
 func (p *pipeline) run(ctx context.Context, serve, write task) error {
+	p.probes.term.Store(p)
+	defer p.probes.term.Store(nil)
 	// The source stops with ctx. The rest goes on until what it has appended is written.
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
@@ -163,12 +170,12 @@ func (p *pipeline) run(ctx context.Context, serve, write task) error {
 		reading, cancel := context.WithCancel(running)
 		defer cancel()
 		defer context.AfterFunc(ctx, cancel)()
-		stages, err := p.start(reading)
+		stages, err := p.start(p.upkeep.start.Track(reading))
 		if err != nil {
 			return cmp.Or(ctx.Err(), err) // a start that is called off has not failed, whatever it was waiting out
 		}
 		if write != nil {
-			group.Go(func() error { return ignoreCancel(write(running)) })
+			group.Go(func() error { return ignoreCancel(write(p.upkeep.writers.Track(running))) })
 		}
 		err = p.read(reading, stages)
 		if ctx.Err() != nil {
@@ -266,7 +273,8 @@ func (p *pipeline) read(ctx context.Context, stages *started) error {
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return stages.source.Run(running) })
 	group.Go(func() error { return p.log.Run(running, stages.source.Recopy) })
-	group.Go(func() error { return ignoreCancel(stages.keeper.Run(running)) })
+	group.Go(func() error { return ignoreCancel(stages.keeper.Run(p.upkeep.keeper.Track(running))) })
+	group.Go(func() error { return p.watchUsability(running, stages) })
 	group.Go(func() error { return ignoreCancel(p.verifyOnSchedule(running, stages.keeper)) })
 	group.Go(func() error { return ignoreCancel(p.watchForTables(running, stages.keeper)) })
 	return group.Wait()

@@ -69,8 +69,8 @@ func (p *pipeline) routes() http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("/", p.monitor.Handler())
 	routes.Handle("/v1/queue/", access(p.Config).Admit(p.guardGroups(p.log.Handler()))) // an append may be far larger than other requests
-	routes.Handle("POST /v1/resync", p.monitor.Guard(p.operation(resync)))
-	routes.Handle("POST /v1/reindex", p.monitor.Guard(p.operation(reindex)))
+	routes.Handle("POST /v1/resync", p.monitor.Guard(p.operation(p.resync)))
+	routes.Handle("POST /v1/reindex", p.monitor.Guard(p.operation(p.reindex)))
 	routes.Handle("POST /v1/verify", p.monitor.Guard(p.operation(verify)))
 	return routes
 }

@@ -29,6 +29,9 @@ func (w *watched) Sample(ctx context.Context) (lagmon.Head, error) {
 		return lagmon.Head{}, err
 	}
 	sample, err := stages.source.Sample(ctx)
+	if err == nil {
+		w.probes.sampledAt.Store(new(time.Now()))
+	}
 	return lagmon.Head(sample), err
 }
 
@@ -65,36 +68,16 @@ func (w *watched) Indexes() (indexes []lagmon.Index, ready bool) {
 		index.Warnings = append(index.Warnings, status.Withheld...)
 		if w.writers != nil {
 			writer, _ := w.writers.Status(status.Group)
-			index.Written, index.Rejections, index.EngineBusy = writer.Written, writer.Rejections, writer.EngineBusy
+			index.Rejections, index.EngineBusy = writer.Rejections, writer.EngineBusy
 			if writer.Problem != "" {
 				index.Problem = writer.Problem
 			}
 		}
-		if w.writers == nil || w.Config.Queue.Kafka != nil {
-			index.Written = w.finished(index.Documents)
-		}
-		for _, job := range status.Jobs {
-			index.Jobs = append(index.Jobs, lagmon.Job{
-				Kind: job.Kind, Reason: job.Reason, Since: job.Since, Stale: job.Stale, Done: job.Done, Total: job.Total, Problem: job.Problem,
-			})
-		}
+		index.Written, index.Jobs = (*pipeline)(w).written(&status), (*pipeline)(w).jobsOf(&status)
+		w.describeWaits(stages, &index)
 		indexes = append(indexes, index)
 	}
 	return indexes, true
-}
-
-// finished stands in for the count of documents that other processes have written.
-func (w *watched) finished(lane lagmon.Lane) (count uint64) {
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Millisecond) // Kafka is asked only the first time
-	defer cancel()
-	offsets, _ := w.log.Offsets(ctx, lane.Group, lane.Topic) // without an answer the last count stands
-	for _, queue := range offsets {
-		count += uint64(queue.Finished)
-	}
-	w.counting.Lock()
-	defer w.counting.Unlock()
-	w.counts[lane] = max(w.counts[lane], count)
-	return w.counts[lane]
 }
 
 func (w *watched) Offsets(ctx context.Context, lane lagmon.Lane) ([]lagmon.Offsets, error) {

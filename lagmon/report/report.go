@@ -90,6 +90,9 @@ type Job struct {
 	RowsPerSecond float64   `json:"rows_per_second"`
 	SecondsLeft   *float64  `json:"seconds_left"`
 	Problem       string    `json:"problem,omitempty"`
+	// Phase names the step that Done and Total belong to. SecondsLeft covers the later phases too.
+	Phase    string `json:"phase,omitempty"`
+	WaitsFor string `json:"waits_for,omitempty"`
 }
 
 // Source describes MySQL and the binlog reader.
@@ -143,7 +146,20 @@ type History struct {
 	Stages             map[string][]*float64 `json:"stages"`
 	ChangesPerSecond   []*float64            `json:"changes_per_second"`
 	DocumentsPerSecond []*float64            `json:"documents_per_second"`
+	// Outages names what was down at each point, and is empty for a point at which nothing was.
+	Outages []string `json:"outages"`
 }
+
+// The outages of a History.
+const (
+	MySQLDown  = "mysql"
+	EngineDown = "engine"
+	KafkaDown  = "kafka"
+	DiskDown   = "disk"
+	// NotRunning is a time between two runs of Tailrace, and LagUnknown one in which lag was unknown for another reason.
+	NotRunning = "tailrace"
+	LagUnknown = "unknown"
+)
 
 // Waited is the reply of a POST /v1/wait that succeeded.
 type Waited struct {
@@ -158,7 +174,31 @@ type Trace struct {
 	Changes []Change `json:"changes"` // newest first
 	// Parked is the engine's reason if the document is parked now.
 	Parked string `json:"parked,omitempty"`
+	// Document says how the document compares with MySQL now, and Summary words that.
+	Document string `json:"document"`
+	Summary  string `json:"summary"`
+	// WaitsAt is the stage at which the change that would put the document right waits, if one does.
+	WaitsAt string `json:"waits_at,omitempty"`
 }
+
+// How a document compares with MySQL. It is Unknown if either could not be asked.
+const (
+	Current = "current"
+	Stale   = "stale"
+	Missing = "missing" // there is a row, and no document
+	Extra   = "extra"   // there is a document, and no row
+	NoRow   = "no_row"  // there is neither
+)
+
+// The outcomes of a Change.
+const (
+	Waiting    = "waiting"
+	Searchable = "searchable"
+	Rejected   = "rejected"
+	Replaced   = "replaced" // by a later change
+	Outdated   = "outdated" // it is the last one, and the document differs from MySQL
+	Passed     = "passed"   // it is the last one, and the document could not be compared
+)
 
 // A Change is one change's way through the stages.
 type Change struct {
@@ -170,6 +210,7 @@ type Change struct {
 	Offset      int64     `json:"offset"`
 	Stages      []Passage `json:"stages"`
 	Summary     string    `json:"summary"`
+	Outcome     string    `json:"outcome"`
 }
 
 // A Passage says whether a change has passed a stage, and by when if that is still known.

@@ -4,20 +4,24 @@ interface Latency { p50_seconds: number; p95_seconds: number; p99_seconds: numbe
 interface Stage { name: string; lag_seconds: number | null; hidden?: boolean; latency: Latency | null }
 
 interface Job {
-  kind: string; reason?: string; problem?: string;
+  kind: string; reason?: string; problem?: string; phase?: string;
   done: number; total: number; rows_per_second: number; seconds_left: number | null;
 }
 
 interface IndexStatus {
   table: string; state: string; lag_seconds: number | null; bottleneck: string | null;
   backlog: number; documents_per_second: number; parked: number; problem?: string; jobs?: Job[];
+  spot_check: { checked: number; differed: number; at: string | null };
 }
 
 interface Status {
   state: string; lag_seconds: number | null; bottleneck: string | null; diagnosis: string; notes: string[];
   catch_up_seconds: number | null; backlog: number; changes_per_second: number; documents_per_second: number;
-  stages: Stage[]; indexes: Record<string, IndexStatus>; paused: Record<string, string>; version: string;
-  source: { reachable: boolean; position: string; bytes_behind: number | null; replica: boolean; purge_in_seconds: number | null };
+  stages: Stage[]; indexes: Record<string, IndexStatus>; paused: Record<string, string>; version: string; time: string;
+  target: { reachable: boolean; problem: string };
+  source: {
+    reachable: boolean; problem?: string; position: string; bytes_behind: number | null; replica: boolean; purge_in_seconds: number | null;
+  };
   log: {
     uncommitted_bytes: number; undispatched_bytes: number; disk_bytes: number; disk_limit_bytes: number;
     append_latency: Latency | null;
@@ -25,7 +29,10 @@ interface Status {
 }
 
 type Column = (number | null)[];
-interface LagHistory { times: number[]; stages: Record<string, Column>; changes_per_second: Column; documents_per_second: Column }
+interface LagHistory {
+  times: number[]; step_seconds: number; stages: Record<string, Column>; outages: string[];
+  changes_per_second: Column; documents_per_second: Column;
+}
 
 interface QueueRow {
   group: string; topic: string; queue: number; owner: string; throttled: boolean; lag_seconds: number;
@@ -34,5 +41,5 @@ interface QueueRow {
 
 interface Parked { index: string; id: string; reason: string; at?: string }
 interface Passage { name: string; passed: boolean; by?: string; hidden?: boolean }
-interface Change { op: string; version: number; topic: string; queue: number; offset: number; stages: Passage[]; summary: string }
-interface Trace { changes: Change[]; parked?: string }
+interface Change { op: string; version: number; topic: string; queue: number; offset: number; stages: Passage[]; summary: string; outcome: string }
+interface Trace { index: string; id: string; summary: string; changes: Change[]; parked?: string }

@@ -1,9 +1,12 @@
 package diagnose
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"tailrace/internal/cause"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/report"
 )
@@ -29,6 +32,8 @@ type reading struct {
 	byJob bool
 	// headline is the whole diagnosis, where another part has worded it.
 	headline string
+	// why is the cause and its fix, where an outage or an error explains the state.
+	why string
 }
 
 // Assess judges each index, and the pipeline by the worst of them.
@@ -61,6 +66,7 @@ func Assess(f *Facts) Verdict {
 	verdict.Finding = worst.Finding
 	verdict.Lag, verdict.Shares = all.Oldest().Age(f.Now), all.Shares(f.Now)
 	verdict.Sentence, verdict.MoreIndexersHelp = f.sentence(&worst, verdict.Lag, stream)
+	verdict.Outage = f.outage().name
 	verdict.Notes = f.notes(verdict.Sentence)
 	if oldest := stream.Older(f.Unsampled); !oldest.Unknown && !f.Starting {
 		verdict.CaughtUp = oldest.Since.Add(-marks.Step)
@@ -75,8 +81,8 @@ func (f *Facts) graver(a, b *reading) bool {
 	if a.State != b.State {
 		return slices.Index(gravity, a.State) > slices.Index(gravity, b.State)
 	}
-	if (a.headline == "") != (b.headline == "") {
-		return a.headline != ""
+	if aNamed, bNamed := a.headline+a.why != "", b.headline+b.why != ""; aNamed != bNamed {
+		return aNamed
 	}
 	if aPaused, bPaused := f.paused(a.Bottleneck), f.paused(b.Bottleneck); aPaused != bPaused {
 		return aPaused
@@ -87,57 +93,14 @@ func (f *Facts) graver(a, b *reading) bool {
 	return a.Lag > b.Lag
 }
 
-// appendHolder is the stage that holds the reader's appends back, or Read if none does.
-func (f *Facts) appendHolder() marks.Stage {
-	switch {
-	case f.Log.Waiting == "commit", f.Log.Waiting == "disk", f.paused(marks.Commit) && f.Log.UncommittedBytes > 0:
-		return marks.Commit
-	case f.Log.Waiting == "dispatch", f.paused(marks.Dispatch) && f.Log.UndispatchedBytes > 0:
-		return marks.Dispatch
-	case f.Log.Waiting != "cap":
-		return marks.Read
-	}
-	for i := range f.Indexes {
-		if x := &f.Indexes[i]; x.HoldsLog && x.Backlog > 0 {
-			if f.paused(marks.Pull) || x.Documents.Unfinished+x.Work.Unfinished == 0 {
-				return marks.Pull
-			}
-			return marks.Index
-		}
-	}
-	return marks.Commit
-}
-
-// blame gives what waits for an index, each wait at the stage that causes it.
-func (f *Facts) blame(x *Index, holder marks.Stage) marks.Waits {
-	waits := x.Waits
-	engineHolds := x.Documents.Throttled || f.paused(marks.Index)
-	if engineHolds && !f.paused(marks.Pull) {
-		waits.Blame(marks.Pull, marks.Index)
-	}
-	rereadsAt := holder
-	if engineHolds && holder == marks.Read {
-		rereadsAt = marks.Index
-	}
-	waits[rereadsAt] = waits[rereadsAt].Older(x.Rereads)
-	if f.paused(marks.Read) || f.Source.Problem != "" {
-		holder = marks.Read
-	}
-	waits[holder] = waits[holder].Older(f.Unread)
-	for stage := marks.Commit; stage < marks.Pull; stage++ {
-		if f.Hidden[stage] {
-			waits.Blame(stage, marks.Pull)
-		}
-	}
-	return waits
-}
-
 func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) reading {
 	r := reading{index: x, stream: f.blame(x, holder)}
+	stale := x.oldestJob()
+	jobAt := f.jobStage(x, stale, holder)
 	live := r.stream
 	live[marks.Read] = live[marks.Read].Older(f.Unsampled)
 	r.all = live
-	r.all[marks.Read] = r.all[marks.Read].Older(x.owed())
+	r.all[jobAt] = r.all[jobAt].Older(x.owed())
 	r.Lag, r.Shares = r.all.Oldest().Age(f.Now), r.all.Shares(f.Now)
 
 	shares := live.Shares(f.Now)
@@ -145,14 +108,26 @@ func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) readin
 	liveLag := live.Oldest().Age(f.Now)
 	behind := liveLag-min(shares[marks.Refresh], refreshGrace) >= behindAfter
 	pausedAt := f.pausedHolding(x, &r.stream)
-	stale := x.oldestJob()
+	down := f.outage()
+	failedAt, failure := f.failure(&r, jobAt)
 
 	switch {
+	case f.Starting && down.why != "":
+		r.State, r.Bottleneck, r.why = report.Unknown, down.stage, "Tailrace is starting, and "+down.why
 	case f.SourceSilent() || f.ReplicaDelay < 0:
 		r.State, r.Bottleneck = report.Unknown, marks.Read
+	case down.stopsWork:
+		r.State, r.Bottleneck, r.why = report.Stalled, down.stage, down.why
+		if live.Oldest().Unknown {
+			r.State = report.Unknown
+		}
 	case x.Stopped != "":
 		r.State, r.Bottleneck, r.headline = report.Stalled, marks.Index, x.Stopped
-	case live.Oldest().Unknown:
+	case stale != nil && strings.Contains(stale.Problem, cause.FixPrefix): // an error that names a fix waits for a person
+		r.State, r.Bottleneck, r.headline = report.Stalled, jobAt, fmt.Sprintf("Index %q is stalled: %s", x.Name, stale.Problem)
+	case failure != "":
+		r.State, r.Bottleneck, r.why = report.Stalled, failedAt, failure
+	case live.Oldest().Unknown || !f.Engine.OK:
 		r.State, r.Bottleneck = report.Unknown, marks.Done
 		if pausedAt != marks.Done {
 			r.Bottleneck = pausedAt
@@ -165,9 +140,8 @@ func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) readin
 		r.State, r.Bottleneck = report.Stalled, slowest
 	case x.HeldRemovals > 0 && !behind:
 		r.State, r.Bottleneck = report.Degraded, marks.Done
-	case stale != nil && (f.copyPaused() || (r.Lag >= behindAfter && stale.Problem != "") ||
-		f.Now.Sub(jobsMovedAt) >= jobStalledAfter):
-		r.State, r.Bottleneck, r.byJob = report.Stalled, holder, true
+	case stale != nil && (f.copyPaused() || f.Now.Sub(jobsMovedAt) >= jobStalledAfter):
+		r.State, r.Bottleneck, r.byJob = report.Stalled, jobAt, true
 	case x.Differs != "" && !behind:
 		r.State, r.Bottleneck, r.headline = report.Degraded, marks.Done, x.Differs
 	case x.copyJob() != nil && (stale != nil || (!f.copyPaused() && x.copyJob().Problem == "")):
@@ -175,16 +149,17 @@ func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) readin
 		if behind {
 			r.Bottleneck = slowest
 		} else if stale != nil {
-			r.Bottleneck = holder
+			r.Bottleneck = jobAt
 		}
 	case behind:
 		r.State, r.Bottleneck = report.Behind, slowest
 	case x.owed().Age(f.Now) >= behindAfter+refreshGrace:
-		r.State, r.Bottleneck, r.byJob = report.Behind, holder, true
-	case x.Parked > 0 || x.Drift > 0:
-		r.State, r.Bottleneck = report.Degraded, marks.Done
+		r.State, r.Bottleneck, r.byJob = report.Behind, jobAt, true
 	default:
-		r.State, r.Bottleneck = report.OK, marks.Done
+		r.State, r.Bottleneck, r.headline = report.OK, marks.Done, f.threat(x, down)
+		if r.headline != "" || x.Parked > 0 || x.Drift > 0 {
+			r.State = report.Degraded
+		}
 	}
 	return r
 }
@@ -219,8 +194,6 @@ func (f *Facts) stuck(x *Index, stage marks.Stage, wait marks.Wait) bool {
 		return x.RefreshProblem != ""
 	case stage == marks.Read && f.Source.Problem != "":
 		return true
-	case stage == marks.Index && x.Problem != "":
-		return f.Now.Sub(wait.MovedAt) >= behindAfter
 	}
 	return f.Now.Sub(wait.MovedAt) >= stalledAfter
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"tailrace/internal/cause"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/report"
 )
@@ -57,14 +58,14 @@ func TestCauses(t *testing.T) {
 			report.Behind, marks.Refresh, "refresh_interval", false},
 		"a stall outweighs an older copy": {func(_ *Facts, x *Index) {
 			x.Jobs, x.JobsMovedAt = []report.Job{{Kind: "copy", Stale: true, Since: now.Add(-time.Hour)}}, now
-			x.Waits[marks.Index], x.Problem = still(time.Minute), "connection refused"
+			x.Waits[marks.Index], x.WriteProblem = still(time.Minute), "connection refused"
 		}, report.Stalled, marks.Index, "writes to products fail (connection refused)", false},
 		"fan-out": {func(_ *Facts, x *Index) {
 			x.Jobs, x.JobsMovedAt = []report.Job{{Kind: "fan-out", Stale: true, Since: now.Add(-time.Minute), Done: 7}}, now
 		}, report.Behind, marks.Read, "the fan-out of products is under way (7 rows)", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := &Facts{Now: now, SampledAt: now, Unsampled: moving(-marks.Step), Indexes: []Index{{Name: "products", Queues: 8, Owners: 1}}}
+			f := &Facts{Engine: cause.Health{OK: true}, Now: now, SampledAt: now, Unsampled: moving(-marks.Step), Indexes: []Index{{Name: "products", Queues: 8, Owners: 1}}}
 			c.arrange(f, &f.Indexes[0])
 			v := Assess(f)
 			helps := v.MoreIndexersHelp != nil && *v.MoreIndexersHelp

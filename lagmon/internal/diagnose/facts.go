@@ -2,8 +2,10 @@
 package diagnose
 
 import (
+	"strings"
 	"time"
 
+	"tailrace/internal/cause"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/report"
 )
@@ -18,9 +20,11 @@ type Facts struct {
 	// ReplicaDelay is the source's own delay, and negative when it cannot tell.
 	ReplicaDelay time.Duration
 	// Unread is the oldest mark before the reader, and Unsampled what no mark covers yet.
-	Unread, Unsampled marks.Wait
-	Source            report.Source
-	Target            report.Target
+	Unread, Unsampled          marks.Wait
+	Source                     report.Source
+	MySQL, Engine, Kafka, Disk cause.Health
+	// StartStep is what the start is doing, and Failure an error that it or the upkeep of the indexes keeps meeting.
+	StartStep, Failure string
 	// Log.Waiting is what has held appends back for most of the last second.
 	Log     report.Log
 	Paused  map[string]time.Time
@@ -49,6 +53,9 @@ type Index struct {
 	// Differs, Stopped and Warnings are whole sentences, described at lagmon.Index.
 	Differs, Stopped string
 	Warnings         []string
+	// These are described there too. WriteProblem is its Problem.
+	WriteProblem, LookupProblem, Unusable string
+	WritesWaitFor, LookupsWaitFor         cause.Party
 }
 
 // A Finding is the verdict on the pipeline or on one index.
@@ -68,6 +75,8 @@ type Verdict struct {
 	Sentence         string
 	Notes            []string
 	MoreIndexersHelp *bool
+	// Outage names the dependency that is down, as report.History does, or is empty.
+	Outage string
 	// CaughtUp is a moment before which every change is searchable, but for those that a job owes. It may be zero.
 	CaughtUp time.Time
 }
@@ -85,6 +94,12 @@ func (f *Facts) copyPaused() bool {
 // SourceSilent reports whether the source's head is not known at present.
 func (f *Facts) SourceSilent() bool {
 	return f.SampleProblem != "" || f.SampledAt.IsZero() || f.Now.Sub(f.SampledAt) > silentAfter
+}
+
+// SourceAnswers reports whether MySQL is up. It may be up and yet give no sample: Tailrace is still starting, or MySQL
+// has a setting that its operator has to change.
+func (f *Facts) SourceAnswers() bool {
+	return !f.SourceSilent() || f.MySQL.OK && (f.Starting || strings.Contains(f.SampleProblem, cause.FixPrefix))
 }
 
 // owed is the age of the oldest change that a job owes to search.

@@ -17,7 +17,7 @@ const (
 func (f *Facts) notes(sentence string) []string {
 	notes := []string{}
 	add := func(evidence, note string) {
-		if evidence != "" && len(notes) < maxNotes && !strings.Contains(sentence, evidence) {
+		if evidence != "" && len(notes) < maxNotes && !strings.Contains(strings.ToLower(sentence), strings.ToLower(evidence)) {
 			notes = append(notes, note)
 		}
 	}
@@ -28,7 +28,12 @@ func (f *Facts) notes(sentence string) []string {
 	for _, note := range []string{f.heldRemovals(), f.parked()} {
 		add(note, note)
 	}
-	add(aside(f.Source.Problem), "The binlog stream is down"+aside(f.Source.Problem)+".")
+	for _, down := range f.outages() {
+		add(gist(down.why), whole(down.why))
+	}
+	if !f.Starting && f.Source.Problem != "" {
+		add(gist(f.Source.Problem), whole(fails("the binlog stream is down", f.Source.Problem, "")))
+	}
 	if left := f.Source.PurgeInSeconds; left != nil && *left < purgeWarningFrom.Seconds() && f.Unread.Age(f.Now) >= behindAfter {
 		add("may purge", "MySQL may purge the binlog that is still to be read in "+span(time.Duration(*left)*time.Second)+
 			", which would mean a new copy; raise binlog_expire_logs_seconds.")
@@ -39,11 +44,11 @@ func (f *Facts) notes(sentence string) []string {
 	}
 	for i := 0; i < len(f.Indexes) && len(notes) < maxNotes; i++ {
 		x := &f.Indexes[i]
-		if x.Problem != "" {
-			add(aside(x.Problem), "Index "+x.Name+" has a problem"+aside(x.Problem)+".")
+		for _, problem := range []string{x.WriteProblem, x.LookupProblem, x.Unusable} {
+			add(gist(problem), whole(fails("index "+x.Name+" has a problem", problem, "")))
 		}
 		for _, job := range x.Jobs {
-			add(aside(job.Problem), "The "+job.Kind+" of "+x.Name+" fails"+aside(job.Problem)+".")
+			add(gist(job.Problem), whole(fails("the "+job.Kind+" of "+x.Name+" fails", job.Problem, "")))
 		}
 		if x.Drift > 0 {
 			add(Drift(x.Name, x.Drift), Drift(x.Name, x.Drift))
@@ -53,6 +58,11 @@ func (f *Facts) notes(sentence string) []string {
 		}
 	}
 	return notes
+}
+
+// gist is the part of a problem that any sentence about it holds.
+func gist(problem string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(aside(problem), " ("), ")"), "…")
 }
 
 func (f *Facts) heldRemovals() string {

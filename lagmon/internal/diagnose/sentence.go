@@ -10,12 +10,15 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"tailrace/internal/cause"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/report"
 )
 
 // UpToDate is the sentence when all is well.
 const UpToDate = "Search is up to date."
+
+const noHelp = ", so more indexers would not help"
 
 // sentence words the verdict: how late, the cause with its evidence, and what to do.
 func (f *Facts) sentence(r *reading, lag time.Duration, stream marks.Wait) (_ string, moreIndexersHelp *bool) {
@@ -25,13 +28,21 @@ func (f *Facts) sentence(r *reading, lag time.Duration, stream marks.Wait) (_ st
 		return whole(r.headline), nil
 	case r.State == report.Unknown:
 		return f.whyUnknown(r, stream), nil
+	case r.why != "":
+		if r.Bottleneck == marks.Index {
+			moreIndexersHelp = new(false)
+		}
+		if lag < time.Second {
+			return whole(r.why), moreIndexersHelp
+		}
+		return whole(late + ": " + r.why), moreIndexersHelp
 	case r.State == report.Copying:
 		return f.copyProgress(r.index), nil
 	case r.byJob:
 		return late + ": " + f.jobCause(r) + ".", nil
 	case r.Bottleneck != marks.Done:
-		cause, help := f.cause(r)
-		return late + ": " + cause + ".", help
+		why, help := f.cause(r)
+		return whole(late + ": " + why), help
 	case r.State == report.Degraded:
 		return cmp.Or(f.heldRemovals(), f.parked(), Drift(r.index.Name, r.index.Drift)), nil
 	}
@@ -41,8 +52,14 @@ func (f *Facts) sentence(r *reading, lag time.Duration, stream marks.Wait) (_ st
 func (f *Facts) whyUnknown(r *reading, stream marks.Wait) string {
 	var why string
 	switch {
+	case r.why != "":
+		why = r.why
+	case f.Starting && f.Failure != "":
+		why = fails("Tailrace is starting, and cannot go on", f.Failure, "")
 	case f.SampledAt.IsZero() && (f.SampleProblem == "" || f.Starting):
-		why = "Tailrace is starting" + aside(cmp.Or(f.Source.Problem, f.SampleProblem))
+		why = "Tailrace is starting" + aside(strings.TrimPrefix(cmp.Or(f.StartStep, f.SampleProblem), "starting: "))
+	case strings.Contains(f.SampleProblem, cause.FixPrefix):
+		why = f.SampleProblem
 	case f.SampledAt.IsZero():
 		why = "MySQL does not answer" + aside(f.SampleProblem) + "; check the server and source.url"
 	case f.SourceSilent():
@@ -51,11 +68,13 @@ func (f *Facts) whyUnknown(r *reading, stream marks.Wait) string {
 	case f.ReplicaDelay < 0:
 		why = "the source is a replica that cannot tell its own delay; check SHOW REPLICA STATUS there, " +
 			"or run RESET REPLICA ALL if it has been promoted"
+	case !f.Engine.OK:
+		why = "Tailrace has just started and the search engine has not answered yet"
 	case r.Bottleneck == marks.Done:
 		why = "Tailrace has just started and no sample has passed every stage yet"
 	default:
-		cause, _ := f.cause(r)
-		why = "nothing has passed every stage since the start, because " + cause
+		why, _ = f.cause(r)
+		why = "nothing has passed every stage since the start, because " + why
 	}
 	for i := range f.Indexes {
 		stream = stream.Older(f.Indexes[i].owed())
@@ -66,7 +85,7 @@ func (f *Facts) whyUnknown(r *reading, stream marks.Wait) string {
 	} else if !f.Unsampled.Unknown && !stream.Unknown {
 		bound = " (search has all that was committed until " + f.clock(f.Unsampled.Since.Add(-marks.Step)) + ")"
 	}
-	return "Lag is unknown" + bound + ": " + why + "."
+	return whole("Lag is unknown" + bound + ": " + why)
 }
 
 // cause explains a bottleneck in the stream.
@@ -88,6 +107,8 @@ func (f *Facts) cause(r *reading) (_ string, moreIndexersHelp *bool) {
 	switch {
 	case x.QueueProblem != "":
 		return "the queue does not answer" + aside(x.QueueProblem) + "; check the broker", moreIndexersHelp
+	case stage < marks.Pull && f.Disk.Problem != "" && f.Log.Waiting != "disk":
+		return f.outage().why, nil
 	case stage == marks.Read:
 		return f.readCause(x, pace), nil
 	case stage == marks.Refresh && x.RefreshProblem != "":
@@ -104,6 +125,14 @@ func (f *Facts) cause(r *reading) (_ string, moreIndexersHelp *bool) {
 	case stage < marks.Pull:
 		return pace + "; check the disk under data_dir and the CPU left for this process", nil
 	}
+	if stage == marks.Index && x.LookupsWaitFor == cause.Engine && x.Rereads.Age(f.Now) >= r.stream[stage].Age(f.Now) {
+		return fmt.Sprintf("the search engine is slow to find the documents of %s that a cascade has changed%s: check its load",
+			x.Name, noHelp), moreIndexersHelp
+	}
+	if building := f.buildsWaiting(x); building != nil && x.Documents.Unfinished > 0 {
+		return fmt.Sprintf("%s; MySQL is slow to answer the queries that build the documents of %s%s: "+
+			"check its load, its locks and the indexes on the joined columns", pace, building.Name, noHelp), moreIndexersHelp
+	}
 	advice, help := indexerAdvice(x, r.State == report.Stalled)
 	return pace + "; " + advice, help
 }
@@ -114,7 +143,7 @@ func (f *Facts) readCause(x *Index, pace string) string {
 	case f.Log.Waiting == "kafka":
 		return pace + ", because Kafka is slow to confirm what it is sent; check its brokers and the network to them"
 	case f.Source.Problem != "":
-		return "the binlog stream is down" + aside(f.Source.Problem) + "; Tailrace keeps trying to reconnect"
+		return fails("the binlog stream from MySQL is down", f.Source.Problem, "")
 	case f.Starting:
 		return "Tailrace is starting and has yet to read what was committed while it was down"
 	case f.ReplicaDelay > 0 && 2*f.ReplicaDelay >= max(unread, rereads):
@@ -122,7 +151,7 @@ func (f *Facts) readCause(x *Index, pace string) string {
 			" late; check its replication, or read from the primary"
 	case rereads > unread:
 		return fmt.Sprintf("%s of %s wait to be looked up in MySQL%s; check its load and the indexes on the joined columns",
-			count(x.Work.Total(), "change"), x.Name, aside(x.Problem))
+			count(x.Work.Total(), "change"), x.Name, aside(x.LookupProblem))
 	case unread == 0:
 		return "MySQL is slow to say where its binlog ends; check its load and the network"
 	}
@@ -131,12 +160,11 @@ func (f *Facts) readCause(x *Index, pace string) string {
 
 // indexerAdvice says what limits an index's consumers, and whether more of them would help, where that is known.
 func indexerAdvice(x *Index, stalled bool) (_ string, moreHelp *bool) {
-	const noHelp = ", so more indexers would not help"
 	// Time spent on the engine is counted when it replies.
 	awaitsFirstReply := !x.Remote && x.EngineShare == 0 && x.Documents.Unfinished > 0
 	switch {
-	case x.Problem != "":
-		return "writes to " + x.Name + " fail" + aside(x.Problem) + noHelp, new(false)
+	case x.WriteProblem != "":
+		return fails("writes to "+x.Name+" fail", x.WriteProblem, noHelp), new(false)
 	case x.Unowned > 0 && x.Documents.Unfinished == 0:
 		return fmt.Sprintf("no indexer holds %s of %s, so start one", count(int64(x.Unowned), "queue"), x.Name), new(true)
 	case x.Rejected:
@@ -188,16 +216,23 @@ func (f *Facts) jobCause(r *reading) string {
 	switch {
 	case f.copyPaused():
 		return subject + " has been paused since " + f.clock(f.Paused["copy"]) + "; run `tailrace resume copy`"
-	case job.Problem != "":
-		return subject + " fails" + aside(job.Problem) + "; Tailrace keeps trying"
-	case r.Bottleneck != marks.Read:
-		cause, _ := f.cause(r)
-		return subject + " is held up because " + cause
+	case r.Bottleneck != marks.Read && (r.Bottleneck != marks.Index || job.WaitsFor != string(cause.Engine)):
+		why, _ := f.cause(r)
+		return subject + " is held up because " + why
 	case r.State == report.Stalled:
-		return subject + " has not moved since " + f.clock(r.index.JobsMovedAt) + aside(r.index.Problem) +
-			"; check MySQL and the search engine"
+		return subject + " has not moved since " + f.clock(r.index.JobsMovedAt) + aside(r.index.WriteProblem) +
+			cmp.Or(f.mostlyWaits(r.index, job), "; check MySQL and the search engine")
 	}
-	return subject + " is under way" + aside(job.Progress())
+	return subject + " is under way" + aside(job.Progress()) + f.mostlyWaits(r.index, job)
+}
+
+// mostlyWaits names the server that sets a job's pace, if one does.
+func (f *Facts) mostlyWaits(x *Index, job *report.Job) string {
+	party := cause.Party(job.WaitsFor)
+	if party == cause.Queue && f.jobStage(x, job, f.appendHolder()) == marks.Index && !f.paused(marks.Index) {
+		party = x.WritesWaitFor
+	}
+	return map[cause.Party]string{cause.MySQL: "; it mostly waits for MySQL", cause.Engine: "; it mostly waits for the search engine"}[party]
 }
 
 func (f *Facts) copyProgress(x *Index) string {
@@ -211,7 +246,7 @@ func (f *Facts) copyProgress(x *Index) string {
 		}
 	}
 	job := x.copyJob()
-	text := "Copying " + x.Name + aside(job.Reason) + ": " + job.Progress()
+	text := "Copying " + x.Name + aside(job.Reason) + ": " + job.Progress() + f.mostlyWaits(x, job)
 	if copies > 1 {
 		text += fmt.Sprintf("; %d more to finish", copies-1)
 	}
@@ -238,8 +273,10 @@ func count(n int64, noun string) string {
 }
 
 // aside puts another part's words in brackets, on one line and of a length that leaves the sentence readable.
+// It leaves out their fix, which belongs at the end.
 func aside(text string) string {
-	const limit = 300
+	const limit = 500
+	text, _, _ = strings.Cut(text, cause.FixPrefix)
 	text = strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ".")
 	if text == "" {
 		return ""
@@ -256,6 +293,10 @@ func whole(text string) string {
 	if text == "" {
 		return ""
 	}
+	ending := "."
+	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, ";") { // a statement to run keeps its own end
+		ending = ""
+	}
 	first, size := utf8.DecodeRuneInString(text)
-	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
+	return string(unicode.ToUpper(first)) + text[size:] + ending
 }

@@ -1,5 +1,5 @@
-// Package store keeps the monitor's two files: the moment at which search was last caught up, and a day of history.
-// Both have a fixed size. Neither is synced: losing a write only makes lag read higher or leaves a gap in a chart.
+// Package store keeps the monitor's files: the moment at which search was last caught up, and a day of history and outages.
+// Each has a fixed size. None is synced: losing a write only makes lag read higher or leaves a gap in a chart.
 package store
 
 import (

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tailrace/lagmon/internal/marks"
+	"tailrace/lagmon/report"
 )
 
 const (
@@ -20,6 +21,12 @@ const (
 	recentSeconds = 900
 	maxPoints     = 900
 )
+
+// A Moment is a Point, with what was down at the time.
+type Moment struct {
+	Point
+	Outage Outage
+}
 
 // A Point is one moment of the history. Its fields are the stored format.
 type Point struct {
@@ -38,11 +45,12 @@ func (p Point) total() (sum float32) {
 
 // A bucket sums points up by their worst lag, so that no stall is averaged away, and by their mean rates.
 type bucket struct {
-	Point
+	Moment
 	count float32
 }
 
-func (b *bucket) add(p Point) {
+func (b *bucket) add(p Moment) {
+	b.Outage = b.Outage.graver(p.Outage)
 	if p.Known && (!b.Known || p.total() > b.total()) {
 		b.Known, b.Lag = true, p.Lag
 	}
@@ -53,13 +61,13 @@ func (b *bucket) add(p Point) {
 
 // A Store is safe for concurrent use, except that only one goroutine may write.
 type Store struct {
-	markFile, historyFile *slotFile
-	caughtUp              time.Time
-	open                  bucket
+	markFile, historyFile, outageFile *slotFile
+	caughtUp                          time.Time
+	open                              bucket
 
 	mu     sync.Mutex
-	recent [recentSeconds]Point
-	day    [daySlots]Point
+	recent [recentSeconds]Moment
+	day    [daySlots]Moment
 	// firstSlot is the start of the slot in which this process began to record.
 	firstSlot int64
 }
@@ -81,12 +89,21 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, markFile.close())
 	}
-	s.markFile, s.historyFile = markFile, historyFile
+	outageFile, outages, err := openSlots[outageSlot](filepath.Join(dir, "outages"), "TRLAGOUT", daySlots)
+	if err != nil {
+		return nil, errors.Join(err, markFile.close(), historyFile.close())
+	}
+	s.markFile, s.historyFile, s.outageFile = markFile, historyFile, outageFile
 	for _, micros := range moments {
 		s.caughtUp = time.UnixMicro(micros)
 	}
 	for _, point := range points {
-		s.day[position(point.Unix/slotSeconds, daySlots)] = point
+		s.day[position(point.Unix/slotSeconds, daySlots)].Point = point
+	}
+	for _, slot := range outages {
+		if moment := &s.day[position(slot.Unix/slotSeconds, daySlots)]; moment.Unix == slot.Unix {
+			moment.Outage = slot.Outage
+		}
 	}
 	return s, nil
 }
@@ -103,18 +120,19 @@ func (s *Store) SetCaughtUp(at time.Time) error {
 }
 
 // Record adds one second to the history.
-func (s *Store) Record(p Point) error {
+func (s *Store) Record(point Point, outage Outage) error {
+	p := Moment{point, outage}
 	var err error
 	if start := p.Unix - p.Unix%slotSeconds; start != s.open.Unix {
 		err = s.flush()
-		s.open = bucket{Point: Point{Unix: start}}
+		s.open = bucket{Moment: Moment{Point: Point{Unix: start}}}
 	}
 	s.open.add(p)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.firstSlot = cmp.Or(s.firstSlot, s.open.Unix)
 	s.recent[position(p.Unix, recentSeconds)] = p
-	s.day[position(p.Unix/slotSeconds, daySlots)] = s.open.Point
+	s.day[position(p.Unix/slotSeconds, daySlots)] = s.open.Moment
 	return err
 }
 
@@ -122,11 +140,13 @@ func (s *Store) flush() error {
 	if s.open.count == 0 {
 		return nil
 	}
-	return s.historyFile.write(position(s.open.Unix/slotSeconds, daySlots), s.open.Point)
+	slot := position(s.open.Unix/slotSeconds, daySlots)
+	return errors.Join(s.historyFile.write(slot, s.open.Point), s.outageFile.write(slot, outageSlot{s.open.Unix, s.open.Outage}))
 }
 
 // History gives evenly spaced points over the span that ends now, with nil where nothing was recorded.
-func (s *Store) History(now time.Time, span time.Duration) (start, step int64, points []*Point) {
+// The first point after such a gap has the outage report.NotRunning.
+func (s *Store) History(now time.Time, span time.Duration) (start, step int64, points []*Moment) {
 	seconds := int64(min(span, Day).Seconds())
 	step, grain := int64(1), int64(1)
 	if seconds > recentSeconds {
@@ -137,24 +157,29 @@ func (s *Store) History(now time.Time, span time.Duration) (start, step int64, p
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var lastSeen int64 // the last time that has a record
 	for from := start; from <= now.Unix(); from += step {
 		var sum bucket
 		for at := from; at < from+step; at += grain {
 			if p, ok := s.pointAt(at, grain); ok {
 				sum.add(p)
+				if lastSeen != 0 && at-lastSeen > grain {
+					sum.Outage = sum.Outage.graver(OutageOf(report.NotRunning))
+				}
+				lastSeen = at
 			}
 		}
 		if sum.count == 0 {
 			points = append(points, nil)
 		} else {
-			points = append(points, &sum.Point)
+			points = append(points, &sum.Moment)
 		}
 	}
 	return start, step, points
 }
 
 // pointAt takes single seconds from this process's own record, and all else from the day's slots.
-func (s *Store) pointAt(at, grain int64) (Point, bool) {
+func (s *Store) pointAt(at, grain int64) (Moment, bool) {
 	if grain > 1 || s.firstSlot == 0 || at < s.firstSlot {
 		p := s.day[position(at/slotSeconds, daySlots)]
 		return p, p.Unix == at-at%slotSeconds
@@ -169,5 +194,5 @@ func (s *Store) pointAt(at, grain int64) (Point, bool) {
 
 // Close writes what is left.
 func (s *Store) Close() error {
-	return errors.Join(s.flush(), s.markFile.close(), s.historyFile.close())
+	return errors.Join(s.flush(), s.markFile.close(), s.historyFile.close(), s.outageFile.close())
 }

@@ -31,7 +31,7 @@ func TestADaySurvivesAndKeepsItsWorstSecond(t *testing.T) {
 	for at := noon.Add(-26 * time.Hour).Unix(); at <= noon.Unix(); at += 5 {
 		point := Point{Unix: at, Known: true, Changes: 7}
 		point.Lag[2] = spikes[at]
-		must(t, s.Record(point))
+		must(t, s.Record(point, 0))
 	}
 	must(t, s.Close())
 

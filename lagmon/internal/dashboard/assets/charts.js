@@ -1,11 +1,18 @@
-import { find } from "./dom.js";
+import { find, h, show } from "./dom.js";
 import { clock, compact, span } from "./format.js";
 
 const stages = ["read", "commit", "dispatch", "pull", "index", "refresh"];
 const height = 210;
 const leastPoints = 60;
+const listedOutages = 4;
 // Axis steps that read well as durations, in seconds.
 const lagSteps = [0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 604800, 2592000];
+
+/** @type {Record<string, string>} */
+const outageLabels = {
+  mysql: "MySQL down", engine: "Search engine down", kafka: "Kafka down", disk: "Disk full or failing",
+  tailrace: "Tailrace not running", unknown: "Lag unknown",
+};
 
 /** @param {string} name */
 const palette = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -18,16 +25,16 @@ const labelColour = () => getComputedStyle(find("version", HTMLElement)).color;
  * @param {uPlot.Series[]} series
  * @param {uPlot.Axis} yAxis
  * @param {number} leastTop
- * @param {uPlot.Band[]} bands
+ * @param {Pick<uPlot.Options, "bands" | "hooks">} more
  */
-function chart(id, series, yAxis, leastTop, bands = []) {
+function chart(id, series, yAxis, leastTop, more = {}) {
   const host = find(id, HTMLElement);
   const axis = { stroke: labelColour, font: `11px ${getComputedStyle(host).fontFamily}`, ticks: { show: false } };
   const plot = new uPlot({
     width: host.clientWidth,
     height,
     padding: [10, 14, 0, 0],
-    bands,
+    ...more,
     series: [{ value: (_, time) => (time === null ? "" : clock(time * 1000)) }, ...series],
     scales: { y: { range: (_, __, top) => [0, Math.max((top ?? 0) * 1.1, leastTop)] } },
     axes: [
@@ -55,7 +62,10 @@ export function setUpCharts() {
       return seconds === null ? "" : span(seconds);
     },
   })), { incrs: lagSteps, values: (_, ticks) => ticks.map((tick) => span(tick).replace(".0s", "s")) }, 1,
-  stages.slice(1).map((_, i) => ({ series: [i + 2, i + 1] })));
+  {
+    bands: stages.slice(1).map((_, i) => ({ series: [i + 2, i + 1] })),
+    hooks: { drawClear: [(plot) => shown && shadeOutages(plot, outagesOf(shown))] },
+  });
 
   const throughput = chart("throughput-chart", [["changes in", "read"], ["documents out", "index"]].map(([label, stage]) => ({
     label, stroke: palette(stage), fill: `${palette(stage)}18`, width: 1.75, points: { show: false },
@@ -64,9 +74,50 @@ export function setUpCharts() {
 
   return (/** @type {LagHistory} */ history) => {
     shown = history = withoutEmptyStart(history);
+    listOutages(outagesOf(history));
     lag.setData([history.times, ...stack(stages.map((stage) => history.stages[stage]))]);
     throughput.setData([history.times, history.changes_per_second, history.documents_per_second]);
   };
+}
+
+/** @typedef {{label: string, from: number, to: number}} Outage */
+
+/** Joins neighbouring points that have the same outage. @param {LagHistory} history */
+function outagesOf({ times, outages, step_seconds: step }) {
+  /** @type {Outage[]} */
+  const runs = [];
+  outages.forEach((name, i) => {
+    if (name && name === outages[i - 1]) runs[runs.length - 1].to = times[i] + step;
+    else if (name) runs.push({ label: outageLabels[name] ?? name, from: times[i], to: times[i] + step });
+  });
+  return runs;
+}
+
+/** Shades each outage behind the chart, and writes its label where there is room. @param {uPlot} plot @param {Outage[]} outages */
+function shadeOutages(plot, outages) {
+  const { ctx, bbox } = plot;
+  const scale = devicePixelRatio;
+  ctx.save();
+  ctx.font = `${11 * scale}px ${getComputedStyle(plot.root).fontFamily}`;
+  ctx.textAlign = "left";
+  ctx.textBaseline = "top";
+  for (const { label, from, to } of outages) {
+    const left = plot.valToPos(from, "x", true);
+    const width = Math.max(Math.min(plot.valToPos(to, "x", true), bbox.left + bbox.width) - left, 2 * scale);
+    ctx.fillStyle = "#8c9bb038";
+    ctx.fillRect(left, bbox.top, width, bbox.height);
+    ctx.fillStyle = labelColour();
+    if (ctx.measureText(label).width + 8 * scale < width) ctx.fillText(label, left + 4 * scale, bbox.top + 3 * scale);
+  }
+  ctx.restore();
+}
+
+/** Names the latest outages under the chart, since a short one is too narrow for its label. @param {Outage[]} outages */
+function listOutages(outages) {
+  const earlier = outages.length - listedOutages;
+  show("outages",
+    earlier > 0 && h("li", {}, `${earlier} earlier`),
+    ...outages.slice(-listedOutages).map(({ label, from, to }) => h("li", {}, `${label}, ${clock(from * 1000)} to ${clock(to * 1000)}`)));
 }
 
 /** Lets a young history fill the chart. @param {LagHistory} history @returns {LagHistory} */
@@ -75,6 +126,8 @@ function withoutEmptyStart(history) {
   const from = Math.max(0, Math.min(first, history.times.length - leastPoints));
   return {
     times: history.times.slice(from),
+    step_seconds: history.step_seconds,
+    outages: history.outages.slice(from),
     stages: Object.fromEntries(stages.map((stage) => [stage, history.stages[stage].slice(from)])),
     changes_per_second: history.changes_per_second.slice(from),
     documents_per_second: history.documents_per_second.slice(from),

@@ -1,5 +1,5 @@
 import { call } from "./api.js";
-import { empty, failure, find, h, show, table } from "./dom.js";
+import { empty, failure, find, h, show, table, withCode } from "./dom.js";
 import { clock, count } from "./format.js";
 
 const maxParked = 100;
@@ -42,8 +42,9 @@ export async function showTrace() {
   if (!id) return;
   try {
     /** @type {Trace} */
-    const { changes, parked } = await call("GET", "trace", { index, id });
+    const { summary, changes, parked } = await call("GET", "trace", { index, id });
     show("trace",
+      h("p", {}, h("b", {}, `${index}/${id}: `), ...withCode(summary)),
       parked && failure(`Parked: ${parked}`),
       !changes.length && empty("The queue holds no change of this document."),
       ...changes.slice(0, 10).map(journey));
@@ -56,7 +57,7 @@ export async function showTrace() {
 function journey(change) {
   const steps = change.stages.map(({ name, passed, by, hidden }) =>
     h("li", { class: passed ? "passed" : "", "data-stage": name }, name,
-      h("small", {}, hidden ? "hidden" : by ? clock(by, true) : passed ? "passed" : "not yet")));
+      h("small", {}, hidden ? "hidden" : by ? clock(by, true) : passed ? "passed" : change.outcome === "rejected" ? "no" : "not yet")));
   return h("div", { class: "change" },
     h("p", {}, h("b", {}, change.op), h("span", { class: "muted" }, ` · queue ${change.queue}, offset ${change.offset}`)),
     h("ol", {}, ...steps),

@@ -7,7 +7,7 @@ const filterFrom = 10;
 const urgency = ["stalled", "unknown", "behind", "degraded", "copying", "ok"];
 
 /** @param {Status} status */
-export function showIndexes({ indexes }) {
+export function showIndexes({ indexes, time }) {
   const names = Object.keys(indexes).sort();
   for (const id of ["queues-index", "trace-index"]) offer(find(id, HTMLSelectElement), names);
 
@@ -24,15 +24,22 @@ export function showIndexes({ indexes }) {
     return [
       [h("b", {}, name), h("small", {}, index.table)],
       h("span", { class: "pill", "data-state": index.state }, index.state),
-      span(index.lag_seconds), count(index.backlog), count(index.documents_per_second), count(index.parked),
+      span(index.lag_seconds), count(index.backlog), count(index.documents_per_second), count(index.parked), spotChecks(index, time),
       work.some(Boolean) ? work : h("small", { class: "wide" }, activity(index)),
     ];
   });
   const busy = matching.some((name) => indexes[name].jobs || indexes[name].problem);
   show("indexes",
     table([["Index"], ["State"], ["Lag", "number"], ["Backlog", "number wide"], ["Documents/s", "number wide"],
-      ["Parked", "number wide"], ["Activity", busy ? "work" : "work wide"]], rows),
+      ["Parked", "number wide"], ["Spot-checked", "number wide"], ["Activity", busy ? "work" : "work wide"]], rows),
     matching.length > maxRows && empty(`And ${count(matching.length - maxRows)} more; use the filter.`));
+}
+
+/** @param {IndexStatus} index @param {string} now */
+function spotChecks({ spot_check: { checked, differed, at } }, now) {
+  if (!at) return "–";
+  const ago = `${span(Math.round((Date.parse(now) - Date.parse(at)) / 1000)).replace(".0s", "s")} ago`;
+  return [count(checked), h("small", {}, differed ? `${count(differed)} differed · ${ago}` : ago)];
 }
 
 /** @param {IndexStatus} index */
@@ -50,9 +57,11 @@ function offer(select, names) {
 
 /** @param {Job} job */
 function jobProgress(job) {
+  const counts = !job.phase || job.phase === "copying" || job.phase === "comparing";
+  const rows = `${count(job.done)}${job.total > job.done ? ` of about ${count(job.total)}` : ""} rows`;
   const parts = [
-    `${job.kind}: ${count(job.done)}${job.total > job.done ? ` of about ${count(job.total)}` : ""} rows`,
-    job.rows_per_second >= 1 && `${count(job.rows_per_second)}/s`,
+    `${job.kind}: ${[job.phase, counts && rows].filter(Boolean).join(", ")}`,
+    counts && job.rows_per_second >= 1 && `${count(job.rows_per_second)}/s`,
     job.seconds_left !== null && `${span(job.seconds_left)} left`,
   ];
   return [

@@ -28,7 +28,7 @@ export function showOverview(status) {
   show("pipeline",
     h("li", { class: source.reachable ? "end" : "end down" }, source.replica ? "Replica" : "MySQL"),
     ...status.stages.map((stage) => stageCard(stage, status)),
-    h("li", { class: "end target" }, "Search"));
+    h("li", { class: status.target.problem ? "end target down" : "end target", title: status.target.problem }, "Search"));
 }
 
 /** @param {string} state @param {number | null} lag @param {string} sentence */
@@ -54,7 +54,7 @@ function figures({ source, log, catch_up_seconds: catchUp, ...status }) {
 /** @param {Stage} stage @param {Status} status */
 function stageCard({ name, lag_seconds: lag, hidden, latency }, status) {
   const slow = status.bottleneck === name;
-  const flag = name in status.paused ? "Paused" : slow && (status.state === "copying" && name === "read" ? "Copying" : "Bottleneck");
+  const flag = name in status.paused ? "Paused" : slow && (status.state === "copying" ? "Copying" : "Bottleneck");
   /** @type {Record<string, number | null>} */
   const piles = { read: status.source.bytes_behind, commit: status.log.uncommitted_bytes, dispatch: status.log.undispatched_bytes };
   const pile = piles[name];
