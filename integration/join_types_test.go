@@ -46,7 +46,7 @@ func joinTypes(server *servers.MySQLServer) (types []joinType) {
 			types = append(types, joinType{name, values})
 		}
 	}
-	add(joinNumbers, "INT", "BIGINT", "BIGINT UNSIGNED", "DECIMAL(20,0)", "DECIMAL(12,3)", "FLOAT", "FLOAT(9,2)", "DOUBLE", "BIT(8)", "BIT(64)", "YEAR")
+	add(joinNumbers, "INT", "BIGINT", "BIGINT UNSIGNED", "DECIMAL(20,0)", "DECIMAL(24,3)", "FLOAT", "FLOAT(9,2)", "DOUBLE", "BIT(8)", "BIT(64)", "YEAR")
 	add(joinDates, "DATE", "DATETIME", "DATETIME(3)", "TIMESTAMP(1)", "TIME", "TIME(2)")
 	add(joinJSON, "JSON")
 	add(joinTexts, "BINARY(4)", "VARBINARY(40)", "CHAR(40)", "TEXT", "CHAR(40) COLLATE latin1_bin",

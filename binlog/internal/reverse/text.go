@@ -32,15 +32,21 @@ func (e *Equality) textTerm(key, literal string) term {
 		}
 	}
 	asBytes := func(sql string) string { return "CAST(" + sql + " AS BINARY)" }
-	switch {
-	case e.Searched.Kind == schema.Binary:
+	if e.Searched.Kind == schema.Binary {
 		return term{e.SQL, asBytes(literal)}
-	case e.comparesBytes():
+	} else if e.comparesBytes() {
 		return term{asBytes(e.SQL), asBytes(literal)}
-	case !e.NeedsCollation() || e.Collation == e.Searched.Collation || e.widensOnly(key):
-		return term{e.SQL, collated(literal, e.Searched.Charset, e.Searched.Collation)}
 	}
-	return term{collated(e.SQL, e.Charset, e.Collation), collated(literal, e.Charset, e.Collation)}
+	charset, collation := e.Searched.Charset, e.Searched.Collation
+	if e.NeedsCollation() && !e.widensOnly(key) {
+		charset, collation = e.Charset, e.Collation
+	}
+	// An empty label and an invalid value both read as empty, and the index of an ENUM or a SET finds only one of them.
+	ambiguous := e.Searched.Labels != nil && strings.Trim(key, " \x00") == ""
+	if collation == e.Searched.Collation && !ambiguous {
+		return term{e.SQL, collated(literal, charset, collation)}
+	}
+	return term{collated(e.SQL, charset, collation), collated(literal, charset, collation)}
 }
 
 // widensOnly reports whether the join's collation is the utf8mb4 twin of the searched column's utf8mb3 one, and the
