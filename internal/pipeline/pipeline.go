@@ -247,7 +247,9 @@ func (p *pipeline) start(ctx context.Context) (*started, error) {
 		return nil, err
 	}
 	waitingFor("starting: checking the indexes, and waiting for the search engine")
-	keeper, err := indexer.OpenKeeper(ctx, indexer.KeeperOptions{Log: p.log, Engine: p.engine, Database: p.db, Rules: rules, Logger: p.Logger})
+	keeper, err := indexer.OpenKeeper(ctx, indexer.KeeperOptions{
+		Log: p.log, Engine: p.engine, Database: p.db, Rules: rules, SpotCheck: p.Config.SpotCheck, Logger: p.Logger,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -255,6 +257,7 @@ func (p *pipeline) start(ctx context.Context) (*started, error) {
 	if err != nil {
 		return nil, err
 	}
+	lost := p.missingLanes(ctx, keeper.Groups(true))
 	claims := keeper.Claims(p.Config.Target.URLs[0].String())
 	waitingFor("starting: making sure that no other Tailrace keeps these indexes")
 	source, err := binlog.Open(ctx, binlog.Options{Database: p.db, Log: p.log, Feeds: feeds, Claims: claims, Carries: p.log.Carries, Logger: p.Logger})
@@ -262,6 +265,10 @@ func (p *pipeline) start(ctx context.Context) (*started, error) {
 		return nil, err
 	}
 	if err := errors.Join(keeper.Attach(ctx, source), publishPause(ctx, p.log, false)); err != nil {
+		return nil, err
+	}
+	p.warnOfLost(lost)
+	if err := recopyLanes(ctx, keeper, lost); err != nil {
 		return nil, err
 	}
 	stages := &started{source, keeper}
