@@ -146,11 +146,13 @@ func TestDayOfHistoryShowsTheCauseOfLagAndOfGaps(t *testing.T) {
 	p, _ := counters(t, servers.MySQL(t), 10)
 	front := p.ProxyTarget()
 	source := p.ProxySource()
+	began := time.Now()
 	startEqual(p)
+	pause := max(8*time.Second, time.Since(began)) // the chart keeps the worst lag, which must not be the first copy's
 	release := holdRequests(front, "/_refresh") // so that the worst moment is certain to be at another stage
 	p.Do("pause", "dispatch")
 	p.Database.Exec(t, "UPDATE t SET n = 1")
-	time.Sleep(12 * time.Second)
+	time.Sleep(pause)
 	p.Do("resume", "dispatch")
 	time.Sleep(2 * time.Second)
 	release()
@@ -174,7 +176,7 @@ func TestDayOfHistoryShowsTheCauseOfLagAndOfGaps(t *testing.T) {
 		}
 		return most
 	}
-	assert.Greater(t, worst("dispatch"), 10.0)
+	assert.Greater(t, worst("dispatch"), pause.Seconds()/2)
 	assert.Greater(t, worst("dispatch"), worst("refresh"))
 	assert.Contains(t, history.Outages, report.MySQLDown)
 }

@@ -126,6 +126,9 @@ func (s *Store) Record(point Point, outage Outage) error {
 	if start := p.Unix - p.Unix%slotSeconds; start != s.open.Unix {
 		err = s.flush()
 		s.open = bucket{Moment: Moment{Point: Point{Unix: start}}}
+		if stored := s.day[position(start/slotSeconds, daySlots)]; stored.Unix == start { // by the run before a quick restart
+			s.open.add(stored)
+		}
 	}
 	s.open.add(p)
 	s.mu.Lock()
