@@ -53,8 +53,10 @@ type tableSigns struct {
 	reopened bool   // the id has changed since the last inspection
 	// replaceable is set when the id has changed since the last comparison. Only a DDL makes that suspicious.
 	replaceable bool
-	// empty is set when the table was found empty, a comparison was started for that, and no row has been logged since.
-	empty bool
+	// writes counts the transactions that have written to it. empty is set when it was last found empty, for which
+	// its indexes were compared, and emptyAt is the count from before that look.
+	writes, emptyAt uint64
+	empty           bool
 	// fingerprint is what the server's catalog gave when it last agreed with the definition verified.
 	fingerprint uint64
 	verified    *schema.Table
@@ -62,12 +64,15 @@ type tableSigns struct {
 
 // A tableLook is one table in one inspection.
 type tableLook struct {
-	table       *table
-	definition  *schema.Table // as it was stored when the inspection began
-	signs       tableSigns
-	differs     bool
-	emptied     bool
+	table *table
+	// definition and signs are as they were when the inspection began.
+	definition *schema.Table
+	signs      tableSigns
+
 	fingerprint uint64
+	differs     bool // the server has another definition
+	probed      bool // it was asked for a row
+	emptied     bool // and it has none
 }
 
 func (s *Source) requestInspection(wanted scope) {
@@ -84,7 +89,7 @@ func (s *Source) requestInspection(wanted scope) {
 
 // noteTableID is told the id under which the binlog has rows of a table.
 func (s *Source) noteTableID(t *table, id uint64) {
-	t.signs.empty = false
+	t.signs.writes++
 	if t.signs.id == id {
 		return
 	}
@@ -130,7 +135,7 @@ func (s *Source) inspectTables(ctx context.Context) error {
 
 // inspectOnce gives the time that its routine queries took.
 func (s *Source) inspectOnce(ctx context.Context, wanted scope) (took time.Duration, err error) {
-	looks, err := s.beginLooks(ctx, wanted)
+	looks, followed, err := s.beginLooks(ctx, wanted)
 	if err != nil {
 		return 0, err
 	}
@@ -159,10 +164,6 @@ func (s *Source) inspectOnce(ctx context.Context, wanted scope) (took time.Durat
 		return took, err
 	}
 	// What was found may be the work of a logged statement, which the stream deals with when it gets there.
-	followed := map[schema.Name]bool{}
-	for _, name := range *s.setup.tables.Load() {
-		followed[name] = true
-	}
 	listed = slices.DeleteFunc(listed, func(name schema.Name) bool { return followed[name] })
 	if len(listed) > 0 || slices.ContainsFunc(looks, func(look *tableLook) bool { return look.differs || look.emptied }) {
 		if err := s.progress.await(ctx, head.Place); err != nil {
@@ -172,16 +173,18 @@ func (s *Source) inspectOnce(ctx context.Context, wanted scope) (took time.Durat
 	return took, s.endLooks(ctx, looks, listed)
 }
 
-// beginLooks chooses the tables to look at. Those whose definitions are being read anyway are left out.
-func (s *Source) beginLooks(ctx context.Context, wanted scope) (looks []*tableLook, err error) {
+// beginLooks chooses the tables to look at, among all that are followed. Those whose definitions are being read anyway are left out.
+func (s *Source) beginLooks(ctx context.Context, wanted scope) (looks []*tableLook, followed map[schema.Name]bool, err error) {
 	if err := s.takeTurn(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer s.turn.Release()
-	for _, t := range s.tables.byName {
+	followed = make(map[schema.Name]bool, len(s.tables.byName))
+	for name, t := range s.tables.byName {
+		followed[name] = true
 		if t.signs.replaceable && s.inspector.ddlSeen.Load() { // it may have been emptied and filled again
 			if err := s.compareIndexesOf(ctx, t, filterReason); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			t.signs.replaceable = false
 		}
@@ -190,7 +193,7 @@ func (s *Source) beginLooks(ctx context.Context, wanted scope) (looks []*tableLo
 		}
 		t.signs.reopened = false
 	}
-	return looks, nil
+	return looks, followed, nil
 }
 
 func fingerprint(ctx context.Context, conn *wire.Conn, looks []*tableLook) error {
@@ -252,7 +255,7 @@ func (d *Database) examine(ctx context.Context, conn *wire.Conn, look *tableLook
 		return nil
 	}
 	row, err := conn.Value(ctx, "SELECT 1 FROM "+name.SQL()+" LIMIT 1")
-	look.emptied = err == nil && row == ""
+	look.probed, look.emptied = err == nil, err == nil && row == ""
 	return unlessUnreadable(err)
 }
 
@@ -297,11 +300,13 @@ func (s *Source) endLooks(ctx context.Context, looks []*tableLook, listed []sche
 
 func (s *Source) endLook(ctx context.Context, look *tableLook) error {
 	t := look.table
-	if look.emptied && !t.signs.empty {
+	if knownEmpty := t.signs.empty && t.signs.emptyAt == t.signs.writes; look.emptied && !knownEmpty {
 		if err := s.compareIndexesOf(ctx, t, filterReason); err != nil {
 			return err
 		}
-		t.signs.empty = true
+	}
+	if look.probed {
+		t.signs.empty, t.signs.emptyAt = look.emptied, look.signs.writes
 	}
 	if !look.differs {
 		t.signs.fingerprint, t.signs.verified = look.fingerprint, look.definition

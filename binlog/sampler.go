@@ -123,6 +123,9 @@ func (s *Source) Sample(ctx context.Context) (sample Sample, err error) {
 		sample, err = s.takeSample(ctx, conn)
 		return err
 	})
+	if err != nil {
+		s.setup.interrupt()
+	}
 	switch {
 	case errors.Is(err, errOtherServer):
 		s.sampler.pool.Drop()

@@ -131,9 +131,6 @@ func (w *setupWatch) test(ctx context.Context, conn *wire.Conn) (*precondition.F
 	problems := facts.Problems()
 	w.logChange(problems)
 	w.missed = cmp.Or(w.missed, hiddenReason(problems))
-	if len(problems) > 0 {
-		w.delay.Interrupt(askedAt)
-	}
 	next := storedSetup{Compare: w.missed}
 	if w.missed == "" && (w.filtered || facts.Head.Filtered()) { // nobody will count its statements while we are stopped
 		next.Compare = filterReason
@@ -168,9 +165,6 @@ func (w *setupWatch) settings(ctx context.Context, conn *wire.Conn) (wire.Server
 		w.receivingAt, w.delay = time.Time{}, precondition.Delay{}
 		w.noteWrite(false)
 	}
-	if conn != w.described { // the server may have restarted
-		w.delay.Interrupt(time.Now())
-	}
 	w.server, w.described, w.describedAt = server, conn, time.Now()
 	return server, nil
 }
@@ -188,6 +182,13 @@ func (w *setupWatch) logChange(problems []precondition.Problem) {
 		w.logger.Warn("MySQL cannot be followed as it is set up", zap.String("problem", text))
 	}
 	w.logged = text
+}
+
+// interrupt notes a sample that failed. Replication may have stopped, or the server may be restarting.
+func (w *setupWatch) interrupt() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.delay.Interrupt(time.Now())
 }
 
 // replicaDelay gives how late the server is, from facts that were asked for at the given time.

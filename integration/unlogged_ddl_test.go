@@ -47,13 +47,16 @@ func TestBinlogFilterThatLeavesOutDDL(t *testing.T) {
 			"ALTER TABLE shop.tags RENAME COLUMN n TO label",
 			"RENAME TABLE shop.old TO shop.part_2",
 			"DROP TABLE shop.part_1",
+			"RENAME TABLE shop.cart TO shop.part_1, shop.part_2 TO shop.cart",
+			"TRUNCATE shop.cart",
+			"INSERT INTO shop.part_1 VALUES (4, 4, 'four')",
 		} {
 			run(statements)
 			p.RequireEqual()
 		}
 
 		p.Stop()
-		run("TRUNCATE shop.part_2; ALTER TABLE shop.tags RENAME COLUMN label TO n")
+		run("TRUNCATE shop.part_1; ALTER TABLE shop.tags RENAME COLUMN label TO n")
 		startEqual(p)
 
 		// A restart of the server sets its counts of statements back.

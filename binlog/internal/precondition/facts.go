@@ -204,13 +204,23 @@ func (f *Facts) readGalera(ctx context.Context, conn *wire.Conn) error {
 	if !f.Galera.synced() {
 		return nil
 	}
-	// Under wsrep_sync_wait, a SELECT returns once the node has applied all that the cluster had committed.
+	return awaitGalera(ctx, conn)
+}
+
+// galeraPatience is shorter than the time limit of a sample, so that the error names the node's delay.
+const galeraPatience = 3 * time.Second
+
+// awaitGalera returns once the node has applied all that its cluster had committed, as any SELECT does under
+// wsrep_sync_wait. So a node's delay needs no measuring: the head that is read next includes those changes.
+func awaitGalera(ctx context.Context, conn *wire.Conn) error {
 	if err := conn.Exec(ctx, "SET SESSION wsrep_sync_wait = 1"); err != nil {
 		return err
 	}
-	err = conn.Exec(ctx, "SELECT 1")
-	if err != nil && wire.ErrorCode(err) == 0 {
-		return fmt.Errorf("waiting for this Galera node to apply its cluster's changes: %w", err)
+	bounded, cancel := context.WithTimeout(ctx, galeraPatience)
+	defer cancel()
+	err := conn.Exec(bounded, "SELECT 1")
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return fmt.Errorf("this Galera node is more than %s behind its cluster. To fix it: see SHOW PROCESSLIST there for what blocks its applier", galeraPatience)
 	}
 	return errors.Join(err, conn.Exec(ctx, "SET SESSION wsrep_sync_wait = DEFAULT"))
 }
