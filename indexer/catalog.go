@@ -64,6 +64,8 @@ type target struct {
 
 	// Stamp is the last one on the index that was ours.
 	Stamp ownership.Stamp `json:"stamp,omitzero"`
+	// Inherited is set if Tailrace had written the index before this stored state knew of it.
+	Inherited bool `json:"inherited,omitempty"`
 	// Starts names the last times that the index's shards were opened from files. It is nil until they are known.
 	Starts []string `json:"starts,omitzero"`
 

@@ -12,6 +12,7 @@ import (
 
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/ownership"
 	"tailrace/internal/config"
 	"tailrace/internal/finding"
 	"tailrace/internal/schema"
@@ -157,9 +158,10 @@ func (c *indexCheck) checkIndex(ctx context.Context) error {
 	} else if m == nil {
 		return c.checkForeign(ctx, name, index, count)
 	}
-	if c.db != nil && m.Owner != nil && !m.Owner.Same(sourceOf(c.db, c.rule)) {
-		c.AddMessage(finding.Problem, ownedElsewhere(c.rule.Name, m.Owner.Source)+
-			". Neither is needed if that source has failed over to this one and you kept the data directory", "")
+	if refusal, err := c.checkOwner(ctx, name, m.Owner); err != nil {
+		return err
+	} else if refusal != "" { // the stored state, which may give it a claim, is out of a check's sight
+		c.AddMessage(finding.Problem, refusal+". Neither is needed if this pipeline's data directory has fed the index, as before a failover", "")
 		return nil
 	}
 	c.Pass("Tailrace keeps %s, which has %d documents", name, count)
@@ -194,6 +196,21 @@ func (c *indexCheck) checkDefinition(ctx context.Context) {
 		}
 		return
 	}
+}
+
+// checkOwner says why a pipeline without stored state would not write the index, or gives "".
+func (c *indexCheck) checkOwner(ctx context.Context, name string, stamp *ownership.Stamp) (string, error) {
+	if stamp != nil && c.db != nil && !stamp.Same(sourceOf(c.db, c.rule)) {
+		return ownedElsewhere(c.rule.Name, stamp.Source), nil
+	}
+	if stamp != nil || c.bound == nil {
+		return "", nil
+	}
+	anothers, err := c.seemsAnothers(ctx, name, c.bound)
+	if !anothers {
+		return "", err
+	}
+	return seemsOwnedElsewhere(c.rule.Name), err
 }
 
 // checkNewIndex tests what the engine's templates and the rule's settings would make of the next index of this name.

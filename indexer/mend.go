@@ -101,6 +101,9 @@ func (x *index) replace(ctx context.Context, e *entry, t *target, behind map[str
 	}
 	x.logger.Warn("copying again", zap.String("reason", reason), zap.String("name", t.Name))
 	replacement.First = change.Request{Reason: reason, Stale: true}
+	if jobs, _ := x.source.Jobs(t.Name); len(jobs) > 0 && jobs[0].Stale { // search has been wrong since then
+		replacement.First.Since = jobs[0].Since
+	}
 	e.abandonNext()
 	e.Dropped, e.Live = append(e.Dropped, e.Live), replacement
 	x.held.Store(false)

@@ -128,7 +128,7 @@ func (x *index) findTarget(ctx context.Context, adopt bool) (t target, outdated 
 	t = target{Name: name, WriteTo: name, Foreign: true, First: first}
 	if m != nil {
 		t.Owned, t.Foreign, outdated = m.Owned, m.Foreign, m.isOutdated(x.layout.Rule)
-		t.First.Reason = "the data directory knows nothing of this index"
+		t.Inherited, t.First.Reason = true, "the data directory knows nothing of this index"
 	} else if err := x.requireAdoptable(ctx, name, found[name], adopt); err != nil {
 		return t, false, err
 	}

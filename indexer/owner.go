@@ -43,8 +43,12 @@ func sourceOf(db schema.Database, rule config.Index) ownership.Source {
 }
 
 func ownedElsewhere(name string, owner ownership.Source) string {
-	return fmt.Sprintf("the index %q is fed by another Tailrace, from %s, so nothing is written to it. To fix it: give this pipeline's indexes "+
-		"other names, for example with --prefix; or, to replace that source's documents, run: tailrace resync %[1]s --take-over", name, owner)
+	return fmt.Sprintf("the index %q is fed by another Tailrace, from %s, so nothing is written to it. %s", name, owner, takeOverFix(name))
+}
+
+func takeOverFix(name string) string {
+	return "To fix it: give this pipeline's indexes other names, for example with --prefix; or, to replace that source's documents, run: " +
+		"tailrace resync " + name + " --take-over"
 }
 
 // claimant describes this pipeline as it stands towards a target.
@@ -72,12 +76,30 @@ func (x *index) isOwner(t *target, found *engine.Index) bool {
 // checkOwner compares the index's stamp with our own, and then stamps the index, has it copied again, or blocks it.
 func (x *index) checkOwner(ctx context.Context, e *entry, t *target, found *engine.Index) error {
 	stamp, claimant := stampOf(found), x.claimant(t)
+	if stamp == nil && t.Inherited && t.Stamp.Term == 0 {
+		if t.OwnedElsewhere != "" {
+			return nil
+		}
+		bound, _, err := bindRule(ctx, x.options.Database, t.Rule)
+		if err != nil {
+			return err
+		}
+		anothers, err := x.options.Engine.seemsAnothers(ctx, t.Name, bound)
+		if err != nil {
+			return err
+		}
+		if anothers {
+			return x.yield(ctx, e, t, seemsOwnedElsewhere(x.name))
+		}
+	}
 	switch ownership.Judge(stamp, claimant) {
 	case ownership.Refuse:
-		return x.yield(ctx, e, t, stamp.Source)
+		return x.yield(ctx, e, t, ownedElsewhere(x.name, stamp.Source))
 	case ownership.Reclaim:
 		reason := "another data directory has written the index, or the search engine has come back with older files"
-		if t.Identity != "" {
+		if t.Identity == "" {
+			reason = t.First.Reason
+		} else {
 			x.logger.Warn("copying again", zap.String("reason", reason), zap.String("name", t.Name))
 		}
 		// The copy is stored first. After a crash between the two steps, our stamp would hide that it is needed.
@@ -102,8 +124,8 @@ func (x *index) checkOwner(ctx context.Context, e *entry, t *target, found *engi
 }
 
 // yield stops all writing to an index that is another source's.
-func (x *index) yield(ctx context.Context, e *entry, t *target, owner ownership.Source) error {
-	message, first := ownedElsewhere(x.name, owner), t.OwnedElsewhere == ""
+func (x *index) yield(ctx context.Context, e *entry, t *target, message string) error {
+	first := t.OwnedElsewhere == ""
 	t.OwnedElsewhere = message
 	if t == &e.Live {
 		e.abandonNext()
@@ -157,10 +179,14 @@ func (k *Keeper) TakeOver(ctx context.Context, name, id string, allowDeletes boo
 		stamp := x.claimant(t).Next(previous)
 		stamp.ForcedAt = time.Now().UnixMilli()
 		x.logger.Warn("taking the index over from another source", zap.String("name", t.Name))
-		t.OwnedElsewhere = fmt.Sprintf("the index %q is being taken over, and its previous source gets %s to stop", x.name, ownership.HandOverTime)
+		t.OwnedElsewhere = handingOver(x.name)
 		return x.sign(ctx, t, stamp, previous)
 	})
 	return err
+}
+
+func handingOver(name string) string {
+	return fmt.Sprintf("the index %q is being taken over, and its previous source gets %s to stop", name, ownership.HandOverTime)
 }
 
 // requireOwner refuses an operator's request for an index that is another source's.

@@ -68,15 +68,18 @@ func (m *mirror) Prepare(ctx context.Context, tables []*schema.Table) (ceiling u
 // inspect mends the target, and fails unless it may be written. An index that is to replace the live one may not be
 // made if that is another source's.
 func (m *mirror) inspect(ctx context.Context) error {
-	if err := pace.Sleep(ctx, m.entry.Load().Live.Stamp.HandOverLeft(time.Now())); err != nil {
-		return err
-	}
 	for _, name := range slices.Compact([]string{m.entry.Load().Live.Name, m.physical}) {
 		err := m.edit(ctx, func(e *entry) error { return m.ask(ctx, func() error { return m.mend(ctx, e, name) }) })
 		// A live index that is broken must not keep its replacement from being built.
 		if err != nil && name == m.physical {
 			return err
 		}
+	}
+	if live := m.entry.Load().Live; live.OwnedElsewhere == handingOver(m.name) {
+		if err := pace.Sleep(ctx, max(live.Stamp.HandOverLeft(time.Now()), 100*time.Millisecond)); err != nil {
+			return err
+		}
+		return m.inspect(ctx)
 	}
 	return m.requireWritable()
 }

@@ -89,11 +89,15 @@ func TestSpotChecksDoNotFightAnIngestPipeline(t *testing.T) {
 			front := p.ProxyTarget()
 			p.Start()
 			p.Wait()
-			awaitSpotChecks(t, p, index, 400)
+			p.Eventually("the status says what is skipped", func() bool {
+				notes := p.Status().Text
+				return strings.Contains(notes, "does not store: note.") && strings.Contains(notes, "drops some")
+			})
 			written := len(front.Writes(index))
 			require.Zero(t, awaitSpotChecks(t, p, index, 400).Differed)
-			require.Len(t, front.Writes(index), written)
-			harness.Mentions(t, p.AwaitState("ok").Text, "does not store: note.", "drops some")
+			require.Equal(t, written, len(front.Writes(index)))
+			require.Less(t, written, 250)
+			p.AwaitState("ok")
 
 			unlogged(t, p.Database, "UPDATE t SET n = 1 WHERE id <= 20")
 			p.Eventually("drift in another field is found", func() bool { return spotChecksOf(t, p, index).Differed > 0 })

@@ -15,7 +15,7 @@ import (
 const (
 	// A difference that stays is tried again after firstRetry, and then half as often each time.
 	firstRetry, longestRetry = 5 * time.Second, time.Hour
-	// maxSuspects bounds the keys that are looked at again, and maxSkipped the fields that are left out of the checks.
+	// maxSuspects bounds the documents that a turn writes or looks at again, and maxSkipped the fields that are left out of the checks.
 	maxSuspects, maxSkipped = 8, 1000
 )
 
@@ -133,10 +133,14 @@ func (c *Check) mend(ctx context.Context, found []change.Difference) error {
 		c.Cleared()
 		return nil
 	}
-	if c.Status().Unmended && !c.retryIsDue() {
-		c.record(found)
+	// Unless a rewrite ends in a clear result, the next has to wait. Otherwise a slow engine would get one in every turn.
+	if !c.retryIsDue() {
+		if c.Status().Unmended {
+			c.record(found)
+		}
 		return nil
 	}
+	found = found[:min(len(found), maxSuspects)]
 	var keys []string
 	for _, d := range found {
 		// Extra documents are left to the full comparison, which can hold a mass removal, unless that has missed them.
@@ -151,11 +155,11 @@ func (c *Check) mend(ctx context.Context, found []change.Difference) error {
 	found, stuck := c.sortOut(found, left)
 	c.record(found)
 	c.update(func(s *Status) { s.Unmended = stuck })
+	if !stuck {
+		c.retry, c.retryAt = 0, time.Time{}
+	}
 	if len(found) == 0 {
 		return nil
-	}
-	if stuck && c.retry == 0 {
-		c.retryIsDue()
 	}
 	return c.index.Repair(ctx)
 }
