@@ -13,6 +13,8 @@ import (
 // plainInteger matches the numerals that every numeric type reads alike, a FLOAT's rounding aside.
 var plainInteger = regexp.MustCompile(`^-?\d{1,15}$`)
 
+var smallNumber = regexp.MustCompile(`^\d{1,15}(\.\d+)?$`)
+
 // hasFixedDigits reports whether a column is a FLOAT(M,D) or a DOUBLE(M,D), which MySQL compares only to D digits.
 func hasFixedDigits(column *schema.Column) bool {
 	return (column.Kind == schema.Float || column.Kind == schema.Double) && strings.Contains(column.Type, ",")
@@ -24,6 +26,9 @@ func (e *Equality) numberTerm(key, literal string) term {
 	either := func(kind schema.Kind) bool { return e.Searched.Kind == kind || e.Changed.Kind == kind }
 	if either(schema.Year) || either(schema.Bit) && familyOf(e.Searched) != familyOf(e.Changed) {
 		return everyRow // to an index, 5 is the year 2005, and text is the bits of its bytes
+	}
+	if either(schema.Bit) && !smallNumber.MatchString(key) {
+		return everyRow // MariaDB reads the top bit of a BIT(64) as a sign in some comparisons, and not in others
 	}
 	searched := e.SQL
 	if familyOf(e.Searched) == texts || e.Searched.Kind == schema.Bit {
