@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"tailrace/lagmon/internal/marks"
@@ -90,7 +91,7 @@ func Open(dir string) (*Store, error) {
 		return nil, errors.Join(err, markFile.close())
 	}
 	outageFile, outages, err := openSlots[outageSlot](filepath.Join(dir, "outages"), "TRLAGOUT", daySlots)
-	if err != nil {
+	if err != nil && !errors.Is(err, syscall.ENOSPC) { // a data directory that lacks this file still opens on a full disk
 		return nil, errors.Join(err, markFile.close(), historyFile.close())
 	}
 	s.markFile, s.historyFile, s.outageFile = markFile, historyFile, outageFile
