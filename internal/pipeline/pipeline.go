@@ -247,8 +247,12 @@ func (p *pipeline) start(ctx context.Context) (*started, error) {
 		return nil, err
 	}
 	waitingFor("starting: checking the indexes, and waiting for the search engine")
+	lastTables, err := binlog.StoredTables(ctx, p.log)
+	if err != nil {
+		return nil, err
+	}
 	keeper, err := indexer.OpenKeeper(ctx, indexer.KeeperOptions{
-		Log: p.log, Engine: p.engine, Database: p.db, Rules: rules, SpotCheck: p.Config.SpotCheck, Logger: p.Logger,
+		Log: p.log, Engine: p.engine, Database: p.db, Rules: rules, LastTables: lastTables, SpotCheck: p.Config.SpotCheck, Logger: p.Logger,
 	})
 	if err != nil {
 		return nil, err
