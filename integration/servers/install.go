@@ -86,18 +86,8 @@ func findMicromamba() (string, error) {
 // installMariaDB unpacks Debian's packages, which needs no root and starts no service.
 func installMariaDB(r release) (string, error) {
 	return installOnce(r.String(), "usr/sbin/mariadbd", func(dir string) error {
-		if _, err := exec.LookPath("apt-get"); err != nil {
-			return errors.New("MariaDB needs Docker, or Debian's apt-get")
-		}
-		if err := os.MkdirAll(dir, 0o755); err != nil {
-			return err
-		}
-		announce(dir)
-		download := exec.Command("sh", "-ec", `apt-get download "$@"; for deb in *.deb; do dpkg -x "$deb" .; rm "$deb"; done`, "sh",
-			"mariadb-server", "mariadb-server-core", "mariadb-client-core", "mariadb-client", "libaio1", "liburing2", "libnuma1")
-		download.Dir = dir
-		if err := run(download); err != nil {
-			return fmt.Errorf("(run apt-get update if the package lists are old) %w", err)
+		if err := unpackDebian(dir, "mariadb-server", "mariadb-server-core", "mariadb-client-core", "mariadb-client"); err != nil {
+			return fmt.Errorf("MariaDB needs Docker, or Debian's packages: %w", err)
 		}
 		return nil
 	})
@@ -144,6 +134,17 @@ func maven(dir string, args ...string) error {
 	cmd := exec.Command(program, append([]string{"-B", "-q"}, args...)...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "JAVA_HOME="+java.path())
+	if java.fromConda() {
+		// The path is relative to dir, since Maven's script splits its options at spaces.
+		const store = "authorities.p12"
+		written, err := writeTrustStore(filepath.Join(dir, store))
+		if err != nil {
+			return err
+		}
+		if written {
+			cmd.Env = append(cmd.Env, "MAVEN_OPTS=-Djavax.net.ssl.trustStore="+store+" "+os.Getenv("MAVEN_OPTS"))
+		}
+	}
 	return run(cmd)
 }
 
@@ -151,6 +152,8 @@ func maven(dir string, args ...string) error {
 type javaHome struct{ root, sub string }
 
 func (j javaHome) path() string { return filepath.Join(j.root, j.sub) }
+
+func (j javaHome) fromConda() bool { return j.sub != "" }
 
 // java17 prefers the machine's own Java, if it is the one version that every engine here accepts.
 func java17() (javaHome, error) {
