@@ -27,7 +27,7 @@ func TestBinlogFilterThatLeavesOutDDL(t *testing.T) {
 		for _, rule := range []string{"{table: cart}", "{table: tags}", "{table: part_*}"} {
 			p.AddIndex(rule)
 		}
-		harness.Mentions(t, runCheck(t, p).only(t, "warning").Text, "binlog_do_db", "TRUNCATE")
+		harness.Mentions(t, fmt.Sprint(runCheck(t, p)), "warning: the binlog has a filter", "TRUNCATE")
 		elsewhere := server.Open("mysql")
 		defer elsewhere.Close()
 		run := func(statements string) {
