@@ -6,19 +6,9 @@ import (
 	"testing"
 
 	"tailrace/binlog/internal/precondition"
-	"tailrace/binlog/internal/wire"
+	"tailrace/binlog/internal/wire/wiretest"
 	"tailrace/internal/finding"
 )
-
-// serverWith describes a server by variables such as "log_bin=OFF", over those of a sound MySQL.
-func serverWith(variables string) wire.Server {
-	server := wire.Server{Variables: map[string]string{}}
-	for each := range strings.FieldsSeq("log_bin=ON binlog_format=ROW binlog_row_image=FULL gtid_mode=ON binlog_expire_logs_seconds=2592000 " + variables) {
-		name, value, _ := strings.Cut(each, "=")
-		server.Variables[name] = value
-	}
-	return server
-}
 
 // The hosted services cannot be started here, so these are the variables that they are known by.
 const (
@@ -38,7 +28,7 @@ func TestHostedServersGetTheirOwnFixes(t *testing.T) {
 		onCloudSQL + "binlog_row_image=MINIMAL": "database flag binlog_row_image to FULL",
 	} {
 		var found finding.List
-		checkPreconditions(&found, &precondition.Facts{Server: serverWith(variables)})
+		checkPreconditions(&found, &precondition.Facts{Server: wiretest.ServerWith(variables)})
 		said, hosted := fmt.Sprint(found.Findings), strings.Contains(variables, " ")
 		if !strings.Contains(said, want) || strings.Contains(said, "have not been tested") != hosted {
 			t.Errorf("%s: %s\nwant %q", variables, said, want)
@@ -64,7 +54,7 @@ func TestRetentionIsReadWhereTheHostKeepsIt(t *testing.T) {
 		{onCloudSQL, "", true, finding.Warning, "--retained-transaction-log-days"},
 	} {
 		var found finding.List
-		judgeRetention(&found, serverWith(c.variables), c.hours, c.readable)
+		judgeRetention(&found, wiretest.ServerWith(c.variables), c.hours, c.readable)
 		if len(found.Findings) != 1 || found.Findings[0].Level != c.level || !strings.Contains(found.Findings[0].Fix, c.fix) {
 			t.Errorf("%+v: %v", c, found.Findings)
 		}

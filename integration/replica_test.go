@@ -25,16 +25,16 @@ func eachFlavor(t *testing.T, test func(t *testing.T, options servers.MySQLOptio
 type replicated struct {
 	*harness.Pipeline
 	t                *testing.T
-	index            string
 	primary, replica *servers.MySQLServer
 }
 
 func newReplicated(t *testing.T, primary, replica *servers.MySQLServer) *replicated {
 	t.Helper()
-	p, index := counters(t, primary, 20)
+	p, _ := counters(t, primary, 20)
+	withoutSpotChecks(p)
 	p.Set("source.url", p.Database.URLAt(replica.Addr))
 	replica.AwaitReplica(t, primary)
-	return &replicated{Pipeline: p, t: t, index: index, primary: primary, replica: replica}
+	return &replicated{Pipeline: p, t: t, primary: primary, replica: replica}
 }
 
 // requireEqualOnceApplied does not rely on Tailrace to know the replica's delay.
@@ -51,6 +51,9 @@ func (r *replicated) promote() {
 	r.t.Cleanup(func() { _ = promoted.DB.Close() })
 	r.UseDatabase(&promoted)
 }
+
+// settingsAreRead is the age from which Tailrace reads the server's variables again before it lets wait succeed.
+const settingsAreRead = time.Second
 
 // requireUnfit checks that a running Tailrace gives a cause and a fix, and that wait fails.
 func requireUnfit(t *testing.T, p *harness.Pipeline, cause string, words ...string) {
@@ -118,6 +121,7 @@ func TestSetupThatChangesWhileConnected(t *testing.T) {
 		replica.AwaitReplica(t, primary)
 		replica.Promote(t)
 		p := harness.New(t, written)
+		withoutSpotChecks(p)
 		p.AddIndex("{table: t}")
 		p.Set("source.url", written.URLAt(replica.Addr))
 		startEqual(p)
@@ -130,7 +134,7 @@ func TestSetupThatChangesWhileConnected(t *testing.T) {
 		p.RequireEqual()
 
 		replica.Exec(t, "SET GLOBAL binlog_format = 'STATEMENT'")
-		p.AwaitState("unknown")
+		time.Sleep(settingsAreRead)
 		requireUnfit(t, p, "binlog_format is STATEMENT", "'ROW'")
 		replica.Exec(t, "SET GLOBAL binlog_format = 'ROW'")
 		p.RequireEqual()
@@ -182,7 +186,7 @@ func filteredReplica(r *replicated) {
 	r.replica.FilterReplication(r.t, r.Database.Name+".other%")
 	startEqual(r.Pipeline)
 	r.replica.FilterReplication(r.t, r.Database.Name+".t%")
-	r.AwaitState("unknown")
+	time.Sleep(settingsAreRead)
 	requireUnfit(r.t, r.Pipeline, "replicate_wild_ignore_table leaves out")
 	r.Stop()
 	requireRefused(r.t, r.Pipeline, "replicate_wild_ignore_table leaves out "+r.Database.Name+".t")

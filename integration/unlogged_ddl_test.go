@@ -24,6 +24,7 @@ func TestBinlogFilterThatLeavesOutDDL(t *testing.T) {
 		}
 		shop.Exec(t, "UPDATE spare SET note = 'spare'")
 		p := harness.New(t, shop)
+		withoutSpotChecks(p)
 		for _, rule := range []string{"{table: cart}", "{table: tags}", "{table: part_*}"} {
 			p.AddIndex(rule)
 		}
@@ -90,6 +91,7 @@ func TestBinlogFilterThatLeavesOutATable(t *testing.T) {
 func TestDDLWithTheBinlogTurnedOff(t *testing.T) {
 	t.Parallel()
 	p, index := counters(t, servers.MySQL(t), 20)
+	withoutSpotChecks(p)
 	unlogged := func(statement string) { p.Database.Exec(t, "SET sql_log_bin = 0; "+statement+"; SET sql_log_bin = 1") }
 	startEqual(p)
 

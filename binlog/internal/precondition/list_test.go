@@ -2,24 +2,14 @@ package precondition
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"tailrace/binlog/internal/wire"
+	"tailrace/binlog/internal/wire/wiretest"
 	"tailrace/internal/schema"
 )
-
-// serverWith describes a server by variables such as "log_bin=OFF", over those of a sound MySQL.
-func serverWith(variables string) wire.Server {
-	server := wire.Server{Variables: map[string]string{}}
-	for each := range strings.FieldsSeq("log_bin=ON binlog_format=ROW log_replica_updates=ON read_only=OFF lower_case_table_names=0 " + variables) {
-		name, value, _ := strings.Cut(each, "=")
-		server.Variables[name] = value
-	}
-	return server
-}
 
 func threads(receiver, applier string) []Channel {
 	return []Channel{{Receiver: receiver, Applier: applier}}
@@ -77,7 +67,7 @@ func TestProblems(t *testing.T) {
 		"a secondary without the grant": {"read_only=ON", Facts{Group: &Group{Denied: true}}, stops, "performance_schema.replication_group_members"},
 		"a primary without the grant":   {"", Facts{Group: &Group{Denied: true}}, nothing, ""},
 	} {
-		c.facts.Server = serverWith(c.variables)
+		c.facts.Server = wiretest.ServerWith(c.variables)
 		c.facts.Tables = []schema.Name{{Database: "shop", Table: "*"}, {Database: "crm", Table: "people"}, {Database: "crm", Table: "firms"}}
 		problems := c.facts.Problems()
 		if c.kind == nothing {
@@ -104,7 +94,7 @@ func TestReplicationFiltersAreTriedInTheServersOrder(t *testing.T) {
 		{WildIgnoreTable: "shop.%"}:                  "replicate_wild_ignore_table",
 		{WildIgnoreTable: "shop.t,sho..t1,(.%"}:      "",
 	} {
-		assert.Equal(t, want, filter.excludedBy(serverWith(""), schema.Name{Database: "shop", Table: "t1"}), "%+v", filter)
+		assert.Equal(t, want, filter.excludedBy(wiretest.ServerWith(""), schema.Name{Database: "shop", Table: "t1"}), "%+v", filter)
 	}
 }
 
