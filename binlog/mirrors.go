@@ -238,7 +238,7 @@ func (s *Source) charge(ctx context.Context, m *mirror, d debt) error {
 	}
 	if l.Run != nil && d.restart && d.All {
 		l.Owed.merge(l.Run.debt)
-		l.Run, grew = nil, true
+		l.Run, grew, m.problem = nil, true, ""
 		if m.cancelRun != nil {
 			m.cancelRun()
 		}

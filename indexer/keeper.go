@@ -63,6 +63,9 @@ type Keeper struct {
 	// pipeline and started go into the stamps on the indexes.
 	pipeline string
 	started  time.Time
+	// life ends with Run.
+	life context.Context
+	end  context.CancelFunc
 }
 
 // OpenKeeper brings the stored list of indexes in line with the rules. It waits for the search engine only if an
@@ -77,6 +80,7 @@ func OpenKeeper(ctx context.Context, options KeeperOptions) (*Keeper, error) {
 		return nil, err
 	}
 	k.started = time.Now()
+	k.life, k.end = context.WithCancel(context.Background())
 	if k.pipeline, err = ensurePipelineName(ctx, options.Log); err != nil {
 		return nil, err
 	}
@@ -163,6 +167,7 @@ func (k *Keeper) Attach(ctx context.Context, source Source) error {
 
 // Run tidies up after replacements, and notices indexes that have been deleted, until the context ends.
 func (k *Keeper) Run(ctx context.Context) error {
+	context.AfterFunc(ctx, k.end)
 	var following sync.WaitGroup
 	defer following.Wait()
 	following.Go(func() { k.followTroubles(ctx) })

@@ -141,9 +141,10 @@ var errStampChanged = errors.New("another Tailrace stamped the index at the same
 
 // sign replaces the stamp that was found.
 func (x *index) sign(ctx context.Context, t *target, stamp ownership.Stamp, found *ownership.Stamp) error {
-	// It outlives the context, since the copy that was just asked for cancels the one that may have led here.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	// The copy that was just asked for cancels the one that may have led here, so only a shutdown ends this.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
+	defer context.AfterFunc(x.life, cancel)()
 	if err := x.options.Log.Commit(ctx); err != nil { // else a crash could forget the name that is in the stamp
 		return err
 	}
