@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"tailrace/internal/cause"
+	"tailrace/internal/change"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/report"
 )
@@ -33,6 +34,11 @@ func (f *Facts) blame(x *Index, holder marks.Stage) marks.Waits {
 	engineHolds := x.Documents.Throttled || f.paused(marks.Index) || f.Engine.Problem != ""
 	if engineHolds && !f.paused(marks.Pull) {
 		waits.Blame(marks.Pull, marks.Index)
+	}
+	if job := x.awaitedSetUp(); job != nil && !f.paused(marks.Pull) {
+		if stage := f.jobStage(x, job, holder); stage != marks.Pull {
+			waits.Blame(marks.Pull, stage)
+		}
 	}
 	if f.Engine.Problem != "" {
 		waits.Blame(marks.Refresh, marks.Index)
@@ -74,6 +80,15 @@ func (f *Facts) stageBehind(x *Index, waitsFor cause.Party, holder marks.Stage) 
 		return marks.Dispatch
 	}
 	return marks.Index // the records are those of a new index, whose queues are not followed
+}
+
+// awaitedSetUp gives the job that is still creating or checking the index, if that is why no indexer takes its records.
+func (x *Index) awaitedSetUp() *report.Job {
+	job := x.oldestJob()
+	if job == nil || job.Phase != change.Preparing || job.WaitsFor == string(cause.Queue) || x.Unowned == 0 || x.Owners > 0 {
+		return nil
+	}
+	return job
 }
 
 // jobStage is the stage that holds up a job.

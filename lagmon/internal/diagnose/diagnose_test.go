@@ -44,6 +44,16 @@ func TestCauses(t *testing.T) {
 			report.Behind, marks.Index, "raise the number of queues", false},
 		"no indexer": {func(_ *Facts, x *Index) { x.Waits[marks.Pull], x.Owners, x.Unowned = still(time.Minute), 0, 8 },
 			report.Stalled, marks.Pull, "no indexer holds 8 queues", true},
+		"the engine is slow to create the index": {func(_ *Facts, x *Index) {
+			x.Jobs, x.JobsMovedAt = []report.Job{{Kind: "copy", Stale: true, Since: now.Add(-9 * time.Second), Phase: "preparing", WaitsFor: "engine"}}, now
+			x.Waits[marks.Pull], x.Owners, x.Unowned = still(8*time.Second), 0, 8
+		}, report.Stalled, marks.Index, "still being created or checked; it mostly waits for the search engine", false},
+		"a copy waits for an indexer": {func(_ *Facts, x *Index) {
+			x.Jobs, x.JobsMovedAt = []report.Job{{Kind: "copy", Stale: true, Since: now.Add(-9 * time.Second), Phase: "preparing", WaitsFor: "queue"}}, now
+			x.Waits[marks.Pull], x.Documents.Unpulled, x.Owners, x.Unowned = still(8*time.Second), 5, 0, 8
+		}, report.Stalled, marks.Pull, "no indexer holds 8 queues", true},
+		"a build waits for MySQL": {func(_ *Facts, x *Index) { slow(x); x.WritesWaitFor = cause.MySQL },
+			report.Behind, marks.Index, "MySQL is slow to answer the queries that build", false},
 		"cap held by the index": {func(f *Facts, x *Index) {
 			slow(x)
 			f.Unread, f.Log.Waiting, x.HoldsLog, x.EngineShare = moving(time.Hour), "cap", true, 1

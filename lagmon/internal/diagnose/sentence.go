@@ -109,6 +109,8 @@ func (f *Facts) cause(r *reading) (_ string, moreIndexersHelp *bool) {
 		return "the queue does not answer" + aside(x.QueueProblem) + "; check the broker", moreIndexersHelp
 	case stage < marks.Pull && f.Disk.Problem != "" && f.Log.Waiting != "disk":
 		return f.outage().why, nil
+	case x.awaitedSetUp() != nil && stage == f.jobStage(x, x.awaitedSetUp(), marks.Read) && f.Source.Problem == "":
+		return "the index " + x.Name + " is still being created or checked" + f.mostlyWaits(x, x.awaitedSetUp()), moreIndexersHelp
 	case stage == marks.Read:
 		return f.readCause(x, pace), nil
 	case stage == marks.Refresh && x.RefreshProblem != "":
