@@ -21,7 +21,10 @@ import (
 
 func TestLagAlertRules(t *testing.T) {
 	t.Parallel()
-	result := harness.Launch(t, "../deploy/prometheus", nil, servers.Promtool(t), "test", "rules", "alerts_test.yml").Exit()
+	// Launch leaves files in its working directory, so it gets a copy.
+	dir := t.TempDir()
+	harness.Must(t, os.CopyFS(dir, os.DirFS("../deploy/prometheus")))
+	result := harness.Launch(t, dir, nil, servers.Promtool(t), "test", "rules", "alerts_test.yml").Exit()
 	if result.Code != 0 {
 		t.Fatal(result.Output())
 	}
