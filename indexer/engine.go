@@ -15,8 +15,9 @@ type Engine struct {
 	// editing keeps this process's changes of _meta apart. The engine has no way to make them conditional.
 	editing [16]sync.Mutex
 
-	sightings   sightings
-	definitions definitions
+	// These are pointers so that Engine stays comparable, which is part of its exported API.
+	sightings   *sightings
+	definitions *definitions
 }
 
 func (e *Engine) require(ctx context.Context, name string) (*engine.Index, error) {
@@ -30,7 +31,7 @@ func (e *Engine) require(ctx context.Context, name string) (*engine.Index, error
 // Connect makes an Engine. It sends nothing yet.
 func Connect(ctx context.Context, settings config.Target) (*Engine, error) {
 	client, err := engine.New(ctx, settings)
-	return &Engine{client: client}, err
+	return &Engine{client: client, sightings: new(sightings), definitions: new(definitions)}, err
 }
 
 // Close drops its idle connections.
