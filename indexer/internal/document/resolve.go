@@ -83,12 +83,13 @@ func (b *Bound) tryJoins(ctx context.Context) error {
 		}
 		for _, parent := range b.readers[n.parent] {
 			_, err := b.db.Columns(ctx, fmt.Sprintf("SELECT 1 FROM %s AS %s%s LIMIT 0", parent.table.Name.SQL(), schema.Quote(n.parent.alias), n.joinSQL(n.table.SQL())))
-			if errors.Is(err, schema.ErrRefused) && incomparable.MatchString(err.Error()) {
+			switch refused := errors.Is(err, schema.ErrRefused); {
+			case refused && incomparable.MatchString(err.Error()):
 				return n.embed.Origin.Errorf("join", "", "the join of %q %w (%v). To fix it: give its columns the same type and collation with ALTER TABLE ... MODIFY",
 					n.embed.Name, errIncomparable, err)
-			} else if errors.Is(err, schema.ErrRefused) {
+			case refused:
 				return n.embed.Origin.Errorf("join", "", "the join of %q: %v", n.embed.Name, explainSQL(err))
-			} else if err != nil {
+			case err != nil:
 				return err
 			}
 		}
