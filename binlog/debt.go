@@ -44,7 +44,10 @@ func (d *debt) kind() string {
 }
 
 func (d *debt) job(problem string) change.Job {
-	return change.Job{Kind: d.kind(), Reason: d.Reason, Since: d.Since, Stale: d.Stale, Problem: problem, Guarded: d.Unordered && !d.Allowed}
+	return change.Job{
+		Kind: d.kind(), Reason: d.Reason, Since: d.Since, Stale: d.Stale, Problem: problem,
+		Guarded: d.Unordered && !d.Allowed, Unlogged: d.Unordered,
+	}
 }
 
 // merge adds another debt, and reports whether that asks for anything new.

@@ -149,7 +149,7 @@ func TestDayOfHistoryShowsTheCauseOfLagAndOfGaps(t *testing.T) {
 	began := time.Now()
 	startEqual(p)
 	pause := max(8*time.Second, time.Since(began)) // the chart keeps the worst lag, which must not be the first copy's
-	release := holdRequests(front, "/_refresh") // so that the worst moment is certain to be at another stage
+	release := holdRequests(front, "/_refresh")    // so that the worst moment is certain to be at another stage
 	p.Do("pause", "dispatch")
 	p.Database.Exec(t, "UPDATE t SET n = 1")
 	time.Sleep(pause)

@@ -68,6 +68,19 @@ func TestWhatAnIndexReportsSetsItsStateAndEndsAWait(t *testing.T) {
 	})
 }
 
+func TestWaitCoversALaterJobThatMendsLostWrites(t *testing.T) {
+	for unlogged, took := range map[bool]time.Duration{true: 9 * time.Second, false: 3 * time.Second} {
+		settled(t, func(_ *testing.T, r *rig) {
+			r.with(func() { r.indexes[0].Jobs = []Job{{Kind: "copy", Stale: true, Since: time.Now()}} })
+			r.after(3*time.Second, func() {
+				r.indexes[0].Jobs = []Job{{Kind: "verify", Stale: true, Since: time.Now(), Unlogged: unlogged}}
+			})
+			r.after(9*time.Second, func() { r.indexes[0].Jobs = nil })
+			r.wait("", http.StatusOK, took)
+		})
+	}
+}
+
 func TestLookupsAndJobsAreChargedToWhatTheyWaitFor(t *testing.T) {
 	for party, want := range map[Party]struct{ stage, name string }{
 		cause.MySQL: {"read", "MySQL"}, cause.Engine: {"index", "search engine"},

@@ -127,4 +127,7 @@ type Job struct {
 	Phase    string
 	Ahead    int64
 	WaitsFor Party
+	// Unlogged is set when no binlog event caused it, as when the engine has lost writes. What it mends may then be
+	// older than Since.
+	Unlogged bool
 }

@@ -251,7 +251,7 @@ func latestJob(indexes []Index, latest time.Time) time.Time {
 func owedJob(indexes []Index, cutoff time.Time) string {
 	for _, index := range indexes {
 		for _, job := range index.Jobs {
-			repairs := job.Stale && index.Differs != "" // what it mends is older than the job
+			repairs := job.Stale && (job.Unlogged || index.Differs != "") // what it mends may be older than the job
 			if repairs || ((job.Stale || job.Kind != "verify") && !job.Since.After(cutoff)) {
 				return "the " + job.Kind + " of " + index.Name + " has not ended"
 			}

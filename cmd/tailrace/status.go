@@ -163,14 +163,22 @@ func indexRows(status *report.Status) [][]string {
 		return cmp.Or(slices.Index(order, status.Indexes[a].State)-slices.Index(order, status.Indexes[b].State), cmp.Compare(a, b))
 	})
 	rows := [][]string{{"INDEX", "STATE", "LAG", "BACKLOG", "DOCS/S", "PARKED", "SPOT-CHECKED", ""}}
+	checked := false
 	for _, name := range names {
 		index := status.Indexes[name]
+		checked = checked || index.SpotCheck.At != nil
 		var jobs []string
 		for _, job := range index.Jobs {
 			jobs = append(jobs, job.Kind+": "+job.Progress())
 		}
 		rows = append(rows, []string{name, index.State, lagText(index.LagSeconds), humanize.Comma(index.Backlog),
 			humanize.Comma(int64(index.DocumentsPerSecond + 0.5)), strconv.Itoa(index.Parked), spotCheckText(index.SpotCheck, status.Time), strings.Join(jobs, "; ")})
+	}
+	if !checked { // spot checks are off, or have not begun
+		column := slices.Index(rows[0], "SPOT-CHECKED")
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], column, column+1)
+		}
 	}
 	return rows
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -74,4 +75,13 @@ func TestWaitOutlastsARestartButNotARefusal(t *testing.T) {
 	assert.EqualValues(t, 4, calls.Load())
 	code, _ = run("pause", "refresh")
 	assert.Equal(t, exitUsage, code)
+}
+
+func TestStatusTableShowsSpotChecks(t *testing.T) {
+	now := time.Now()
+	text := formatStatus(&report.Status{Time: now, Indexes: map[string]report.Index{
+		"products": {SpotCheck: report.SpotCheck{Checked: 1200, Differed: 3, At: new(now.Add(-20 * time.Second))}},
+	}}, false)
+	assert.Contains(t, text, "SPOT-CHECKED")
+	assert.Contains(t, text, "1,200 (3 differed), 20s ago")
 }

@@ -72,6 +72,8 @@ type Job struct {
 	Ahead int64
 	// WaitsFor is what the job fails on, or has lately spent its time on.
 	WaitsFor cause.Party
+	// Unlogged is set when no binlog event caused it, so that what it mends may be older than Since.
+	Unlogged bool
 	// Next is set when the job is for an index that will replace the live one.
 	Next bool
 	// Guarded is set when it would hold a mass removal.

@@ -49,7 +49,7 @@ func (p *pipeline) jobsOf(status *indexer.Status) (jobs []lagmon.Job) {
 		}
 		jobs = append(jobs, lagmon.Job{
 			Kind: job.Kind, Reason: job.Reason, Since: job.Since, Stale: job.Stale, Done: job.Done, Total: job.Total, Problem: job.Problem,
-			Phase: job.Phase, Ahead: job.Ahead, WaitsFor: job.WaitsFor,
+			Phase: job.Phase, Ahead: job.Ahead, WaitsFor: job.WaitsFor, Unlogged: job.Unlogged,
 		})
 	}
 	return jobs
