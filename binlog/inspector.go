@@ -309,7 +309,10 @@ func (s *Source) endLook(ctx context.Context, look *tableLook) error {
 		t.signs.empty, t.signs.emptyAt = look.emptied, look.signs.writes
 	}
 	if !look.differs {
-		t.signs.fingerprint, t.signs.verified = look.fingerprint, look.definition
+		if t.signs.fingerprint != look.fingerprint || t.signs.verified != t.definition {
+			t.signs.fingerprint, t.signs.verified = look.fingerprint, t.definition
+			s.writer.batch.Put(tableKey(t.name), stored.Encode(storedTable{Name: t.name, Definition: t.definition, Fingerprint: look.fingerprint}))
+		}
 		return nil
 	}
 	s.logger.Warn("a table was changed by a statement that the binlog lacks; reading its definition again", zap.Stringer("table", t.name))

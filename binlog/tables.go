@@ -67,6 +67,9 @@ type storedTable struct {
 	Name       schema.Name   `json:"name"`
 	Definition *schema.Table `json:"definition"`
 	InDoubt    bool          `json:"in_doubt,omitempty"`
+	// Fingerprint is what the server's catalog gave when it last agreed with the definition. It spares a start from
+	// reading every definition again.
+	Fingerprint uint64 `json:"fingerprint,omitempty"`
 }
 
 func tableKey(name schema.Name) string {
@@ -92,6 +95,9 @@ func (s *Source) loadTables(ctx context.Context) error {
 		}
 		t := s.newTable(name)
 		entry, ok := known[name]
+		if entry.Fingerprint != 0 {
+			t.signs.fingerprint, t.signs.verified = entry.Fingerprint, entry.Definition
+		}
 		if t.definition = entry.Definition; !ok || entry.InDoubt {
 			s.doubtTable(t).lost = true
 		}
@@ -166,7 +172,7 @@ func (s *Source) doubtTable(t *table) *doubt {
 			tap.feed.unsettled++
 			tap.feed.spoilWatches()
 		}
-		s.writer.batch.Put(tableKey(t.name), stored.Encode(storedTable{t.name, t.definition, true}))
+		s.writer.batch.Put(tableKey(t.name), stored.Encode(storedTable{Name: t.name, Definition: t.definition, InDoubt: true}))
 	}
 	t.doubt.round++
 	s.wakeSettler()
