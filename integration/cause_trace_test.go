@@ -87,7 +87,7 @@ func TestTraceTellsAnIDWithoutARowFromARowThatIsNotCopied(t *testing.T) {
 	p, index := family(t, 2000)
 	p.Set("source.copy_rate", 10)
 	p.Start()
-	p.AwaitState("copying")
+	awaitStatus(t, p, "the index exists and has its first rows", func(s *report.Status) bool { return s.Indexes[index].Written > 0 })
 	p.Do("pause", "copy")
 	assert.NotEqual(t, strings.Replace(p.Command("trace", index, "2000").Output(), "/2000", "/2001", 1), p.Command("trace", index, "2001").Output())
 	waiting := traceOf(t, p, index, "2000", false)
