@@ -247,9 +247,9 @@ func (d *Database) examine(ctx context.Context, conn *wire.Conn, look *tableLook
 	}
 	if look.differs {
 		// The catalog hides what the user may not read, so a revoked grant looks like a dropped column or table.
-		err := conn.Exec(ctx, "SELECT * FROM "+name.SQL()+" LIMIT 0")
-		look.differs = !wire.IsDenied(err)
-		return unlessUnreadable(err)
+		denied, err := isDenied(ctx, conn, name)
+		look.differs = !denied
+		return err
 	}
 	if !findEmpty {
 		return nil
@@ -311,7 +311,7 @@ func (s *Source) endLook(ctx context.Context, look *tableLook) error {
 	if !look.differs {
 		if t.signs.fingerprint != look.fingerprint || t.signs.verified != t.definition {
 			t.signs.fingerprint, t.signs.verified = look.fingerprint, t.definition
-			s.writer.batch.Put(tableKey(t.name), stored.Encode(storedTable{Name: t.name, Definition: t.definition, Fingerprint: look.fingerprint}))
+			s.storeTable(t, look.fingerprint)
 		}
 		return nil
 	}

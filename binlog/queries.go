@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -60,6 +61,7 @@ func (s *Source) applyQuery(ctx context.Context, event *wire.Event, end uint64) 
 			}
 			if !touch.SameLayout || touch.Rows {
 				s.redefine(table, touch)
+				table.doubt.namedParent = table.doubt.namedParent || bytes.Contains(bytes.ToUpper(query.SQL), []byte("REFERENCES"))
 			} else if table.doubt != nil || len(table.plans) < len(table.taps) {
 				// A rebuild that is not atomic shows the table without its keys, or not at all, before it is logged.
 				s.doubtTable(table)

@@ -85,6 +85,10 @@ func (s *Source) applyRowsEvent(ctx context.Context, event *wire.Event) error {
 			return err
 		}
 		r.midEvent = false
+	} else if b != nil && len(s.tables.hiddenParents) > 0 && event.IsDelete() {
+		if err := s.noteUnfollowedDelete(ctx, b.name); err != nil {
+			return err
+		}
 	}
 	if r.transaction.xa == nil { // an XA transaction appends nothing until its end, so it is read again whole
 		s.writer.position.Events = r.transaction.events

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.uber.org/zap"
 
 	"tailrace/binlog/internal/value"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/schema"
-	"tailrace/internal/stored"
 )
 
 // beginListing holds the patterns' feeds back until their tables have been listed.
@@ -62,6 +62,15 @@ type lookup struct {
 	table      *table
 	round      int
 	definition *schema.Table
+	denied     bool
+}
+
+func (l *lookup) read(ctx context.Context, db *Database, conn *wire.Conn) (err error) {
+	l.definition, err = db.load(ctx, conn, l.table.name)
+	if err == nil && l.definition == nil {
+		l.denied, err = isDenied(ctx, conn, l.table.name)
+	}
+	return err
 }
 
 func (s *Source) settleOnce(ctx context.Context) error {
@@ -83,7 +92,7 @@ func (s *Source) settleOnce(ctx context.Context) error {
 	var listed []schema.Name
 	head, err := s.readAfter(ctx, point, func(conn *wire.Conn) (err error) {
 		for i := range lookups {
-			if lookups[i].definition, err = s.db.load(ctx, conn, lookups[i].table.name); err != nil {
+			if err := lookups[i].read(ctx, s.db, conn); err != nil {
 				return err
 			}
 		}
@@ -146,12 +155,13 @@ func (s *Source) adopt(ctx context.Context, lookups []lookup) error {
 	for i, f := range lookups {
 		t := f.table
 		held[i] = s.takeHeld(t.doubt)
-		t.definition, t.doubt = f.definition, nil
+		t.definition, t.denied, t.doubt = f.definition, f.denied, nil
+		t.unseen = t.unseen && t.definition == nil
 		s.tables.unsettled--
 		for _, tap := range t.taps {
 			tap.feed.unsettled--
 		}
-		s.writer.batch.Put(tableKey(t.name), stored.Encode(storedTable{Name: t.name, Definition: t.definition}))
+		s.storeTable(t, 0)
 	}
 	s.replan()
 
@@ -187,7 +197,19 @@ func (s *Source) onlyPatternsCover(t *table) bool {
 func (s *Source) oweForDoubt(ctx context.Context, f lookup) error {
 	t, d := f.table, f.table.doubt
 	if t.definition == nil && f.definition == nil {
+		if t.unseen && f.denied {
+			return s.copyForUnreadable(ctx, t)
+		}
 		return nil
+	}
+	// A foreign key that came and went leaves no trace in the definition, but may have cascaded meanwhile.
+	if d.namedParent && d.statements > 1 {
+		reason := fmt.Sprintf("the table %s may have had another foreign key for a time", t.name)
+		for _, dependent := range t.dependents() {
+			if err := s.owe(ctx, dependent, debt{Reason: reason, Stale: true, Compare: true}); err != nil {
+				return err
+			}
+		}
 	}
 	reason := fmt.Sprintf("the table %s was altered, replaced or emptied", t.name)
 	if d.statements == 0 {
@@ -234,6 +256,10 @@ func (s *Source) compare(tap tapOf, before, after *schema.Table, replaced []stri
 		was.filter.basis != is.filter.basis {
 		return false, false
 	}
+	// Without a unique key on a configured id, two rows may share a document.
+	if id := tap.feed.Taps[0].Key; tap.index == 0 && before.IsUnique(id) != after.IsUnique(id) {
+		return false, false
+	}
 	for _, position := range is.used {
 		column, at := &after.Columns[position], before.Find(after.Columns[position].Name)
 		if at < 0 || !slices.Contains(was.used, at) || schema.HasName(replaced, column.Name) {
@@ -242,7 +268,9 @@ func (s *Source) compare(tap tapOf, before, after *schema.Table, replaced []stri
 		old := &before.Columns[at]
 		// A collation changes no value, but it does change what a join, a condition or the order of pages gives.
 		recollated := old.Collation != column.Collation && (tap.feed.KeysOnly || slices.Contains(is.order, position))
-		if old.Name != column.Name || !value.SameValues(old, column) || recollated {
+		// Nor does ZEROFILL, but it changes the text that SQL makes of a number.
+		repadded := tap.feed.KeysOnly && old.Type != column.Type && strings.Contains(old.Type+column.Type, "zerofill")
+		if old.Name != column.Name || !value.SameValues(old, column) || recollated || repadded {
 			return false, false
 		}
 		retyped = retyped || old.Kind != column.Kind || column.Kind != schema.Text && old.Type != column.Type && column.Labels == nil

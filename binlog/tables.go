@@ -30,6 +30,8 @@ type tables struct {
 	listingRound     int
 	wake             chan struct{}
 	feedsFingerprint string
+	// hiddenParents are the tables that cascade deletes into an index, and that the user may not read.
+	hiddenParents []*table
 }
 
 type table struct {
@@ -38,6 +40,7 @@ type table struct {
 	definition *schema.Table
 	doubt      *doubt
 	unseen     bool // it has rows in the binlog and no definition that we may read
+	denied     bool // it has no definition because the user may not read it
 	taps       []tapOf
 	plans      []*plan
 	triggers   []*trigger
@@ -56,6 +59,8 @@ type doubt struct {
 	touch      statement.Touch // of all its statements
 	held       []heldRows
 	lost       bool // rows went by that could not be held
+	// namedParent is set if one of the statements may have added a foreign key.
+	namedParent bool
 }
 
 type heldRows struct {
@@ -70,6 +75,16 @@ type storedTable struct {
 	// Fingerprint is what the server's catalog gave when it last agreed with the definition. It spares a start from
 	// reading every definition again.
 	Fingerprint uint64 `json:"fingerprint,omitempty"`
+	// Unseen is set while rows that could not be decoded still stop an index, or have yet to lead to a copy.
+	Unseen bool `json:"unseen,omitempty"`
+}
+
+// storeTable adds a table's state to the batch. The fingerprint is 0 unless the definition has just been verified.
+func (s *Source) storeTable(t *table, fingerprint uint64) {
+	s.writer.batch.Put(tableKey(t.name), stored.Encode(storedTable{
+		Name: t.name, Definition: t.definition, InDoubt: t.doubt != nil, Fingerprint: fingerprint,
+		Unseen: t.unseen && (t.doubt != nil || len(t.taps) > 0),
+	}))
 }
 
 func tableKey(name schema.Name) string {
@@ -94,11 +109,12 @@ func (s *Source) loadTables(ctx context.Context) error {
 			return
 		}
 		t := s.newTable(name)
-		entry, ok := known[name]
+		entry := known[name]
 		if entry.Fingerprint != 0 {
 			t.signs.fingerprint, t.signs.verified = entry.Fingerprint, entry.Definition
 		}
-		if t.definition = entry.Definition; !ok || entry.InDoubt {
+		t.definition, t.unseen = entry.Definition, entry.Unseen
+		if entry.Definition == nil || entry.InDoubt { // without one, it has to be asked whether the table is missing or hidden
 			s.doubtTable(t).lost = true
 		}
 		for _, parent := range cascadingParents(t.definition) {
@@ -172,7 +188,7 @@ func (s *Source) doubtTable(t *table) *doubt {
 			tap.feed.unsettled++
 			tap.feed.spoilWatches()
 		}
-		s.writer.batch.Put(tableKey(t.name), stored.Encode(storedTable{Name: t.name, Definition: t.definition, InDoubt: true}))
+		s.storeTable(t, 0)
 	}
 	t.doubt.round++
 	s.wakeSettler()
@@ -210,7 +226,7 @@ func (s *Source) redefine(t *table, touch statement.Touch) {
 		}
 	}
 	d.touch.Modified = union(d.touch.Modified, touch.Modified)
-	t.unseen = false
+	t.unseen = t.unseen && !touch.Rows
 	// A parent's new name or columns are written into its children's foreign keys, with no statement about them.
 	for _, child := range s.tables.byName {
 		if child != t && slices.Contains(cascadingParents(child.definition), t.name) {
@@ -222,6 +238,7 @@ func (s *Source) redefine(t *table, touch statement.Touch) {
 // hold keeps rows until their table's definition is settled.
 func (s *Source) hold(t *table, b *binding, rows wire.Rows) {
 	d := t.doubt
+	t.unseen = t.definition == nil
 	if d.lost || s.tables.heldBytes+len(rows.Images) > maxHeldBytes {
 		s.dropHeld(d)
 		return
@@ -290,4 +307,5 @@ func (s *Source) replan() {
 			}
 		}
 	}
+	s.findUnreadable()
 }

@@ -38,7 +38,9 @@ func (s *Source) planTriggers(p *plan) {
 		l := &p.links[i]
 		direct := trigger{child: p, link: l, reaction: lookUp, onDelete: l.key.OnDelete != "", onUpdate: l.key.OnUpdate != ""}
 		nulls := l.key.OnDelete == schema.SetNull || l.key.OnUpdate == schema.SetNull
-		if nulls && overlap(l.key.Columns, p.feed.Taps[p.tap].Decides) { // a row that no mirror holds may come to count
+		tap, generated := &p.feed.Taps[p.tap], p.table.GeneratedFrom(l.key.Columns)
+		// A row that no index holds may come to count, or a row may get a key or a join value that nothing leads to.
+		if nulls && (overlap(slices.Concat(l.key.Columns, generated), tap.Decides) || overlap(generated, tap.Key)) {
 			direct.reaction = recopy
 		}
 		chained := s.placeTrigger(direct, l.key, map[string]bool{})

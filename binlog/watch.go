@@ -102,14 +102,15 @@ func (f *feed) spoilWatches() {
 
 func (f *feed) touch(key []byte, how touch) {
 	for _, w := range f.openWatches() {
-		if w.collects > 0 {
+		switch {
+		case w.collects > 0:
 			w.touched[string(key)] = how
 			w.closed.Store(len(w.touched) >= w.collects)
-		} else if w.only != nil {
+		case w.only != nil:
 			if w.only[string(key)] {
 				w.touched[string(key)] = how
 			}
-		} else if (how == superseded || w.rereading) && w.touched[string(key)] < how {
+		case (how == superseded || w.rereading) && w.touched[string(key)] < how:
 			w.touched[string(key)] = how
 			w.spoiled = len(w.touched) > maxWatchedKeys
 		}

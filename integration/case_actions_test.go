@@ -45,7 +45,10 @@ var actions = map[string]func(a *actor, argument string){
 		set("true")
 		a.lift = func() { set("null") }
 	}),
-	"delete-document": alone(func(a *actor, id string) { a.onIndex(http.MethodDelete, "/_doc/"+id, "") }),
+	"delete-document": alone(func(a *actor, id string) {
+		a.stage.pipeline.Drifts = true
+		a.onIndex(http.MethodDelete, "/_doc/"+id, "")
+	}),
 	"lift": alone(func(a *actor, _ string) {
 		a.stage.source.Up()
 		a.lift()

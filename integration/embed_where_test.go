@@ -144,3 +144,17 @@ func TestWhereStaysRightWhereTheStreamCannotJudge(t *testing.T) {
 		p.RequireEqual()
 	}
 }
+
+// No stored value changes, but the text that SQL makes of it does.
+func TestComputedFieldFollowsAWiderZerofill(t *testing.T) {
+	t.Parallel()
+	database := servers.MySQL(t).NewDatabase(t)
+	database.Exec(t, "CREATE TABLE t (id INT PRIMARY KEY, number INT(3) ZEROFILL); INSERT INTO t VALUES (1, 7)")
+	p := harness.New(t, database)
+	index := p.AddIndex("{table: t, fields: {label: CONCAT(number)}}")
+	p.Start()
+	p.Wait()
+	database.Exec(t, "ALTER TABLE t MODIFY number INT(6) ZEROFILL")
+	p.Wait()
+	harness.Mentions(t, string(p.Search.Do(t, "GET", "/"+index+"/_source/1", "")), `"label":"000007"`)
+}

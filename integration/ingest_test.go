@@ -99,7 +99,7 @@ func TestSpotChecksDoNotFightAnIngestPipeline(t *testing.T) {
 			require.Less(t, written, 250)
 			p.AwaitState("ok")
 
-			unlogged(t, p.Database, "UPDATE t SET n = 1 WHERE id <= 20")
+			unlogged(t, p, "UPDATE t SET n = 1 WHERE id <= 20")
 			p.Eventually("drift in another field is found", func() bool { return spotChecksOf(t, p, index).Differed > 0 })
 			if repair {
 				p.Wait()

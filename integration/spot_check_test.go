@@ -43,9 +43,10 @@ func awaitSpotChecks(t *testing.T, p *harness.Pipeline, index string, more int) 
 }
 
 // unlogged changes rows without a trace in the binlog.
-func unlogged(t *testing.T, database *servers.Database, statement string) {
+func unlogged(t *testing.T, p *harness.Pipeline, statement string) {
 	t.Helper()
-	database.Exec(t, "SET sql_log_bin = 0; "+statement+"; SET sql_log_bin = 1")
+	p.Drifts = true
+	p.Database.Exec(t, "SET sql_log_bin = 0; "+statement+"; SET sql_log_bin = 1")
 }
 
 // With the defaults a minute holds 1,200 checks. Counting those, and not seconds, keeps the test true on a busy machine.
@@ -67,7 +68,7 @@ func TestSpotChecksRepairDrift(t *testing.T) {
 	startEqual(p)
 	before := map[string]int{}
 	for index, drift := range drifts {
-		unlogged(t, database, drift)
+		unlogged(t, p, drift)
 		before[index] = spotChecksOf(t, p, index).Checked
 	}
 	for index := range drifts {
@@ -90,7 +91,7 @@ func TestSpotChecksWithoutRepairOnlyReport(t *testing.T) {
 	front := p.ProxyTarget()
 	startEqual(p)
 	written := len(front.Writes(index))
-	unlogged(t, p.Database, "UPDATE t SET n = 1 WHERE id <= 20")
+	unlogged(t, p, "UPDATE t SET n = 1 WHERE id <= 20")
 	harness.Mentions(t, p.AwaitState("degraded").Text, "spot check", "verify "+index+" --repair")
 	p.WaitFails()
 	p.Eventually("the whole index is compared", func() bool { return strings.Contains(p.Log(), "repair is off") })
@@ -105,7 +106,7 @@ func TestSpotChecksHoldAMassRemoval(t *testing.T) {
 	t.Parallel()
 	p, index := counters(t, servers.MySQL(t), 1500)
 	startEqual(p)
-	unlogged(t, p.Database, "DELETE FROM t WHERE id > 100")
+	unlogged(t, p, "DELETE FROM t WHERE id > 100")
 	p.Eventually("the removal is held", func() bool { return strings.Contains(p.Status().Text, "--allow-deletes") })
 	p.WaitFails()
 	require.Equal(t, 1500, p.Count(index, harness.MatchAll))
@@ -157,7 +158,7 @@ func TestSpotChecksLeaveAloneWhatSourceOmits(t *testing.T) {
 			require.Len(t, front.Writes(index), 200)
 
 			// What can be read back is still checked, and a repair covers what cannot.
-			unlogged(t, p.Database, "UPDATE t SET note = 'changed' WHERE id <= 20; DELETE FROM t WHERE id > 180")
+			unlogged(t, p, "UPDATE t SET note = 'changed' WHERE id <= 20; DELETE FROM t WHERE id > 180")
 			p.Eventually("the drift is repaired", func() bool {
 				return p.Count(index, harness.MatchAll) == 180 && p.Count(index, `{"match": {"note": "changed"}}`) == 20
 			})

@@ -24,6 +24,9 @@ type Pipeline struct {
 	Search   *servers.SearchServer
 	Dir      string   // the working directory, with tailrace.yaml
 	Env      []string // more variables for every command
+	// Drifts is set by a test that makes an index differ behind Tailrace's back. Any other test fails if a spot check
+	// finds a difference: that is a false alarm, or a fault which the repair would hide.
+	Drifts bool
 
 	t       testing.TB
 	prefix  string
@@ -71,6 +74,9 @@ func (p *Pipeline) moveIn() {
 		log := p.WholeLog()
 		if strings.Contains(log, p.Database.Password) {
 			p.t.Error("the log holds the MySQL password")
+		}
+		if !p.Drifts && strings.Contains(log, "a spot check found") {
+			p.t.Error("a spot check found a difference")
 		}
 		if p.t.Failed() && log != "" {
 			p.t.Logf("the end of tailrace's log:\n%s", lastLines(log, 40))

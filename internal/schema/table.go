@@ -1,7 +1,10 @@
 // Package schema describes MySQL tables, for the reader that decodes their rows and the indexer that maps them.
 package schema
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A Name is a table's full name.
 type Name struct {
@@ -89,4 +92,26 @@ func (t *Table) Key() []string {
 		}
 	}
 	return nil
+}
+
+// IsUnique reports whether a unique key keeps two rows from having the same values in all of these columns.
+func (t *Table) IsUnique(columns []string) bool {
+	return slices.ContainsFunc(t.Indexes, func(index Index) bool {
+		return index.Unique && !slices.ContainsFunc(index.Columns, func(column string) bool { return !HasName(columns, column) })
+	})
+}
+
+// GeneratedFrom gives the generated columns whose values may follow from any of these columns, also through each other.
+// It goes by the text of their expressions, so it may give too many.
+func (t *Table) GeneratedFrom(columns []string) (generated []string) {
+	// An expression can only name the generated columns before its own, so one pass finds them all.
+	for _, column := range t.Columns {
+		mentioned := func(name string) bool {
+			return strings.Contains(strings.ToLower(column.Generated), strings.ToLower(strings.ReplaceAll(name, "`", "``")))
+		}
+		if column.Generated != "" && slices.ContainsFunc(slices.Concat(columns, generated), mentioned) {
+			generated = append(generated, column.Name)
+		}
+	}
+	return generated
 }

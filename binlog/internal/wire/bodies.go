@@ -35,6 +35,9 @@ var rowsFormats = [256]rowsFormat{
 // IsRows reports whether the event holds row images.
 func (e *Event) IsRows() bool { return rowsFormats[e.Type] != rowsFormat{} }
 
+// IsDelete reports whether it holds deleted rows.
+func (e *Event) IsDelete() bool { return rowsFormats[e.Type].before && !rowsFormats[e.Type].after }
+
 // Rows decodes a loaded rows event.
 func (e *Event) Rows() (rows Rows, err error) {
 	const noForeignKeyChecks = 2

@@ -125,5 +125,10 @@ func (l *Layout) Misfit(ctx context.Context, db schema.Database, found Definitio
 	if errors.Is(err, errIncomparable) {
 		return errors.Unwrap(err).Error(), nil
 	}
+	for _, table := range found[l.Table()] {
+		if len(l.Rule.ID) > 0 && !table.IsUnique(l.Rule.ID) {
+			return notUnique(table, l.Rule.ID), nil
+		}
+	}
 	return "", err
 }

@@ -169,17 +169,18 @@ func (l *Layout) requireColumns(n *node, table *schema.Table) error {
 			"To fix it: ALTER TABLE %s ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY INVISIBLE; or name a unique key as id",
 			table.Name, table.Name.SQL())
 	}
-	identifies := func(index schema.Index) bool {
-		return index.Unique && !slices.ContainsFunc(index.Columns, func(column string) bool { return !schema.HasName(id, column) })
-	}
-	if len(id) > 0 && !slices.ContainsFunc(table.Indexes, identifies) {
-		return e.Origin.Errorf("id", "", "no unique key of %s covers the id, so two rows could share a document. To fix it: ALTER TABLE %s ADD UNIQUE (%s);",
-			table.Name, table.Name.SQL(), quoteAll(id))
+	if len(id) > 0 && !table.IsUnique(id) {
+		return e.Origin.Errorf("id", "", "%s", notUnique(table, id))
 	}
 	if nullable := slices.IndexFunc(id, func(column string) bool { return table.Columns[table.Find(column)].Nullable }); nullable >= 0 && len(table.Key()) == 0 {
 		return e.Origin.Errorf("id", id[nullable], "the id's column %q may be NULL, and %s has no other key: make it NOT NULL", id[nullable], table.Name)
 	}
 	return nil
+}
+
+func notUnique(table *schema.Table, id []string) string {
+	return fmt.Sprintf("no unique key of %s covers the id, so two rows could share a document. To fix it: ALTER TABLE %s ADD UNIQUE (%s);",
+		table.Name, table.Name.SQL(), quoteAll(id))
 }
 
 func quoteAll(columns []string) string {
