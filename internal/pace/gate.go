@@ -21,6 +21,15 @@ func (g *Gate) Resume() {
 	}
 }
 
+// SetPaused closes or opens the gate.
+func (g *Gate) SetPaused(paused bool) {
+	if paused {
+		g.Pause()
+	} else {
+		g.Resume()
+	}
+}
+
 // Paused reports whether Pass would wait.
 func (g *Gate) Paused() bool { return g.closed.Load() != nil }
 

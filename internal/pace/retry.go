@@ -73,3 +73,21 @@ func Retry(ctx context.Context, attempt func() error, failed func(error)) error 
 		}
 	}
 }
+
+// RetryUnlessFinal is like Retry, but stops at an error that waiting cannot cure and returns it. Such an error is the
+// caller's to report, so failed does not see it, and the context's cause.Tracker counts the attempt as answered.
+func RetryUnlessFinal(ctx context.Context, attempt func() error, isFinal func(error) bool, failed func(error)) error {
+	var final error
+	err := Retry(ctx, func() error {
+		err := attempt()
+		if err != nil && isFinal(err) {
+			final = err
+			return nil
+		}
+		return err
+	}, failed)
+	if err != nil {
+		return err
+	}
+	return final
+}
