@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
 	"tailrace/internal/jsontext"
 )
 
@@ -27,12 +29,16 @@ func AppendAction(body []byte, remove bool, id []byte, version uint64) []byte {
 // Bulk sends count items and gives each one's refusal, or nil if all were applied. With isAlias the engine will not
 // create an index that has gone missing.
 func (c *Client) Bulk(ctx context.Context, index string, isAlias bool, body []byte, count int, reply *bytes.Buffer) ([]*Error, error) {
-	path := pathOf(index, "/_bulk?filter_path=errors,items.*.status,items.*.error")
+	request := esapi.BulkRequest{
+		Index: escape(index), Body: bytes.NewReader(body), Header: http.Header{"Content-Type": {"application/x-ndjson"}},
+		FilterPath: []string{"errors", "items.*.status", "items.*.error"},
+	}
 	if isAlias {
-		path += "&require_alias=true"
+		request.RequireAlias = new(true)
 	}
 	reply.Reset()
-	if err := c.send(ctx, http.MethodPost, path, "application/x-ndjson", body, reply); err != nil {
+	x := exchange{client: c}
+	if err := x.send(ctx, request, reply); err != nil {
 		return nil, err
 	}
 	return readBulkReply(reply.Bytes(), count)

@@ -1,37 +1,28 @@
 // Package engine makes the requests that Elasticsearch and OpenSearch have in common.
+//
+// Requests are built by esapi, from go-elasticsearch. That module's root client is not used, because it refuses any
+// server that does not say it is Elasticsearch.
 package engine
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 
-	"tailrace/internal/cause"
 	"tailrace/internal/config"
-)
-
-const (
-	requestTimeout = 90 * time.Second
-	maxReplyBytes  = 256 << 20
-	// Above askFirstBytes the engine may refuse a body before it is sent, where it would otherwise cut the connection.
-	askFirstBytes = 8 << 20
 )
 
 // A Client talks to one cluster, through any of its nodes.
 type Client struct {
 	transport *elastictransport.Client
-	http      *http.Transport
+	http      *http.Client // only for closing idle connections
 	nodes     int
 	// answeredAt is when a request last succeeded.
 	answeredAt atomic.Pointer[time.Time]
@@ -41,7 +32,7 @@ type Client struct {
 
 // New makes a client. It sends nothing yet.
 func New(ctx context.Context, target config.Target) (*Client, error) {
-	c := &Client{nodes: len(target.URLs), http: &http.Transport{
+	return NewWithTransport(ctx, target, &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
 		DialContext:           (&net.Dialer{Timeout: 5 * time.Second, KeepAlive: 15 * time.Second}).DialContext,
 		TLSClientConfig:       target.TLS,
@@ -51,11 +42,16 @@ func New(ctx context.Context, target config.Target) (*Client, error) {
 		IdleConnTimeout:       30 * time.Second,
 		DisableCompression:    true,
 		WriteBufferSize:       64 << 10,
-	}}
-	signer, err := newSigner(ctx, target, c.http)
+	})
+}
+
+// NewWithTransport makes a client that sends its requests through next, so that a test can stand in for the engine.
+func NewWithTransport(ctx context.Context, target config.Target, next http.RoundTripper) (*Client, error) {
+	signer, err := newSigner(ctx, target, next)
 	if err != nil {
 		return nil, err
 	}
+	c := &Client{nodes: len(target.URLs), http: &http.Client{Transport: next}}
 	c.transport, err = elastictransport.NewClient(elastictransport.WithURLs(target.URLs...), elastictransport.WithDisableRetry(),
 		elastictransport.WithTransport(signer), elastictransport.WithUserAgent("tailrace"))
 	return c, err
@@ -108,66 +104,6 @@ func StatusOf(err error) int {
 	}
 	return 0
 }
-
-// send makes one request, of the next node if one cannot be reached, and appends the answer to reply.
-func (c *Client) send(ctx context.Context, method, path, contentType string, body []byte, reply *bytes.Buffer) (err error) {
-	defer cause.Await(ctx, cause.Engine)()
-	defer func() { err = cause.From(cause.Engine, err) }()
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	var response *http.Response
-	for range c.nodes {
-		var request *http.Request
-		if request, err = http.NewRequestWithContext(ctx, method, path, bytes.NewReader(body)); err != nil {
-			return err
-		}
-		request.Header.Set("Content-Type", contentType)
-		if len(body) > askFirstBytes {
-			request.Header.Set("Expect", "100-continue")
-		}
-		response, err = c.transport.Perform(request)
-		if failure, ok := errors.AsType[*net.OpError](err); !ok || failure.Op != "dial" {
-			break
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("the search engine is not reachable: %w", err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	if _, err := reply.ReadFrom(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
-		return fmt.Errorf("the search engine's answer broke off: %w", err)
-	}
-	if response.StatusCode < http.StatusMultipleChoices {
-		c.answeredAt.Store(new(time.Now()))
-		return nil
-	}
-	var refused struct{ Error Error }
-	_ = json.Unmarshal(reply.Bytes(), &refused) // a proxy's page has only its status to tell
-	refused.Error.Status, refused.Error.request = response.StatusCode, kindOf(method, path, body)
-	return &refused.Error
-}
-
-// call sends request as JSON and decodes the answer into reply. Either may be nil.
-func (c *Client) call(ctx context.Context, method, path string, request, reply any) (err error) {
-	var body []byte
-	if request != nil {
-		if body, err = json.Marshal(request); err != nil {
-			return err
-		}
-	}
-	var answer bytes.Buffer
-	if err := c.send(ctx, method, path, "application/json", body, &answer); err != nil || reply == nil {
-		return err
-	}
-	decoder := json.NewDecoder(&answer)
-	decoder.UseNumber()
-	if err := decoder.Decode(reply); err != nil {
-		return fmt.Errorf("the answer to %s %s is not a search engine's: check target.url", method, path)
-	}
-	return nil
-}
-
-func pathOf(index, rest string) string { return "/" + url.PathEscape(index) + rest }
 
 // An Object is a JSON object of settings or mappings.
 type Object = map[string]any

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
 )
 
 // AnsweredAt is when a request last succeeded, or zero.
@@ -25,7 +26,8 @@ func (c *Client) Ping(ctx context.Context, index string) error {
 	if name == "" {
 		name = "tailrace-ping"
 	}
-	err := c.call(ctx, http.MethodGet, pathOf(name, "?ignore_unavailable=true&filter_path=*.aliases"), nil, new(Object))
+	request := esapi.IndicesGetRequest{Index: only(name), IgnoreUnavailable: new(true), FilterPath: []string{"*.aliases"}}
+	err := c.call(ctx, request, new(Object))
 	refusal, refused := errors.AsType[*Error](err)
 	if refused && refusal.Status == http.StatusForbidden && (index == "" || refusal.Type == "cluster_block_exception") {
 		return nil
@@ -35,14 +37,11 @@ func (c *Client) Ping(ctx context.Context, index string) error {
 
 // Unusable says, with the fix, why each of these indexes that is closed or blocked cannot be written or searched.
 func (c *Client) Unusable(ctx context.Context, names []string) (map[string]string, error) {
-	const maxListBytes = 3000 // the engines take a first line of 4 KiB
-	const query = "?ignore_unavailable=true&expand_wildcards=all&filter_path=*.settings.index.blocks,*.settings.index.verified_before_close"
 	reasons := map[string]string{}
-	for len(names) > 0 {
-		var list []string
-		for size := 0; len(names) > 0 && size < maxListBytes; names = names[1:] {
-			list = append(list, url.PathEscape(names[0]))
-			size += 1 + len(list[len(list)-1])
+	for _, list := range escapedLists(names) {
+		request := esapi.IndicesGetRequest{
+			Index: list, IgnoreUnavailable: new(true), ExpandWildcards: "all",
+			FilterPath: []string{"*.settings.index.blocks", "*.settings.index.verified_before_close"},
 		}
 		var reply map[string]struct {
 			Settings struct {
@@ -52,7 +51,7 @@ func (c *Client) Unusable(ctx context.Context, names []string) (map[string]strin
 				}
 			}
 		}
-		if err := c.call(ctx, http.MethodGet, "/"+strings.Join(list, ",")+query, nil, &reply); err != nil {
+		if err := c.call(ctx, request, &reply); err != nil {
 			return nil, err
 		}
 		for name, found := range reply {
@@ -74,9 +73,9 @@ func (c *Client) Red(ctx context.Context) (map[string]string, error) {
 		Status  string
 		Indices map[string]struct{ Status string }
 	}
-	err := c.call(ctx, http.MethodGet, "/_cluster/health?filter_path=status", nil, &reply)
+	err := c.call(ctx, esapi.ClusterHealthRequest{FilterPath: []string{"status"}}, &reply)
 	if err == nil && reply.Status == "red" {
-		err = c.call(ctx, http.MethodGet, "/_cluster/health?level=indices&filter_path=indices.*.status", nil, &reply)
+		err = c.call(ctx, esapi.ClusterHealthRequest{Level: "indices", FilterPath: []string{"indices.*.status"}}, &reply)
 	}
 	reasons := map[string]string{}
 	for name, index := range reply.Indices {

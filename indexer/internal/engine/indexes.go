@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
 )
 
 // An Index is what the engine says of one.
@@ -29,7 +29,7 @@ func (i *Index) Identity() string { return i.Setting("index.uuid") + i.Setting("
 
 // Get gives the indexes behind a name, which may be an alias. A name that is free gives none.
 func (c *Client) Get(ctx context.Context, name string) (indexes map[string]*Index, err error) {
-	err = c.call(ctx, http.MethodGet, pathOf(name, "?flat_settings=true"), nil, &indexes)
+	err = c.call(ctx, esapi.IndicesGetRequest{Index: only(name), FlatSettings: new(true)}, &indexes)
 	if IsMissing(err) {
 		return nil, nil
 	}
@@ -45,10 +45,13 @@ func IsMissing(err error) bool {
 
 // Survey is Get for many indexes, without the fields of their mappings.
 func (c *Client) Survey(ctx context.Context, names []string) (map[string]*Index, error) {
-	const options = "?ignore_unavailable=true&expand_wildcards=all&flat_settings=true&filter_path=*.aliases,*.settings,*.mappings._meta,*.mappings._source"
 	all := map[string]*Index{}
-	for _, list := range pathLists(names) {
-		if err := c.call(ctx, http.MethodGet, "/"+list+options, nil, &all); err != nil {
+	for _, list := range escapedLists(names) {
+		request := esapi.IndicesGetRequest{
+			Index: list, IgnoreUnavailable: new(true), ExpandWildcards: "all", FlatSettings: new(true),
+			FilterPath: []string{"*.aliases", "*.settings", "*.mappings._meta", "*.mappings._source"},
+		}
+		if err := c.call(ctx, request, &all); err != nil {
 			return nil, err
 		}
 	}
@@ -56,22 +59,9 @@ func (c *Client) Survey(ctx context.Context, names []string) (map[string]*Index,
 	return all, nil
 }
 
-// pathLists joins the names with commas, into as many lists as the length of a path calls for.
-func pathLists(names []string) (lists []string) {
-	const maxPathBytes = 3000 // the engines take a first line of 4 KiB
-	for len(names) > 0 {
-		list := url.PathEscape(names[0])
-		for names = names[1:]; len(names) > 0 && len(list) < maxPathBytes; names = names[1:] {
-			list += "," + url.PathEscape(names[0])
-		}
-		lists = append(lists, list)
-	}
-	return lists
-}
-
 // Create makes an index. One that exists already is no error.
 func (c *Client) Create(ctx context.Context, name string, definition Object) error {
-	return unlessExists(c.call(ctx, http.MethodPut, pathOf(name, ""), definition, nil))
+	return unlessExists(c.call(ctx, esapi.IndicesCreateRequest{Index: escape(name), Body: jsonBody(definition)}, nil))
 }
 
 func unlessExists(err error) error {
@@ -87,7 +77,8 @@ func (c *Client) Clone(ctx context.Context, name, to string) (err error) {
 	if err := c.PutSettings(ctx, name, Object{block: true}); err != nil {
 		return err
 	}
-	err = unlessExists(c.call(ctx, http.MethodPost, pathOf(name, "/_clone"+pathOf(to, "")), Object{"settings": Object{block: nil}}, nil))
+	request := esapi.IndicesCloneRequest{Index: escape(name), Target: escape(to), Body: jsonBody(Object{"settings": Object{block: nil}})}
+	err = unlessExists(c.call(ctx, request, nil))
 	if err == nil {
 		_, err = c.Count(ctx, to) // fails until its shards have started
 	}
@@ -96,7 +87,7 @@ func (c *Client) Clone(ctx context.Context, name, to string) (err error) {
 
 // Delete removes an index. One that is gone already is no error.
 func (c *Client) Delete(ctx context.Context, name string) error {
-	if err := c.call(ctx, http.MethodDelete, pathOf(name, ""), nil, nil); !IsMissing(err) {
+	if err := c.call(ctx, esapi.IndicesDeleteRequest{Index: only(name)}, nil); !IsMissing(err) {
 		return err
 	}
 	return nil
@@ -104,18 +95,19 @@ func (c *Client) Delete(ctx context.Context, name string) error {
 
 // PutMapping adds to a mapping. It replaces _meta whole, if that is given.
 func (c *Client) PutMapping(ctx context.Context, name string, mapping Object) error {
-	return c.call(ctx, http.MethodPut, pathOf(name, "/_mapping"), mapping, nil)
+	return c.call(ctx, esapi.IndicesPutMappingRequest{Index: only(name), Body: jsonBody(mapping)}, nil)
 }
 
 // PutSettings changes settings. A nil value restores the default.
 func (c *Client) PutSettings(ctx context.Context, name string, settings Object) error {
-	return c.call(ctx, http.MethodPut, pathOf(name, "/_settings"), settings, nil)
+	return c.call(ctx, esapi.IndicesPutSettingsRequest{Index: only(name), Body: jsonBody(settings)}, nil)
 }
 
 // ChangeAliases applies actions at once.
 func (c *Client) ChangeAliases(ctx context.Context, actions ...Object) error {
 	var reply struct{ Errors bool }
-	if err := c.call(ctx, http.MethodPost, "/_aliases", Object{"actions": actions}, &reply); err != nil || !reply.Errors {
+	request := esapi.IndicesUpdateAliasesRequest{Body: jsonBody(Object{"actions": actions})}
+	if err := c.call(ctx, request, &reply); err != nil || !reply.Errors {
 		return err
 	}
 	return errors.New("the search engine moved only some of the aliases")
@@ -135,7 +127,7 @@ func (s shards) requireAll(index string) error {
 // Refresh makes every acknowledged write searchable.
 func (c *Client) Refresh(ctx context.Context, name string) error {
 	var reply shards
-	if err := c.call(ctx, http.MethodPost, pathOf(name, "/_refresh"), nil, &reply); err != nil {
+	if err := c.call(ctx, esapi.IndicesRefreshRequest{Index: only(name)}, &reply); err != nil {
 		return err
 	}
 	if reply.Shards.Failed == 0 && reply.Shards.Successful > 0 { // the total counts replicas that have no node
@@ -155,7 +147,8 @@ func (c *Client) Refreshes(ctx context.Context, name string) (int64, error) {
 			}
 		} `json:"_all"`
 	}
-	err := c.call(ctx, http.MethodGet, pathOf(name, "/_stats/refresh?filter_path=_all.primaries"), nil, &reply)
+	request := esapi.IndicesStatsRequest{Index: only(name), Metric: []string{"refresh"}, FilterPath: []string{"_all.primaries"}}
+	err := c.call(ctx, request, &reply)
 	return reply.All.Primaries.Refresh.ExternalTotal, err
 }
 
@@ -168,7 +161,7 @@ type Health struct {
 
 // Health gives an index's, or the zero value if the engine will not say: that takes a privilege which is optional.
 func (c *Client) Health(ctx context.Context, name string) (health Health, err error) {
-	err = c.call(ctx, http.MethodGet, "/_cluster/health"+pathOf(name, ""), nil, &health)
+	err = c.call(ctx, esapi.ClusterHealthRequest{Index: only(name)}, &health)
 	if IsWithheld(err) {
 		return Health{}, nil
 	}
@@ -180,7 +173,8 @@ func (c *Client) Version(ctx context.Context) string {
 	var reply struct {
 		Nodes map[string]struct{ Version string }
 	}
-	_ = c.call(ctx, http.MethodGet, "/_nodes/_local?filter_path=nodes.*.version", nil, &reply) // it takes a privilege that is optional
+	request := esapi.NodesInfoRequest{NodeID: []string{"_local"}, FilterPath: []string{"nodes.*.version"}}
+	_ = c.call(ctx, request, &reply) // it takes a privilege that is optional
 	for _, node := range reply.Nodes {
 		return node.Version
 	}

@@ -3,8 +3,9 @@ package engine
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"slices"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
 )
 
 // Pipelines names the ingest pipelines that each write to the index passes.
@@ -16,7 +17,7 @@ func (i *Index) Pipelines() []string {
 // Pipeline gives an ingest pipeline's definition, or nil if there is none. It takes a privilege that is optional.
 func (c *Client) Pipeline(ctx context.Context, name string) (Object, error) {
 	var reply map[string]Object
-	err := c.call(ctx, http.MethodGet, "/_ingest/pipeline/"+url.PathEscape(name), nil, &reply)
+	err := c.call(ctx, esapi.IngestGetPipelineRequest{PipelineID: escape(name)}, &reply)
 	if StatusOf(err) == http.StatusNotFound {
 		return nil, nil
 	}
@@ -27,6 +28,6 @@ func (c *Client) Pipeline(ctx context.Context, name string) (Object, error) {
 // settings nested. It gives an empty index if the engine will not say, since that takes a privilege which is optional.
 func (c *Client) FromTemplates(ctx context.Context, name string) *Index {
 	var reply struct{ Template Index }
-	_ = c.call(ctx, http.MethodPost, "/_index_template/_simulate_index"+pathOf(name, ""), nil, &reply)
+	_ = c.call(ctx, esapi.IndicesSimulateIndexTemplateRequest{Name: escape(name)}, &reply)
 	return &reply.Template
 }

@@ -3,16 +3,17 @@ package engine
 import (
 	"context"
 	"crypto/rand"
-	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
 )
 
 // MissingPrivileges asks which of these the user lacks on any of the names. Only Elasticsearch with security on can tell.
 func (c *Client) MissingPrivileges(ctx context.Context, names, privileges []string) (missing []string, known bool) {
 	var reply struct{ Index map[string]map[string]bool }
 	request := Object{"index": []Object{{"names": names, "privileges": privileges}}}
-	if c.call(ctx, http.MethodPost, "/_security/user/_has_privileges", request, &reply) != nil || len(reply.Index) == 0 {
+	if c.call(ctx, esapi.SecurityHasPrivilegesRequest{Body: jsonBody(request)}, &reply) != nil || len(reply.Index) == 0 {
 		return nil, false
 	}
 	for _, privilege := range privileges {
@@ -28,5 +29,5 @@ func (c *Client) TryDefinition(ctx context.Context, definition Object) error {
 	// The priority keeps it from colliding with a template for every name.
 	const priority = 7_654_321
 	request := Object{"index_patterns": []string{"tailrace-check-" + strings.ToLower(rand.Text())}, "priority": priority, "template": definition}
-	return c.call(ctx, http.MethodPost, "/_index_template/_simulate", request, nil)
+	return c.call(ctx, esapi.IndicesSimulateTemplateRequest{Body: jsonBody(request)}, nil)
 }

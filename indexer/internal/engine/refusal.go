@@ -18,13 +18,13 @@ const (
 	definitionRequest                    // mappings, settings or aliases
 )
 
-func kindOf(method, path string, body []byte) requestKind {
+func kindOf(method, path string, hasBody bool) requestKind {
 	switch {
 	case strings.Contains(path, "/_doc/"):
 		return dataRequest
-	case len(body) == 0:
+	case !hasBody:
 		return bareRequest
-	case method == http.MethodPut, path == "/_aliases", strings.HasPrefix(path, "/_index_template/"), strings.Contains(path, "/_clone/"):
+	case method == http.MethodPut, path == "/_aliases", strings.HasPrefix(path, "/_index_template/"):
 		return definitionRequest
 	}
 	return dataRequest

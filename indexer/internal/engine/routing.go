@@ -5,8 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"slices"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
 )
 
 var hasRouting = Object{"exists": Object{"field": "_routing"}}
@@ -17,7 +18,8 @@ func (c *Client) CountRouted(ctx context.Context, index string) (int, error) {
 		shards
 		Count int
 	}
-	if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_count", ""), Object{"query": hasRouting}, &reply); err != nil {
+	request := esapi.CountRequest{Index: only(index), Preference: c.preference(index), Body: jsonBody(Object{"query": hasRouting})}
+	if err := c.call(ctx, request, &reply); err != nil {
 		return 0, err
 	}
 	return reply.Count, reply.requireAll(index)
@@ -31,14 +33,14 @@ func (c *Client) Strays(ctx context.Context, index string, visit func([]Document
 			asked = append(asked, Object{"_id": each.ID})
 		}
 		var byID, byRouting struct{ Docs []Document }
-		if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_mget", "&stored_fields=_routing"), Object{"docs": asked}, &byID); err != nil {
+		if err := c.call(ctx, c.routingRequest(index, asked), &byID); err != nil {
 			return err
 		}
 		for i, each := range routed {
 			asked[i]["routing"] = each.Routing
 		}
 		// Asked second, so that a document which a write by id has just replaced is not taken for one.
-		if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_mget", "&stored_fields=_routing"), Object{"docs": asked}, &byRouting); err != nil {
+		if err := c.call(ctx, c.routingRequest(index, asked), &byRouting); err != nil {
 			return err
 		}
 		if len(byID.Docs) != len(routed) || len(byRouting.Docs) != len(routed) || slices.ContainsFunc(byID.Docs, func(d Document) bool { return d.Error != nil }) {
@@ -52,6 +54,13 @@ func (c *Client) Strays(ctx context.Context, index string, visit func([]Document
 		}
 		return visit(strays)
 	})
+}
+
+// routingRequest asks for the routing of some documents.
+func (c *Client) routingRequest(index string, documents []Object) esapi.MgetRequest {
+	return esapi.MgetRequest{
+		Index: escape(index), Preference: c.preference(index), StoredFields: []string{"_routing"}, Body: jsonBody(Object{"docs": documents}),
+	}
 }
 
 // DeleteRouted removes documents by their own routing, and counts those that the engine refused.

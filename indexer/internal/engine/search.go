@@ -5,13 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"time"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
 )
 
 const (
-	scrollSize = 2000
-	scrollKept = "10m"
+	scrollSize        = 2000
+	scrollKeptMinutes = 10
 )
 
 // A Document is one that the engine holds.
@@ -30,7 +31,7 @@ func (c *Client) Count(ctx context.Context, index string) (int, error) {
 		shards
 		Count int
 	}
-	if err := c.call(ctx, http.MethodGet, c.searchPath(index, "/_count", ""), nil, &reply); err != nil {
+	if err := c.call(ctx, esapi.CountRequest{Index: only(index), Preference: c.preference(index)}, &reply); err != nil {
 		return 0, err
 	}
 	return reply.Count, reply.requireAll(index)
@@ -42,7 +43,8 @@ func (c *Client) Documents(ctx context.Context, index string, ids []string) ([]D
 		return nil, nil
 	}
 	var reply struct{ Docs []Document }
-	if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_mget", ""), Object{"ids": ids}, &reply); err != nil {
+	request := esapi.MgetRequest{Index: escape(index), Preference: c.preference(index), Body: jsonBody(Object{"ids": ids})}
+	if err := c.call(ctx, request, &reply); err != nil {
 		return nil, err
 	}
 	for _, document := range reply.Docs {
@@ -56,6 +58,10 @@ func (c *Client) Documents(ctx context.Context, index string, ids []string) ([]D
 	return reply.Docs, nil
 }
 
+func (c *Client) searchRequest(index string, body Object) esapi.SearchRequest {
+	return esapi.SearchRequest{Index: only(index), Preference: c.preference(index), Body: jsonBody(body)}
+}
+
 type searchReply struct {
 	shards
 	ScrollID string `json:"_scroll_id"`
@@ -66,7 +72,7 @@ type searchReply struct {
 // Sample gives some whole documents.
 func (c *Client) Sample(ctx context.Context, index string, size int) ([]Document, error) {
 	var reply searchReply
-	err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_search", ""), Object{"size": size, "version": true}, &reply)
+	err := c.call(ctx, c.searchRequest(index, Object{"size": size, "version": true}), &reply)
 	return reply.Hits.Hits, err
 }
 
@@ -92,7 +98,7 @@ func (c *Client) Walk(ctx context.Context, index string, after int64, size, stre
 			}
 		}
 	}
-	if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_search", ""), request, &reply); err != nil {
+	if err := c.call(ctx, c.searchRequest(index, request), &reply); err != nil {
 		return Stretch{}, err
 	}
 	stretch := Stretch{Total: reply.Hits.Total.Value, Shards: max(1, reply.Shards.Total)}
@@ -111,19 +117,20 @@ func (c *Client) Walk(ctx context.Context, index string, after int64, size, stre
 
 // Scan visits every searchable document that matches, as of one moment. source is a value of the option _source.
 func (c *Client) Scan(ctx context.Context, index string, query Object, source any, visit func([]Document) error) error {
-	path := c.searchPath(index, "/_search", "&scroll="+scrollKept)
-	request := Object{"query": query, "_source": source, "version": true, "size": scrollSize, "sort": []string{"_doc"}}
+	first := c.searchRequest(index, Object{"query": query, "_source": source, "version": true, "size": scrollSize, "sort": []string{"_doc"}})
+	first.Scroll = scrollKeptMinutes * time.Minute
+	var request esapi.Request = first
 	var scrollID string
 	defer func() {
 		if scrollID != "" {
 			ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 			defer cancel()
-			_ = c.call(ending, http.MethodDelete, "/_search/scroll", Object{"scroll_id": scrollID}, nil) // else it expires
+			_ = c.call(ending, esapi.ClearScrollRequest{Body: jsonBody(Object{"scroll_id": scrollID})}, nil) // else it expires
 		}
 	}()
 	for {
 		var reply searchReply
-		if err := c.call(ctx, http.MethodPost, path, request, &reply); err != nil {
+		if err := c.call(ctx, request, &reply); err != nil {
 			return err
 		}
 		scrollID = reply.ScrollID
@@ -140,7 +147,7 @@ func (c *Client) Scan(ctx context.Context, index string, query Object, source an
 		if len(reply.Hits.Hits) < scrollSize {
 			return nil
 		}
-		path, request = "/_search/scroll", Object{"scroll": scrollKept, "scroll_id": scrollID}
+		request = esapi.ScrollRequest{Body: jsonBody(Object{"scroll": fmt.Sprint(scrollKeptMinutes, "m"), "scroll_id": scrollID})}
 	}
 }
 
@@ -157,7 +164,7 @@ func (c *Client) Terms(ctx context.Context, index, field, after string, size int
 			}
 		}
 	}
-	if err := c.call(ctx, http.MethodPost, c.searchPath(index, "/_search", ""), request, &reply); err != nil {
+	if err := c.call(ctx, c.searchRequest(index, request), &reply); err != nil {
 		return nil, err
 	}
 	var terms []string

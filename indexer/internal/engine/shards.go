@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
 )
 
 // A Recovery is how one copy of a shard came to be on its node.
@@ -18,11 +20,14 @@ type Recovery struct {
 
 // Recoveries gives those of each index. It gives nil if the engine will not say, as some hosted ones do not.
 func (c *Client) Recoveries(ctx context.Context, names []string) (map[string][]Recovery, error) {
-	const options = "/_recovery?ignore_unavailable=true&filter_path=*.shards.id,*.shards.type,*.shards.stage,*.shards.start_time_in_millis"
 	all := map[string][]Recovery{}
-	for _, list := range pathLists(names) {
+	for _, list := range escapedLists(names) {
+		request := esapi.IndicesRecoveryRequest{
+			Index: list, IgnoreUnavailable: new(true),
+			FilterPath: []string{"*.shards.id", "*.shards.type", "*.shards.stage", "*.shards.start_time_in_millis"},
+		}
 		var reply map[string]struct{ Shards []Recovery }
-		err := c.call(ctx, http.MethodGet, "/"+list+options, nil, &reply)
+		err := c.call(ctx, request, &reply)
 		if IsWithheld(err) {
 			return nil, nil
 		} else if err != nil {
@@ -75,14 +80,11 @@ func (c *Client) noteReplication(indexes map[string]*Index) {
 	}
 }
 
-// searchPath is pathOf for a request that has to see all that a refresh has made searchable. Under segment replication
-// a refresh reaches only the primaries, so a replica could hide a document from a cascade for good.
-func (c *Client) searchPath(index, endpoint, options string) string {
+// preference chooses the shards for a request that has to see all that a refresh has made searchable. Under segment
+// replication a refresh reaches only the primaries, so a replica could hide a document from a cascade for good.
+func (c *Client) preference(index string) string {
 	if _, copies := c.copiesSegments.Load(index); copies {
-		options += "&preference=_primary"
+		return "_primary"
 	}
-	if options != "" {
-		options = "?" + options[1:]
-	}
-	return pathOf(index, endpoint+options)
+	return ""
 }
