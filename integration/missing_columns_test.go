@@ -144,19 +144,7 @@ func TestNamedColumnDisappears(t *testing.T) {
 				before[index] = m.documents(index)
 			}
 
-			migrate := func() { m.Database.Exec(t, c.away+"; UPDATE products SET stock = 5") }
-			switch {
-			case strings.HasSuffix(name, "behind"):
-				m.Do("pause", "read")
-				migrate()
-				m.Do("resume", "read")
-			case strings.HasSuffix(name, "stopped"):
-				m.Stop()
-				migrate()
-				start()
-			default:
-				migrate()
-			}
+			m.migrate(name, c.away+"; UPDATE products SET stock = 5", start)
 			for _, stock := range []string{"5", "6"} { // before and after a restart
 				for _, index := range going {
 					m.awaitDocuments(index, `"stock":`+stock)
@@ -165,11 +153,7 @@ func TestNamedColumnDisappears(t *testing.T) {
 				m.awaitStatus(`column "title" no longer exists in `+m.Database.Name+".products", `leaves out the column "unit_cost"`)
 				m.AwaitState("stalled")
 				m.awaitEmptyQueues()
-				for index := range stalling {
-					if now := m.documents(index); now != before[index] {
-						t.Fatalf("a stalled index changed from %s to %s", before[index], now)
-					}
-				}
+				m.requireUnchanged(before)
 				if stock == "5" {
 					m.Stop()
 					m.Database.Exec(t, "UPDATE products SET stock = 6")
@@ -188,6 +172,29 @@ func TestNamedColumnDisappears(t *testing.T) {
 				m.requireNoCost(index)
 			}
 		})
+	}
+}
+
+// migrate runs the statements while Tailrace is live, behind or stopped, as the end of the name says.
+func (m *migration) migrate(name, statements string, start func()) {
+	switch {
+	case strings.HasSuffix(name, "behind"):
+		m.Do("pause", "read")
+		defer m.Do("resume", "read")
+	case strings.HasSuffix(name, "stopped"):
+		m.Stop()
+		defer start()
+	}
+	m.Database.Exec(m.t, statements)
+}
+
+// requireUnchanged takes the documents that each index had.
+func (m *migration) requireUnchanged(before map[string]string) {
+	m.t.Helper()
+	for index, was := range before {
+		if now := m.documents(index); now != was {
+			m.t.Fatalf("a stalled index changed from %s to %s", was, now)
+		}
 	}
 }
 

@@ -19,6 +19,15 @@ groups:
           summary: Tailrace cannot tell how late search is.
           description: Most often MySQL does not answer. Run `tailrace status` for the cause.
 
+      # While nothing is written, lag stays at 0 through an outage of the search engine, so the first rule is silent.
+      - alert: TailraceStalled
+        expr: tailrace_state{state="stalled"} == 1 unless ignoring (state) tailrace_lag_seconds > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The next change would not reach search.
+          description: Most often the search engine does not answer. Run `tailrace status` for the cause.
+
       # The first part is a target that does not answer, and is Tailrace by its job's name or by what it reported within a day.
       # The second is a pipeline of which no process reports any more, as when a replacement pod never starts. The labels
       # in `by` and `on` tell pipelines apart and outlast a pod. A pipeline that was removed on purpose fires for a day.

@@ -202,3 +202,20 @@ tests:
             exp_annotations:
               summary: The queue's log is at 95% of its cap while search is late.
               description: Run `tailrace status` for the group that holds the log, or raise queue.max_disk.
+
+  - name: an outage fires while nothing is written, and leaves a late pipeline to the alert on lag
+    interval: 1m
+    input_series:
+      - {series: 'tailrace_state{instance="idle",state="stalled"}', values: 0 1x5}
+      - {series: 'tailrace_lag_seconds{instance="idle"}', values: 0x6}
+      - {series: 'tailrace_state{instance="busy",state="stalled"}', values: 0 1x5}
+      - {series: 'tailrace_lag_seconds{instance="busy"}', values: 0+60x6}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: TailraceStalled}
+      - eval_time: 3m
+        alertname: TailraceStalled
+        exp_alerts:
+          - exp_labels: {instance: idle, state: stalled, severity: critical}
+            exp_annotations:
+              summary: The next change would not reach search.
+              description: Most often the search engine does not answer. Run `tailrace status` for the cause.

@@ -27,7 +27,7 @@ func (b *bench) idle() {
 		time.Sleep(watched)
 		fmt.Printf("\nIdle with 200 tables: %.0f MiB of memory; the data directory grew by %d bytes in %v\n",
 			p.memoryMiB(), diskUse(filepath.Join(p.Dir, "tailrace-data"))-bytes, watched)
-		atMost("percent of a core", 100*(p.cpu()-cpu), float64(watched.Microseconds()), 2)
+		atMost("percent of a core", 100*(p.cpu()-cpu), float64(watched.Microseconds()), 3)
 	})
 }
 

@@ -37,8 +37,8 @@ spec:
               type: object
               required: [source, target]
               x-kubernetes-validations:
-                - rule: "!has(self.indexes) || !has(self.tables) && !has(self.prefix)"
-                  message: tables and prefix apply only without indexes; remove one or the other
+                - rule: "!has(self.indexes) || !has(self.tables)"
+                  message: tables applies only without indexes; remove one or the other
                 - rule: "!has(self.queue.kafka) || !has(self.consumer) || !has(self.consumer.mode) || self.consumer.mode == 'push'"
                   message: consumer.mode pop needs the embedded broker; remove it or queue.kafka
                 - rule: "!has(self.queue.kafka) || !has(self.consumer) || !has(self.consumer.allocate) || self.consumer.allocate == 'average'"
@@ -98,7 +98,7 @@ spec:
                 tables:
                   <<: &names {type: array, minItems: 1, items: {type: string, minLength: 1}}
                   description: "Without indexes, the tables to index. Default: all."
-                prefix: {type: string, description: "Without indexes, each table gets an index of its name after this."}
+                prefix: {type: string, description: "Starts the name of each index."}
                 indexes:
                   description: By name, as in the configuration file.
                   type: object
@@ -208,6 +208,12 @@ spec:
                   properties:
                     every: *duration
                     rate: {type: integer, minimum: 1}
+                    repair: {type: boolean}
+                spotCheck:
+                  type: object
+                  properties:
+                    enabled: {type: boolean}
+                    rate: {type: integer, minimum: 1, maximum: 100000}
                     repair: {type: boolean}
                 image: {type: string, minLength: 1, description: "Default: the operator's --image."}
                 imagePullSecrets:

@@ -31,6 +31,7 @@ queue:
   name: shop-1
   clusters: [{brokers: ["k2:9092"], tls: true, sasl: {user: other, password_file: cluster-0-password}}]
 consumer: {mode: push, allocate: average, rate: 500}
+spot_check: {rate: 50, repair: false}
 verify: {every: 6h, rate: 100, repair: true}
 token_file: token
 log: {format: json}

@@ -45,6 +45,7 @@ spec:
     migrations: [{topic: shop.products, brokers: ["k2:9092"]}]
   consumer: {mode: push, allocate: average, rate: 500}
   verify: {every: 6h, rate: 100, repair: true}
+  spotCheck: {rate: 50, repair: false}
   image: registry.example/tailrace:1
   imagePullSecrets: [{name: registry}]
   nodeSelector: {disk: ssd}

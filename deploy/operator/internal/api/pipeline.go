@@ -48,6 +48,8 @@ type Spec struct {
 	Consumer json.RawMessage `json:"consumer,omitempty"`
 	Verify   json.RawMessage `json:"verify,omitempty"`
 
+	SpotCheck json.RawMessage `json:"spotCheck,omitempty"`
+
 	Image            string                        `json:"image,omitempty"`
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 	NodeSelector     map[string]string             `json:"nodeSelector,omitempty"`

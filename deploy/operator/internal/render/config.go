@@ -38,6 +38,7 @@ func NewConfig(pipeline *api.Pipeline) (*Config, error) {
 			"api_key_file": c.file("target-api-key", spec.Target.APIKey), "tls": c.tls("target", spec.Target.TLS),
 		},
 		"tables": spec.Tables, "prefix": spec.Prefix, "indexes": spec.Indexes, "consumer": spec.Consumer, "verify": spec.Verify,
+		"spot_check": spec.SpotCheck,
 		"queue":      c.queue(pipeline),
 		"token_file": c.file("token", &api.SecretKey{Name: Name(pipeline), Key: TokenKey}),
 		"log":        section{"format": "json"},
