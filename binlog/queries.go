@@ -69,12 +69,26 @@ func (s *Source) applyQuery(ctx context.Context, event *wire.Event, end uint64) 
 		}
 	case statement.DML:
 		err = s.applyStatement(ctx, parsed)
-	case statement.Harmless, statement.Savepoint, statement.XAEnd:
+	case statement.Harmless:
+		if bytes.Contains(bytes.ToUpper(query.SQL), []byte("VIEW")) {
+			s.rereadViews()
+		}
+	case statement.Savepoint, statement.XAEnd:
 	}
 	if err == nil && !t.begun {
 		s.commit(end)
 	}
 	return err
+}
+
+// rereadViews follows a statement that may have put a view in the place of a missing table, or taken one away. The
+// rows of such a view would never reach the index, so it has to stall and say so.
+func (s *Source) rereadViews() {
+	for _, t := range s.tables.byName {
+		if len(t.taps) > 0 && (t.definition == nil || t.definition.View) {
+			s.doubtTable(t)
+		}
+	}
 }
 
 // widenTouches names every followed table that the statement may reach without naming it readably.

@@ -17,6 +17,8 @@ type spotCursor struct {
 	// plan and after give the last row of the walk through the tables.
 	plan  *plan
 	after []string
+	// thinning is how many rows the last stretch of the walk read for each one that met the rule's where.
+	thinning int
 	// recent collects a few of the keys that are written until the next spot check.
 	recent *watch
 }
@@ -75,16 +77,17 @@ func (c *comparison) chooseRows(ctx context.Context, plans []*plan) ([]string, e
 	defer last.release()
 	defer walked.release()
 	picks := max(1, count-len(keys)-1)
+	limit := min(picks*c.Verification.Sample.Stride*max(1, cursor.thinning), maxPageRows)
 	err = c.db.pool.With(ctx, func(conn *wire.Conn) error {
 		if err := last.read(ctx, conn, reading{plan: cursor.plan, keysOnly: true, backwards: true, limit: 1}); err != nil {
 			return err
 		}
-		return walked.read(ctx, conn, reading{plan: cursor.plan, keysOnly: true, after: cursor.after, limit: picks * c.Verification.Sample.Stride})
+		return walked.read(ctx, conn, reading{plan: cursor.plan, keysOnly: true, after: cursor.after, limit: limit})
 	})
 	if err != nil {
 		return nil, err
 	}
-	cursor.after = walked.last
+	cursor.after, cursor.thinning = walked.last, 1+walked.excluded/max(1, len(walked.rows))
 	if !walked.more {
 		cursor.plan = plans[(slices.Index(plans, cursor.plan)+1)%len(plans)]
 	}

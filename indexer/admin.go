@@ -109,9 +109,12 @@ func (k *Keeper) take(ctx context.Context, name, id string, begin func(x *index,
 	if err != nil {
 		return "", err
 	}
-	// A survey leaves out a target that is still to be prepared, and it may be another source's.
-	if err := x.edit(ctx, func(e *entry) error { return x.mend(ctx, e, e.Live.Name) }); err != nil {
-		return "", err
+	// A survey leaves out a target that is still to be prepared, and it may be another source's. If the first look finds
+	// another index behind the name, the second finds out whose that is.
+	for range 2 {
+		if err := x.edit(ctx, func(e *entry) error { return x.mend(ctx, e, e.Live.Name) }); err != nil {
+			return "", err
+		}
 	}
 	taken := order{ID: id}
 	err = x.edit(ctx, func(e *entry) error {
@@ -216,7 +219,8 @@ func (k *Keeper) Prune(ctx context.Context, name string) (deleted []string, err 
 		}
 		for other, index := range found {
 			m, err := metaOf(other, index)
-			forgotten := err == nil && m != nil && m.Owned && x.isFreshName(other)
+			forgotten := err == nil && m != nil && m.Owned && x.isFreshName(other) && (m.Owner == nil || m.Owner.Pipeline == x.pipeline ||
+				m.Owner.Same(sourceOf(x.options.Database, x.layout.Rule)))
 			retired := slices.ContainsFunc(e.Retired, func(t target) bool { return t.Name == other })
 			if delete(index.Aliases, writeAlias(other)); forgotten && !retired && len(index.Aliases) == 0 {
 				e.Retired = append(e.Retired, target{Name: other})

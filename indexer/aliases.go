@@ -37,6 +37,10 @@ func (x *index) mendLiveAliases(ctx context.Context, t *target, found *engine.In
 		if other != t.Name && behind[t.Name] != nil {
 			x.logger.Warn("the name also stood for another index, so searches found that one's documents too; taking the alias off it", zap.String("other", other))
 			actions = append(actions, aliasAction("remove", other, x.name))
+			// A snapshot that is restored under another name brings both aliases, and the engine then refuses every write.
+			if hasAlias(behind[other], t.WriteTo) && hasAlias(found, t.WriteTo) {
+				actions = append(actions, aliasAction("remove", other, t.WriteTo))
+			}
 		}
 	}
 	return x.changeAliases(ctx, actions)

@@ -54,6 +54,8 @@ type target struct {
 	Base    string `json:"base,omitempty"`
 	// Pinned is set where the operator has chosen this index, whatever its mapping.
 	Pinned bool `json:"pinned,omitempty"`
+	// Fitted is set if a pinned index could hold its tables when it was chosen. The choice then excuses no later conflict.
+	Fitted bool `json:"fitted,omitempty"`
 
 	// Identity is empty until the index has been prepared. Nothing is written before.
 	Identity string         `json:"identity,omitempty"`

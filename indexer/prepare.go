@@ -123,7 +123,11 @@ func (m *mirror) shapeIndex(ctx context.Context, t *target, bound *document.Boun
 	case existing == nil:
 		err = m.create(ctx, t, wanted, live)
 	case !t.Foreign:
-		if conflicts, err = m.extend(ctx, t, existing, wanted); t.Pinned {
+		conflicts, err = m.extend(ctx, t, existing, wanted)
+		if t.Pinned && !live {
+			t.Fitted = len(conflicts) == 0
+		}
+		if t.Pinned && !t.Fitted {
 			conflicts = nil
 		}
 	}

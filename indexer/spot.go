@@ -77,8 +77,13 @@ type spotTarget struct {
 
 func (s *spotTarget) Ready() bool {
 	x := s.index
-	live := x.entry.Load().Live
+	e := x.entry.Load()
+	live := e.Live
 	jobs, held := x.source.Jobs(live.Name)
+	if e.Next != nil { // the live index is not copied again if its mapping cannot hold the table, so its replacement counts too
+		replacing, _ := x.source.Jobs(e.Next.Name)
+		jobs = append(jobs, slices.DeleteFunc(replacing, func(job change.Job) bool { return !job.Stale })...)
+	}
 	// Cascades may follow each other without a break. A proof waits for those that are under way.
 	busy := slices.ContainsFunc(jobs, func(job change.Job) bool { return job.Kind != "cascade" })
 	return live.Identity != "" && live.obstacle() == "" && !busy && held == 0

@@ -245,6 +245,10 @@ func TestTheNameStandsForOneIndex(t *testing.T) {
 	changeCounters(t, p.Database, 1)
 	p.Search.Do(t, http.MethodPut, "/"+first+"/_alias/"+index, "")
 	p.RequireEqual()
+	// A snapshot that is restored under another name has the write alias too.
+	p.Search.Do(t, http.MethodPut, "/"+index+"-restored", fmt.Sprintf(`{"aliases": {%q: {}, %q: {}}}`, index, second+"-write"))
+	changeCounters(t, p.Database, 2)
+	p.RequireEqual()
 	require.Equal(t, second, p.RealIndex(index))
 	p.Stop()
 	p.Search.Do(t, http.MethodPut, "/"+first+"/_alias/"+index, "")

@@ -73,6 +73,8 @@ func TestAnotherSourceCannotOverwriteAnIndex(t *testing.T) {
 			changeCounters(t, production.Database, 3)
 			awaitRefusal(production, staging.Database)
 			production.WaitFails()
+			staging.Do("reindex", index)
+			require.ErrorContains(t, production.Try("reindex", index, "--prune"), "--take-over")
 			staging.RequireEqual()
 
 			// It is handed back while the loser is stopped with changes in its queue.

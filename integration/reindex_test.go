@@ -196,3 +196,13 @@ func TestChangedMappingOfAnotherProgramsIndex(t *testing.T) {
 	harness.Mentions(t, string(x.Search.Do(t, http.MethodGet, "/"+x.name+"/_mapping", "")), `"id":{"type":"keyword"}`)
 	x.follow("INSERT INTO t VALUES (3)")
 }
+
+func TestATypeChangeAfterARollbackBuildsANewIndex(t *testing.T) {
+	t.Parallel()
+	p, index := counters(t, servers.MySQL(t), 10)
+	startEqual(p)
+	p.Do("reindex", index)
+	p.Do("reindex", index, "--rollback")
+	p.Database.Exec(t, "ALTER TABLE t MODIFY n VARCHAR(9) NOT NULL; UPDATE t SET n = 'text' WHERE id = 1")
+	p.RequireEqual()
+}

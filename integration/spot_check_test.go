@@ -165,3 +165,22 @@ func TestSpotChecksLeaveAloneWhatSourceOmits(t *testing.T) {
 		})
 	}
 }
+
+func TestSpotChecksFindWhatASelectiveRuleMisses(t *testing.T) {
+	t.Parallel()
+	const aMinute = 1200
+	database := servers.MySQL(t).NewDatabase(t)
+	harness.CreateCounters(t, database, "t", 40_000)
+	database.Exec(t, "UPDATE t SET n = 1 WHERE id % 20 = 0")
+	p := harness.New(t, database)
+	index := p.AddIndex("{table: t, where: n = 1}")
+	startEqual(p)
+	unlogged(t, p, "UPDATE t SET n = 1 WHERE id BETWEEN 30001 AND 30105")
+	before := spotChecksOf(t, p, index).Checked
+	p.Eventually("a spot check finds it", func() bool {
+		found := spotChecksOf(t, p, index)
+		require.Less(t, found.Checked-before, aMinute)
+		return found.Differed > 0
+	})
+	p.RequireEqual()
+}

@@ -154,14 +154,22 @@ func TestRunsWithoutAFile(t *testing.T) {
 	prefix, dir := search.NewIndexName(t)+"_", t.TempDir()
 	env := []string{"TAILRACE_TARGET=" + search.URL, "TAILRACE_LISTEN=" + listen, "TAILRACE_DATA_DIR=" + filepath.Join(dir, "data")}
 	run := harness.Launch(t, dir, env, harness.Binary(t), "run", "--source", database.URL(), "--prefix", prefix)
-	wait := harness.Launch(t, dir, nil, harness.Binary(t), "wait", "--url", "http://"+listen, "--timeout", harness.Patience.Round(time.Second).String())
-	if result := wait.Exit(); result.Code != 0 {
-		t.Fatalf("wait: %s\n%s", result.Output(), run.Log())
+	requireIndex := func(table string) {
+		t.Helper()
+		wait := harness.Launch(t, dir, nil, harness.Binary(t), "wait", "--url", "http://"+listen, "--timeout", harness.Patience.Round(time.Second).String())
+		if result := wait.Exit(); result.Code != 0 {
+			t.Fatalf("wait: %s\n%s", result.Output(), run.Log())
+		}
+		source := oracle.Source{DB: database.DB, Database: database.Name, Table: table, Exclude: []string{"password_hash"}}
+		if differences, err := oracle.Diff(source, search, prefix+strings.ToLower(table)); err != nil || len(differences) > 0 {
+			t.Errorf("%s: %q, %v", table, differences, err)
+		}
 	}
-	source := oracle.Source{DB: database.DB, Database: database.Name, Table: "Users", Exclude: []string{"password_hash"}}
-	if differences, err := oracle.Diff(source, search, prefix+"users"); err != nil || len(differences) > 0 {
-		t.Errorf("%q, %v", differences, err)
-	}
+	requireIndex("Users")
+	database.Exec(t, "CREATE TABLE keyless (id INT NOT NULL); INSERT INTO keyless VALUES (1); CREATE TABLE later (id INT PRIMARY KEY); INSERT INTO later VALUES (1)")
+	requireIndex("later")
+	database.Exec(t, "ALTER TABLE keyless ADD PRIMARY KEY (id)")
+	requireIndex("keyless")
 	run.Stop()
 	harness.Mentions(t, run.Log(), "password_hash")
 }

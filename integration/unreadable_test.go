@@ -61,3 +61,16 @@ func TestATableOfAPatternThatTheUserMayNotRead(t *testing.T) {
 	grantTable(t, database, "t_2")
 	p.RequireEqual()
 }
+
+func TestAViewInThePlaceOfATableStallsItsIndex(t *testing.T) {
+	t.Parallel()
+	p, _ := counters(t, servers.MySQL(t), 10)
+	startEqual(p)
+	p.Database.Exec(t, "RENAME TABLE t TO renamed")
+	p.Wait()
+	p.Database.Exec(t, "CREATE VIEW t AS SELECT * FROM renamed")
+	p.WaitFails()
+	p.Eventually("the status names the view", func() bool { return strings.Contains(p.Status().Text, "is a view") })
+	p.Database.Exec(t, "DROP VIEW t; RENAME TABLE renamed TO t")
+	p.RequireEqual()
+}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -117,30 +119,86 @@ func Discover(ctx context.Context, settings *config.Config, db *binlog.Database,
 	return rules, nil
 }
 
+// newTables notices tables that have come to need an index, in the form without a file.
+type newTables struct {
+	looking sync.Mutex
+	// unfit are those that can have no index of their name, whatever their definition.
+	unfit map[schema.Name]bool
+	found atomic.Bool
+}
+
+// findNewTable reports whether a table should have an index and has none.
+func (p *pipeline) findNewTable(ctx context.Context, indexed []string) (bool, error) {
+	n := &p.newTables
+	n.looking.Lock()
+	defer n.looking.Unlock()
+	tables, err := p.db.List(ctx, p.Config.Source.Database)
+	if err != nil {
+		return false, err
+	}
+	var keyed []schema.Name
+	for _, name := range tables {
+		if n.unfit[name] || !isWanted(p.Config, name) || slices.Contains(indexed, ruleFor(p.Config, name).Name) {
+			continue
+		}
+		// A table without a key is looked at every time, since it gets its index once it has one.
+		described, err := p.db.Describe(ctx, name)
+		if err != nil {
+			return false, err
+		}
+		if len(described) > 0 && len(described[0].Key()) > 0 {
+			keyed = append(keyed, name)
+		}
+	}
+	if len(keyed) == 0 {
+		return false, nil
+	}
+	rules, err := Discover(ctx, p.Config, p.db, zap.NewNop())
+	if slices.ContainsFunc(rules, func(rule config.Index) bool { return !slices.Contains(indexed, rule.Name) }) {
+		n.found.Store(true)
+		return true, nil
+	}
+	if n.unfit == nil {
+		n.unfit = map[schema.Name]bool{}
+	}
+	for _, name := range keyed {
+		n.unfit[name] = err == nil
+	}
+	return false, err
+}
+
+var errNewTable = errors.New("a new table has no index yet; it gets one as soon as no stage is paused")
+
+// requireNoNewTable keeps a call of wait from succeeding before a table that was created earlier has its index.
+func (p *pipeline) requireNoNewTable(ctx context.Context, keeper *indexer.Keeper) error {
+	if p.Config.Discover == nil {
+		return nil
+	}
+	if p.newTables.found.Load() {
+		return errNewTable
+	}
+	found, err := p.findNewTable(ctx, keeper.Names())
+	if found {
+		return errNewTable
+	}
+	return err
+}
+
 // watchForTables starts the pipeline again when a table has appeared that should have an index.
 func (p *pipeline) watchForTables(ctx context.Context, keeper *indexer.Keeper) error {
 	if p.Config.Discover == nil {
 		return nil
 	}
-	seen, indexed := map[schema.Name]bool{}, keeper.Names()
-	for {
-		if err := pace.Sleep(ctx, discoverEvery); err != nil {
-			return err
+	const noticeWithin = 250 * time.Millisecond // of a call of wait that has found one
+	for lookedAt := time.Now(); pace.Sleep(ctx, noticeWithin) == nil; {
+		if time.Since(lookedAt) >= discoverEvery {
+			_ = p.requireNoNewTable(ctx, keeper) // an outage is reported by the stream
+			lookedAt = time.Now()
 		}
-		tables, _ := p.db.List(ctx, p.Config.Source.Database) // an outage is reported by the stream
-		tables = slices.DeleteFunc(tables, func(table schema.Name) bool {
-			return seen[table] || !isWanted(p.Config, table) || slices.Contains(indexed, ruleFor(p.Config, table).Name)
-		})
-		if len(tables) == 0 || len((*watched)(p).Paused()) > 0 {
-			continue
-		}
-		rules, err := Discover(ctx, p.Config, p.db, zap.NewNop())
-		if slices.ContainsFunc(rules, func(rule config.Index) bool { return !slices.Contains(indexed, rule.Name) }) {
+		if p.newTables.found.Load() && len((*watched)(p).Paused()) == 0 { // a new start would end the pause
 			p.Logger.Info("a new table has appeared; starting again with it")
 			return errRestart
 		}
-		for _, table := range tables {
-			seen[table] = err == nil
-		}
 	}
+	return ctx.Err()
 }

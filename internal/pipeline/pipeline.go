@@ -74,6 +74,8 @@ type pipeline struct {
 
 	upkeep upkeep
 	tally  *tally
+
+	newTables newTables
 }
 
 // started holds the stages that need the servers to have answered.

@@ -96,6 +96,11 @@ func (w *watched) Refresh(ctx context.Context, indexes []string, force bool) (ma
 	if err != nil {
 		return nil, err
 	}
+	if force {
+		if err := (*pipeline)(w).requireNoNewTable(ctx, stages.keeper); err != nil {
+			return nil, err
+		}
+	}
 	return stages.keeper.Refresh(ctx, indexes, force)
 }
 

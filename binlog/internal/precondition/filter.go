@@ -14,6 +14,8 @@ type ReplicationFilter struct {
 	DoDB, IgnoreDB               string
 	DoTable, IgnoreTable         string
 	WildDoTable, WildIgnoreTable string
+	// RewriteDB has pairs, which MySQL writes as (from,to) and MariaDB as from->to.
+	RewriteDB string
 }
 
 func filterOf(fields map[string]string) ReplicationFilter {
@@ -21,6 +23,7 @@ func filterOf(fields map[string]string) ReplicationFilter {
 		DoDB: fields["replicate_do_db"], IgnoreDB: fields["replicate_ignore_db"],
 		DoTable: fields["replicate_do_table"], IgnoreTable: fields["replicate_ignore_table"],
 		WildDoTable: fields["replicate_wild_do_table"], WildIgnoreTable: fields["replicate_wild_ignore_table"],
+		RewriteDB: fields["replicate_rewrite_db"],
 	}
 }
 
@@ -29,6 +32,8 @@ func filterOf(fields map[string]string) ReplicationFilter {
 func (r ReplicationFilter) excludedBy(server wire.Server, table schema.Name) string {
 	name := table.String()
 	switch {
+	case r.diverts(server, table.Database):
+		return "replicate_rewrite_db"
 	case r.DoDB != "" && !listed(server, r.DoDB, table.Database):
 		return "replicate_do_db"
 	case r.DoDB == "" && listed(server, r.IgnoreDB, table.Database):
@@ -47,6 +52,19 @@ func (r ReplicationFilter) excludedBy(server wire.Server, table schema.Name) str
 		return "replicate_do_table"
 	}
 	return ""
+}
+
+// diverts reports whether the primary's changes to a database go into another one, and none come into it instead.
+func (r ReplicationFilter) diverts(server wire.Server, database string) bool {
+	names := strings.Split(strings.NewReplacer("(", "", ")", "", "->", ",").Replace(r.RewriteDB), ",")
+	away := false
+	for i := 0; i+1 < len(names); i += 2 {
+		if listed(server, names[i+1], database) {
+			return false
+		}
+		away = away || listed(server, names[i], database)
+	}
+	return away
 }
 
 // isLogged reports whether binlog_do_db and binlog_ignore_db let a database's rows through.

@@ -91,6 +91,9 @@ func TestReplicationFiltersAreTriedInTheServersOrder(t *testing.T) {
 		{IgnoreTable: "shop.t1", WildDoTable: "%.%"}: "replicate_ignore_table",
 		{WildDoTable: "a.%,sh%.t_"}:                  "",
 		{WildDoTable: `shop.t\_`}:                    "replicate_wild_do_table",
+		{RewriteDB: "(a,b),(shop,ops)"}:              "replicate_rewrite_db",
+		{RewriteDB: "a->b,shop->ops"}:                "replicate_rewrite_db",
+		{RewriteDB: "(live,shop),(shop,ops)"}:        "",
 		{WildIgnoreTable: "shop.%"}:                  "replicate_wild_ignore_table",
 		{WildIgnoreTable: "shop.t,sho..t1,(.%"}:      "",
 	} {
