@@ -81,7 +81,8 @@ func (s *spotTarget) Ready() bool {
 	live := e.Live
 	jobs, held := x.source.Jobs(live.Name)
 	if e.Next != nil { // the live index is not copied again if its mapping cannot hold the table, so its replacement counts too
-		replacing, _ := x.source.Jobs(e.Next.Name)
+		replacing, heldBack := x.source.Jobs(e.Next.Name)
+		held += heldBack
 		jobs = append(jobs, slices.DeleteFunc(replacing, func(job change.Job) bool { return !job.Stale })...)
 	}
 	// Cascades may follow each other without a break. A proof waits for those that are under way.

@@ -106,7 +106,7 @@ func (p *TCP) admit(l *link, size int, fromServer bool) int {
 	}
 	p.cutAfter, p.down = 0, p.stayDown
 	p.faults++
-	return size - excess
+	return max(0, size-excess) // the link may have received bytes under an earlier, larger limit
 }
 
 func (p *TCP) close(l *link) {
