@@ -30,6 +30,9 @@ type plan struct {
 	links   []link
 	filter  filter
 	used    []int // every column that a record depends on
+	// zoned is set if one of those is generated from a TIMESTAMP. The binlog then has the value for the writing session's
+	// time zone, and SELECT the one for UTC, so each changed row is read again.
+	zoned bool
 }
 
 const nullKeyReason = "a column of the configured id is NULL: give the row a value, or choose another id"
@@ -73,11 +76,24 @@ func newPlan(f *feed, tapIndex int, table *schema.Table, charsets *value.Charset
 	for _, l := range p.links {
 		p.used = union(p.used, l.columns)
 	}
+	for i, column := range table.Columns {
+		if column.Kind == schema.Timestamp && overlap(table.GeneratedFrom([]string{column.Name}), p.usedNames()) {
+			p.zoned, p.used = true, union(p.used, []int{i})
+		}
+	}
 	p.routes = map[change.Op]*queue.Route{}
 	for _, op := range []change.Op{change.Insert, change.Update, change.Delete, change.Read, change.Rebuild, change.Reject} {
 		p.routes[op] = route(f.Topic, table.Name.String(), op)
 	}
 	return p, nil
+}
+
+func (p *plan) usedNames() []string {
+	names := make([]string, len(p.used))
+	for i, column := range p.used {
+		names[i] = p.table.Columns[column].Name
+	}
+	return names
 }
 
 func memberPrefix(position int, name string) []byte {

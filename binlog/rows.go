@@ -215,7 +215,7 @@ func (s *Source) emitRow(ctx context.Context, p *plan, before, after image) erro
 	if err != nil {
 		return s.cause(ctx, p.feed, effect{Debt: p.copy("a row image of " + p.table.Name.String() + " lacks the columns that name the row")})
 	}
-	direct := s.travelsAsImage(p.feed, before, after)
+	direct := !p.zoned && s.travelsAsImage(p.feed, before, after)
 	at := s.reader.transaction.opening.CommittedAt
 
 	if before.exists() && (!after.exists() || !bytes.Equal(scratch.oldKey, scratch.key)) {
