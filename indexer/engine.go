@@ -2,37 +2,57 @@ package indexer
 
 import (
 	"context"
-	"fmt"
-	"sync"
+	"time"
 
 	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/ingest"
+	"tailrace/indexer/internal/inspect"
+	"tailrace/indexer/internal/meta"
 	"tailrace/internal/config"
+	"tailrace/internal/finding"
+	"tailrace/internal/schema"
 )
 
-// An Engine is the search engine, as the keeper and the writers of one process share it.
+// An Engine is the search engine, as the Keeper and the Writers of one process share it.
 type Engine struct {
-	client *engine.Client
-	// editing keeps this process's changes of _meta apart. The engine has no way to make them conditional.
-	editing [16]sync.Mutex
-
-	// These are pointers so that Engine stays comparable, which is part of its exported API.
-	sightings   *sightings
-	definitions *definitions
-}
-
-func (e *Engine) require(ctx context.Context, name string) (*engine.Index, error) {
-	indexes, err := e.client.Get(ctx, name)
-	if err == nil && indexes[name] == nil {
-		err = fmt.Errorf("the index %s does not exist", name)
-	}
-	return indexes[name], err
+	client    *engine.Client
+	meta      *meta.Store
+	pipelines *ingest.Inspector
 }
 
 // Connect makes an Engine. It sends nothing yet.
 func Connect(ctx context.Context, settings config.Target) (*Engine, error) {
 	client, err := engine.New(ctx, settings)
-	return &Engine{client: client, sightings: new(sightings), definitions: new(definitions)}, err
+	return &Engine{client: client, meta: meta.NewStore(client), pipelines: ingest.NewInspector(client)}, err
 }
 
 // Close drops its idle connections.
 func (e *Engine) Close() { e.client.Close() }
+
+// Ping returns nil if the engine serves requests about an index, which need not exist, and may be "".
+func (e *Engine) Ping(ctx context.Context, index string) error { return e.client.Ping(ctx, index) }
+
+// AnsweredAt is when a request last succeeded, or zero.
+func (e *Engine) AnsweredAt() time.Time { return e.client.AnsweredAt() }
+
+// CheckTarget tests that the engine answers, and the user's privileges on these indexes. usable says whether they can be looked at.
+func (e *Engine) CheckTarget(ctx context.Context, indexes []string) (findings []finding.Finding, usable bool) {
+	return inspect.CheckEngine(ctx, e.client, indexes)
+}
+
+// CheckIndex tests a rule against the database and the engine, leaving out either if it is nil.
+func CheckIndex(ctx context.Context, rule config.Index, db schema.Database, search *Engine) []finding.Finding {
+	if search == nil {
+		return inspect.CheckIndex(ctx, rule, db, nil, nil)
+	}
+	return inspect.CheckIndex(ctx, rule, db, search.client, search.pipelines)
+}
+
+// Preview gives the document that a rule makes for an id now, and writes nothing. With an engine, the mapping of an
+// index that exists decides which fields are booleans.
+func Preview(ctx context.Context, rule config.Index, id string, db schema.Database, search *Engine) ([]byte, error) {
+	if search == nil {
+		return inspect.Preview(ctx, rule, id, db, nil)
+	}
+	return inspect.Preview(ctx, rule, id, db, search.client)
+}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"tailrace/indexer/internal/mapping"
 	"tailrace/internal/config"
-	"tailrace/internal/schema"
 )
 
 // An Object is a JSON object of a mapping.
@@ -28,58 +28,6 @@ func OwnProperties() Object {
 
 var reservedFields = strings.Fields(OwnField + ` _id _index _source _type _version _routing _seq_no _primary_term _field_names _ignored _doc_count
 	_tier _nested_path _data_stream_timestamp _feature _ignored_source _size`)
-
-// integerTypes holds ever wider ones.
-var integerTypes = []string{"byte", "short", "integer", "long"}
-
-func storedOnly() Object { return Object{"type": "object", "enabled": false} }
-
-func fieldOf(column schema.Column) Object {
-	typed := func(name string) Object { return Object{"type": name} }
-	switch column.Kind {
-	case schema.Integer, schema.Bit:
-		bits := column.Size
-		if column.Kind == schema.Bit && bits == 1 {
-			return typed("boolean")
-		} else if column.Kind == schema.Integer {
-			bits *= 8
-		}
-		if column.Unsigned || column.Kind == schema.Bit {
-			bits++ // for the sign
-		}
-		for i, name := range integerTypes {
-			if bits <= 8<<i {
-				return typed(name)
-			}
-		}
-		return typed("unsigned_long")
-	case schema.Year:
-		return typed("short")
-	case schema.Decimal, schema.Double:
-		return typed("double")
-	case schema.Float:
-		return typed("float")
-	case schema.Text:
-		return Object{"type": "text", "fields": Object{"keyword": Object{"type": "keyword", "ignore_above": 256}}}
-	case schema.Enum, schema.Set, schema.Time, schema.UUID:
-		return typed("keyword")
-	case schema.Binary:
-		return typed("binary")
-	case schema.Date, schema.DateTime, schema.Timestamp:
-		return typed("date")
-	case schema.Inet:
-		return typed("ip")
-	case schema.Point, schema.Geometry:
-		const worldSRID = 4326
-		if column.SRID == worldSRID && column.Kind == schema.Point {
-			return typed("geo_point")
-		} else if column.SRID == worldSRID { // MySQL stores shapes that the engines call invalid
-			return Object{"type": "geo_shape", "ignore_malformed": true}
-		}
-	case schema.JSON, schema.Vector:
-	}
-	return storedOnly()
-}
 
 // Properties gives the mapping of the fields: generated, with the rule's own over it.
 func (b *Bound) Properties() (Object, error) {
@@ -115,26 +63,16 @@ func decodeObject(encoded []byte) (object Object) {
 	return object
 }
 
-// Booleans lists the paths of the fields that are mapped so.
-func Booleans(properties Object) (paths []string) {
-	Walk(properties, func(path string, field Object) {
-		if TypeOf(field) == "boolean" {
-			paths = append(paths, path)
-		}
-	})
-	return paths
-}
-
 func (b *Bound) generate(n *node) (Object, error) {
 	properties := Object{}
 	for _, r := range b.readers[n] {
 		own := Object{}
 		for i, name := range r.names {
-			if err := place(own, n, name, fieldOf(r.values[i])); err != nil {
+			if err := place(own, n, name, mapping.FieldOf(r.values[i])); err != nil {
 				return nil, err
 			}
 		}
-		widen(properties, own)
+		mapping.Widen(properties, own)
 	}
 	for _, child := range n.children {
 		inner, err := b.generate(child)
@@ -149,7 +87,7 @@ func (b *Bound) generate(n *node) (Object, error) {
 			if len(readers) == 0 || len(readers[0].values) == 0 {
 				continue
 			}
-			field = fieldOf(readers[0].values[0])
+			field = mapping.FieldOf(readers[0].values[0])
 		}
 		if err := place(properties, n, child.embed.Name, field); err != nil {
 			return nil, err
@@ -184,96 +122,4 @@ func place(properties Object, n *node, name string, field Object) error {
 		properties = inner
 	}
 	return nil
-}
-
-// widen adds one table's fields to those of the others of its pattern.
-func widen(all, own Object) {
-	for name, field := range own {
-		had, taken := all[name].(Object)
-		next, _ := field.(Object)
-		switch {
-		case !taken || Holds(next, had):
-			all[name] = next
-		case Holds(had, next):
-		case isNumeric(had) && isNumeric(next):
-			all[name] = Object{"type": "double"}
-		default:
-			all[name] = fieldOf(schema.Column{Kind: schema.Text})
-		}
-	}
-}
-
-// TypeOf gives a field's type. The engines leave it out for an object.
-func TypeOf(field Object) string {
-	if name, ok := field["type"].(string); ok {
-		return name
-	}
-	return "object"
-}
-
-func isNumeric(field Object) bool {
-	return slices.Contains(integerTypes, TypeOf(field)) || slices.Contains([]string{"unsigned_long", "float", "double"}, TypeOf(field))
-}
-
-func isStoredOnly(field Object) bool { return field["enabled"] == false }
-
-// Holds reports whether a field that is mapped as have serves for values that would be mapped as want.
-func Holds(have, want Object) bool {
-	wanted := slices.Index(integerTypes, TypeOf(want))
-	return TypeOf(have) == TypeOf(want) && isStoredOnly(have) == isStoredOnly(want) || wanted >= 0 && slices.Index(integerTypes, TypeOf(have)) > wanted
-}
-
-// Walk visits each field by its dotted path, an object before what it holds.
-func Walk(properties Object, visit func(path string, field Object)) {
-	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		if field, ok := properties[name].(Object); ok {
-			visit(name, field)
-			inner, _ := field["properties"].(Object)
-			Walk(inner, func(path string, field Object) { visit(name+"."+path, field) })
-		}
-	}
-}
-
-// Fallback gives the nearest field that holds every value of a type which an engine lacks, or nil.
-func Fallback(missing string) Object {
-	return map[string]Object{"unsigned_long": {"type": "keyword"}, "geo_shape": storedOnly(), "geo_point": storedOnly()}[missing]
-}
-
-// Substitute puts the fallback in place of a type, and gives the fields' paths.
-func Substitute(properties Object, missing string) (paths []string) {
-	Walk(properties, func(path string, field Object) {
-		if fallback := Fallback(missing); TypeOf(field) == missing && fallback != nil {
-			clear(field)
-			maps.Copy(field, fallback)
-			paths = append(paths, path)
-		}
-	})
-	return paths
-}
-
-// Difference gives the fields of want that have lacks, and the paths of those that it cannot hold.
-func Difference(have, want Object) (missing Object, conflicts []string) {
-	missing = Object{}
-	for _, name := range slices.Sorted(maps.Keys(want)) {
-		wanted, _ := want[name].(Object)
-		had, ok := have[name].(Object)
-		fallback := Fallback(TypeOf(wanted))
-		switch {
-		case !ok:
-			missing[name] = wanted
-		case !Holds(had, wanted) && (fallback == nil || !Holds(had, fallback)):
-			conflicts = append(conflicts, name)
-		case wanted["properties"] != nil:
-			innerHad, _ := had["properties"].(Object)
-			innerWanted, _ := wanted["properties"].(Object)
-			inner, innerConflicts := Difference(innerHad, innerWanted)
-			if len(inner) > 0 {
-				missing[name] = Object{"type": TypeOf(had), "properties": inner}
-			}
-			for _, path := range innerConflicts {
-				conflicts = append(conflicts, name+"."+path)
-			}
-		}
-	}
-	return missing, conflicts
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"tailrace/indexer/internal/mapping"
 )
 
 // Override puts the rule's mapping over the properties, but for fields whose columns are gone.
@@ -29,21 +31,21 @@ func (l *Layout) isExtraField(name string, field Object) bool {
 			return true
 		}
 	}
-	return TypeOf(field) == "alias"
+	return mapping.TypeOf(field) == "alias"
 }
 
 func overlay(properties Object, name string, over Object) {
 	field, _ := properties[name].(Object)
 	_, typed := over["type"]
-	isObject := TypeOf(over) == "object" || TypeOf(over) == "nested"
+	isObject := mapping.TypeOf(over) == "object" || mapping.TypeOf(over) == "nested"
 	inner, hasInner := field["properties"].(Object)
 	switch {
-	case isStoredOnly(field) && isObject && over["enabled"] != false: // the keys inside a JSON column are now wanted
+	case mapping.IsStoredOnly(field) && isObject && over["enabled"] != false: // the keys inside a JSON column are now wanted
 		field = Object{"dynamic": true}
 		if over["properties"] != nil {
 			field["dynamic"] = false
 		}
-	case field == nil || typed && TypeOf(over) != TypeOf(field) && (!isObject || !hasInner):
+	case field == nil || typed && mapping.TypeOf(over) != mapping.TypeOf(field) && (!isObject || !hasInner):
 		field = Object{}
 	}
 	for key, value := range over {

@@ -27,6 +27,12 @@ func (i *Index) Setting(name string) string {
 // Identity changes when the index is made anew or restored from a snapshot.
 func (i *Index) Identity() string { return i.Setting("index.uuid") + i.Setting("index.history.uuid") }
 
+// HasAlias reports whether the index has an alias of that name.
+func (i *Index) HasAlias(alias string) bool {
+	_, has := i.Aliases[alias]
+	return has
+}
+
 // Get gives the indexes behind a name, which may be an alias. A name that is free gives none.
 func (c *Client) Get(ctx context.Context, name string) (indexes map[string]*Index, err error) {
 	err = c.call(ctx, esapi.IndicesGetRequest{Index: only(name), FlatSettings: new(true)}, &indexes)
@@ -37,14 +43,23 @@ func (c *Client) Get(ctx context.Context, name string) (indexes map[string]*Inde
 	return indexes, err
 }
 
+// Require gives the index of exactly that name, and fails if there is none.
+func (c *Client) Require(ctx context.Context, name string) (*Index, error) {
+	indexes, err := c.Get(ctx, name)
+	if err == nil && indexes[name] == nil {
+		err = fmt.Errorf("the index %s does not exist", name)
+	}
+	return indexes[name], err
+}
+
 // IsMissing reports whether the engine itself, and not something before it, says that an index does not exist.
 func IsMissing(err error) bool {
 	refusal, ok := errors.AsType[*Error](err)
 	return ok && refusal.Type == "index_not_found_exception"
 }
 
-// Survey is Get for many indexes, without the fields of their mappings.
-func (c *Client) Survey(ctx context.Context, names []string) (map[string]*Index, error) {
+// GetMany is Get for many indexes, without the fields of their mappings.
+func (c *Client) GetMany(ctx context.Context, names []string) (map[string]*Index, error) {
 	all := map[string]*Index{}
 	for _, list := range escapedLists(names) {
 		request := esapi.IndicesGetRequest{

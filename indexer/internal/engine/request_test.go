@@ -54,7 +54,7 @@ func TestRequestsEscapeNames(t *testing.T) {
 	ctx := t.Context()
 	// Only the requests matter here, and not what the client makes of an empty answer.
 	_, _ = c.Get(ctx, name)
-	_, _ = c.Survey(ctx, []string{name, "x"})
+	_, _ = c.GetMany(ctx, []string{name, "x"})
 	_, _ = c.Unusable(ctx, []string{name, "x"})
 	_, _ = c.Recoveries(ctx, []string{name, "x"})
 	_ = c.Ping(ctx, name)

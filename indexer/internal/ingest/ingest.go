@@ -17,6 +17,8 @@ type Effect struct {
 	Drops bool
 	// words are all that their definitions mention.
 	words map[string]bool
+	// Unread is set if the user may not read the definitions, so that the rest is a guess.
+	Unread bool
 }
 
 // maxPipelines bounds how many are read for one index.

@@ -54,8 +54,8 @@ type Claimant struct {
 	Now Stamp
 	// Last is the stamp that it last saw as its own. It is zero if there was none.
 	Last Stamp
-	// Held is set if this process has owned the index, and Lost if the pipeline has been refused since it last did.
-	Held, Lost bool
+	// HasOwned is set if this process has owned the index, and Lost if the pipeline has been refused since it last did.
+	HasOwned, Lost bool
 }
 
 // A Verdict is what a claimant has to do.
@@ -89,7 +89,7 @@ func Judge(found *Stamp, c Claimant) Verdict {
 		return Sign
 	case !sameSource && (!samePipeline || c.Lost):
 		return Refuse
-	case c.Held && (found.ForcedAt != 0 || found.Started < c.Now.Started):
+	case c.HasOwned && (found.ForcedAt != 0 || found.Started < c.Now.Started):
 		// Two running processes both have a claim, as when a server was cloned with its id. If each took the index back
 		// they would copy it for ever, so the younger one yields.
 		return Refuse

@@ -30,9 +30,9 @@ type Index interface {
 	// MayAlter reports whether the engine could be what has changed this field, and MayDrop what has left a document out.
 	MayAlter(field change.Field) bool
 	MayDrop() bool
-	// Repair starts a full comparison that mends what it finds. The index is not Ready until that has ended.
+	// Repair starts a full comparison that repairs what it finds. The index is not Ready until that has ended.
 	Repair(ctx context.Context) error
-	// Count makes a full comparison that mends nothing. Whoever ends one without a difference calls Check.Cleared.
+	// Count makes a full comparison that repairs nothing. Whoever ends one without a difference calls Check.Cleared.
 	Count(ctx context.Context) error
 }
 
@@ -40,8 +40,8 @@ type Index interface {
 type Status struct {
 	Checked, Differed uint64
 	At                time.Time
-	// Unmended is set while a proven difference stands that no repair is under way for.
-	Unmended bool
+	// Unrepaired is set while a proven difference stands that no repair is under way for.
+	Unrepaired bool
 	// Skipped lists the fields that the engine changes or does not give back. Dropped is set if it discards documents.
 	Skipped []string
 	Dropped bool
@@ -75,7 +75,7 @@ func (c *Check) Status() Status {
 }
 
 // Cleared says that the whole index has been found or made equal.
-func (c *Check) Cleared() { c.update(func(s *Status) { s.Unmended = false }) }
+func (c *Check) Cleared() { c.update(func(s *Status) { s.Unrepaired = false }) }
 
 func (c *Check) update(change func(*Status)) {
 	c.mu.Lock()
@@ -94,7 +94,7 @@ func (c *Check) turn(ctx context.Context, documents int) (checked int, count boo
 	if !c.repair {
 		return int(report.Checked), c.report(found), nil
 	}
-	return int(report.Checked), false, c.mend(ctx, found)
+	return int(report.Checked), false, c.rewrite(ctx, found)
 }
 
 // matters is false for a difference that the engine is known to make by itself.
@@ -117,17 +117,17 @@ func (c *Check) report(found []change.Difference) (count bool) {
 	found = slices.DeleteFunc(found, func(d change.Difference) bool { return !c.matters(d) })
 	c.record(found)
 	if len(found) > 0 {
-		c.update(func(s *Status) { s.Unmended = true })
-	} else if !c.Status().Unmended {
+		c.update(func(s *Status) { s.Unrepaired = true })
+	} else if !c.Status().Unrepaired {
 		c.retry, c.retryAt = 0, time.Time{}
 		return false
 	}
 	return c.retryIsDue()
 }
 
-// mend writes the differing documents again. One that comes out right was drift. One that the engine accepts and that
+// rewrite writes the differing documents again. One that comes out right was drift. One that the engine accepts and that
 // still differs shows what the engine does to documents. Repairing that would never end, so it is skipped from then on.
-func (c *Check) mend(ctx context.Context, found []change.Difference) error {
+func (c *Check) rewrite(ctx context.Context, found []change.Difference) error {
 	if len(found) == 0 {
 		c.suspects, c.retry, c.retryAt = nil, 0, time.Time{}
 		c.Cleared()
@@ -135,7 +135,7 @@ func (c *Check) mend(ctx context.Context, found []change.Difference) error {
 	}
 	// Unless a rewrite ends in a clear result, the next has to wait. Otherwise a slow engine would get one in every turn.
 	if !c.retryIsDue() {
-		if c.Status().Unmended {
+		if c.Status().Unrepaired {
 			c.record(found)
 		}
 		return nil
@@ -154,7 +154,7 @@ func (c *Check) mend(ctx context.Context, found []change.Difference) error {
 	}
 	found, stuck := c.sortOut(found, left)
 	c.record(found)
-	c.update(func(s *Status) { s.Unmended = stuck })
+	c.update(func(s *Status) { s.Unrepaired = stuck })
 	if !stuck {
 		c.retry, c.retryAt = 0, time.Time{}
 	}

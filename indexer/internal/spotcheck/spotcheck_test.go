@@ -57,7 +57,7 @@ func stale(version uint64, paths ...string) *change.Difference {
 	return d
 }
 
-func mended(change.Difference) *change.Difference        { return nil }
+func repaired(change.Difference) *change.Difference      { return nil }
 func unchanged(was change.Difference) *change.Difference { return &was }
 
 func runFor(t *testing.T, duration time.Duration, repair bool, indexes ...*fakeIndex) (statuses []Status) {
@@ -83,10 +83,10 @@ func TestTheRateIsSharedByTheIndexesThatAreReady(t *testing.T) {
 }
 
 func TestDriftIsRepairedOnce(t *testing.T) {
-	index := &fakeIndex{difference: stale(1, "n"), afterWrite: mended}
+	index := &fakeIndex{difference: stale(1, "n"), afterWrite: repaired}
 	status := runFor(t, time.Hour, true, index)[0]
 	assert.Equal(t, uint64(1), status.Differed)
-	assert.False(t, status.Unmended)
+	assert.False(t, status.Unrepaired)
 	assert.Equal(t, 1, index.repairs)
 }
 
@@ -111,7 +111,7 @@ func TestDriftBesideWhatAPipelineChangesIsRepaired(t *testing.T) {
 	index.afterWrite = func(was change.Difference) *change.Difference { return stale(was.Version+1, "title") }
 	status := runFor(t, time.Hour, true, index)[0]
 	assert.Equal(t, uint64(1), status.Differed)
-	assert.False(t, status.Unmended)
+	assert.False(t, status.Unrepaired)
 	assert.Equal(t, 1, index.repairs)
 }
 
@@ -125,14 +125,14 @@ func TestADocumentThatAPipelineDropsIsWrittenOnce(t *testing.T) {
 func TestAWriteThatDoesNotStayIsReportedAndTriedEverMoreRarely(t *testing.T) {
 	index := &fakeIndex{difference: stale(1, "n"), afterWrite: unchanged, ingested: true}
 	status := runFor(t, time.Hour, true, index)[0]
-	assert.True(t, status.Unmended)
+	assert.True(t, status.Unrepaired)
 	assert.Empty(t, status.Skipped)
 	assert.Equal(t, 10, index.repairs)
 }
 
 func TestAnExtraDocumentIsRemovedDirectlyOnlyIfTheFullComparisonLeftIt(t *testing.T) {
 	extra := func() *fakeIndex {
-		return &fakeIndex{difference: &change.Difference{Key: "1", Kind: change.Extra}, afterWrite: mended}
+		return &fakeIndex{difference: &change.Difference{Key: "1", Kind: change.Extra}, afterWrite: repaired}
 	}
 	first, later := extra(), extra()
 	runFor(t, time.Second, true, first)
@@ -144,7 +144,7 @@ func TestAnExtraDocumentIsRemovedDirectlyOnlyIfTheFullComparisonLeftIt(t *testin
 func TestWithoutRepairNothingIsWritten(t *testing.T) {
 	index := &fakeIndex{difference: stale(1, "n")}
 	status := runFor(t, time.Hour, false, index)[0]
-	assert.True(t, status.Unmended)
+	assert.True(t, status.Unrepaired)
 	assert.Equal(t, uint64(1), status.Differed)
 	assert.Equal(t, []int{0, 0, 10}, []int{index.rewrites, index.repairs, index.counts})
 }

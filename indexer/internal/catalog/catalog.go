@@ -1,0 +1,83 @@
+// Package catalog is what the indexer stores in the queue's state. The index manager and the writers may run in
+// different processes, and this state is all that passes between them.
+package catalog
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+
+	"tailrace/internal/stored"
+	"tailrace/queue"
+)
+
+// The keys of the queue's state. They are stored, so they cannot change.
+const (
+	// EntryPrefix is followed by a configured name, and holds an Entry.
+	EntryPrefix = "index/"
+	// SuspectPrefix holds lists of Suspects.
+	SuspectPrefix = "suspect/"
+	// WriterErrorPrefix is followed by a physical index's name, and holds the error of a writer in another process.
+	WriterErrorPrefix = "trouble/"
+
+	schemaRevisionPrefix = "shape/"
+	parkedPrefix         = "parked/" // followed by a physical index's name and a document's id
+)
+
+// SchemaRevisionKey holds a number that changes when those who render an index's documents have to read the
+// definitions of its tables again.
+func SchemaRevisionKey(physicalName string) string { return schemaRevisionPrefix + physicalName + "/" }
+
+// Suspects are keys whose documents may be wrong after a write. The source reads them again.
+type Suspects struct {
+	Topic string   `json:"topic"`
+	Keys  []string `json:"keys"`
+	// Conflict is the highest version for which the index Target refused one of them.
+	Target   string `json:"target,omitempty"`
+	Conflict uint64 `json:"conflict,omitempty"`
+}
+
+// pipelineKey holds the random name by which the indexes know this stored state.
+const pipelineKey = "pipeline"
+
+// LoadPipelineName gives the name of this pipeline, or "" if it has none yet.
+func LoadPipelineName(ctx context.Context, log queue.Queue) (string, error) {
+	names, err := stored.Load[string](ctx, log, pipelineKey)
+	return names[""], err
+}
+
+// EnsurePipelineName gives the name of this pipeline, and makes one up the first time.
+func EnsurePipelineName(ctx context.Context, log queue.Queue) (string, error) {
+	name, err := LoadPipelineName(ctx, log)
+	if err != nil || name != "" {
+		return name, err
+	}
+	name = rand.Text()
+	return name, stored.Put(ctx, log, pipelineKey, name)
+}
+
+// Release deletes the consumer group of a physical index. If withState is set, it also deletes what is stored under its name.
+func Release(ctx context.Context, log queue.Queue, p PhysicalIndex, withState bool) error {
+	if err := log.DeleteGroup(ctx, p.Group); err != nil || !withState {
+		return err
+	}
+	listed, err := log.State(ctx, ParkedIn(log, p.Name).Prefix)
+	if err != nil {
+		return err
+	}
+	rejections, err := log.State(ctx, RejectionsOf(p.Name))
+	if err != nil {
+		return err
+	}
+	keys := slices.AppendSeq([]string{SchemaRevisionKey(p.Name), WriterErrorPrefix + p.Name}, maps.Keys(rejections))
+	for key := range listed {
+		keys = append(keys, key)
+	}
+	for some := range slices.Chunk(keys, 10_000) {
+		if err := stored.Delete(ctx, log, some...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

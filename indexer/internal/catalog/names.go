@@ -1,0 +1,34 @@
+package catalog
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"tailrace/indexer/internal/document"
+	"tailrace/internal/config"
+)
+
+// DocumentHash hashes the parts of a rule that decide what a document holds.
+func DocumentHash(rule config.Index) string { return document.Fingerprint(rule.Shape, rule.ID) }
+
+// IndexHash hashes the parts of a rule that only a new index can change.
+func IndexHash(rule config.Index) string {
+	return document.Fingerprint(rule.Mapping, rule.Settings, rule.ID, rule.Database, rule.Table)
+}
+
+// NewIndexName makes up the name of a physical index, from the configured name and the time.
+func NewIndexName(name string) string {
+	return name + "-" + strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "", 1)
+}
+
+var timeSuffix = regexp.MustCompile(`^-\d{8}-\d{9}$`)
+
+// IsIndexNameOf reports whether NewIndexName could have made physicalName from name.
+func IsIndexNameOf(name, physicalName string) bool {
+	suffix, found := strings.CutPrefix(physicalName, name)
+	return found && timeSuffix.MatchString(suffix)
+}
+
+// WriteAlias names the alias through which a physical index is written.
+func WriteAlias(name string) string { return name + "-write" }

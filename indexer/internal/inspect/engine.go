@@ -1,0 +1,57 @@
+// Package inspect looks at rules and indexes without any stored state. It serves the commands check and preview, and
+// decides whether an index that exists can be adopted.
+package inspect
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"tailrace/indexer/internal/engine"
+	"tailrace/internal/finding"
+)
+
+// CheckEngine tests that the engine answers, and the user's privileges on these indexes. usable says whether they can be looked at.
+func CheckEngine(ctx context.Context, client *engine.Client, indexes []string) (findings []finding.Finding, usable bool) {
+	found, anyIndex := finding.List{Subject: "target"}, "tailrace"
+	if len(indexes) > 0 {
+		anyIndex = indexes[0]
+	}
+	_, err := client.Get(ctx, anyIndex)
+	switch {
+	case err != nil && strings.Contains(err.Error(), "x509: "):
+		found.Add(finding.Problem, "set target.tls.ca to the authority that signed the engine's certificate", "%v", err)
+	case err != nil && engine.StatusOf(err) != http.StatusForbidden:
+		found.AddMessage(finding.Problem, err.Error(), "check target.url, and that this machine can reach the engine")
+	default:
+		if version := client.Version(ctx); version != "" {
+			found.Pass("version %s answers", version)
+		} else {
+			found.Add(finding.Warning, "give the user the cluster privilege monitor, if the engine is Elasticsearch 7 and a column is a POINT",
+				"the engine answers, but does not tell its version")
+		}
+		usable = checkPrivileges(ctx, client, &found, indexes)
+	}
+	return found.Findings, usable
+}
+
+// checkPrivileges gives one role for all indexes, since the request that sets a role replaces all of it.
+func checkPrivileges(ctx context.Context, client *engine.Client, found *finding.List, indexes []string) (canLook bool) {
+	var names []string
+	for _, name := range indexes {
+		names = append(names, name, name+"-*")
+	}
+	needed := []string{"manage", "read", "write"}
+	missing, known := client.MissingPrivileges(ctx, names, needed)
+	if len(missing) > 0 {
+		role, _ := json.Marshal(engine.Object{"cluster": []string{"monitor"}, "indices": []engine.Object{{"names": names, "privileges": needed}}}) // plain data cannot fail
+		found.Add(finding.Problem, fmt.Sprintf("give the user this role: PUT /_security/role/tailrace %s", role),
+			"the user lacks %s on an index, or on the names that Tailrace makes from it", strings.Join(missing, ", "))
+	} else if known {
+		found.Pass("the user has its privileges")
+	}
+	return len(missing) == 0 || slices.Equal(missing, []string{"write"})
+}

@@ -1,0 +1,56 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/mapping"
+	"tailrace/indexer/internal/render"
+	"tailrace/internal/change"
+	"tailrace/internal/config"
+	"tailrace/internal/schema"
+)
+
+// Preview gives the document that a rule makes for an id now, and writes nothing. With an engine, the mapping of an
+// index that exists decides which fields are booleans.
+func Preview(ctx context.Context, rule config.Index, id string, db schema.Database, client *engine.Client) ([]byte, error) {
+	bound, _, err := render.Bind(ctx, db, rule)
+	if err != nil {
+		return nil, err
+	}
+	properties, err := bound.Properties()
+	if err != nil {
+		return nil, err
+	}
+	if client != nil {
+		found, err := client.Get(ctx, rule.Name)
+		if err != nil {
+			return nil, err
+		}
+		for _, index := range found {
+			properties, _ = index.Mappings["properties"].(engine.Object)
+		}
+	}
+	key, known := change.KeyOf(id)
+	var built document.Built
+	err = render.ForBound(db, bound).Render(ctx, bound.Layout, []string{key}, mapping.Booleans(properties), func(_ []string, all []document.Built) error {
+		built = all[0]
+		return nil
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case built.Rejection != "":
+		return nil, errors.New("this document would be parked: " + built.Rejection)
+	case built.Document != nil:
+		return built.Document, nil
+	case !known:
+		return nil, errors.New("this id is the hash of a long key: give the key itself")
+	case rule.Where != "":
+		return nil, fmt.Errorf("no row of %s has the id %q and meets the rule's where", bound.Table(), id)
+	}
+	return nil, fmt.Errorf("no row of %s has the id %q (the parts of a composite id are joined by a colon)", bound.Table(), id)
+}

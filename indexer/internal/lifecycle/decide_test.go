@@ -1,0 +1,66 @@
+package lifecycle
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/engine"
+	"tailrace/internal/config"
+)
+
+func TestDecideRuleChange(t *testing.T) {
+	old := config.Index{Name: "products", Shape: config.Shape{Database: "shop", Table: "products"}}
+	narrower, resharded := old, old
+	narrower.Columns = []string{"id"}
+	resharded.Settings = []byte(`{"number_of_shards":2}`)
+	aliased := catalog.PhysicalIndex{Name: "products-1", Rule: old}
+	adopted := catalog.PhysicalIndex{Name: "products", Rule: old}
+	for name, c := range map[string]struct {
+		entry    catalog.Entry
+		rule     config.Index
+		outdated bool
+		want     ruleAction
+	}{
+		"the same rule":                {catalog.Entry{Live: aliased}, old, false, keepLive},
+		"other columns":                {catalog.Entry{Live: aliased}, narrower, false, copyInPlace},
+		"other settings":               {catalog.Entry{Live: aliased}, resharded, false, buildReplacement},
+		"made under another rule":      {catalog.Entry{Live: aliased}, old, true, buildReplacement},
+		"other settings, and no alias": {catalog.Entry{Live: adopted}, resharded, false, recordRule},
+		"being built already":          {catalog.Entry{Live: aliased, Next: &catalog.PhysicalIndex{Rule: resharded}}, resharded, false, keepReplacement},
+		"changed back":                 {catalog.Entry{Live: aliased, Next: &catalog.PhysicalIndex{Rule: resharded}}, old, false, keepLive},
+	} {
+		assert.Equal(t, c.want, decideRuleChange(&c.entry, c.rule, c.outdated), name)
+	}
+}
+
+func TestDecideRepair(t *testing.T) {
+	known := &engine.Index{Settings: engine.Object{"index.uuid": "a"}}
+	restored := &engine.Index{Settings: engine.Object{"index.uuid": "b"}}
+	ours, other := map[string]*engine.Index{"p-1": known}, map[string]*engine.Index{"p-2": restored}
+	prepared := catalog.PhysicalIndex{Name: "p-1", Owned: true, Identity: "a"}
+	planned := catalog.PhysicalIndex{Name: "p-1", Owned: true}
+	yielded := catalog.PhysicalIndex{Name: "p-1", Owned: true, Identity: "a", OwnedElsewhere: "another source"}
+	next := &catalog.PhysicalIndex{Name: "p-2", Owned: true}
+	for name, c := range map[string]struct {
+		entry catalog.Entry
+		seen  observation
+		want  repairAction
+	}{
+		"as we left it":                  {catalog.Entry{Live: prepared}, observation{found: known, behind: ours}, checkExisting},
+		"without its alias":              {catalog.Entry{Live: prepared}, observation{found: known}, checkExisting},
+		"deleted":                        {catalog.Entry{Live: prepared}, observation{}, replaceDeleted},
+		"restored":                       {catalog.Entry{Live: prepared}, observation{found: restored, behind: ours}, copyAgain},
+		"the alias was moved by hand":    {catalog.Entry{Live: prepared}, observation{found: known, behind: other}, followName},
+		"the alias moved before a crash": {catalog.Entry{Live: prepared, Next: next}, observation{found: known, behind: other}, checkExisting},
+		"not created yet":                {catalog.Entry{Live: planned}, observation{}, leaveAlone},
+		"the name was taken first":       {catalog.Entry{Live: planned}, observation{behind: other}, replaceDeleted},
+		"its owner may create it again":  {catalog.Entry{Live: yielded}, observation{}, leaveAlone},
+		"its owner has not":              {catalog.Entry{Live: yielded}, observation{unusedFor: ownerGoesFirst}, replaceDeleted},
+	} {
+		assert.Equal(t, c.want, decideRepair(&c.entry, &c.entry.Live, c.seen), name)
+	}
+	building := &catalog.Entry{Live: prepared, Next: next}
+	assert.Equal(t, leaveAlone, decideRepair(building, next, observation{behind: ours}), "a replacement is created beside the live index")
+}

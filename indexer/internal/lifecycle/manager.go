@@ -1,0 +1,207 @@
+// Package lifecycle creates, repairs, replaces and retires the physical indexes behind each configured name.
+//
+// A Manager has one Index for each rule. The state of an Index is its catalog.Entry, which changes only inside
+// Index.edit. Four things change it: a start with a new rule (opener), the start and the end of a copy (copySteps), a
+// change that someone else has made in the engine (reconciler), and an operator (Commands).
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/ingest"
+	"tailrace/indexer/internal/meta"
+	"tailrace/internal/cause"
+	"tailrace/internal/change"
+	"tailrace/internal/config"
+	"tailrace/internal/pace"
+	"tailrace/internal/schema"
+	"tailrace/internal/stored"
+	"tailrace/queue"
+)
+
+// reconcileEvery is how soon a deleted or replaced index is noticed, when nobody waits.
+const reconcileEvery = 3 * time.Second
+
+// A Source sends the changes of the tables, and runs the copies that are asked of it.
+type Source interface {
+	AddMirror(ctx context.Context, name, topic, rule string, sink change.Mirror, first change.Request) error
+	RemoveMirror(ctx context.Context, name string) error
+	Resync(ctx context.Context, name string, request change.Request) error
+	Reread(ctx context.Context, topic string, keys []string) error
+	Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error)
+	Jobs(name string) (jobs []change.Job, held int)
+}
+
+// Options are what a Manager works with.
+type Options struct {
+	Log       queue.Queue
+	Client    *engine.Client
+	Meta      *meta.Store
+	Pipelines *ingest.Inspector
+	Database  schema.Database
+	Rules     []config.Index
+	Logger    *zap.Logger
+	// LastTables are the definitions that the source had when the last run ended.
+	LastTables []*schema.Table
+}
+
+// maxRequests bounds a Manager's own requests to the engine, when there are thousands of indexes.
+const maxRequests = 4
+
+// dependencies are what the indexes of one Manager work with. Nothing in them changes after Attach.
+type dependencies struct {
+	log       queue.Queue
+	client    *engine.Client
+	meta      *meta.Store
+	pipelines *ingest.Inspector
+	db        schema.Database
+	source    Source
+	logger    *zap.Logger
+	requests  pace.Slots
+	wake      chan struct{} // starts Run's next round early
+
+	// pipeline and started go into the stamps on the indexes.
+	pipeline string
+	started  time.Time
+	// life ends with Run.
+	life context.Context
+}
+
+// A Manager makes each configured index exist with the right mapping, and replaces it when it has to.
+type Manager struct {
+	deps    *dependencies
+	indexes []*Index
+	byName  map[string]*Index
+	reports *writerReports
+	end     context.CancelFunc // ends deps.life
+}
+
+// Open brings the catalog in line with the rules. It waits for the search engine only if an index is new to it.
+func Open(ctx context.Context, options Options) (*Manager, error) {
+	entries, err := stored.Load[*catalog.Entry](ctx, options.Log, catalog.EntryPrefix)
+	if err != nil {
+		return nil, err
+	}
+	deps := &dependencies{
+		log: options.Log, client: options.Client, meta: options.Meta, pipelines: options.Pipelines, db: options.Database, logger: options.Logger,
+		requests: make(pace.Slots, maxRequests), wake: make(chan struct{}, 1), started: time.Now(),
+	}
+	m := &Manager{deps: deps, byName: map[string]*Index{}}
+	deps.life, m.end = context.WithCancel(context.Background())
+	if deps.pipeline, err = catalog.EnsurePipelineName(ctx, options.Log); err != nil {
+		return nil, err
+	}
+	for _, rule := range options.Rules {
+		x := newIndex(deps, rule)
+		if err := (opener{deps: deps, index: x, lastTables: options.LastTables}).open(ctx, rule, entries[rule.Name]); err != nil {
+			return nil, err
+		}
+		m.indexes, m.byName[rule.Name] = append(m.indexes, x), x
+		delete(entries, rule.Name)
+	}
+	m.reports = newWriterReports(deps, m.indexes)
+	for name, e := range entries {
+		options.Logger.Info("no longer configured; its documents stay as they are", zap.String("index", name))
+		for _, p := range append(e.Active(), e.Dropped...) {
+			if err := catalog.Release(ctx, options.Log, p, true); err != nil {
+				return nil, err
+			}
+		}
+		if err := stored.Delete(ctx, options.Log, catalog.EntryPrefix+name); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+// Attach registers every active physical index with the source.
+func (m *Manager) Attach(ctx context.Context, source Source) error {
+	m.deps.source = source
+	for _, x := range m.indexes {
+		if err := x.commit(ctx, x.Entry()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Run tidies up after replacements, and notices indexes that have been deleted, until the context ends.
+func (m *Manager) Run(ctx context.Context) error {
+	context.AfterFunc(ctx, m.end)
+	var following sync.WaitGroup
+	defer following.Wait()
+	following.Go(func() { m.reports.followErrors(ctx) })
+	tick := time.NewTicker(reconcileEvery)
+	defer tick.Stop()
+	for reported := ""; ; {
+		err := m.tidy(ctx)
+		if err == nil {
+			err = reconcileAll(ctx, m.deps, m.indexes)
+		}
+		cause.Attempted(ctx, err)
+		if err != nil && ctx.Err() == nil && err.Error() != reported {
+			reported = err.Error()
+			m.deps.logger.Warn("checking the indexes failed; trying again", zap.Error(err))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-tick.C:
+		case <-m.deps.wake:
+		}
+	}
+}
+
+func (m *Manager) tidy(ctx context.Context) (err error) {
+	for _, x := range m.indexes {
+		if len(x.Entry().Dropped) > 0 {
+			err = errors.Join(err, x.edit(ctx, func(e *catalog.Entry) error { return x.releaseDropped(ctx, e) }))
+		}
+		x.blockIfUnfit(ctx)
+		_, _, failure := x.Live().Parked.Load(ctx)
+		err = errors.Join(err, failure)
+	}
+	return errors.Join(err, m.reports.clearErrors(ctx), m.reports.rereadSuspects(ctx))
+}
+
+// ErrUnknownIndex is a name that is not configured.
+var ErrUnknownIndex = errors.New("there is no such index")
+
+// Named gives the index of a configured name.
+func (m *Manager) Named(name string) (*Index, error) {
+	if x := m.byName[name]; x != nil {
+		return x, nil
+	}
+	return nil, fmt.Errorf("%w: %q%s", ErrUnknownIndex, name, config.Nearest(name, m.Names()))
+}
+
+// Names lists the configured indexes.
+func (m *Manager) Names() (names []string) {
+	for _, x := range m.indexes {
+		names = append(names, x.name)
+	}
+	return names
+}
+
+// Select gives the index of that name, or all for "".
+func (m *Manager) Select(name string) ([]*Index, error) {
+	if name == "" {
+		return m.indexes, nil
+	}
+	x, err := m.Named(name)
+	return []*Index{x}, err
+}
+
+// Indexes gives all of them, in the order of their rules.
+func (m *Manager) Indexes() []*Index { return m.indexes }
+
+// WriterErrors gives the last error of each writer in another process, by physical index. It does not wait.
+func (m *Manager) WriterErrors() map[string]string { return m.reports.errors.Last() }

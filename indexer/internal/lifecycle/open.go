@@ -1,0 +1,165 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/meta"
+	"tailrace/internal/config"
+	"tailrace/internal/pace"
+	"tailrace/internal/schema"
+)
+
+// An opener brings the stored entry of one Index in line with its rule, at the start of a run.
+type opener struct {
+	deps  *dependencies
+	index *Index
+	// lastTables are the definitions that the source had when the last run ended.
+	lastTables []*schema.Table
+}
+
+// open takes the entry that the last run stored, or nil.
+func (o opener) open(ctx context.Context, rule config.Index, e *catalog.Entry) error {
+	resolved, err := o.resolveRule(ctx, rule, e)
+	if err != nil {
+		return err
+	}
+	if o.index.layout, err = document.NewLayout(resolved); err != nil {
+		return err
+	}
+	outdated := false
+	var last []catalog.PhysicalIndex
+	if e != nil {
+		last = e.Active()
+	}
+	if e == nil {
+		e = new(catalog.Entry)
+		err := pace.RetryUnlessFinal(ctx, func() (err error) {
+			e.Live, outdated, err = o.index.findLive(ctx)
+			return err
+		}, isFinal, func(err error) { o.index.logger.Warn("waiting for the search engine", zap.Error(err)) })
+		if err != nil {
+			return err
+		}
+	}
+	o.index.applyRule(e, outdated)
+	if err := o.openHistory(ctx, e, last); err != nil {
+		return err
+	}
+	o.index.entry.Store(e)
+	return nil
+}
+
+// isFinal reports whether waiting would not help.
+func isFinal(err error) bool {
+	_, misconfigured := errors.AsType[*config.Error](err)
+	status := engine.StatusOf(err)
+	return misconfigured || errors.Is(err, meta.ErrNewerFormat) || status == http.StatusUnauthorized || status == http.StatusForbidden ||
+		err != nil && strings.Contains(err.Error(), "x509: ")
+}
+
+// resolveRule checks a rule against MySQL. One that has run before is not refused for what DDL has done since:
+// the other indexes must go on, and the stream has to reach that DDL.
+func (o opener) resolveRule(ctx context.Context, rule config.Index, e *catalog.Entry) (config.Index, error) {
+	var resolved config.Index
+	var warnings []string
+	err := pace.RetryUnlessFinal(ctx, func() (err error) {
+		resolved, warnings, err = document.Resolve(ctx, o.deps.db, rule)
+		return err
+	}, isFinal, func(err error) { o.index.logger.Warn("waiting for MySQL", zap.Error(err)) })
+	for _, warning := range warnings {
+		o.index.logger.Warn(warning)
+	}
+	if isFinal(err) && e != nil {
+		if last := e.Active()[len(e.Active())-1].Rule; isResolutionOf(last, rule) {
+			o.index.logger.Warn("its rule no longer fits the database", zap.Error(err))
+			return last, nil
+		}
+	}
+	return resolved, err
+}
+
+// isResolutionOf reports whether resolved is rule with the joins filled in that the rule leaves to be inferred.
+func isResolutionOf(resolved, rule config.Index) bool {
+	var fill func(written, known []config.Embed) []config.Embed
+	fill = func(written, known []config.Embed) []config.Embed {
+		written = slices.Clone(written)
+		for i := range min(len(written), len(known)) {
+			written[i].Embeds = fill(written[i].Embeds, known[i].Embeds)
+			if written[i].Join == "" {
+				written[i].Join = known[i].Join
+			}
+		}
+		return written
+	}
+	rule.Embeds = fill(rule.Embeds, resolved.Embeds)
+	return document.Fingerprint(rule) == document.Fingerprint(resolved)
+}
+
+// openHistory readies an entry's history of columns for the rules that it now has, before any row is read under them.
+// last are the rules of the previous run, if there was one.
+func (o opener) openHistory(ctx context.Context, e *catalog.Entry, last []catalog.PhysicalIndex) error {
+	return pace.Retry(ctx, func() error {
+		history, err := o.inheritedHistory(ctx, e.Columns, last)
+		if err != nil {
+			return err
+		}
+		layouts := []*document.Layout{o.index.layout}
+		for _, p := range e.Active() {
+			layout, err := document.NewLayout(p.Rule)
+			if err != nil {
+				return err
+			}
+			layouts = append(layouts, layout)
+		}
+		for _, layout := range layouts {
+			if history.Covers(layout) {
+				continue
+			}
+			found, err := layout.Describe(ctx, o.deps.db)
+			if err != nil {
+				return err
+			}
+			history = history.Observe(layout, found)
+		}
+		e.Columns = history.Only(layouts)
+		o.index.warnOfWithheld(nil, e.Columns)
+		return nil
+	}, func(err error) { o.index.logger.Warn("waiting for MySQL", zap.Error(err)) })
+}
+
+// inheritedHistory gives the history that the previous run has left. An older Tailrace kept none, so it is then made
+// from the definitions that the source has stored: a column that went after that run ended is not excused.
+func (o opener) inheritedHistory(ctx context.Context, stored *document.History, last []catalog.PhysicalIndex) (*document.History, error) {
+	if stored != nil {
+		history := *stored
+		if len(last) > 0 && catalog.DocumentHash(last[len(last)-1].Rule) != catalog.DocumentHash(o.index.layout.Rule) {
+			history.Excused = nil
+		}
+		return &history, nil
+	}
+	history := new(document.History)
+	for _, p := range last {
+		layout, err := document.NewLayout(p.Rule)
+		if err != nil {
+			return nil, err
+		}
+		found := layout.Among(o.lastTables)
+		if len(found) == 0 {
+			found, err = layout.Describe(ctx, o.deps.db)
+		}
+		if err != nil {
+			return nil, err
+		}
+		history = history.Observe(layout, found).Excuse(layout, found)
+	}
+	return history, nil
+}

@@ -1,0 +1,120 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/ownership"
+	"tailrace/indexer/internal/sink"
+	"tailrace/internal/change"
+	"tailrace/internal/pace"
+	"tailrace/internal/schema"
+	"tailrace/internal/stored"
+)
+
+// copySteps are the steps before and after a copy that change the stored entry. The source calls them through a sink.
+type copySteps struct {
+	deps  *dependencies
+	index *Index
+}
+
+// Entry gives the stored state as it is now.
+func (c copySteps) Entry() *catalog.Entry { return c.index.Entry() }
+
+// Prepare creates the index, or adds the fields that it lacks. Where a field's type no longer serves, it starts on a
+// new index instead.
+func (c copySteps) Prepare(ctx context.Context, s *sink.Sink, tables []*schema.Table) (ceiling uint64, err error) {
+	bound, err := c.bindReviewed(ctx, s, tables)
+	if err != nil {
+		return 0, err
+	}
+	// Every renderer reads the definitions again. A flat index needs that too, since some of its rows are sent as keys only.
+	if err := stored.Put(ctx, c.deps.log, catalog.SchemaRevisionKey(s.Name), time.Now().UnixNano()); err != nil {
+		return 0, err
+	}
+	if err := c.checkWritable(ctx, s); err != nil {
+		return 0, err
+	}
+	superseded := false
+	err = c.index.edit(ctx, func(e *catalog.Entry) error {
+		p := e.Find(s.Name)
+		if p == nil {
+			superseded = true
+			return nil
+		}
+		first := p.Identity == ""
+		var conflicts []string
+		err := engine.WithSlot(ctx, c.deps.requests, func() (err error) {
+			ceiling, conflicts, err = provisioner{deps: c.deps, index: c.index, sink: s}.ensure(ctx, p, bound, p == &e.Live)
+			// An index template may have given a new index aliases or a pipeline. Those are dealt with before a writer learns of it.
+			if err == nil && first && len(conflicts) == 0 {
+				err = c.index.reconciler.repair(ctx, e, p.Name)
+			}
+			return err
+		})
+		superseded = len(conflicts) > 0
+		if superseded && err == nil {
+			err = c.replaceFor(ctx, e, p, conflicts)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return 0, err
+	case superseded:
+		return 0, change.ErrSuperseded
+	}
+	return ceiling, c.requireWritable(s)
+}
+
+// checkWritable repairs the physical index, and fails unless it may be written. An index that is to replace the live one
+// may not be made if that is another source's.
+func (c copySteps) checkWritable(ctx context.Context, s *sink.Sink) error {
+	for _, name := range slices.Compact([]string{c.index.Entry().Live.Name, s.Name}) {
+		err := c.index.edit(ctx, func(e *catalog.Entry) error {
+			return engine.WithSlot(ctx, c.deps.requests, func() error { return c.index.reconciler.repair(ctx, e, name) })
+		})
+		// A live index that is broken must not keep its replacement from being built.
+		if err != nil && name == s.Name {
+			return err
+		}
+	}
+	if live := c.index.Entry().Live; live.OwnedElsewhere == ownership.HandOverMessage(c.index.name) {
+		if err := pace.Sleep(ctx, max(live.Stamp.HandOverLeft(time.Now()), 100*time.Millisecond)); err != nil {
+			return err
+		}
+		return c.checkWritable(ctx, s)
+	}
+	return c.requireWritable(s)
+}
+
+func (c copySteps) requireWritable(s *sink.Sink) error {
+	p := c.index.Entry().Find(s.Name)
+	if p == nil {
+		return change.ErrSuperseded
+	}
+	if obstacle := cmp.Or(p.OwnedElsewhere, p.Rerouted); obstacle != "" {
+		return errors.New(obstacle)
+	}
+	return nil
+}
+
+// replaceFor has a new index built, because the mapping of p cannot hold the fields in conflicts.
+func (c copySteps) replaceFor(ctx context.Context, e *catalog.Entry, p *catalog.PhysicalIndex, conflicts []string) error {
+	request := change.Request{Reason: fmt.Sprintf("the type of %s has changed", strings.Join(conflicts, ", ")), Stale: true}
+	if jobs, _ := c.deps.source.Jobs(p.Name); len(jobs) > 0 {
+		request.Since, request.AllowDeletes = jobs[0].Since, !jobs[0].Guarded
+	}
+	if p == &e.Live && e.Next != nil {
+		return c.deps.source.Resync(ctx, e.Next.Name, request)
+	}
+	c.index.beginReplacement(e, request)
+	return nil
+}

@@ -1,0 +1,88 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"tailrace/indexer/internal/engine"
+	"tailrace/internal/pace"
+)
+
+// Refresh reports for each index whether all that the engine had acknowledged before the call is searchable. Without
+// force it keeps to their refresh intervals. With force it first looks for what would call for a copy or a read.
+func (m *Manager) Refresh(ctx context.Context, names []string, force bool) (map[string]bool, error) {
+	var indexes []*Index
+	for _, name := range names {
+		if x := m.byName[name]; x != nil {
+			indexes = append(indexes, x)
+		}
+	}
+	if force {
+		if err := errors.Join(reconcileAll(ctx, m.deps, indexes), m.reports.rereadSuspects(ctx)); err != nil {
+			return nil, err
+		}
+	}
+	searchable, failures := make([]bool, len(indexes)), make([]error, len(indexes))
+	var refreshing sync.WaitGroup
+	for i, x := range indexes {
+		if x.Entry().Live.Identity == "" { // nothing has been written, and a copy is pending
+			searchable[i] = true
+			continue
+		}
+		if err := m.deps.requests.Take(ctx); err != nil {
+			failures[i] = err
+			break
+		}
+		refreshing.Go(func() {
+			defer m.deps.requests.Release()
+			live := x.Live()
+			_, _, failures[i] = live.Parked.Load(ctx)
+			if failures[i] == nil {
+				searchable[i], failures[i] = live.Refresher.Refresh(ctx, force)
+			}
+		})
+	}
+	refreshing.Wait()
+	byName := make(map[string]bool, len(indexes))
+	for i, x := range indexes {
+		byName[x.name] = searchable[i]
+	}
+	return byName, errors.Join(failures...)
+}
+
+// WatchUsability notices indexes that are closed, blocked or red, also while nothing is written to them. Until the
+// context ends, it keeps telling found what is wrong with each, by its configured name and with the fix.
+func (m *Manager) WatchUsability(ctx context.Context, found func(reasons map[string]string)) {
+	const whileUnusable = 500 * time.Millisecond
+	mayAskHealth := true
+	for pause := time.Duration(0); pace.Sleep(ctx, pause) == nil; {
+		configured := map[string]string{} // by the name in the engine
+		for _, x := range m.indexes {
+			if live := x.Entry().Live; live.Identity != "" {
+				configured[live.Name] = x.name
+			}
+		}
+		// If either request fails, the engine as a whole is reported by whoever pings it.
+		blocked, err := m.deps.client.Unusable(ctx, slices.Collect(maps.Keys(configured)))
+		var red map[string]string
+		if err == nil && mayAskHealth && len(configured) > 0 {
+			red, err = m.deps.client.Red(ctx)
+			status := engine.StatusOf(err)
+			mayAskHealth = status/100 != 4 || status == http.StatusTooManyRequests || status == http.StatusUnauthorized
+		}
+		reasons := map[string]string{}
+		pause = reconcileEvery
+		for physical, name := range configured {
+			if reason := cmp.Or(blocked[physical], red[physical]); reason != "" {
+				reasons[name], pause = reason, whileUnusable
+			}
+		}
+		found(reasons)
+	}
+}

@@ -1,0 +1,80 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"tailrace/indexer/internal/document"
+	"tailrace/internal/change"
+)
+
+// Feeds says what the source has to send. Indexes with the same keys share a topic, which carries what any of them uses.
+func (m *Manager) Feeds() (feeds []change.Feed, err error) {
+	position := map[string]int{}
+	for _, x := range m.indexes {
+		for _, p := range x.Entry().Active() {
+			layout, err := document.NewLayout(p.Rule)
+			if err != nil {
+				return nil, err
+			}
+			feed := layout.Feed()
+			at, shared := position[feed.Topic]
+			if !shared {
+				position[feed.Topic], feeds = len(feeds), append(feeds, feed)
+				continue
+			}
+			for i, tap := range feed.Taps {
+				merged := &feeds[at].Taps[i]
+				others := merged.Uses
+				merged.Uses = func(column string) bool { return tap.Uses(column) || others(column) }
+				merged.Decides = slices.Concat(merged.Decides, tap.Decides)
+			}
+		}
+	}
+	return feeds, nil
+}
+
+// Claims names the indexes in ways that another process which kept them would too: by the engine's address, and, since
+// one engine may have several, by the names that Tailrace has made up for them. A pipeline that reads another
+// database has other claims: the stamps on the indexes decide between the two, index by index.
+func (m *Manager) Claims(address string) (claims []string) {
+	for _, x := range m.indexes {
+		claims = append(claims, fmt.Sprintf("the index %q at %s for the database %q", x.name, address, x.layout.Rule.Database))
+		if live := x.Entry().Live; live.Owned {
+			claims = append(claims, fmt.Sprintf("the index %q (%s) for the database %q", x.name, live.Name, x.layout.Rule.Database))
+		}
+	}
+	return claims
+}
+
+// Groups gives the topic of each group through which an index is written. With written, it leaves out those of indexes that
+// are still to be prepared.
+func (m *Manager) Groups(written bool) map[string]string {
+	topics := map[string]string{}
+	for _, x := range m.indexes {
+		for _, p := range x.Entry().Active() {
+			if p.Identity != "" || !written {
+				topics[p.Group] = p.Topic
+			}
+		}
+	}
+	return topics
+}
+
+// MakeUp has each index copied again whose messages have been lost, as the function tells by its group and its topic.
+// A copy that is under way starts again, so this covers all that was lost before the call.
+func (m *Manager) MakeUp(ctx context.Context, lost func(group, topic string) bool) error {
+	request := change.Request{Reason: "its consumer group was deleted or reset", Stale: true, Logged: true}
+	for _, x := range m.indexes {
+		for _, p := range x.Entry().Active() {
+			if !lost(p.Group, p.Topic) {
+				continue
+			}
+			if err := m.deps.source.Resync(ctx, p.Name, request); err != nil {
+				return err
+			}
+		}
+	}
+	return m.deps.log.Commit(ctx)
+}

@@ -1,0 +1,48 @@
+package mapping
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"tailrace/indexer/internal/engine"
+)
+
+// FieldLimitSetting bounds the number of fields in an index.
+const FieldLimitSetting = "index.mapping.total_fields.limit"
+
+// FieldLimit gives the limit of fields that these need, or 0 where the default is plenty.
+func FieldLimit(properties Object) (limit int) {
+	Walk(properties, func(string, Object) { limit += 3 })
+	if limit < 900 {
+		return 0
+	}
+	return limit + 1000
+}
+
+// FlattenSettings adds settings under their full names, so that two spellings of one cannot both be sent.
+func FlattenSettings(into Object, prefix string, settings Object) {
+	for name, value := range settings {
+		if inner, ok := value.(Object); ok {
+			FlattenSettings(into, prefix+name+".", inner)
+		} else {
+			into["index."+strings.TrimPrefix(prefix+name, "index.")] = value
+		}
+	}
+}
+
+// ownSettings start the settings that belong to one index, and cannot be given to another.
+var ownSettings = strings.Fields(`index.uuid index.creation_date index.provided_name index.version. index.history. index.resize.
+	index.routing.allocation.initial_recovery index.blocks. index.verified_before_close index.lifecycle. index.shrink.`)
+
+// Inherit takes over another index's mapping and analyzers, with generated fields only where it has none.
+func Inherit(base *engine.Index, generated Object) (mappings, settings Object) {
+	mappings, settings = base.Mappings, maps.Clone(base.Settings)
+	maps.DeleteFunc(settings, func(name string, _ any) bool {
+		return slices.ContainsFunc(ownSettings, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	})
+	have, _ := mappings["properties"].(Object)
+	maps.Copy(generated, have)
+	mappings["properties"] = generated
+	return mappings, settings
+}

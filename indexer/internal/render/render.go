@@ -1,0 +1,124 @@
+// Package render gives the document that a rule makes for a key. The writers, verify, trace and preview all ask it, so
+// they cannot disagree. The one shortcut is a writer that has a whole row, and hands it straight to a document.Shaper.
+package render
+
+import (
+	"context"
+	"reflect"
+	"sync"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/document"
+	"tailrace/internal/change"
+	"tailrace/internal/config"
+	"tailrace/internal/schema"
+	"tailrace/queue"
+)
+
+// A Renderer makes the documents of one physical index.
+type Renderer struct {
+	db     schema.Database
+	layout *document.Layout
+	// revisions tells when the index manager has seen newer table definitions. It is nil in a Renderer from ForBound.
+	revisions *catalog.View[int64]
+
+	mu       sync.Mutex
+	bound    *document.Bound
+	revision int
+	// latest is the layout as history narrows it.
+	history *document.History
+	latest  *document.Layout
+}
+
+// New makes a Renderer whose table definitions are always at least as new as those that the index was prepared for.
+func New(log queue.Queue, db schema.Database, physicalName string, layout *document.Layout) *Renderer {
+	return &Renderer{db: db, layout: layout, revisions: catalog.NewView[int64](log, catalog.SchemaRevisionKey(physicalName))}
+}
+
+// ForBound makes a Renderer for a command that runs without the queue. It starts with the definitions in bound.
+func ForBound(db schema.Database, bound *document.Bound) *Renderer {
+	return &Renderer{db: db, layout: bound.Layout, bound: bound}
+}
+
+// Bind checks a rule against the tables as they are now, and binds it to them.
+func Bind(ctx context.Context, db schema.Database, rule config.Index) (bound *document.Bound, warnings []string, err error) {
+	resolved, warnings, err := document.Resolve(ctx, db, rule)
+	if err != nil {
+		return nil, nil, err
+	}
+	layout, err := document.NewLayout(resolved)
+	if err == nil {
+		bound, err = layout.Bind(ctx, db)
+	}
+	return bound, warnings, err
+}
+
+// Layout gives the layout under a history of columns, and the same one for as long as the history stays the same.
+func (r *Renderer) Layout(history *document.History) (*document.Layout, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.latest == nil || !reflect.DeepEqual(history, r.history) {
+		layout, err := r.layout.With(history)
+		if err != nil {
+			return nil, err
+		}
+		r.latest = layout
+	}
+	r.history = history
+	return r.latest, nil
+}
+
+// Render makes the documents of these keys from MySQL as it is now, and hands them to take batch by batch.
+// booleans are the paths of the fields that the index maps as booleans.
+func (r *Renderer) Render(ctx context.Context, layout *document.Layout, keys, booleans []string, take func(keys []string, built []document.Built) error) error {
+	bound, err := r.bind(ctx, layout)
+	if err != nil {
+		return err
+	}
+	err = bound.Build(ctx, keys, booleans, take)
+	if err != nil { // a DDL that the stream has not reached may be the cause, so the next call reads the definitions again
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.bound = nil
+	}
+	return err
+}
+
+// RenderRows is Render for rows that have been read already. It queries MySQL only if the rule needs more than the row.
+func (r *Renderer) RenderRows(ctx context.Context, layout *document.Layout, rows []change.Row, booleans []string, take func(keys []string, built []document.Built) error) error {
+	keys := make([]string, len(rows))
+	for i, row := range rows {
+		keys[i] = row.Key
+	}
+	if r.layout.Built() {
+		return r.Render(ctx, layout, keys, booleans, take)
+	}
+	built, shaper := make([]document.Built, len(rows)), layout.NewShaper(booleans)
+	for i, row := range rows {
+		if len(row.JSON) == 0 {
+			continue
+		}
+		hashedKey := ""
+		if change.IsHashed([]byte(row.Key)) {
+			hashedKey = row.Key
+		}
+		built[i].Document = shaper.Append(nil, row.JSON, row.Parents, hashedKey)
+	}
+	return take(keys, built)
+}
+
+func (r *Renderer) bind(ctx context.Context, layout *document.Layout) (bound *document.Bound, err error) {
+	revision := 0
+	if r.revisions != nil {
+		if _, revision, err = r.revisions.Load(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.bound == nil || r.revision < revision || r.bound.Layout != layout {
+		r.bound, err = layout.Bind(ctx, r.db)
+		r.revision = revision
+	}
+	return r.bound, err
+}

@@ -1,0 +1,118 @@
+package sink
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/drift"
+	"tailrace/internal/change"
+	"tailrace/internal/stored"
+)
+
+// Compare gives the differences between these rows and the documents of their keys.
+func (s *Sink) Compare(ctx context.Context, rows []change.Row) (differences []change.Difference, err error) {
+	p := s.index.Entry().Find(s.Name)
+	if p == nil {
+		return nil, change.ErrSuperseded
+	}
+	if p.Blocked != "" {
+		return nil, errors.New(p.Blocked)
+	}
+	layout, err := s.renderer.Layout(s.index.Entry().Columns)
+	if err != nil {
+		return nil, err
+	}
+	err = s.renderer.RenderRows(ctx, layout, rows, p.Booleans, func(keys []string, built []document.Built) error {
+		found, err := s.differences(ctx, keys, built)
+		differences = append(differences, found...)
+		return err
+	})
+	return differences, err
+}
+
+func (s *Sink) differences(ctx context.Context, keys []string, wanted []document.Built) (differences []change.Difference, err error) {
+	ids := make([]string, len(keys))
+	for i, key := range keys {
+		ids[i] = string(change.ID([]byte(key)))
+	}
+	current, err := s.options.Client.Documents(ctx, s.Name, ids)
+	var storage *drift.Storage // read only once a document seems stale
+	for i, have := range current {
+		d, want := change.Difference{Key: keys[i], ID: ids[i], Version: have.Version}, wanted[i]
+		switch exists := want.Document != nil || want.Rejection != ""; {
+		case exists && !have.Found:
+			d.Kind = change.Missing
+		case !exists && have.Found:
+			d.Kind = change.Extra
+		case exists && !bytes.Equal(want.Document, have.Source):
+			if storage == nil {
+				found, err := s.options.Client.Require(ctx, s.Name)
+				if err != nil {
+					return nil, err
+				}
+				storage = new(drift.StorageOf(found))
+			}
+			d.Kind, d.Fields = change.Stale, storage.Fields(want.Document, have.Source)
+			if len(d.Fields) == 0 {
+				continue
+			}
+		default:
+			continue
+		}
+		differences = append(differences, d)
+	}
+	return differences, err
+}
+
+// Inspect compares one document with MySQL as both are now. It reports whether the rule gives a document for the key,
+// and the kind of change.Difference, which is empty if there is none.
+func (s *Sink) Inspect(ctx context.Context, key string) (hasRow bool, difference string, err error) {
+	p := s.index.Entry().Find(s.Name)
+	if p == nil {
+		return false, "", change.ErrSuperseded
+	}
+	indexes, err := s.options.Client.Get(ctx, p.Name)
+	if err != nil {
+		return false, "", err
+	}
+	layout, err := s.renderer.Layout(s.index.Entry().Columns)
+	if err != nil {
+		return false, "", err
+	}
+	err = s.renderer.Render(ctx, layout, []string{key}, p.Booleans, func(keys []string, built []document.Built) error {
+		hasRow = built[0].Document != nil || built[0].Rejection != ""
+		if indexes[p.Name] == nil { // it has not been created yet, or has been deleted
+			if hasRow {
+				difference = change.Missing
+			}
+			return nil
+		}
+		found, err := s.differences(ctx, keys, built)
+		if len(found) > 0 {
+			difference = found[0].Kind
+		}
+		return err
+	})
+	return hasRow, difference, err
+}
+
+// Rejected gives the versions of a document that are known to have been parked, now or earlier.
+func (s *Sink) Rejected(ctx context.Context, id string) (versions []uint64, err error) {
+	listed, _, err := s.Parked.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if now, isParked := listed[id]; isParked {
+		versions = append(versions, now.Version)
+	}
+	earlier, err := stored.Load[catalog.Rejection](ctx, s.options.Log, catalog.RejectionsOf(s.Name))
+	for _, each := range earlier {
+		if each.ID == id {
+			versions = append(versions, each.Version)
+		}
+	}
+	return versions, err
+}

@@ -1,0 +1,107 @@
+package sink
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/meta"
+	"tailrace/internal/pace"
+)
+
+const (
+	// largeLoadRows is the size from which a first load pays for turning refreshes and replicas off.
+	largeLoadRows   = 10_000
+	refreshInterval = "index.refresh_interval"
+	replicas        = "index.number_of_replicas"
+)
+
+// Expect turns refreshes and replicas off for a large first load. The index itself remembers to turn them back on.
+func (s *Sink) Expect(ctx context.Context, rows int64) error {
+	if p := s.index.Entry().Find(s.Name); p == nil || !p.Owned || rows < largeLoadRows {
+		return nil
+	}
+	_, err := s.options.Meta.Edit(ctx, s.Name, func(m *meta.Meta, index *engine.Index) bool {
+		first := m.Restore == nil
+		if first {
+			m.Restore = map[string]string{refreshInterval: index.Setting(refreshInterval), replicas: index.Setting(replicas)}
+		}
+		return first
+	})
+	if err != nil {
+		return err
+	}
+	s.Refresher.SetLoading(true)
+	return unlessFixed(s.options.Client.PutSettings(ctx, s.Name, engine.Object{refreshInterval: "-1", replicas: 0}))
+}
+
+// unlessFixed drops the error of a hosted engine that does not let these settings be changed.
+func unlessFixed(err error) error {
+	if engine.StatusOf(err) == http.StatusBadRequest {
+		return nil
+	}
+	return err
+}
+
+// EndLoad puts back what Expect turned off, and waits for the replicas that have a node to go to.
+func (s *Sink) EndLoad(ctx context.Context) error {
+	var restored bool
+	err := engine.WithSlot(ctx, s.options.Requests, func() (err error) {
+		restored, err = s.restoreSettings(ctx)
+		return err
+	})
+	if err != nil || !restored {
+		return err
+	}
+	if err := awaitReplicas(ctx, func() (engine.Health, error) { return s.options.Client.Health(ctx, s.Name) }); err != nil {
+		return err
+	}
+	return engine.WithSlot(ctx, s.options.Requests, func() error {
+		_, err := s.options.Meta.Edit(ctx, s.Name, func(current *meta.Meta, index *engine.Index) bool {
+			s.Refresher.Observe(index)
+			current.Restore = nil
+			return true
+		})
+		return err
+	})
+}
+
+// awaitReplicas returns once no replica is being filled. The engine places them a moment after it has taken the
+// setting, and one that it has not placed for a while has no node to go to.
+func awaitReplicas(ctx context.Context, look func() (engine.Health, error)) error {
+	const lookEvery, placedWithin = 500 * time.Millisecond, 5 * time.Second
+	for busyAt := time.Now(); ; {
+		health, err := look()
+		switch {
+		case err != nil:
+			return err
+		case health.Initializing > 0:
+			busyAt = time.Now()
+		case health.Unassigned == 0 || health.Nodes < 2 || time.Since(busyAt) >= placedWithin:
+			return nil
+		}
+		if err := pace.Sleep(ctx, lookEvery); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Sink) restoreSettings(ctx context.Context) (restored bool, err error) {
+	current, err := s.options.Meta.Edit(ctx, s.Name, func(*meta.Meta, *engine.Index) bool { return false })
+	if err != nil || current.Restore == nil {
+		return false, err
+	}
+	settings := engine.Object{}
+	for name, value := range current.Restore {
+		settings[name] = value
+		if value == "" {
+			settings[name] = nil
+		}
+	}
+	if err := unlessFixed(s.options.Client.PutSettings(ctx, s.Name, settings)); err != nil {
+		return false, err
+	}
+	s.Refresher.SetLoading(false)
+	return true, nil
+}

@@ -1,0 +1,108 @@
+package sink
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tailrace/indexer/internal/engine"
+	"tailrace/queue"
+)
+
+const (
+	defaultRefreshInterval = time.Second
+	// Above heavyWrites a second, or in a first load, refreshes are spaced by heavyRefreshInterval: they slow indexing.
+	heavyWrites          = 5000
+	heavyRefreshInterval = 4 * time.Second
+)
+
+// A Refresher finds out when acknowledged writes are searchable. The engine does not tell, so it refreshes the index
+// itself, but no sooner than the index's own interval would.
+type Refresher struct {
+	log                queue.Queue
+	client             *engine.Client
+	name, group, topic string
+
+	interval atomic.Int64 // negative for never
+	loading  atomic.Bool
+
+	mu        sync.Mutex
+	at        time.Time // of our last refresh
+	finished  int64     // the messages that it covered
+	refreshes int64     // the engine's count after it
+	lookedAt  time.Time
+}
+
+// SetLoading says whether a first load has turned the index's refreshes off.
+func (r *Refresher) SetLoading(loading bool) { r.loading.Store(loading) }
+
+// Observe reads the index's refresh interval.
+func (r *Refresher) Observe(index *engine.Index) {
+	text := index.Setting(refreshInterval)
+	interval, err := time.ParseDuration(text)
+	switch {
+	case text == "-1":
+		interval = -1
+	case text == "":
+		interval = defaultRefreshInterval
+	case err != nil: // in days
+		interval = 24 * time.Hour
+	}
+	r.interval.Store(int64(interval))
+}
+
+// Refresh reports whether all that was acknowledged before the call is searchable. Without force it refreshes
+// the index only if that is due.
+func (r *Refresher) Refresh(ctx context.Context, force bool) (bool, error) {
+	offsets, err := r.log.Offsets(ctx, r.group, r.topic)
+	if err != nil {
+		return false, err
+	}
+	var finished int64
+	for _, each := range offsets {
+		finished += each.Finished
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.at.IsZero() && finished == r.finished {
+		return true, nil
+	}
+	interval := time.Duration(r.interval.Load())
+	watched := (interval < 0 || interval > defaultRefreshInterval) && !r.loading.Load()
+	if !force {
+		if due, err := r.isRefreshDue(ctx, interval, watched, finished); !due || err != nil {
+			return false, err
+		}
+	}
+	started := time.Now()
+	if err := r.client.Refresh(ctx, r.name); err != nil {
+		return false, err
+	}
+	r.at, r.finished = started, finished
+	if watched {
+		r.refreshes, _ = r.client.Refreshes(ctx, r.name) // without it, the interval decides
+	}
+	return true, nil
+}
+
+func (r *Refresher) isRefreshDue(ctx context.Context, interval time.Duration, watched bool, finished int64) (bool, error) {
+	since := time.Since(r.at)
+	if r.loading.Load() || float64(finished-r.finished) > heavyWrites*max(since.Seconds(), 1) {
+		interval = max(interval, heavyRefreshInterval)
+	}
+	if !watched || interval > 0 && since >= interval && !r.at.IsZero() {
+		return since >= interval, nil
+	}
+	// A refresh right after the engine's own costs little, and makes certain what that one only suggests.
+	if time.Since(r.lookedAt) < defaultRefreshInterval/2 {
+		return false, nil
+	}
+	refreshes, err := r.client.Refreshes(ctx, r.name)
+	first := r.lookedAt.IsZero() && r.at.IsZero()
+	r.lookedAt = time.Now()
+	if first {
+		r.refreshes, r.at, r.finished = refreshes, r.lookedAt, -1
+	}
+	return refreshes != r.refreshes, err
+}

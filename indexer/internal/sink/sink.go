@@ -1,0 +1,196 @@
+// Package sink answers the source's questions about one physical index: how far its writers have come, which documents
+// it holds, and how they differ from their rows. It implements change.Mirror, and writes no documents.
+package sink
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/meta"
+	"tailrace/indexer/internal/render"
+	"tailrace/internal/cause"
+	"tailrace/internal/change"
+	"tailrace/internal/pace"
+	"tailrace/internal/schema"
+	"tailrace/internal/stored"
+	"tailrace/queue"
+)
+
+// Options are what the sinks of a process share.
+type Options struct {
+	Log      queue.Queue
+	Client   *engine.Client
+	Meta     *meta.Store
+	Database schema.Database
+	// Requests bounds the requests that are made at once, when there are thousands of indexes.
+	Requests pace.Slots
+}
+
+// An Index is the configured index that a Sink belongs to. It takes the steps that change its stored entry.
+type Index interface {
+	Entry() *catalog.Entry
+	Prepare(ctx context.Context, s *Sink, tables []*schema.Table) (ceiling uint64, err error)
+	Publish(ctx context.Context, s *Sink, allow func(dropped, had int) bool) (held int, err error)
+	// ReviewColumns gives the layout that documents have from now on, and fails if the rule does not fit its tables.
+	ReviewColumns(ctx context.Context, s *Sink) (*document.Layout, error)
+}
+
+// A Sink is one physical index, as the source sees it. Its fields do not change.
+type Sink struct {
+	Name, Group, Topic string
+	// Layout is that of the physical index's own rule. While a replacement is being built, it may not be the configured one.
+	Layout    *document.Layout
+	Parked    *catalog.View[catalog.Parked]
+	Refresher *Refresher
+
+	options  Options
+	index    Index
+	renderer *render.Renderer
+}
+
+var _ change.Mirror = (*Sink)(nil)
+
+// New makes one. It sends nothing yet.
+func New(options Options, index Index, p catalog.PhysicalIndex) (*Sink, error) {
+	layout, err := document.NewLayout(p.Rule)
+	if err != nil {
+		return nil, err
+	}
+	return &Sink{
+		Name: p.Name, Group: p.Group, Topic: p.Topic, Layout: layout, Parked: catalog.ParkedIn(options.Log, p.Name),
+		Refresher: &Refresher{log: options.Log, client: options.Client, name: p.Name, group: p.Group, topic: p.Topic},
+		options:   options, index: index, renderer: render.New(options.Log, options.Database, p.Name, layout),
+	}, nil
+}
+
+// Prepare readies the index for a copy.
+func (s *Sink) Prepare(ctx context.Context, tables []*schema.Table) (ceiling uint64, err error) {
+	return s.index.Prepare(ctx, s, tables)
+}
+
+// Publish ends a copy.
+func (s *Sink) Publish(ctx context.Context, allow func(dropped, had int) bool) (held int, err error) {
+	return s.index.Publish(ctx, s, allow)
+}
+
+// Backlog counts the messages that the writers have yet to finish.
+func (s *Sink) Backlog(ctx context.Context) (backlog int64, err error) {
+	offsets, err := s.options.Log.Offsets(ctx, s.Group, s.Topic)
+	for _, each := range offsets {
+		backlog += each.Appended - each.Finished
+	}
+	return backlog, err
+}
+
+// Drain returns once the writers have finished all that was appended before the call.
+func (s *Sink) Drain(ctx context.Context) error {
+	defer cause.Await(ctx, cause.Queue)()
+	return stored.Drain(ctx, s.options.Log, s.Group, s.Topic)
+}
+
+// Settle is Drain, and then makes those writes searchable.
+func (s *Sink) Settle(ctx context.Context) error {
+	if err := s.Drain(ctx); err != nil {
+		return err
+	}
+	return engine.WithSlot(ctx, s.options.Requests, func() error { return s.options.Client.Refresh(ctx, s.Name) })
+}
+
+// Count counts the searchable documents and the parked ones.
+func (s *Sink) Count(ctx context.Context) (count int, err error) {
+	err = engine.WithSlot(ctx, s.options.Requests, func() error {
+		count, err = s.options.Client.Count(ctx, s.Name)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	listed, _, err := s.Parked.Load(ctx)
+	return count + len(listed), err
+}
+
+// Older visits the ids that were last written below a version. A parked key counts as written when it was parked,
+// whatever document an earlier write has left.
+func (s *Sink) Older(ctx context.Context, version uint64, visit func(ids []string) error) error {
+	// A copy goes on when one table of a pattern is altered, and its rows may then have been left unwritten.
+	if s.Layout.Table().IsPattern() && s.Layout.NeedsHistory() {
+		if _, err := s.index.ReviewColumns(ctx, s); err != nil {
+			return err
+		}
+	}
+	listed, _, err := s.Parked.Load(ctx)
+	if err != nil {
+		return err
+	}
+	var ids []string
+	for id, each := range listed {
+		if each.Version < version {
+			ids = append(ids, id)
+		}
+	}
+	for some := range slices.Chunk(ids, 2000) {
+		if err := visit(some); err != nil {
+			return err
+		}
+	}
+	return s.options.Client.Scan(ctx, s.Name, engine.Object{"match_all": engine.Object{}}, false, func(documents []engine.Document) error {
+		var ids []string
+		for _, each := range documents {
+			if _, isParked := listed[each.ID]; each.Version < version && !isParked {
+				ids = append(ids, each.ID)
+			}
+		}
+		if len(ids) == 0 {
+			return nil
+		}
+		return visit(ids)
+	})
+}
+
+// retriedWithCascade is the most parked keys that are read again after a cascade, which may have hit them too.
+const retriedWithCascade = 1000
+
+// Holding visits the keys of the documents that refer to any of these parents.
+func (s *Sink) Holding(ctx context.Context, parents []string, visit func(keys []string) error) error {
+	listed, _, err := s.Parked.Load(ctx)
+	if err == nil && len(listed) > 0 && len(listed) <= retriedWithCascade {
+		err = visit(catalog.Retryable(listed, nil))
+	}
+	if err != nil {
+		return err
+	}
+	query := engine.Object{"terms": engine.Object{document.ParentsField: parents}}
+	return s.options.Client.Scan(ctx, s.Name, query, []string{document.KeyField}, func(documents []engine.Document) error {
+		keys := make([]string, len(documents))
+		for i, each := range documents {
+			var known bool
+			var source map[string]struct{ Key string }
+			keys[i], known = change.KeyOf(each.ID)
+			if !known && json.Unmarshal(each.Source, &source) == nil && source[document.OwnField].Key != "" {
+				keys[i] = source[document.OwnField].Key
+			}
+		}
+		return visit(keys)
+	})
+}
+
+// Parents visits each parent reference with this prefix that a document holds.
+func (s *Sink) Parents(ctx context.Context, prefix string, visit func(parents []string) error) error {
+	const pageSize = 1000
+	for after := prefix[:len(prefix)-1]; ; {
+		terms, err := s.options.Client.Terms(ctx, s.Name, document.ParentsField, after, pageSize)
+		terms = slices.DeleteFunc(terms, func(term string) bool { return !strings.HasPrefix(term, prefix) })
+		if err != nil || len(terms) == 0 {
+			return err
+		}
+		after = terms[len(terms)-1]
+		if err := visit(terms); err != nil {
+			return err
+		}
+	}
+}

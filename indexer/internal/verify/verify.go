@@ -1,0 +1,115 @@
+// Package verify compares a live index with MySQL: all of it when asked, and samples of it all the time.
+package verify
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/ingest"
+	"tailrace/indexer/internal/inspect"
+	"tailrace/indexer/internal/lifecycle"
+	"tailrace/indexer/internal/sink"
+	"tailrace/indexer/internal/spotcheck"
+	"tailrace/internal/change"
+	"tailrace/internal/config"
+	"tailrace/internal/pace"
+)
+
+// Options are what a Verifier works with.
+type Options struct {
+	Client    *engine.Client
+	Pipelines *ingest.Inspector
+	SpotCheck config.SpotCheck
+	Logger    *zap.Logger
+}
+
+// An Index is what a Verifier needs of a lifecycle.Index.
+type Index interface {
+	Name() string
+	Entry() *catalog.Entry
+	Live() *sink.Sink
+	Source() lifecycle.Source
+	Reconcile(ctx context.Context) error
+	OnCopied(notify func())
+}
+
+// A Verifier compares one index with MySQL, and remembers what it last found.
+type Verifier struct {
+	options Options
+	index   Index
+	logger  *zap.Logger
+	drift   atomic.Pointer[Drift]
+	spot    *spotcheck.Check
+}
+
+// Drift is what the last full comparison found and left.
+type Drift struct {
+	Documents int
+	At        time.Time
+}
+
+// New makes the Verifier of an index. Call it before the index is attached to its source.
+func New(options Options, index Index) *Verifier {
+	v := &Verifier{options: options, index: index, logger: options.Logger.With(zap.String("index", index.Name()))}
+	v.spot = spotcheck.NewCheck(&sampler{verifier: v, after: -1}, options.SpotCheck.Repair)
+	index.OnCopied(func() {
+		v.clearDrift()
+		v.spot.Cleared()
+	})
+	return v
+}
+
+// clearDrift forgets the documents that differed, and keeps the time of that comparison.
+func (v *Verifier) clearDrift() {
+	if was := v.drift.Load(); was != nil {
+		v.drift.Store(&Drift{At: was.At})
+	}
+}
+
+// Verify compares the whole index with MySQL. If the alias moves meanwhile, it starts again on the new index.
+func (v *Verifier) Verify(ctx context.Context, verification change.Verification) (change.Report, error) {
+	if err := v.index.Reconcile(ctx); err != nil {
+		return change.Report{}, err
+	}
+	if verification.Progress != nil {
+		verification.Progress(0, 0)
+	}
+	for {
+		live := v.index.Live()
+		report, err := v.compare(ctx, live, verification)
+		if v.index.Live() != live && ctx.Err() == nil {
+			continue
+		} else if err == nil {
+			v.drift.Store(&Drift{report.Remaining, time.Now()})
+		}
+		if err == nil && report.Remaining == 0 {
+			v.spot.Cleared()
+		}
+		return report, err
+	}
+}
+
+func (v *Verifier) compare(ctx context.Context, live *sink.Sink, verification change.Verification) (change.Report, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() { // a replaced index is no longer written to, so a comparison could wait on it for ever
+		defer cancel()
+		_ = pace.Poll(ctx, func() (bool, error) { return v.index.Live() != live, nil })
+	})
+	report, err := v.index.Source().Verify(ctx, live.Name, verification)
+	if err == nil {
+		err = inspect.FindStrays(ctx, v.options.Client, live.Name, verification.Repair, &report)
+	}
+	if err == nil && report.Repaired > 0 {
+		err = live.Settle(ctx)
+	}
+	return report, err
+}

@@ -1,0 +1,270 @@
+package write
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"go.uber.org/zap"
+
+	"tailrace/indexer/internal/document"
+	"tailrace/internal/change"
+	"tailrace/internal/pace"
+	"tailrace/queue"
+)
+
+// A batch turns some deliveries into one write for each of their keys. It holds one of the process's bulk slots.
+type batch struct {
+	writer      *writer
+	shaper      *document.Shaper
+	layout      *document.Layout // the writer's layout, under the history of columns that these messages need
+	deliveries  []queue.Delivery
+	hasSlot     bool
+	unconfirmed bool // something was sent, so a lost lease may have left a wrong document
+
+	items      []item
+	latest     map[string]int // by id, into items
+	superseded []position
+	body       []byte
+	reply      bytes.Buffer
+}
+
+// A position is where a message is among a batch's deliveries.
+type position struct{ delivery, message int32 }
+
+// An item is the latest state of one key. Its bytes point into the delivery.
+type item struct {
+	id, row, parents []byte
+	hashedKey        string
+	version          uint64
+	op               change.Op
+	position         position
+	built            bool // row is a whole document
+	failures         int
+	rejection        string
+	// outdated is set if the engine refused the write for another version, and conflict is that version if it said.
+	outdated bool
+	conflict uint64
+}
+
+func (it *item) key() string { return (&change.Record{Key: it.hashedKey}).RawKey(it.id) }
+
+var batches = sync.Pool{New: func() any { return &batch{latest: map[string]int{}} }}
+
+func newBatch(owner *writer, shaper *document.Shaper) *batch {
+	b := batches.Get().(*batch) //nolint:errcheck // the pool holds nothing else
+	b.writer, b.shaper, b.hasSlot, b.unconfirmed = owner, shaper, true, false
+	return b
+}
+
+func (b *batch) release() {
+	if b.hasSlot {
+		b.writer.pool.bulks.Release()
+	}
+	clear(b.deliveries)
+	clear(b.items)
+	b.writer, b.deliveries, b.items, b.superseded = nil, b.deliveries[:0], b.items[:0], b.superseded[:0]
+	if cap(b.body) <= 2*largestBulkBytes {
+		batches.Put(b)
+	}
+}
+
+func isLeaseLost(err error) bool { return errors.Is(err, queue.ErrLeaseLost) }
+
+func (b *batch) hasLease() bool {
+	return !slices.ContainsFunc(b.deliveries, func(d queue.Delivery) bool { return !d.Held() })
+}
+
+// run writes or parks every key. It fails only when it is stopped, has lost its queues, or cannot read a record.
+func (b *batch) run(ctx context.Context) error {
+	if b.writer.index.BlockReason() != "" {
+		return b.discard(ctx)
+	}
+	if err := b.collapse(); err != nil {
+		return err
+	}
+	if err := b.followHistory(ctx); err != nil {
+		return err
+	}
+	err := b.fenceDeletes(ctx)
+	if err == nil {
+		err = b.writeAll(ctx)
+	}
+	if b.unconfirmed && !b.hasLease() && ctx.Err() == nil {
+		return b.reportLostLease(ctx)
+	} else if err != nil {
+		return err
+	}
+	if err := b.reportConflicts(ctx); err != nil {
+		return err
+	}
+	return b.persist(ctx, func() error {
+		added, err := b.writer.parking.park(ctx, b.items)
+		if added > 0 && err == nil {
+			b.writer.logger.Warn("parked rejected documents; `tailrace parked list` has the reasons", zap.Int("documents", added))
+		}
+		return err
+	})
+}
+
+// collapse keeps each key's highest version.
+func (b *batch) collapse() error {
+	defer clear(b.latest)
+	var record change.Record
+	for d, delivery := range b.deliveries {
+		messages := delivery.Messages()
+		for m := range messages {
+			message := &messages[m]
+			if err := record.Parse(message.Body); err != nil {
+				return fmt.Errorf("the topic %s, queue %d, offset %d: %w", message.Topic, delivery.Queue(), message.Offset, err)
+			}
+			if record.For != "" && record.For != b.writer.index.Name {
+				continue
+			}
+			next := item{
+				id: message.Key, row: record.Row, parents: record.Parents, hashedKey: record.Key, version: record.Version,
+				op: record.Op, rejection: record.Reason, position: position{int32(d), int32(m)},
+			}
+			id := unsafe.String(unsafe.SliceData(message.Key), len(message.Key)) // the map is cleared before the delivery ends
+			if at, seen := b.latest[id]; !seen {
+				b.latest[id] = len(b.items)
+				b.items = append(b.items, next)
+			} else if kept := &b.items[at]; next.version >= kept.version {
+				b.superseded, *kept = append(b.superseded, kept.position), next
+			} else {
+				b.superseded = append(b.superseded, next.position)
+			}
+		}
+	}
+	return nil
+}
+
+// fenceDeletes makes sure that no earlier write of a key can be delivered again before its delete is sent. The engine
+// forgets a delete after a minute, and a replayed write would then bring the document back.
+func (b *batch) fenceDeletes(ctx context.Context) error {
+	if !slices.ContainsFunc(b.items, func(it item) bool { return it.op == change.Delete }) {
+		return nil
+	}
+	for _, at := range b.superseded {
+		b.deliveries[at.delivery].Finish(int(at.message))
+	}
+	return b.persist(ctx, func() error { return b.writer.consumer.Commit(ctx) })
+}
+
+// followHistory gives the batch the layout for its messages. A copy that needs a newer history follows it in the log,
+// so the history is read after the messages have arrived.
+func (b *batch) followHistory(ctx context.Context) error {
+	b.layout = b.writer.layout
+	if !b.writer.layout.NeedsHistory() {
+		return nil
+	}
+	return b.persist(ctx, func() error {
+		entries, _, err := b.writer.pool.entries.Load(ctx)
+		if err != nil {
+			return err
+		}
+		e := entries[b.writer.index.Rule.Name]
+		if e == nil || e.Find(b.writer.index.Name) == nil || e.Columns != nil && !e.Columns.Covers(b.writer.layout) {
+			return queue.ErrLeaseLost // this writer is about to be stopped
+		}
+		b.layout, err = b.writer.renderer.Layout(e.Columns)
+		if err == nil {
+			b.shaper.Follow(b.layout)
+		}
+		return err
+	})
+}
+
+func (b *batch) writeAll(ctx context.Context) error {
+	var direct []*item
+	var keys []string
+	var byKey map[string]*item
+	for i := range b.items {
+		switch it := &b.items[i]; it.op {
+		case change.Reject: // it has its reason already, and is only parked
+		case change.Rebuild:
+			if byKey == nil {
+				byKey = map[string]*item{}
+			}
+			keys = append(keys, it.key())
+			byKey[keys[len(keys)-1]] = it
+		default:
+			if it.op == change.Delete || b.shaper.Fits(it.row) {
+				direct = append(slices.Grow(direct, len(b.items)-i), it)
+			}
+		}
+	}
+	if err := b.send(ctx, direct); err != nil || len(keys) == 0 {
+		return err
+	}
+	return b.persist(ctx, func() error {
+		return b.writer.renderer.Render(ctx, b.layout, keys, b.writer.index.Booleans, func(some []string, built []document.Built) error {
+			var ready []*item
+			for i, key := range some {
+				it := byKey[key]
+				it.row, it.rejection, it.built = built[i].Document, built[i].Rejection, true
+				if it.row == nil {
+					it.op = change.Delete
+				}
+				if it.rejection == "" {
+					ready = append(ready, it)
+				}
+			}
+			err := b.send(ctx, ready)
+			for _, it := range ready {
+				it.row = nil
+			}
+			keys = keys[len(some):]
+			return err
+		})
+	})
+}
+
+// discard lets a batch's messages go unwritten, so that a blocked index neither fills the log nor holds up other indexes
+// of its topic. The pending copy makes up for them.
+//
+// That copy starts once the block is lifted, and this writer may still be running then. If it went by its own copy of
+// the entry, it would discard the copy's rows. So it reads the stored entry after the messages have arrived: the block is
+// lifted in the log before the copy's first row.
+func (b *batch) discard(ctx context.Context) error {
+	return b.persist(ctx, func() error {
+		entries, _, err := b.writer.pool.entries.Load(ctx)
+		if err != nil {
+			return err
+		}
+		if e := entries[b.writer.index.Rule.Name]; e != nil {
+			if p := e.Find(b.writer.index.Name); p != nil && p.BlockReason() != "" {
+				return nil
+			}
+		}
+		return queue.ErrLeaseLost // the messages go back, for the writer that replaces this one
+	})
+}
+
+// persist repeats a step until it succeeds. Between attempts the batch's slot serves other indexes.
+func (b *batch) persist(ctx context.Context, step func() error) error {
+	var backoff pace.Backoff
+	for failed := false; ; failed = true {
+		err := step()
+		if err == nil && failed {
+			b.writer.report(ctx, nil)
+		}
+		if err == nil || isLeaseLost(err) || ctx.Err() != nil {
+			return err
+		}
+		b.writer.report(ctx, err)
+		b.writer.pool.bulks.Release()
+		b.hasSlot, b.body = false, nil
+		if err := errors.Join(backoff.Wait(ctx), b.writer.pool.options.Gate.Pass(ctx)); err != nil {
+			return err
+		}
+		if err := b.writer.pool.bulks.Take(ctx); err != nil {
+			return err
+		}
+		b.hasSlot = true
+	}
+}

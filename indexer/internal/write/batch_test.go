@@ -1,0 +1,74 @@
+package write
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/internal/change"
+	"tailrace/queue"
+)
+
+// recorded stands in for the queue, to show the order of a batch's calls.
+type recorded struct {
+	queue.Delivery
+	queue.Consumer
+	messages []queue.Message
+	calls    []string
+}
+
+func (r *recorded) Messages() []queue.Message { return r.messages }
+func (r *recorded) Finish(index int)          { r.calls = append(r.calls, fmt.Sprint("finish ", index)) }
+
+func (r *recorded) Commit(context.Context) error {
+	r.calls = append(r.calls, "commit")
+	return nil
+}
+
+func (r *recorded) add(key string, record change.Record) {
+	if record.HasRow() {
+		record.Row = []byte("{}")
+	}
+	r.messages = append(r.messages, queue.Message{Key: []byte(key), Body: slices.Concat(record.AppendHead(nil), record.Row, change.Tail)})
+}
+
+func collapsed(t *testing.T, r *recorded) (writes []string) {
+	t.Helper()
+	b := newBatch(&writer{index: catalog.PhysicalIndex{Name: "mine"}, consumer: r}, nil)
+	b.deliveries = []queue.Delivery{r}
+	if err := b.collapse(); err != nil {
+		t.Fatal(err)
+	}
+	if err := b.fenceDeletes(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	for _, w := range b.items {
+		writes = append(writes, fmt.Sprintf("%s %s %d", w.id, w.op, w.version))
+	}
+	return writes
+}
+
+func TestTheHighestVersionOfAKeyIsWritten(t *testing.T) {
+	r := new(recorded)
+	r.add("a", change.Record{Op: change.Insert, Version: 5})
+	r.add("b", change.Record{Op: change.Read, Version: 6, For: "mine"})
+	r.add("a", change.Record{Op: change.Update, Version: 7})
+	r.add("b", change.Record{Op: change.Delete, Version: 2, For: "mine"}) // an orphan that has been written since
+	r.add("c", change.Record{Op: change.Read, Version: 8, For: "another"})
+	if got, want := collapsed(t, r), []string{"a update 7", "b read 6"}; !slices.Equal(got, want) || r.calls != nil {
+		t.Errorf("got %q after %q, want %q", got, r.calls, want)
+	}
+}
+
+func TestADeleteWaitsUntilEarlierWritesCannotReturn(t *testing.T) {
+	r := new(recorded)
+	r.add("a", change.Record{Op: change.Delete, Version: 1})
+	r.add("b", change.Record{Op: change.Insert, Version: 2})
+	r.add("b", change.Record{Op: change.Delete, Version: 3})
+	collapsed(t, r)
+	if want := []string{"finish 1", "commit"}; !slices.Equal(r.calls, want) {
+		t.Errorf("got %q, want %q", r.calls, want)
+	}
+}

@@ -1,0 +1,91 @@
+package write
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/engine"
+	"tailrace/internal/change"
+	"tailrace/queue"
+)
+
+// send retries in place until each write is applied or rejected.
+func (b *batch) send(ctx context.Context, pending []*item) error {
+	most := len(pending)
+	return b.persist(ctx, func() error {
+		for len(pending) > 0 {
+			if !b.hasLease() {
+				return queue.ErrLeaseLost
+			}
+			count, err := b.fill(ctx, pending[:min(most, len(pending))])
+			if err != nil {
+				return err
+			}
+			again, err := b.post(ctx, pending[:count])
+			if errors.Is(err, errSplit) {
+				most = count / 2
+				continue
+			}
+			pending = append(again, pending[count:]...)
+			if err != nil {
+				return err
+			}
+			most = min(2*most, len(pending))
+		}
+		return nil
+	})
+}
+
+// fill writes as many items as one request should hold, and readies the index for them.
+func (b *batch) fill(ctx context.Context, pending []*item) (count int, err error) {
+	limit := b.writer.bulkLimit()
+	var version uint64
+	hasOwnField := b.writer.hasOwnField.Load()
+	needsOwnField := false
+	b.body = b.body[:0]
+	for _, it := range pending {
+		if count > 0 && len(b.body)+len(it.row) > limit {
+			break
+		}
+		count, version = count+1, max(version, it.version)
+		b.body = engine.AppendAction(b.body, it.op == change.Delete, it.id, it.version)
+		switch {
+		case it.op == change.Delete:
+			continue
+		case it.built:
+			b.body = append(b.body, it.row...)
+			needsOwnField = needsOwnField || !hasOwnField && bytes.Contains(it.row, []byte(`"`+document.OwnField+`":`))
+		default:
+			b.body = b.shaper.Append(b.body, it.row, it.parents, it.hashedKey)
+			needsOwnField = needsOwnField || !hasOwnField && len(it.parents) > 0
+		}
+		b.body = append(b.body, '\n')
+	}
+	if err := b.writer.readyIndex(ctx, version, needsOwnField); err != nil {
+		return 0, err
+	}
+	return count, nil
+}
+
+// post sends the body, and gives the items that have to be sent again with the reason.
+func (b *batch) post(ctx context.Context, sent []*item) (again []*item, err error) {
+	index, options, started := &b.writer.index, &b.writer.pool.options, time.Now()
+	b.unconfirmed = true
+	refusals, err := options.Client.Bulk(ctx, index.WriteTo, index.WriteTo != index.Name, b.body, len(sent), &b.reply)
+	took := time.Since(started)
+
+	result := judgeBulk(sent, len(b.body), refusals, err, b.writer.ceiling.Load())
+	for _, it := range result.aboveCeiling {
+		ceiling, err := options.Meta.RaiseCeiling(ctx, index.Name, 0) // only reads it: another process may have raised it
+		if err != nil {
+			result.again, result.err = append(result.again, it), err
+			continue
+		}
+		it.rejectIfAbove(ceiling)
+	}
+	b.writer.recordBulk(&result, len(b.body), took)
+	return result.again, result.err
+}

@@ -1,0 +1,285 @@
+package write
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/render"
+	"tailrace/internal/cause"
+	"tailrace/internal/stored"
+	"tailrace/queue"
+)
+
+const (
+	largestBulkBytes  = 2 << 20
+	smallestBulkBytes = 32 << 10
+	warnEvery         = 30 * time.Second
+)
+
+// A writer consumes one topic into one index. Each queue is with one worker at a time, which keeps a key's writes in
+// order; workers exist only while there is work, and each takes all that has gathered, up to a bulk's size.
+type writer struct {
+	pool     *Pool
+	log      queue.Queue
+	index    catalog.PhysicalIndex
+	pipeline string // as the index's stamp must name it
+	layout   *document.Layout
+	renderer *render.Renderer
+	parking  *parking
+	logger   *zap.Logger
+	consumer queue.Consumer
+	cancel   context.CancelFunc
+	working  sync.WaitGroup
+	lost     atomic.Bool // its consumer has stopped by itself
+
+	waits       cause.Tracker
+	ceiling     atomic.Uint64 // the index is known to have at least this version ceiling
+	hasOwnField atomic.Bool   // the index is known to map document.OwnField
+
+	mu      sync.Mutex
+	queues  []writerQueue
+	next    int // the queue to look at first
+	workers int
+	pacing  pacing
+	status  Status
+	// warnedAt spaces the warnings about an engine that fails every other request.
+	warnedAt time.Time
+	warned   bool // of the present failure
+}
+
+type writerQueue struct {
+	waiting []queue.Delivery
+	taken   bool
+}
+
+func (pool *Pool) start(ctx context.Context, p catalog.PhysicalIndex) (*writer, error) {
+	layout, err := document.NewLayout(p.Rule)
+	if err != nil {
+		return nil, err
+	}
+	o := pool.options
+	pipeline, err := catalog.LoadPipelineName(ctx, o.Log)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{
+		pool: pool, log: o.Log, index: p, pipeline: pipeline, layout: layout,
+		renderer: render.New(o.Log, o.Database, p.Name, layout), parking: newParking(o.Log, p.Name),
+		logger: o.Logger.With(zap.String("index", p.Rule.Name)), pacing: pacing{bytes: largestBulkBytes, workers: maxBulks},
+	}
+	working, cancel := context.WithCancel(w.waits.Track(ctx))
+	w.cancel = cancel
+	w.mu.Lock() // the workers need the consumer, and the listener may be called at once
+	defer w.mu.Unlock()
+	w.consumer, err = o.Log.Subscribe(ctx, queue.Subscription{
+		Group: p.Group, Topic: p.Topic, Mode: o.Consumer.Mode, Lease: o.Consumer.InvisibleTime, Rate: o.Consumer.Rate,
+		Allocation: queue.Allocation{
+			Strategy: o.Consumer.Allocate, Queues: o.Consumer.Queues, Room: o.Consumer.Room, Rooms: o.Consumer.Rooms,
+			QueueRooms: o.Consumer.QueueRooms, Within: o.Consumer.Within, VirtualNodes: o.Consumer.VirtualNodes,
+		},
+		Listener: func(d queue.Delivery) { w.receive(working, d) },
+		OnError:  func(error) { w.lost.Store(true) },
+	})
+	if err != nil {
+		cancel()
+	}
+	return w, err
+}
+
+func (w *writer) stop() {
+	w.mu.Lock()
+	w.cancel()
+	w.mu.Unlock()
+	w.working.Wait()
+	closing, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	_ = w.consumer.Close(closing) // progress that is not stored is only sent twice
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, q := range w.queues {
+		for _, d := range q.waiting {
+			d.Abandon()
+		}
+	}
+}
+
+func (w *writer) receive(ctx context.Context, d queue.Delivery) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.queues) <= d.Queue() {
+		w.queues = append(w.queues, writerQueue{})
+	}
+	q := &w.queues[d.Queue()]
+	q.waiting = append(q.waiting, d)
+	if !q.taken {
+		w.startWorker(ctx)
+	}
+}
+
+// startWorker adds a worker unless there are enough.
+func (w *writer) startWorker(ctx context.Context) {
+	if w.workers < w.pacing.workers && ctx.Err() == nil {
+		w.workers++
+		w.working.Go(func() { w.work(ctx) })
+	}
+}
+
+func (w *writer) work(ctx context.Context) {
+	shaper := w.layout.NewShaper(w.index.Booleans)
+	for {
+		// The slot comes first, so that what arrives while all are taken joins this bulk.
+		if w.pool.options.Gate.Pass(ctx) != nil || w.pool.bulks.Take(ctx) != nil {
+			return
+		}
+		b := newBatch(w, shaper)
+		if !w.take(ctx, b) {
+			b.release()
+			return
+		}
+		err := b.run(ctx)
+		if err != nil && ctx.Err() == nil && !isLeaseLost(err) {
+			select {
+			case w.pool.fatal <- err:
+			default:
+			}
+			<-ctx.Done()
+		}
+		w.finish(b, err == nil)
+		b.release()
+	}
+}
+
+// take gives a batch what waits in queues that no other has. Without any, the worker ends.
+func (w *writer) take(ctx context.Context, b *batch) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	size := 0
+	for step := 0; step < len(w.queues) && w.workers <= w.pacing.workers; step++ {
+		q := &w.queues[w.next%len(w.queues)]
+		if !q.taken && len(q.waiting) > 0 {
+			if size >= w.pacing.bytes {
+				w.startWorker(ctx)
+				break
+			}
+			count := 0
+			for ; count < len(q.waiting) && size < w.pacing.bytes; count++ {
+				for _, message := range q.waiting[count].Messages() {
+					size += len(message.Body)
+				}
+			}
+			b.deliveries = append(b.deliveries, q.waiting[:count]...)
+			clear(q.waiting[:count])
+			q.waiting, q.taken = q.waiting[count:], true
+		}
+		w.next++
+	}
+	if len(b.deliveries) == 0 {
+		w.workers--
+	}
+	return len(b.deliveries) > 0
+}
+
+// finish releases a batch's deliveries. After a failure their queues' later ones go back too, to keep the order.
+func (w *writer) finish(b *batch, done bool) {
+	queues := make([]int, len(b.deliveries))
+	for i, d := range b.deliveries {
+		queues[i] = d.Queue()
+		if done {
+			d.Done()
+		} else {
+			d.Abandon()
+		}
+	}
+	var later []queue.Delivery
+	w.mu.Lock()
+	for _, number := range queues {
+		q := &w.queues[number]
+		q.taken = false
+		if !done {
+			later, q.waiting = append(later, q.waiting...), nil
+		}
+	}
+	w.mu.Unlock()
+	for _, d := range later {
+		d.Abandon()
+	}
+}
+
+// report notes why writes fail, or with nil that they go through.
+func (w *writer) report(ctx context.Context, err error) {
+	cause.Attempted(ctx, err)
+	problem := cause.Explain(err)
+	w.mu.Lock()
+	was := w.status.Problem
+	w.status.Problem = problem
+	switch {
+	case ctx.Err() != nil:
+	case problem == "" && w.warned:
+		w.warned = false
+		w.logger.Info("writes go through again")
+	case problem != "" && !w.warned && time.Since(w.warnedAt) >= warnEvery:
+		w.warned, w.warnedAt = true, time.Now()
+		w.logger.Warn("writes fail; trying again until they go through", zap.String("error", problem))
+	}
+	w.mu.Unlock()
+	if w.pool.options.Remote && problem != was && ctx.Err() == nil {
+		_ = stored.Put(ctx, w.log, catalog.WriterErrorPrefix+w.index.Name, problem) // if this fails, the lag still shows that something is wrong
+	}
+}
+
+// readyIndex does what has to come before a bulk request whose highest version is version.
+func (w *writer) readyIndex(ctx context.Context, version uint64, needsOwnField bool) error {
+	o := &w.pool.options
+	if err := o.Meta.RequireStamp(ctx, w.index.Name, w.pipeline); err != nil {
+		return err
+	}
+	if needsOwnField { // or the engine would guess a mapping for it
+		if err := o.Client.PutMapping(ctx, w.index.Name, engine.Object{"properties": document.OwnProperties()}); err != nil {
+			return err
+		}
+		w.hasOwnField.Store(true)
+	}
+	// A pipeline that has lost its data directory starts its versions above the ceiling. A document above that could
+	// not be replaced, so the ceiling is raised before the write.
+	if version > w.ceiling.Load() {
+		ceiling, err := o.Meta.RaiseCeiling(ctx, w.index.Name, version)
+		if err != nil {
+			return err
+		}
+		w.ceiling.Store(ceiling)
+	}
+	return nil
+}
+
+// bulkLimit gives the most bytes that one request should hold now.
+func (w *writer) bulkLimit() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.pacing.bytes + w.pacing.bytes/2 // a batch may have taken a little more than its share
+}
+
+// recordBulk counts a request of size bytes, and fits the next ones to how it went.
+func (w *writer) recordBulk(result *outcome, size int, took time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.status.EngineBusy += took
+	w.status.Written += uint64(result.accepted)
+	switch {
+	case result.overloaded:
+		w.status.Rejections++
+		w.pacing.overloaded()
+	case result.tooLarge:
+		w.pacing.tooLarge(size)
+	case result.err == nil:
+		w.pacing.succeeded(took)
+	case result.unanswered: // a proxy may cut a large request without a word
+		w.pacing.shrink()
+	}
+}

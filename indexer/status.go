@@ -1,0 +1,144 @@
+package indexer
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/lifecycle"
+	"tailrace/internal/change"
+)
+
+// A Status is the state of one configured index.
+type Status struct {
+	Name, Table  string
+	Topic, Group string // of the live index
+	Live         string
+	Previous     []string
+	Jobs         []change.Job
+	Parked, Held int
+	Trouble      string // as a writer in another process last reported it
+	Drift        Drift
+	// Withheld has a sentence for each column that is left out though the rule does not name it.
+	Withheld []string
+	// NextTopic and NextGroup are those of the index that is being built to replace the live one, if there is one.
+	NextTopic, NextGroup string
+
+	// SpotChecked and SpotDiffered count documents since the start.
+	SpotChecked, SpotDiffered uint64
+	SpotCheckedAt             time.Time
+	// Differs tells of a difference that a spot check has proven and that is not repaired yet.
+	Differs string
+	// Stopped says why nothing is written to the index, and Warnings what else needs attention.
+	Stopped  string
+	Warnings []string
+}
+
+// Drift is what the last comparison found and left.
+type Drift struct {
+	Documents int
+	At        time.Time
+}
+
+// Status reports on every index without waiting.
+func (k *Keeper) Status() []Status {
+	indexes, writerErrors := k.manager.Indexes(), k.manager.WriterErrors()
+	all := make([]Status, len(indexes))
+	for i, x := range indexes {
+		all[i] = k.status(x)
+		all[i].Trouble = writerErrors[x.Entry().Live.Name]
+	}
+	return all
+}
+
+// StatusOf reports on one configured index. A name that is not configured gives the zero value.
+func (k *Keeper) StatusOf(name string) Status {
+	x, err := k.manager.Named(name)
+	if err != nil {
+		return Status{}
+	}
+	return k.status(x)
+}
+
+func (k *Keeper) status(x *lifecycle.Index) Status {
+	for {
+		e := x.Entry()
+		s := Status{Name: x.Name(), Table: x.Layout().Table().String(), Topic: e.Live.Topic, Group: e.Live.Group, Parked: len(x.Live().Parked.Last())}
+		s.Live, s.Withheld = e.Live.Name, e.Columns.Warnings(x.Layout())
+		for _, p := range e.Retired {
+			s.Previous = append(s.Previous, p.Name)
+		}
+		s.Jobs, s.Held = x.Source().Jobs(e.Live.Name)
+		if e.Next != nil {
+			s.NextTopic, s.NextGroup = e.Next.Topic, e.Next.Group
+			jobs, held := x.Source().Jobs(e.Next.Name)
+			for _, job := range jobs {
+				job.Next = true
+				if job.Kind == "copy" {
+					job.Kind = "reindex"
+				}
+				s.Jobs = append(s.Jobs, job)
+			}
+			s.Held += held
+		}
+		found := k.verifiers[x.Name()].Status(s.Jobs)
+		s.Drift, s.Differs, s.Warnings = Drift(found.Drift), found.Differs, found.Warnings
+		s.SpotChecked, s.SpotDiffered, s.SpotCheckedAt = found.SpotChecked, found.SpotDiffered, found.SpotCheckedAt
+		s.Stopped = x.Stopped()
+		if e == x.Entry() { // else a job may have passed from one physical index to another unseen
+			return s
+		}
+	}
+}
+
+// A Parked is a document that could not be written.
+type Parked struct {
+	Index, ID, Reason string
+	At                time.Time
+}
+
+// Parked lists the parked documents of one index, or of all for "".
+func (k *Keeper) Parked(ctx context.Context, name string, limit int) (all []Parked, err error) {
+	indexes, err := k.manager.Select(name)
+	for i := 0; err == nil && i < len(indexes) && len(all) < limit; i++ {
+		var listed map[string]catalog.Parked
+		listed, _, err = indexes[i].Live().Parked.Load(ctx)
+		from := len(all)
+		for id, each := range listed {
+			all = append(all, Parked{indexes[i].Name(), id, each.Reason, each.At})
+		}
+		slices.SortFunc(all[from:], func(a, b Parked) int { return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID)) })
+	}
+	return all[:min(len(all), limit)], err
+}
+
+// Lane gives the group and the topic through which an index is written, and the name that its own records are for.
+func (k *Keeper) Lane(name string) (group, topic, mirror string, err error) {
+	x, err := k.manager.Named(name)
+	if err != nil {
+		return "", "", "", err
+	}
+	live := x.Live()
+	return live.Group, live.Topic, live.Name, nil
+}
+
+// Rejected gives the versions of a document that are known to have been parked, now or earlier.
+func (k *Keeper) Rejected(ctx context.Context, name, id string) (versions []uint64, err error) {
+	x, err := k.manager.Named(name)
+	if err != nil {
+		return nil, err
+	}
+	return x.Live().Rejected(ctx, id)
+}
+
+// Inspect compares one document with MySQL as both are now. It reports whether the rule gives a document for the key,
+// and the kind of change.Difference, which is empty if there is none.
+func (k *Keeper) Inspect(ctx context.Context, name, key string) (hasRow bool, difference string, err error) {
+	x, err := k.manager.Named(name)
+	if err != nil {
+		return false, "", err
+	}
+	return x.Live().Inspect(ctx, key)
+}
