@@ -2,64 +2,43 @@ package binlog
 
 import (
 	"context"
-	"sync/atomic"
+
+	"go.uber.org/zap"
 
 	"tailrace/binlog/internal/catalog"
-	"tailrace/binlog/internal/value"
+	"tailrace/binlog/internal/check"
+	"tailrace/binlog/internal/plan"
+	"tailrace/binlog/internal/setup"
+	"tailrace/binlog/internal/snapshot"
+	"tailrace/binlog/internal/upstream"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/config"
+	"tailrace/internal/finding"
 	"tailrace/internal/schema"
+	"tailrace/queue"
 )
 
 // A Database reads tables by SELECT, over a bounded number of connections.
-type Database struct {
-	settings config.Source
-	pool     *wire.Pool
-	charsets value.Charsets
-	serverID atomic.Pointer[string] // of the newest connection
-}
+type Database struct{ mysql *upstream.MySQL }
 
 // Connect makes a Database. It dials when it is first used.
-func Connect(settings config.Source) *Database {
-	d := &Database{settings: settings}
-	// The stream and the sampler take one connection each.
-	d.pool = wire.NewPool(max(1, settings.MaxConnections-2), d.dial)
-	return d
-}
-
-func (d *Database) dial(ctx context.Context) (*wire.Conn, error) {
-	conn, err := wire.Dial(ctx, d.settings)
-	if err != nil {
-		return nil, explainSignIn(err, d.settings)
-	}
-	id := conn.Server.ID
-	if conn.Server.MariaDB { // it has no UUID, and unrelated servers often share a server_id
-		id, err = conn.Value(ctx, "SELECT CONCAT('mariadb-', @@server_id, '@', @@hostname, ':', @@datadir)")
-	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	d.serverID.Store(&id)
-	return conn, nil
-}
+func Connect(settings config.Source) *Database { return &Database{mysql: upstream.Connect(settings)} }
 
 // Server tells which server answered the newest connection. Its ID is empty before the first.
-func (d *Database) Server() schema.Server {
-	server := schema.Server{Address: d.settings.Address}
-	if id := d.serverID.Load(); id != nil {
-		server.ID = *id
-	}
-	return server
-}
+func (d *Database) Server() schema.Server { return d.mysql.Identity() }
 
 // Close ends the connections.
-func (d *Database) Close() { d.pool.Drop() }
+func (d *Database) Close() { d.mysql.DropConnections() }
+
+// Ping returns nil if the server answers a query.
+func (d *Database) Ping(ctx context.Context) error {
+	return d.mysql.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) error { return conn.Exec(ctx, "DO 0") })
+}
 
 // List gives the names of a database's tables.
 func (d *Database) List(ctx context.Context, database string) (names []schema.Name, err error) {
-	err = d.pool.With(ctx, func(conn *wire.Conn) error {
-		names, err = catalog.List(ctx, conn, fold(conn.Server, schema.Name{Database: database}).Database)
+	err = d.mysql.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) error {
+		names, err = catalog.List(ctx, conn, plan.Fold(conn.Server, schema.Name{Database: database}).Database)
 		return err
 	})
 	return names, err
@@ -67,10 +46,10 @@ func (d *Database) List(ctx context.Context, database string) (names []schema.Na
 
 // Describe reads the definition of a table, or of each table of a pattern. A missing table gives none.
 func (d *Database) Describe(ctx context.Context, name schema.Name) (tables []*schema.Table, err error) {
-	err = d.pool.With(ctx, func(conn *wire.Conn) error {
-		names, err := expand(ctx, conn, fold(conn.Server, name))
+	err = d.mysql.With(ctx, func(conn upstream.Conn) error {
+		names, err := conn.Expand(ctx, plan.Fold(conn.Server(), name))
 		for _, each := range names {
-			table, err := d.load(ctx, conn, each)
+			table, err := conn.Load(ctx, each)
 			if err != nil {
 				return err
 			}
@@ -83,28 +62,37 @@ func (d *Database) Describe(ctx context.Context, name schema.Name) (tables []*sc
 	return tables, err
 }
 
-func expand(ctx context.Context, conn *wire.Conn, name schema.Name) ([]schema.Name, error) {
-	if !name.IsPattern() {
-		return []schema.Name{name}, nil
-	}
-	all, err := catalog.List(ctx, conn, name.Database)
-	var matching []schema.Name
-	for _, table := range all {
-		if table = fold(conn.Server, table); covers(name, table) {
-			matching = append(matching, table)
-		}
-	}
-	return matching, err
+// Columns gives the types of a statement's result. An error from the server matches schema.ErrRefused.
+func (d *Database) Columns(ctx context.Context, sql string) (columns []schema.Column, err error) {
+	return snapshot.Columns(ctx, d.mysql, sql)
 }
 
-func (d *Database) load(ctx context.Context, conn *wire.Conn, name schema.Name) (*schema.Table, error) {
-	table, err := catalog.Load(ctx, conn, name, conn.Server.MariaDB)
-	if err != nil || table == nil {
-		return nil, err
+// Snapshot runs queries that, if consistent is set, all see the same moment. It must be short.
+func (d *Database) Snapshot(ctx context.Context, consistent bool, read func(schema.Runner) error) error {
+	return snapshot.Read(ctx, d.mysql, consistent, read)
+}
+
+// Check tests all that following these tables needs of the server. usable says whether it answered at all.
+func (d *Database) Check(ctx context.Context, tables []schema.Name) (findings []finding.Finding, usable bool) {
+	return check.Server(ctx, d.mysql, tables)
+}
+
+// MostChildren gives the most rows that share a value of a foreign key, among a bounded number at the start of its index.
+func (d *Database) MostChildren(ctx context.Context, table schema.Name, key schema.ForeignKey) (most int, err error) {
+	return check.MostChildren(ctx, d.mysql, table, key)
+}
+
+// Await is AwaitFit for the database of the source's URL, and without stored state.
+func (d *Database) Await(ctx context.Context, logger *zap.Logger) error {
+	var patterns []schema.Name
+	if database := d.mysql.Settings().Database; database != "" {
+		patterns = []schema.Name{{Database: database, Table: "*"}}
 	}
-	table.Name = name
-	for i := range table.ForeignKeys {
-		table.ForeignKeys[i].Parent = fold(conn.Server, table.ForeignKeys[i].Parent)
-	}
-	return table, d.charsets.Learn(ctx, conn, table)
+	return setup.Await(ctx, d.mysql, patterns, logger)
+}
+
+// AwaitFit waits until the server answers, and refuses with a *ProblemError one from which these tables and patterns
+// cannot be followed. If changes bypass its binlog, that is noted in the log's state, and the next Source heals them.
+func (d *Database) AwaitFit(ctx context.Context, log queue.Queue, tables []schema.Name, logger *zap.Logger) error {
+	return setup.AwaitAndRecord(ctx, d.mysql, log, tables, logger)
 }

@@ -4,17 +4,30 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 
+	"tailrace/binlog/internal/backfill"
+	"tailrace/binlog/internal/copier"
+	"tailrace/binlog/internal/emit"
+	"tailrace/binlog/internal/inspector"
+	"tailrace/binlog/internal/lookups"
+	"tailrace/binlog/internal/plan"
+	"tailrace/binlog/internal/progress"
+	"tailrace/binlog/internal/resolver"
+	"tailrace/binlog/internal/runner"
+	"tailrace/binlog/internal/sampler"
+	"tailrace/binlog/internal/sequencer"
+	"tailrace/binlog/internal/setup"
+	"tailrace/binlog/internal/sinks"
+	"tailrace/binlog/internal/stream"
+	"tailrace/binlog/internal/tables"
+	"tailrace/binlog/internal/verify"
+	"tailrace/binlog/internal/visibility"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
-	"tailrace/internal/stored"
 	"tailrace/queue"
 )
 
@@ -30,144 +43,114 @@ type Options struct {
 	Logger  *zap.Logger
 }
 
-// A Source is the one writer of a log: it sets the order of all changes, and mints their versions.
-//
-// Whoever appends takes turn, which guards writer, tables, and each feed's plans and watches. An append may wait a
-// long time for room, so nothing that reports or frees room takes it: progress and mirrors have locks of their own,
-// taken after turn.
+// A Source is the one writer of a log: it sets the order of all changes, and gives them their versions.
 type Source struct {
 	// Reading and Copying let an operator pause the stream and the copies.
 	Reading, Copying pace.Gate
 
-	db      *Database
-	log     queue.Queue
-	logger  *zap.Logger
-	server  wire.Server // as it was at the start: only how it spells names is used
-	feeds   []*feed
-	carries func(topic string) int
-
-	turn   pace.Slots
-	writer writer
-	tables tables
-	reader reader
-
-	progress  progress
-	sampler   sampler
-	setup     setupWatch
-	inspector inspector
-	mirrors   mirrors
-
-	copyRate             *rate.Limiter
-	copyPages, workPages pace.Slots // bound the pages in memory
-	background           sync.WaitGroup
-	fatal                chan error
-}
-
-// A feed is a Feed at work.
-type feed struct {
-	change.Feed
-	active atomic.Bool // it has a mirror
-
-	plans     [][]*plan // by tap, in the order of table names
-	unsettled int       // tables whose definitions are being read
-	problem   error     // why a table cannot be followed as it is defined now
-	watches   []*watch
-	routes    map[change.Op]*queue.Route
-	large     map[string]uint64 // by id: the version with which it last travelled as a key
-
-	rereading pace.Slots // one re-read at a time, so that an older one cannot land after a newer
-	work      workLanes
+	log       queue.Queue
+	claims    *sampler.Claims
+	sinks     *sinks.Registry
+	sequencer *sequencer.Sequencer
+	stream    *stream.Stream
+	resolver  *resolver.Resolver
+	inspector *inspector.Inspector
+	sampler   *sampler.Sampler
+	reader    *backfill.Reader
+	lookups   *lookups.Service
+	verifier  *verify.Verifier
+	runner    *runner.Runner
+	fatal     chan error
 }
 
 // Open loads the stored state and takes the claims. The server must be up.
 func Open(ctx context.Context, options Options) (*Source, error) {
-	s := &Source{
-		db: options.Database, log: options.Log, logger: options.Logger, carries: options.Carries,
-		turn:      make(pace.Slots, 1),
-		copyPages: make(pace.Slots, options.Database.pool.Size()+1),
-		workPages: make(pace.Slots, options.Database.pool.Size()+1),
-		copyRate:  rate.NewLimiter(rate.Inf, 0),
-		inspector: inspector{wake: make(chan struct{}, 1)},
-		fatal:     make(chan error, 1),
-	}
-	if perSecond := s.db.settings.CopyRate; perSecond > 0 {
-		s.copyRate = rate.NewLimiter(rate.Limit(perSecond), max(1, perSecond/10))
-	}
-	if err := s.sampler.open(ctx, s, options.Claims); err != nil {
+	claims, server, err := sampler.Claim(ctx, options.Database.mysql.ForSampler(), options.Claims)
+	if err != nil {
 		return nil, err
 	}
-	for _, spec := range options.Feeds {
-		spec.Taps = slices.Clone(spec.Taps)
-		for i := range spec.Taps {
-			spec.Taps[i].Table = fold(s.server, spec.Taps[i].Table)
-		}
-		s.feeds = append(s.feeds, &feed{Feed: spec, plans: make([][]*plan, len(spec.Taps)), rereading: make(pace.Slots, 1), large: map[string]uint64{}})
-	}
-	for _, step := range []func(context.Context) error{s.openTopics, s.loadPosition, s.openSetup, s.loadPrepared, s.loadLarge, s.loadMirrors, s.loadTables} {
-		if err := step(ctx); err != nil {
-			s.sampler.pool.Drop()
-			return nil, err
-		}
+	s := &Source{log: options.Log, claims: claims, fatal: make(chan error, 1)}
+	if err := s.assemble(ctx, options, server); err != nil {
+		claims.Release()
+		return nil, err
 	}
 	return s, nil
 }
 
-// openTopics creates each feed's topics, and lets go of the work that a feed which is gone has left.
-func (s *Source) openTopics(ctx context.Context) error {
-	const prefix = "feed/"
-	known, err := stored.Load[bool](ctx, s.log, prefix)
+// assemble makes the parts, from the bottom up.
+func (s *Source) assemble(ctx context.Context, options Options, server wire.Server) (err error) {
+	db, log, logger := options.Database.mysql, options.Log, options.Logger
+	feeds, topics := foldFeeds(options.Feeds, server)
+	tracker := new(progress.Tracker)
+	s.sinks, err = sinks.Load(ctx, log, topics, tracker, logger)
 	if err != nil {
 		return err
 	}
-	for _, f := range s.feeds {
-		if known[f.Topic] {
-			delete(known, f.Topic)
-		} else if err := stored.Put(ctx, s.log, prefix+f.Topic, true); err != nil {
-			return err
-		}
-		if err := s.log.EnsureTopic(ctx, f.Topic, 0); err != nil {
-			return err
-		}
-		if err := s.log.EnsureTopic(ctx, WorkTopic(f.Topic), 1); err != nil {
-			return err
-		}
-		if err := s.log.EnsureGroup(ctx, WorkGroup(f.Topic), WorkTopic(f.Topic)); err != nil {
-			return err
-		}
+	s.sequencer, err = sequencer.Open(ctx, sequencer.Options{Log: log, Feeds: feeds, Sinks: s.sinks, Progress: tracker, Carries: options.Carries})
+	if err != nil {
+		return err
 	}
-	for topic := range known {
-		if err := s.log.DeleteGroup(ctx, WorkGroup(topic)); err != nil {
-			return err
-		}
-		if err := stored.Delete(ctx, s.log, prefix+topic); err != nil {
-			return err
-		}
+	set, err := tables.Load(ctx, log, s.sequencer, db)
+	if err != nil {
+		return err
 	}
+	s.inspector = inspector.New(db, s.sequencer, set, tracker, logger)
+	monitor, err := setup.Open(ctx, setup.Options{
+		DB: db, Log: log, Server: server, Resumes: s.sequencer.ResumeAt().Server != "",
+		Tables: set.Names, Inspect: s.inspector.Request, Sinks: s.sinks, Logger: logger,
+	})
+	if err != nil {
+		return err
+	}
+	s.stream, err = stream.Open(ctx, stream.Options{
+		DB: db, Log: log, Sequencer: s.sequencer, Tables: set, Sinks: s.sinks, Progress: tracker, Setup: monitor,
+		Inspector: s.inspector, Server: server, Gate: &s.Reading, Logger: logger,
+	})
+	if err != nil {
+		return err
+	}
+	waiter := &visibility.Waiter{DB: db, Sequencer: s.sequencer, Progress: tracker}
+	s.resolver = &resolver.Resolver{
+		Sequencer: s.sequencer, Tables: set, Waiter: waiter, Progress: tracker, Emitter: emit.New(set, db.Charsets(), logger), Logger: logger,
+	}
+	s.sampler = sampler.New(s.claims, monitor, tracker, s.fail)
+	s.reader = backfill.New(backfill.Options{
+		DB: db, Log: log, Sequencer: s.sequencer, Tables: set, Progress: tracker, Gate: &s.Copying, CopyRate: db.Settings().CopyRate,
+	})
+	s.lookups = lookups.New(log, s.sequencer.Topics(), s.reader, s.fail, logger)
+	s.verifier = verify.New(db, s.sequencer, waiter, s.reader)
+	s.runner = runner.New(runner.Options{
+		Sinks: s.sinks, Sequencer: s.sequencer, Auditor: s.reader, Repairer: s.verifier, Logger: logger,
+		Copier: &copier.Copier{DB: db, Sequencer: s.sequencer, Reader: s.reader, Logger: logger},
+	})
 	return nil
 }
 
-func (s *Source) feed(topic string) *feed {
-	for _, f := range s.feeds {
-		if f.Topic == topic {
-			return f
+// foldFeeds returns the feeds with their tables' names as the server spells them, and the names of their topics.
+func foldFeeds(given []change.Feed, server wire.Server) (feeds []change.Feed, topics []string) {
+	for _, feed := range given {
+		feed.Taps = slices.Clone(feed.Taps)
+		for i := range feed.Taps {
+			feed.Taps[i].Table = plan.Fold(server, feed.Taps[i].Table)
 		}
+		feeds, topics = append(feeds, feed), append(topics, feed.Topic)
 	}
-	return nil
+	return feeds, topics
 }
 
 // Run streams and copies until the context ends. It rides out every outage, and fails only on what waiting cannot cure.
-// Mirrors that were there before must have been added by now; the others' state is dropped.
+// The indexes of earlier runs must have been added by now. The state of any other is dropped.
 func (s *Source) Run(ctx context.Context) error {
-	defer s.sampler.pool.Drop()
+	defer s.claims.Release()
 	group, running := errgroup.WithContext(ctx)
-	if err := s.startMirrors(running); err != nil {
+	if err := s.runner.Start(running); err != nil {
 		return err
 	}
-	group.Go(func() error { return s.stream(running) })
-	group.Go(func() error { return s.settleTables(running) })
-	group.Go(func() error { return s.inspectTables(running) })
-	group.Go(func() error { return s.consumeWork(running) })
-	group.Go(func() error { return s.forgetLarge(running) })
+	group.Go(func() error { return s.stream.Run(running) })
+	group.Go(func() error { return s.resolver.Run(running) })
+	group.Go(func() error { return s.inspector.Run(running) })
+	group.Go(func() error { return s.lookups.Run(running) })
+	group.Go(func() error { return s.reader.ForgetLarge(running) })
 	group.Go(func() error {
 		select {
 		case err := <-s.fatal:
@@ -177,14 +160,15 @@ func (s *Source) Run(ctx context.Context) error {
 		}
 	})
 	err := group.Wait()
-	s.stopMirrors()
-	s.background.Wait()
+	s.runner.Wait()
+	s.lookups.Wait()
 	if ctx.Err() == nil {
 		return fmt.Errorf("reading MySQL: %w", err)
 	}
-	return s.storeLastPosition()
+	return s.stream.StoreLastPosition()
 }
 
+// fail ends Run with an error.
 func (s *Source) fail(err error) {
 	select {
 	case s.fatal <- err:

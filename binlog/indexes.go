@@ -1,0 +1,84 @@
+package binlog
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/page"
+	"tailrace/internal/change"
+)
+
+// AddMirror keeps an index equal to a topic's tables. The first request becomes its first job, unless the source has
+// kept it before under the same name and rule. Its consumer's place in the topic must be fixed already.
+func (s *Source) AddMirror(ctx context.Context, name, topic, rule string, target change.Mirror, first change.Request) error {
+	return s.runner.Add(ctx, name, topic, rule, target, first)
+}
+
+// RemoveMirror stops keeping an index and forgets it. It waits for the index's job, so the methods of the index's
+// change.Mirror must not call it.
+func (s *Source) RemoveMirror(ctx context.Context, name string) error {
+	defer s.verifier.Forget(name)
+	return s.runner.Remove(ctx, name)
+}
+
+// Resync has an index copied again. Jobs tells when that is done.
+func (s *Source) Resync(ctx context.Context, name string, request change.Request) error {
+	sink, err := s.sinks.Named(name)
+	if err != nil {
+		return err
+	}
+	if request.Conflict > 0 && request.Conflict <= s.sequencer.StoredVersion() { // the conflict is with a write of our own
+		return nil
+	}
+	return sink.Schedule(ctx, *jobs.FromRequest(request))
+}
+
+// Recopy makes up for records that a topic, or its work topic, has lost since a time.
+func (s *Source) Recopy(ctx context.Context, topic string, since time.Time) error {
+	job := jobs.Job{Reason: "Kafka removed changes before they were consumed", Since: since, Stale: true, All: true, Restart: true}
+	for _, t := range s.sequencer.Topics() {
+		if t.Name != topic && WorkTopic(t.Name) != topic {
+			continue
+		}
+		for _, sink := range t.Sinks.All() {
+			// If the same job was pending already, Schedule stores nothing, and whoever added it may not have yet.
+			if err := cmp.Or(sink.Schedule(ctx, job), sink.Save(ctx)); err != nil {
+				return err
+			}
+		}
+	}
+	return s.log.Commit(ctx)
+}
+
+// Reread has every index of a topic take these keys afresh from MySQL. It returns once that is durably asked for.
+func (s *Source) Reread(ctx context.Context, topic string, keys []string) error {
+	t := s.sequencer.Topic(topic)
+	for chunk := range slices.Chunk(keys, page.MaxRows) {
+		if err := s.sequencer.AppendKeys(ctx, t, chunk, change.Record{Op: change.Reread}); err != nil {
+			return err
+		}
+	}
+	return s.log.Commit(ctx)
+}
+
+// Verify compares whole documents with their rows while writes go on. It reports only differences that no change
+// in flight explains.
+func (s *Source) Verify(ctx context.Context, name string, v change.Verification) (change.Report, error) {
+	sink, err := s.sinks.Named(name)
+	if err != nil {
+		return change.Report{}, err
+	}
+	return s.verifier.Verify(ctx, sink, v)
+}
+
+// Jobs gives an index's running and pending jobs, and how many removals from it are held.
+func (s *Source) Jobs(name string) (list []change.Job, held int) {
+	sink, err := s.sinks.Named(name)
+	if err != nil {
+		return nil, 0
+	}
+	return sink.Jobs()
+}

@@ -1,0 +1,122 @@
+package backfill
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"tailrace/binlog/internal/lists"
+	"tailrace/binlog/internal/page"
+	"tailrace/binlog/internal/plan"
+	"tailrace/binlog/internal/sequencer"
+	"tailrace/binlog/internal/sinks"
+	"tailrace/binlog/internal/upstream"
+)
+
+// RereadChildren reads the rows again that referred to these parents. After a cascade MySQL no longer knows which rows
+// those were, but the indexes do.
+func (r *Reader) RereadChildren(ctx context.Context, topic *sequencer.Topic, parents []string) error {
+	if len(parents) == 0 {
+		return nil
+	}
+	for _, parent := range parents {
+		parents = append(parents, plan.InexactRef(parent))
+	}
+	parents = lists.Distinct(parents)
+	for _, sink := range topic.Sinks.All() {
+		if err := r.CatchUp(ctx, sink); err != nil {
+			return err
+		}
+		if err := r.rereadChildrenIn(ctx, sink, parents); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) rereadChildrenIn(ctx context.Context, sink *sinks.Sink, parents []string) error {
+	topic := r.sequencer.Topic(sink.Topic)
+	reread := func(keys []string) error { return r.rereadPaced(ctx, topic, keys, true) }
+	for chunk := range slices.Chunk(parents, page.MaxRows) {
+		if err := sink.Index.Holding(ctx, chunk, reread); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// FollowParents reads the rows that a cascade has moved to these parents, since it may have changed their keys too.
+func (r *Reader) FollowParents(ctx context.Context, topic *sequencer.Topic, tap int, parents []string) error {
+	if len(parents) == 0 {
+		return nil
+	}
+	plans, err := r.sequencer.Plans(ctx, topic)
+	if err != nil {
+		return err
+	}
+	for _, p := range plans[tap] {
+		for i := range p.ForeignKeys {
+			for chunk := range slices.Chunk(parents, page.KeysPerRead) {
+				query := page.Query{Plan: p, Filter: p.ChildrenOf(&p.ForeignKeys[i], chunk), Limit: page.KeysPerRead}
+				err := r.scanKeys(ctx, query, func(keys []string, _ bool) (goOn bool, err error) {
+					if tap == 0 {
+						return true, r.rereadPaced(ctx, topic, keys, true)
+					}
+					_, err = r.FanOut(ctx, topic, tap, lists.Distinct(keys), true)
+					return true, err
+				})
+				if err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// Audit finds the parents that an index refers to and that have no children left in MySQL, and reads those children
+// again. It returns the time that it spent on that, without its waits for other work.
+func (r *Reader) Audit(ctx context.Context, sink *sinks.Sink, prefixes []string) (busy time.Duration, err error) {
+	if err := r.CatchUp(ctx, sink); err != nil {
+		return 0, err
+	}
+	topic := r.sequencer.Topic(sink.Topic)
+	plans, err := r.sequencer.Plans(ctx, topic)
+	if err != nil {
+		return 0, err
+	}
+	started := time.Now()
+	for _, prefix := range prefixes {
+		if err := r.auditForeignKey(ctx, sink, slices.Concat(plans...), prefix); err != nil {
+			return 0, err
+		}
+	}
+	busy = time.Since(started)
+	// A parent that was deleted and created again looked alive to the reads above. The stream looks up its children,
+	// but only while the audit counts as running, so the audit must last until the stream has come this far.
+	return busy, r.AwaitLookups(ctx, topic)
+}
+
+func (r *Reader) auditForeignKey(ctx context.Context, sink *sinks.Sink, plans []*plan.Plan, prefix string) error {
+	for _, p := range plans {
+		at := slices.IndexFunc(p.ForeignKeys, func(key plan.ForeignKey) bool { return key.Prefix == prefix })
+		if at < 0 {
+			continue
+		}
+		return sink.Index.Parents(ctx, prefix+":", func(parents []string) error {
+			if err := r.AdmitPage(ctx, sink, len(parents)); err != nil {
+				return err
+			}
+			var gone []string
+			err := r.db.With(ctx, func(conn upstream.Conn) (err error) {
+				gone, err = conn.Childless(ctx, p, &p.ForeignKeys[at], parents)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return r.rereadChildrenIn(ctx, sink, gone)
+		})
+	}
+	return nil
+}

@@ -1,0 +1,38 @@
+package backfill
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"tailrace/binlog/internal/sequencer"
+	"tailrace/internal/pace"
+)
+
+const forgetLargeEvery = time.Minute
+
+// ForgetLarge keeps the topics' lists of large rows short, until the context ends.
+func (r *Reader) ForgetLarge(ctx context.Context) error {
+	for pace.Sleep(ctx, forgetLargeEvery) == nil {
+		for _, topic := range r.sequencer.Topics() {
+			_ = r.forgetLargeOf(ctx, topic) // a key that stays listed only costs a query for each change
+		}
+	}
+	return ctx.Err()
+}
+
+// forgetLargeOf lets rows travel as images again. It first waits until the writers have read the listed rows, and
+// the stream has passed all that they may have seen. Otherwise an older image could overwrite what a writer has read.
+func (r *Reader) forgetLargeOf(ctx context.Context, topic *sequencer.Topic) error {
+	sent, listed, err := r.sequencer.FlushLarge(ctx, topic)
+	if !listed || err != nil {
+		return err
+	}
+	for _, sink := range topic.Sinks.All() {
+		err = errors.Join(err, sink.Index.Settle(ctx))
+	}
+	if err := errors.Join(err, r.waiter.AwaitHead(ctx)); err != nil {
+		return err
+	}
+	return r.sequencer.ForgetLarge(ctx, topic, sent)
+}

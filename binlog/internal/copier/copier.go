@@ -1,0 +1,192 @@
+// Package copier copies whole tables into one index, page by page, and then removes the documents that are left over.
+package copier
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"tailrace/binlog/internal/backfill"
+	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/page"
+	"tailrace/binlog/internal/plan"
+	"tailrace/binlog/internal/sequencer"
+	"tailrace/binlog/internal/sinks"
+	"tailrace/binlog/internal/upstream"
+	"tailrace/internal/cause"
+	"tailrace/internal/change"
+	"tailrace/internal/schema"
+)
+
+const (
+	// splitAboveRows is the size from which a table is copied over several connections.
+	splitAboveRows  = 100_000
+	saveCursorEvery = 200 * time.Millisecond
+)
+
+// A Copier has no state of its own. A copy's cursors are in its jobs.Run.
+type Copier struct {
+	DB        upstream.Server
+	Sequencer *sequencer.Sequencer
+	Reader    *backfill.Reader
+	Logger    *zap.Logger
+}
+
+// Copy sends an index every row that a run asks for, and then removes what else it holds. ceiling is a version that
+// none of its documents exceeds. The result counts the removals that wait for the operator's consent.
+func (c *Copier) Copy(ctx context.Context, sink *sinks.Sink, run *jobs.Run, plans []*plan.Plan, ceiling uint64) (held int, err error) {
+	if run.Version == 0 {
+		if err := c.planRanges(ctx, sink, run, plans, ceiling); err != nil {
+			return 0, err
+		}
+	}
+	sink.Enter(run, change.Copying)
+	c.Logger.Info("copying", zap.String("index", sink.Name), zap.String("reason", run.Reason), zap.Int64("rows", run.Total), zap.Int64("done", run.Done))
+	group, copying := errgroup.WithContext(ctx)
+	group.SetLimit(c.DB.PoolSize())
+	for i := range run.Ranges {
+		group.Go(func() error { return c.copyRange(copying, sink, run, &run.Ranges[i]) })
+	}
+	if err := group.Wait(); err != nil || !run.Sweep {
+		return 0, err
+	}
+	return c.sweep(ctx, sink, run)
+}
+
+// planRanges takes the run's version, and divides its tables into key ranges.
+func (c *Copier) planRanges(ctx context.Context, sink *sinks.Sink, run *jobs.Run, plans []*plan.Plan, ceiling uint64) error {
+	if sink.State().AboveCeiling && !run.Overwritten { // else each copy would push the versions further ahead of the clock
+		ceiling = 0
+	}
+	version, err := c.Sequencer.NewVersion(ctx, c.Sequencer.Topic(sink.Topic), ceiling)
+	if err != nil {
+		return err
+	}
+	if err := sink.Index.Settle(ctx); err != nil {
+		return err
+	}
+	documents, err := sink.Index.Count(ctx)
+	if err != nil {
+		return err
+	}
+	var ranges []jobs.KeyRange
+	var total int64
+	for _, p := range plans {
+		if !run.All && !slices.Contains(run.Tables, p.Table.Name) {
+			continue
+		}
+		err := c.DB.With(ctx, func(conn upstream.Conn) error {
+			rows, err := conn.EstimateRows(ctx, p.Table.Name)
+			if err != nil {
+				return err
+			}
+			filters, err := c.split(ctx, conn, p, rows)
+			for _, filter := range filters {
+				ranges = append(ranges, jobs.KeyRange{Table: p.Table.Name, Order: p.DescribeOrder(), Filter: filter})
+			}
+			total += rows
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if documents == 0 && run.All {
+		if err := sink.Index.Expect(ctx, total); err != nil {
+			return err
+		}
+	}
+	return sink.Amend(ctx, run, func(state *jobs.State) {
+		run.Version, run.Ranges, run.Total, run.Sweep = version, ranges, total, documents > 0
+		state.AboveCeiling = true
+		if state.Had == nil {
+			state.Had = &documents
+		}
+	})
+}
+
+// split cuts a large table with a whole number as its key into a range for each connection.
+func (c *Copier) split(ctx context.Context, conn upstream.Conn, p *plan.Plan, rows int64) ([]string, error) {
+	parts := c.DB.PoolSize()
+	if rows < splitAboveRows || parts == 1 || p.Table.Columns[p.Order[0]].Kind != schema.Integer {
+		return []string{""}, nil
+	}
+	low, high, err := conn.KeyBounds(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return rangeFilters(p.ColumnsSQL(p.Order)[0], low, high, parts), nil
+}
+
+// rangeFilters divides the values of a column evenly. The first and the last range are open, since rows may be
+// inserted beyond the bounds.
+func rangeFilters(column string, low, high *big.Int, parts int) (filters []string) {
+	step := new(big.Int).Sub(high, low)
+	step.Div(step, big.NewInt(int64(parts)))
+	bound, from := new(big.Int).Set(low), "TRUE"
+	for range parts - 1 {
+		bound.Add(bound, step)
+		filters = append(filters, fmt.Sprintf("%s AND %s < %s", from, column, bound))
+		from = fmt.Sprintf("%s >= %s", column, bound)
+	}
+	return append(filters, from)
+}
+
+func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run, kept *jobs.KeyRange) error {
+	topic := c.Sequencer.Topic(sink.Topic)
+	at, limit, savedAt := *kept, page.FirstRows, time.Now()
+	for !at.Done {
+		limit = c.Reader.LimitRows(limit)
+		if err := c.Reader.AdmitPage(ctx, sink, limit); err != nil {
+			return err
+		}
+		next, rows, nextLimit := at, 0, limit
+		read := func(conn upstream.Conn, plans [][]*plan.Plan, pg *page.Page) error {
+			p := planOf(plans[0], at.Table)
+			next.Done = p == nil
+			if next.Done {
+				return nil
+			}
+			if order := p.DescribeOrder(); order != at.Order {
+				next = jobs.KeyRange{Table: at.Table, Order: order}
+			}
+			err := conn.ReadPage(ctx, pg, page.Query{Plan: p, Filter: next.Filter, After: next.After, Limit: limit})
+			next.After, next.Done, rows, nextLimit = pg.Last, !pg.More, len(pg.Rows)+pg.Excluded, pg.NextLimit(limit)
+			return err
+		}
+		again, err := c.Reader.Deliver(ctx, backfill.Delivery{Topic: topic, Sink: sink.Name, Read: read})
+		if err == nil {
+			err = c.Reader.Reread(ctx, topic, again)
+		}
+		if err != nil {
+			return err
+		}
+		at, limit = next, nextLimit
+		sink.Update(func() {
+			*kept = at
+			run.Done += int64(rows)
+		})
+		sink.SetProblem("")
+		cause.Attempted(ctx, nil)
+		// The cursor follows its rows into the log, so a crash can only make a page be read twice.
+		if time.Since(savedAt) >= saveCursorEvery {
+			if err := sink.Save(ctx); err != nil {
+				return err
+			}
+			savedAt = time.Now()
+		}
+	}
+	return nil
+}
+
+func planOf(plans []*plan.Plan, table schema.Name) *plan.Plan {
+	if at := slices.IndexFunc(plans, func(p *plan.Plan) bool { return p.Table.Name == table }); at >= 0 {
+		return plans[at]
+	}
+	return nil
+}

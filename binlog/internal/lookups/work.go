@@ -1,0 +1,114 @@
+package lookups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/lists"
+	"tailrace/binlog/internal/retry"
+	"tailrace/binlog/internal/sequencer"
+	"tailrace/internal/cause"
+	"tailrace/internal/change"
+)
+
+var errLogFull = errors.New("the log is full of reads that wait for room in it")
+
+// attempt repeats work until it succeeds. Work that holds the oldest segment of a full log can never append, so it is
+// given up for a copy, which takes no room to remember. The result is false when the source is stopping.
+func (s *Service) attempt(ctx context.Context, topic *sequencer.Topic, w *worker, work func(context.Context) error) bool {
+	working, cancel := context.WithCancelCause(w.waits.Track(ctx))
+	defer cancel(nil)
+	defer cause.Attempted(working, nil) // work that is given up no longer fails
+	w.begin(cancel)
+	if s.blockingGroup() == sequencer.WorkGroup(topic.Name) {
+		cancel(errLogFull)
+	}
+	err := retry.Do(working, s.logger, "reading rows again for "+topic.Name, func() error {
+		if err := working.Err(); err != nil || !topic.Sinks.Active() || topic.Sinks.AwaitsFailingCopy() {
+			return err
+		}
+		return work(working)
+	})
+	if err != nil && ctx.Err() == nil {
+		err = topic.Sinks.Schedule(ctx, jobs.Job{Reason: errLogFull.Error(), Stale: true, All: true})
+	}
+	return err == nil
+}
+
+// doQuickWork reads single rows and small fan-outs, and passes the rest of each task on to the slow worker.
+func (s *Service) doQuickWork(ctx context.Context, topic *sequencer.Topic, tasks []task) {
+	keysByTap := make([][]string, len(topic.Feed.Taps))
+	for i := range tasks {
+		var record change.Record
+		for index, message := range tasks[i].delivery.Messages() {
+			if err := record.Parse(message.Body); err != nil || record.Tap >= len(topic.Feed.Taps) {
+				s.fail(fmt.Errorf("the topic %s at offset %d: %w", message.Topic, message.Offset, errors.Join(change.ErrMalformed, err)))
+				release(tasks, false)
+				return
+			}
+			each := item{index, record.Op, record.Tap, record.RawKey(message.Key)}
+			tasks[i].items = append(tasks[i].items, each)
+			if each.op == change.Reread {
+				keysByTap[each.tap] = append(keysByTap[each.tap], each.key)
+			}
+		}
+	}
+	large := make([]bool, len(topic.Feed.Taps))
+	done := s.attempt(ctx, topic, &s.workers[topic.Name].quick, func(ctx context.Context) (err error) {
+		if err := s.reader.Reread(ctx, topic, lists.Distinct(keysByTap[0])); err != nil {
+			return err
+		}
+		for tap := 1; tap < len(topic.Feed.Taps) && err == nil; tap++ {
+			large[tap], err = s.reader.FanOut(ctx, topic, tap, lists.Distinct(keysByTap[tap]), false)
+		}
+		return err
+	})
+	if !done {
+		release(tasks, false)
+		return
+	}
+	for _, t := range tasks {
+		t.items = slices.DeleteFunc(t.items, func(item item) bool {
+			finished := item.op == change.Reread && !large[item.tap]
+			if finished {
+				t.delivery.Finish(item.index)
+			}
+			return finished
+		})
+		if len(t.items) == 0 {
+			t.delivery.Done()
+		} else {
+			s.workers[topic.Name].slow.post(&s.background, t, func(tasks []task) { s.doSlowWork(ctx, topic, tasks) })
+		}
+	}
+}
+
+func (s *Service) doSlowWork(ctx context.Context, topic *sequencer.Topic, tasks []task) {
+	keysOf := func(op change.Op, tap int) (keys []string) {
+		for _, t := range tasks {
+			for _, item := range t.items {
+				if item.op == op && (item.tap == tap || op == change.Cascade) {
+					keys = append(keys, item.key)
+				}
+			}
+		}
+		return lists.Distinct(keys)
+	}
+	release(tasks, s.attempt(ctx, topic, &s.workers[topic.Name].slow, func(ctx context.Context) error {
+		if err := s.reader.RereadChildren(ctx, topic, keysOf(change.Cascade, 0)); err != nil {
+			return err
+		}
+		for tap := range topic.Feed.Taps {
+			if err := s.reader.FollowParents(ctx, topic, tap, keysOf(change.Follow, tap)); err != nil {
+				return err
+			}
+			if _, err := s.reader.FanOut(ctx, topic, tap, keysOf(change.Reread, tap), true); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}

@@ -1,0 +1,69 @@
+package page
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tailrace/binlog/internal/plan"
+	"tailrace/internal/schema"
+)
+
+// A Query is one short SELECT, in the order of the table's key.
+type Query struct {
+	Plan     *plan.Plan
+	Joins    string
+	Filter   string
+	After    []string // literals of the last row that was read
+	Limit    int
+	KeysOnly bool
+	everyRow bool // also those that the rule's where leaves out
+	// Backwards reads from the table's end. It cannot be combined with After.
+	Backwards bool
+}
+
+func (q *Query) filtered() bool { return q.Plan.Filter.SQL != "" && !q.everyRow }
+
+func (q *Query) sql(columns []int) string {
+	p := q.Plan
+	selected, order := p.ColumnsSQL(columns), p.ColumnsSQL(p.Order)
+	for i, column := range columns {
+		selected[i] = p.Codecs[column].Select(selected[i])
+	}
+	var beyond, conditions []string
+	for i, column := range p.Order {
+		selected = append(selected, p.Codecs[column].SelectCursor(order[i]))
+		if q.After != nil { // spelled out, since a comparison of rows is not always read as a range
+			var terms []string
+			for equal := range i {
+				terms = append(terms, order[equal]+"="+q.After[equal])
+			}
+			beyond = append(beyond, strings.Join(append(terms, order[i]+">"+q.After[i]), " AND "))
+		}
+	}
+	if q.filtered() {
+		selected = append(selected, p.Filter.SQL)
+	}
+	for _, condition := range []string{q.Filter, strings.Join(beyond, " OR ")} {
+		if condition != "" {
+			conditions = append(conditions, "("+condition+")")
+		}
+	}
+	if q.Backwards {
+		for i := range order {
+			order[i] += " DESC"
+		}
+	}
+	return fmt.Sprintf("SELECT %s FROM %s AS %s%s WHERE %s ORDER BY %s LIMIT %d", strings.Join(selected, ","), p.Table.Name.SQL(),
+		schema.Quote(p.Alias()), q.Joins, cmp.Or(strings.Join(conditions, " AND "), "TRUE"), strings.Join(order, ","), q.Limit)
+}
+
+// IsBadRow reports whether a statement failed on some row's values: by a data exception, or in a regular expression.
+func IsBadRow(err error) bool {
+	const firstRegexpCode, lastRegexpCode = 3684, 3700
+	failure, ok := errors.AsType[*mysql.MyError](err)
+	return ok && (strings.HasPrefix(failure.State, "22") || failure.Code >= firstRegexpCode && failure.Code <= lastRegexpCode)
+}

@@ -1,0 +1,132 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/retry"
+	"tailrace/binlog/internal/sequencer"
+	"tailrace/binlog/internal/sinks"
+	"tailrace/internal/cause"
+	"tailrace/internal/change"
+	"tailrace/internal/pace"
+	"tailrace/internal/schema"
+)
+
+// A worker runs the jobs of one sink.
+type worker struct {
+	options Options
+	sink    *sinks.Sink
+	topic   *sequencer.Topic
+	// restUntil delays the next audit or comparison. The stream may ask for those again and again, and this keeps them
+	// to a quarter of the time. Each one covers all causes so far.
+	restUntil time.Time
+}
+
+func (w *worker) run(ctx context.Context) {
+	ctx = w.sink.Waits.Track(ctx)
+	for {
+		_ = retry.Do(ctx, w.options.Logger, "copying "+w.sink.Name, func() error { // fails only with the context
+			err := w.runNext(ctx)
+			problem := ""
+			if err != nil && !errors.Is(err, sequencer.ErrInvalidated) {
+				problem = cause.Explain(err)
+			}
+			w.sink.SetProblem(problem)
+			return err
+		})
+		if list, _ := w.sink.Jobs(); len(list) > 0 && ctx.Err() == nil {
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.sink.Scheduled():
+		}
+	}
+}
+
+// runNext makes one attempt at the next job, if there is one.
+func (w *worker) runNext(ctx context.Context) error {
+	list, _ := w.sink.Jobs()
+	if len(list) == 0 {
+		return nil
+	}
+	if list[0].Kind != "copy" && time.Now().Before(w.restUntil) {
+		return pace.Sleep(ctx, min(time.Until(w.restUntil), 100*time.Millisecond))
+	}
+	// A pending schema may lead to another job. Until this one has started, the two still merge.
+	if _, err := w.options.Sequencer.Plans(ctx, w.topic); err != nil {
+		return err
+	}
+	running, cancel := context.WithCancel(ctx)
+	defer cancel()
+	run := w.sink.Start(cancel)
+
+	held, err := w.execute(running, run)
+	if running.Err() != nil {
+		return ctx.Err() // nil if a later job has cancelled this one
+	} else if err != nil && !errors.Is(err, change.ErrSuperseded) {
+		return err
+	}
+	if run.Copies() && err == nil {
+		w.options.Logger.Info("the copy is done", zap.String("index", w.sink.Name), zap.Int64("rows", run.Done))
+	} else if !run.Copies() {
+		w.restUntil = time.Now().Add(3 * run.Scanned)
+	}
+	return w.sink.Amend(ctx, run, func(state *jobs.State) { state.Finish(held) })
+}
+
+// execute takes a run through its phases. The result counts the removals that wait for the operator's consent.
+func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err error) {
+	plans, err := w.options.Sequencer.Plans(ctx, w.topic)
+	if err != nil {
+		return 0, err
+	}
+	var definitions []*schema.Table
+	for _, p := range slices.Concat(plans...) {
+		definitions = append(definitions, p.Table)
+	}
+	ceiling, err := w.sink.Index.Prepare(ctx, definitions)
+	if err != nil {
+		return 0, err
+	}
+	if run.Copies() {
+		held, err = w.options.Copier.Copy(ctx, w.sink, run, plans[0], ceiling)
+		if err != nil {
+			return 0, err
+		}
+	}
+	if len(run.Audits) > 0 {
+		w.sink.Enter(run, change.Auditing)
+		run.Scanned, err = w.options.Auditor.Audit(ctx, w.sink, run.Audits)
+		if err != nil {
+			return 0, err
+		}
+	}
+	if held == 0 && run.Compares() {
+		if err := w.sink.Index.Drain(ctx); err != nil { // the copy's last rows still count towards its own phase
+			return 0, err
+		}
+		w.sink.Enter(run, change.Comparing)
+		started := time.Now()
+		if err := w.options.Repairer.Repair(ctx, w.sink, run); err != nil {
+			return 0, err
+		}
+		run.Scanned += time.Since(started)
+	}
+	if err := w.sink.Index.Settle(ctx); err != nil || !run.All || held > 0 {
+		return held, err
+	}
+	w.sink.Enter(run, change.Finishing)
+	held, err = w.sink.Index.Publish(ctx, run.AllowsRemoval)
+	if held > 0 {
+		w.sink.WarnHeld(held)
+	}
+	return held, err
+}

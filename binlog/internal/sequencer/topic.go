@@ -1,0 +1,47 @@
+package sequencer
+
+import (
+	"tailrace/binlog/internal/plan"
+	"tailrace/binlog/internal/sinks"
+	"tailrace/internal/change"
+	"tailrace/queue"
+)
+
+// WorkTopic holds the reads that a topic's changes call for, until the source has made them.
+func WorkTopic(topic string) string { return topic + ".work" }
+
+// WorkGroup is the source's own group on a work topic.
+func WorkGroup(topic string) string { return "tailrace.source." + topic }
+
+// A Topic is what the source keeps in memory for one topic. The exported fields never change, and the append lock
+// guards the others.
+type Topic struct {
+	Name  string
+	Feed  *change.Feed
+	Sinks *sinks.Group
+
+	plans          [][]*plan.Plan // for each entry of Feed.Taps, in the order of table names
+	problem        error          // why a table cannot be followed as it is defined now
+	pendingSchemas int            // definitions that are being read
+	windows        []*Window
+	routes         map[change.Op]*queue.Route
+	carries        func(topic string) int
+	large          map[string]uint64 // by id: the version with which the row last travelled as its key
+}
+
+// SetPlans replaces the plans that later windows get. With a problem, opening a window fails.
+func (t *Topic) SetPlans(_ *Tx, plans [][]*plan.Plan, problem error) {
+	t.plans, t.problem = plans, problem
+}
+
+// route returns the route of a record that belongs to no one table.
+func (t *Topic) route(op change.Op) *queue.Route {
+	if t.routes[op] == nil {
+		name := t.Name
+		if op == change.Reread || op == change.Cascade || op == change.Follow {
+			name = WorkTopic(name)
+		}
+		t.routes[op] = plan.NewRoute(name, t.Feed.Taps[0].Table.String(), op)
+	}
+	return t.routes[op]
+}

@@ -1,0 +1,194 @@
+package sequencer
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tailrace/binlog/internal/plan"
+	"tailrace/binlog/internal/upstream"
+	"tailrace/binlog/internal/wire"
+	"tailrace/internal/change"
+	"tailrace/internal/stored"
+	"tailrace/queue"
+)
+
+const (
+	positionKey = "position"
+	// fullBatchBytes is the size at which a batch is appended even while more events wait.
+	fullBatchBytes = 512 << 10
+	// idleSaveEvery spaces the saves of a position that moved past nothing of ours.
+	idleSaveEvery = time.Second
+)
+
+// A Position is where the stream goes on from. It is stored with every batch.
+type Position struct {
+	wire.Place        // after the last whole transaction
+	GTIDs      string `json:"gtids,omitempty"`
+	// Events counts the rows events of the next transaction that are appended already.
+	Events int `json:"events,omitempty"`
+	// FileBorn and the anchor, which is the start of the last transaction, tell this file from a later one of its name.
+	FileBorn  uint32 `json:"file_born,omitempty"`
+	Anchor    uint32 `json:"anchor,omitempty"`
+	AnchorSum uint32 `json:"anchor_sum,omitempty"`
+
+	Version  uint64    `json:"version"` // the last one given out
+	CaughtUp time.Time `json:"caught_up"`
+	// Lead is how far the versions run ahead of the clock, in microseconds, since they had to pass another process's.
+	// They still advance with the clock. If they only counted up, a restored copy of this position would give out the
+	// same versions again, and the engine would refuse the writes.
+	Lead uint64 `json:"lead,omitempty"`
+}
+
+// A Cursor is where the stream stands. Only the stream changes it.
+type Cursor struct {
+	Position Position
+	GTIDs    mysql.GTIDSet // the live form of Position.GTIDs; nil until the stream has connected
+	Moved    bool          // the position has changed since it was stored
+	At       wire.Place    // after the last event, which may be inside a transaction
+	Opening  wire.Opening  // of the transaction that the stream is in
+	Server   wire.Server
+}
+
+// A Tx is the holder's access to what the append lock guards. There is no rollback: what is added to the batch stays
+// there until some holder appends it.
+type Tx struct {
+	Cursor Cursor
+
+	sequencer      *Sequencer
+	connection     int // counts the stream's connections
+	pendingSchemas int
+	batch          queue.Batch
+	savedAt        time.Time
+	lead           uint64 // the live form of Position.Lead
+	head           []byte // scratch
+}
+
+// Unlock releases the append lock.
+func (tx *Tx) Unlock() { tx.sequencer.lock.Release() }
+
+// Connected notes a new connection of the stream.
+func (tx *Tx) Connected(server wire.Server) {
+	tx.Cursor.Server, tx.Cursor.At = server, wire.Place{Server: server.ID}
+	tx.connection++
+	tx.sequencer.transactions.Store(0)
+}
+
+// CountTransaction notes that the stream has begun one.
+func (tx *Tx) CountTransaction() { tx.sequencer.transactions.Add(1) }
+
+// Barrier returns all that the stream has received by now, the transaction that it is in included.
+func (tx *Tx) Barrier() upstream.Barrier {
+	c := &tx.Cursor
+	barrier := upstream.Barrier{Connection: tx.connection, Server: c.Server.ID, Transactions: tx.sequencer.Transactions()}
+	if c.GTIDs != nil && c.Server.HasGTIDs() && !c.Server.MariaDB {
+		seen := c.GTIDs.Clone()
+		c.Opening.AddTo(seen)
+		barrier.GTIDs = seen.String()
+	}
+	return barrier
+}
+
+// Reconnected reports whether the stream has made a new connection since a barrier was taken.
+func (tx *Tx) Reconnected(since upstream.Barrier) bool { return since.Connection != tx.connection }
+
+// CountPendingSchemas changes the number of definitions that are being read, in all and for each of these topics.
+// While there are any, no sample passes, and no snapshot window opens on those topics.
+func (tx *Tx) CountPendingSchemas(step int, topics []*Topic) {
+	tx.pendingSchemas += step
+	for _, t := range topics {
+		t.pendingSchemas += step
+	}
+}
+
+func (tx *Tx) readClock() {
+	position := &tx.Cursor.Position
+	position.Version = max(position.Version, uint64(time.Now().UnixMicro())+tx.lead)
+}
+
+// skipTo makes all later versions higher than this one.
+func (tx *Tx) skipTo(version uint64) {
+	tx.Cursor.Position.Version = max(tx.Cursor.Position.Version, version)
+	if now := uint64(time.Now().UnixMicro()); version > now {
+		tx.lead = max(tx.lead, version-now)
+	}
+}
+
+func (tx *Tx) nextVersion() uint64 {
+	tx.Cursor.Position.Version++
+	return tx.Cursor.Position.Version
+}
+
+// add puts a record into the batch, with the next version unless it has one.
+func (tx *Tx) add(route *queue.Route, key []byte, record *change.Record) {
+	if record.Version == 0 {
+		record.Version = tx.nextVersion()
+	}
+	if change.IsHashed(key) {
+		record.Key, key = string(key), change.ID(key)
+	}
+	tx.head = record.AppendHead(tx.head[:0])
+	tx.batch.Add(route, key, tx.head, record.Row, change.Tail)
+}
+
+// AddChange adds a record from the stream. It is newer than any page that is being read, so the open windows note it.
+func (tx *Tx) AddChange(t *Topic, p *plan.Plan, key []byte, record *change.Record) {
+	tx.add(p.Routes[record.Op], key, record)
+	if len(t.windows) > 0 {
+		t.noteWrite(key, writtenToAll)
+	}
+}
+
+// AddLookup adds a record to the work topic, which asks for rows to be read from MySQL.
+func (tx *Tx) AddLookup(t *Topic, key string, record *change.Record) {
+	if record.Op == change.Cascade {
+		t.noteCascade(key)
+	}
+	tx.add(t.route(record.Op), []byte(key), record)
+}
+
+// Put stores a value with the batch, so that a crash keeps both or neither.
+func (tx *Tx) Put(key string, value any) { tx.batch.Put(key, stored.Encode(value)) }
+
+// Delete removes a stored value with the batch.
+func (tx *Tx) Delete(key string) { tx.batch.Delete(key) }
+
+// Empty reports whether all that was added has been appended.
+func (tx *Tx) Empty() bool { return tx.batch.Empty() }
+
+// Full reports whether the batch should be appended before more is added.
+func (tx *Tx) Full() bool { return tx.batch.Size() >= fullBatchBytes }
+
+// Flush appends the batch if there is anything to store, and tells those who wait how far the stream has come.
+func (tx *Tx) Flush(ctx context.Context) error {
+	if !tx.batch.Empty() || tx.Cursor.Moved && time.Since(tx.savedAt) >= idleSaveEvery {
+		if err := tx.Save(ctx); err != nil {
+			return err
+		}
+	}
+	tx.sequencer.progress.Advance(tx.Cursor.At, tx.pendingSchemas > 0)
+	return nil
+}
+
+// Save appends the batch with the position that it leads to. After a failure the batch stays, for the next holder.
+func (tx *Tx) Save(ctx context.Context) error {
+	s, position := tx.sequencer, &tx.Cursor.Position
+	if tx.Cursor.GTIDs != nil {
+		position.GTIDs = tx.Cursor.GTIDs.String()
+	}
+	position.CaughtUp, position.Lead = s.progress.CaughtUpAt(), tx.lead
+	tx.Put(positionKey, position)
+	records := tx.batch.Len()
+	// An indexer may write these versions before Append returns. If it then reported a conflict with one of them, and
+	// this were not yet set, the version would seem to be another process's.
+	s.storedVersion.Store(position.Version)
+	if err := s.log.Append(ctx, &tx.batch); err != nil {
+		return err
+	}
+	s.progress.CountChanges(records)
+	tx.batch.Reset()
+	tx.Cursor.Moved, tx.savedAt = false, time.Now()
+	tx.readClock()
+	return nil
+}

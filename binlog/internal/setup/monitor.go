@@ -1,0 +1,239 @@
+// Package setup tests whether the server is set up so that its binlog has every change: before the source starts, and
+// with each sample. It remembers when that was not so, and then has the indexes compared with their tables.
+package setup
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/binlog/internal/inspector"
+	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/precondition"
+	"tailrace/binlog/internal/sinks"
+	"tailrace/binlog/internal/upstream"
+	"tailrace/binlog/internal/wire"
+	"tailrace/internal/schema"
+	"tailrace/internal/stored"
+	"tailrace/queue"
+)
+
+const (
+	// settingsEvery spaces the reads of the server's variables. The state of replication is read with every sample.
+	settingsEvery = time.Second
+	// ddlWindow is how long tables are inspected before each sample counts, once a filtered server has begun a DDL.
+	// The server counts a statement at its start, and the table changes at its end.
+	ddlWindow = 10 * time.Second
+)
+
+// Options are what a Monitor works with.
+type Options struct {
+	DB  upstream.Server
+	Log queue.Queue
+	// Server describes the server as it was at the start.
+	Server wire.Server
+	// Resumes is set if there is a stored position. Otherwise every table is about to be copied.
+	Resumes bool
+	// Tables returns the tables and patterns that the stream follows.
+	Tables func() []schema.Name
+	// Inspect asks for an inspection of the tables.
+	Inspect func(inspector.Scope)
+	Sinks   *sinks.Registry
+	Logger  *zap.Logger
+}
+
+// A Monitor tests the preconditions while the source runs, and remembers that changes were missed when one failed.
+type Monitor struct {
+	log     queue.Queue
+	logger  *zap.Logger
+	tables  func() []schema.Name
+	inspect func(inspector.Scope)
+	sinks   *sinks.Registry
+
+	// ownWriteAt is when the stream last met a change of a followed table, in Unix nanoseconds, if that change was made
+	// on this server. It is 0 if the change was replicated. The stream sets it without the lock.
+	ownWriteAt atomic.Int64
+
+	mu     sync.Mutex
+	stored storedSetup
+	missed string // why a comparison is needed as soon as every precondition holds
+	logged string // the last problem that was logged
+
+	server      wire.Server
+	described   upstream.Conn
+	describedAt time.Time
+	receivingAt time.Time // when the server was last seen connected to a primary
+	delay       precondition.Delay
+
+	filtered bool
+	counts   precondition.DDLCounts
+	ddlAt    time.Time // when the counts last rose
+}
+
+// Open loads what the last run has stored.
+func Open(ctx context.Context, options Options) (*Monitor, error) {
+	last, err := loadSetup(ctx, options.Log)
+	if err != nil {
+		return nil, err
+	}
+	m := &Monitor{
+		log: options.Log, logger: options.Logger, tables: options.Tables, inspect: options.Inspect, sinks: options.Sinks,
+		server: options.Server, stored: last,
+	}
+	if last.Promoted == options.Server.ID {
+		m.NoteWrite(true)
+	}
+	if options.Resumes {
+		m.missed = last.Compare
+		return m, nil
+	}
+	// Everything is about to be copied, so only a DDL from now on matters.
+	err = options.DB.With(ctx, func(conn upstream.Conn) (err error) {
+		m.counts, err = conn.DDLCounts(ctx)
+		return err
+	})
+	return m, err
+}
+
+// NoteWrite is told of each change of a followed table, and whether it was made on this server.
+func (m *Monitor) NoteWrite(own bool) {
+	if own {
+		m.ownWriteAt.Store(time.Now().UnixNano())
+	} else {
+		m.ownWriteAt.Store(0)
+	}
+}
+
+// Test reads the facts and gives the preconditions that fail. It stores that changes are being missed, if they are.
+func (m *Monitor) Test(ctx context.Context, conn upstream.Conn) (*precondition.Facts, []precondition.Problem, error) {
+	askedAt := time.Now()
+	server, err := m.settings(ctx, conn)
+	if err != nil {
+		return nil, nil, err
+	}
+	facts, err := conn.Facts(ctx, server)
+	if err != nil {
+		return nil, nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if facts.Receiving() {
+		m.receivingAt = askedAt
+	}
+	ownWriteAt := m.ownWriteAt.Load()
+	facts.Tables = m.tables()
+	facts.TakesWrites = ownWriteAt != 0 && time.Unix(0, ownWriteAt).After(m.receivingAt) || facts.LastTransactionIsOwn && m.receivingAt.IsZero()
+
+	problems := facts.Problems()
+	m.logChange(problems)
+	m.missed = cmp.Or(m.missed, HiddenReason(problems))
+	next := storedSetup{Compare: m.missed}
+	if m.missed == "" && (m.filtered || facts.Head.Filtered()) { // nobody will count its statements while we are stopped
+		next.Compare = inspector.FilterReason
+	}
+	if facts.Promoted() {
+		next.Promoted = server.ID
+	}
+	if next != m.stored {
+		if err := stored.Put(ctx, m.log, setupKey, next); err != nil {
+			return nil, nil, err
+		}
+		m.stored = next
+	}
+	return facts, problems, nil
+}
+
+// settings gives the server's variables, at most settingsEvery old.
+func (m *Monitor) settings(ctx context.Context, conn upstream.Conn) (wire.Server, error) {
+	m.mu.Lock()
+	server, fresh := m.server, conn == m.described && time.Since(m.describedAt) < settingsEvery
+	m.mu.Unlock()
+	if fresh {
+		return server, nil
+	}
+	server, err := conn.Describe(ctx)
+	if err != nil {
+		return server, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if server.ID != m.server.ID {
+		m.receivingAt, m.delay = time.Time{}, precondition.Delay{}
+		m.NoteWrite(false)
+	}
+	m.server, m.described, m.describedAt = server, conn, time.Now()
+	return server, nil
+}
+
+func (m *Monitor) logChange(problems []precondition.Problem) {
+	var text string
+	if len(problems) > 0 {
+		text = upstream.Refusal(problems[0]).Error()
+	}
+	switch text {
+	case m.logged:
+	case "":
+		m.logger.Info("MySQL can be followed again")
+	default:
+		m.logger.Warn("MySQL cannot be followed as it is set up", zap.String("problem", text))
+	}
+	m.logged = text
+}
+
+// Interrupt notes a sample that failed. Replication may have stopped, or the server may be restarting.
+func (m *Monitor) Interrupt() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.delay.Interrupt(time.Now())
+}
+
+// ReplicaDelay gives how late the server is, from facts that were asked for at the given time.
+func (m *Monitor) ReplicaDelay(askedAt time.Time, facts *precondition.Facts) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !facts.IsReplica() {
+		m.delay = precondition.Delay{}
+		return 0
+	}
+	return m.delay.Observe(askedAt, facts)
+}
+
+// RepairMissed starts the comparisons and inspections that make up for what the binlog lacks. Call it only when every
+// precondition holds, or more changes could be missed after the comparison.
+func (m *Monitor) RepairMissed(ctx context.Context, conn upstream.Conn, filtered bool) (err error) {
+	var counts precondition.DDLCounts
+	if filtered {
+		counts, err = conn.DDLCounts(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if filtered || m.filtered {
+		// Nothing shows which table was swapped for another, or lost a partition.
+		if !counts.Continues(m.counts) || counts.Altering != m.counts.Altering {
+			m.missed, m.ddlAt = cmp.Or(m.missed, inspector.FilterReason), time.Now()
+		} else if counts.Emptying != m.counts.Emptying {
+			m.ddlAt = time.Now()
+		}
+		m.filtered, m.counts = filtered, counts
+	}
+	if time.Since(m.ddlAt) < ddlWindow {
+		m.inspect(inspector.AfterDDL)
+	}
+	if m.missed == "" {
+		return nil
+	}
+	m.inspect(inspector.AllTables)
+	if err := m.sinks.ScheduleAll(ctx, jobs.Job{Reason: m.missed, Stale: true, Compare: true}); err != nil {
+		return err
+	}
+	m.logger.Info("comparing every index with its tables", zap.String("reason", m.missed))
+	m.missed = ""
+	return nil
+}

@@ -1,0 +1,144 @@
+// Package snapshot runs the queries from which an indexer builds a document out of several tables.
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"tailrace/binlog/internal/page"
+	"tailrace/binlog/internal/plan"
+	"tailrace/binlog/internal/upstream"
+	"tailrace/binlog/internal/value"
+	"tailrace/binlog/internal/wire"
+	"tailrace/internal/change"
+	"tailrace/internal/schema"
+)
+
+// Columns gives the types of a statement's result. An error from the server matches schema.ErrRefused.
+func Columns(ctx context.Context, db *upstream.MySQL, sql string) (columns []schema.Column, err error) {
+	err = db.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) error {
+		columns, err = conn.Columns(ctx, sql)
+		return markRefusal(wire.Reveal(err))
+	})
+	return columns, err
+}
+
+func markRefusal(err error) error {
+	if page.IsBadRow(err) {
+		// This text goes only to the list of parked documents, which needs the token.
+		err = fmt.Errorf("%w: %w", schema.ErrBadRow, wire.Reveal(err))
+	}
+	if wire.ErrorCode(err) != 0 {
+		return fmt.Errorf("%w: %w", schema.ErrRefused, err)
+	}
+	return err
+}
+
+// Read runs queries that, if consistent is set, all see the same moment. It must be short.
+func Read(ctx context.Context, db *upstream.MySQL, consistent bool, read func(schema.Runner) error) error {
+	return db.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) (err error) {
+		if consistent {
+			for _, sql := range []string{"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"} {
+				if err := conn.Exec(ctx, sql); err != nil {
+					return err
+				}
+			}
+			defer func() {
+				if failure := conn.Exec(ctx, "ROLLBACK"); failure != nil {
+					conn.Close()
+					err = errors.Join(err, failure)
+				}
+			}()
+		}
+		return read(func(query schema.Query, row func(*schema.Result) error) error {
+			return markRefusal(run(ctx, conn, db.Charsets(), query, row))
+		})
+	})
+}
+
+// A partReader turns one part's share of a selected row into a result.
+type partReader struct {
+	schema.Part
+	plan    *plan.Plan
+	columns []int // of the table, for its key and its parents
+	values  plan.Codecs
+	row     plan.Image
+	key     []byte
+}
+
+func newPartReader(part schema.Part, charsets *value.Charsets) (*partReader, error) {
+	tap := change.Tap{Table: part.Pattern, Key: part.Key, Uses: func(string) bool { return false }}
+	p, err := plan.New(&change.Feed{Taps: []change.Tap{tap}, Alias: part.Alias}, 0, part.Table, charsets)
+	if err != nil {
+		return nil, err
+	}
+	r := &partReader{Part: part, plan: p, columns: p.Used, values: plan.NewCodecs(&schema.Table{Columns: part.Values}, charsets)}
+	r.row = plan.Image{Cells: make([]value.Cell, len(part.Table.Columns)), Encoder: p.Codecs}
+	return r, nil
+}
+
+func run(ctx context.Context, conn page.Querier, charsets *value.Charsets, query schema.Query, row func(*schema.Result) error) error {
+	var readers []*partReader
+	var selected []string
+	for _, part := range query.Parts {
+		r, err := newPartReader(part, charsets)
+		if err != nil {
+			return err
+		}
+		for i, name := range r.plan.ColumnsSQL(r.columns) {
+			selected = append(selected, r.plan.Codecs[r.columns[i]].Select(name))
+		}
+		for i, column := range part.Values {
+			selected = append(selected, r.values[i].Select(schema.Quote(part.Alias)+"."+schema.Quote(column.Name)))
+		}
+		readers = append(readers, r)
+	}
+	first := readers[0].plan
+	filter := first.Locate(first.ColumnsSQL(first.Key), query.Keys)
+	if filter == "" {
+		return nil
+	}
+	if query.Order != "" {
+		filter += " ORDER BY " + query.Order
+	}
+	var result schema.Result
+	var scratch []byte
+	sql := fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT %d", strings.Join(selected, ","), query.From, filter, query.Limit)
+	return conn.Query(ctx, sql, func(values [][]byte) error {
+		result, scratch = schema.Result{Keys: result.Keys[:0], Values: result.Values[:0], Parents: result.Parents[:0]}, scratch[:0]
+		for _, r := range readers {
+			scratch = r.convert(values, &result, scratch)
+			values = values[len(r.columns)+len(r.Values):]
+		}
+		return row(&result)
+	})
+}
+
+func (r *partReader) convert(values [][]byte, into *schema.Result, scratch []byte) []byte {
+	var named bool
+	var err error
+	plan.Fill(r.row.Cells, r.columns, values)
+	r.key, named, err = r.plan.AppendKey(r.key[:0], r.row, plan.Image{})
+	into.Keys = append(into.Keys, r.key)
+	if !named {
+		into.Keys[len(into.Keys)-1] = nil
+	} else if r.key == nil {
+		into.Keys[len(into.Keys)-1] = []byte{}
+	}
+	if r.Parents && err == nil {
+		into.Parents, err = plan.AppendParentRefs(into.Parents, r.plan.ForeignKeys, r.row)
+	}
+	for i, raw := range values[len(r.columns):][:len(r.Values)] {
+		from := len(scratch)
+		if raw == nil || err != nil {
+			scratch = append(scratch, "null"...)
+		} else {
+			scratch, err = r.values[i].AppendJSON(scratch, raw)
+		}
+		into.Values = append(into.Values, scratch[min(from, len(scratch)):])
+	}
+	into.Unreadable = errors.Join(into.Unreadable, err)
+	return scratch
+}

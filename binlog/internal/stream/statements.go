@@ -1,0 +1,149 @@
+package stream
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"tailrace/binlog/internal/emit"
+	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/plan"
+	"tailrace/binlog/internal/sequencer"
+	"tailrace/binlog/internal/statement"
+	"tailrace/binlog/internal/wire"
+	"tailrace/internal/change"
+	"tailrace/internal/schema"
+)
+
+// applyQuery handles a statement that the binlog holds as text.
+func (d *decoder) applyQuery(ctx context.Context, tx *sequencer.Tx, event *wire.Event, end uint64) error {
+	if err := event.Load(); err != nil {
+		return err
+	}
+	query, err := event.Query()
+	if err != nil {
+		return err
+	}
+	t := &d.transaction
+	if string(query.SQL) == "BEGIN" {
+		t.begun = true
+		return nil
+	}
+	parsed := statement.Classify(query.SQL, statement.Session{
+		Database: string(query.Database), ANSIQuotes: query.ANSIQuotes, NoBackslashEscapes: query.NoBackslashEscapes,
+	})
+	if parsed.Kind == statement.DDL || parsed.Kind == statement.DML || parsed.Kind == statement.Unknown {
+		d.widenTouches(tx, &parsed, utf8.Valid(query.SQL))
+	}
+	switch parsed.Kind {
+	case statement.Begin:
+		t.begun = true
+	case statement.XAStart:
+		t.begun, d.emitter.Transaction.XA = true, new(emit.Prepared)
+	case statement.Commit:
+		t.begun = false
+	case statement.Rollback, statement.RollbackTo:
+		t.begun = t.begun && parsed.Kind == statement.RollbackTo
+		for _, written := range t.wrote { // these rows are appended, and the server has taken some back
+			err = d.emitter.RecopyDependents(ctx, tx, written, "the binlog holds rows of %s that were rolled back")
+			if err != nil {
+				break
+			}
+		}
+	case statement.XACommit, statement.XARollback:
+		t.begun = false
+		err = d.resolvePrepared(ctx, tx, parsed.XID, parsed.Kind == statement.XACommit)
+	case statement.DDL, statement.Unknown:
+		t.begun = t.begun || parsed.OpensTransaction
+		d.applyDDL(tx, parsed, query.SQL)
+	case statement.DML:
+		err = d.applyStatement(ctx, tx, parsed)
+	case statement.Harmless:
+		if bytes.Contains(bytes.ToUpper(query.SQL), []byte("VIEW")) {
+			d.rereadViews(tx)
+		}
+	case statement.Savepoint, statement.XAEnd:
+	}
+	if err == nil && !t.begun {
+		d.commit(tx, end)
+	}
+	return err
+}
+
+// applyDDL makes the schemas pending that a statement may have changed.
+func (d *decoder) applyDDL(tx *sequencer.Tx, parsed statement.Statement, sql []byte) {
+	for _, touch := range parsed.Tables {
+		t := d.tables.Follow(tx, touch.Name)
+		if t == nil || parsed.IfNotExists && t.Definition != nil && !t.Pending() { // logged though nothing happened
+			continue
+		}
+		if !touch.SameLayout || touch.Rows {
+			d.tables.Redefine(tx, t, touch, bytes.Contains(bytes.ToUpper(sql), []byte("REFERENCES")))
+		} else if t.Pending() || len(t.Outputs) < len(t.Uses) {
+			// A rebuild that is not atomic shows the table without its keys, or not at all, before it is logged.
+			d.tables.MarkPending(tx, t)
+		}
+	}
+}
+
+// rereadViews follows a statement that may have put a view in the place of a missing table, or taken one away. The
+// rows of such a view would never reach the index, so it has to stall and say so.
+func (d *decoder) rereadViews(tx *sequencer.Tx) {
+	for _, t := range d.tables.All(tx) {
+		if len(t.Uses) > 0 && (t.Definition == nil || t.Definition.View) {
+			d.tables.MarkPending(tx, t)
+		}
+	}
+}
+
+// widenTouches names every followed table that the statement may reach without naming it readably.
+func (d *decoder) widenTouches(tx *sequencer.Tx, parsed *statement.Statement, readable bool) {
+	for i := range parsed.Tables {
+		touch := &parsed.Tables[i]
+		touch.Name = plan.Fold(d.spelling, touch.Name)
+		// In another charset, the names of columns may be misread.
+		touch.Rows = touch.Rows || !readable && !isASCII(strings.Join(slices.Concat(touch.Replaced, touch.Modified), ""))
+	}
+	if readable && len(parsed.Databases) == 0 {
+		return
+	}
+	for name := range d.tables.All(tx) {
+		dropped := slices.ContainsFunc(parsed.Databases, func(database string) bool {
+			return plan.Fold(d.spelling, schema.Name{Database: database}).Database == name.Database
+		})
+		if dropped || !readable && !isASCII(name.String()) {
+			parsed.Tables = append(parsed.Tables, statement.Touch{Name: name, Rows: true})
+		}
+	}
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
+}
+
+// applyStatement schedules the repair after a write that was logged as a statement, without its rows.
+func (d *decoder) applyStatement(ctx context.Context, tx *sequencer.Tx, parsed statement.Statement) error {
+	databases := map[string]bool{}
+	for _, touch := range parsed.Tables {
+		databases[touch.Name.Database] = true
+		if table := d.tables.Follow(tx, touch.Name); table != nil {
+			if err := d.emitter.RecopyDependents(ctx, tx, table, "a write to %s was logged as a statement, without its rows"); err != nil {
+				return err
+			}
+		}
+	}
+	// A trigger, a function or a view may carry the write to any other table, and our grants do not show which.
+	for _, topic := range d.sequencer.Topics() {
+		if !parsed.Indirect && !slices.ContainsFunc(topic.Feed.Taps, func(tap change.Tap) bool { return databases[tap.Table.Database] }) {
+			continue
+		}
+		if err := d.emitter.Request(ctx, tx, topic, emit.Effect{Job: &jobs.Job{
+			Reason: "a write was logged as a statement, which hides what its triggers and functions changed", Stale: true, Compare: true,
+		}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

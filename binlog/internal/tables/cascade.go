@@ -1,0 +1,96 @@
+package tables
+
+import (
+	"fmt"
+	"slices"
+
+	"tailrace/binlog/internal/plan"
+	"tailrace/internal/schema"
+)
+
+// A Reaction is how a topic learns which of its rows a cascade has hit.
+type Reaction int
+
+const (
+	// LookUp asks the indexes for the children of the parent that changed.
+	LookUp Reaction = iota
+	// Audit is for a chain of cascades, in which the direct parents vanish unseen too. Each parent that an index refers
+	// to is checked against MySQL.
+	Audit
+	// LookUpRecreated looks up a parent that is inserted while an audit is pending. The audit would find that parent
+	// present, and miss that its former children are gone.
+	LookUpRecreated
+	// Recopy copies the child table, where nothing cheaper is sure to find the rows.
+	Recopy
+)
+
+// A CascadeRule belongs to a table whose changes cascade, directly or through other tables, into the child's table.
+type CascadeRule struct {
+	Child      Output
+	ForeignKey *plan.ForeignKey
+	Reaction   Reaction
+	OnDelete   bool
+	OnUpdate   bool
+	Columns    []int // of the table that the rule belongs to
+}
+
+// addRules gives rules to the tables whose changes cascade into the child's table.
+func (s *Set) addRules(child Output) {
+	p := child.Plan
+	for i := range p.ForeignKeys {
+		fk := &p.ForeignKeys[i]
+		direct := CascadeRule{Child: child, ForeignKey: fk, Reaction: LookUp, OnDelete: fk.Definition.OnDelete != "", OnUpdate: fk.Definition.OnUpdate != ""}
+		nulls := fk.Definition.OnDelete == schema.SetNull || fk.Definition.OnUpdate == schema.SetNull
+		tap, generated := &p.Feed.Taps[p.Tap], p.Table.GeneratedFrom(fk.Definition.Columns)
+		// Setting these columns to NULL may make a row meet the rule's condition, or give it another key or join value.
+		// No index holds a reference that leads to such a row, so only a copy finds it.
+		if nulls && (plan.Overlap(slices.Concat(fk.Definition.Columns, generated), tap.Decides) || plan.Overlap(generated, tap.Key)) {
+			direct.Reaction = Recopy
+		}
+		chained := s.addRuleChain(direct, fk.Definition, map[string]bool{})
+		if chained || fk.IgnoresCase() {
+			s.attach(CascadeRule{Child: child, ForeignKey: fk, Reaction: LookUpRecreated, OnUpdate: true}, fk.Definition)
+		}
+	}
+}
+
+// attach gives a rule to a key's parent, and returns that table, or nil if the stream does not follow it.
+func (s *Set) attach(rule CascadeRule, key schema.ForeignKey) *Table {
+	parent := s.byName[key.Parent]
+	if parent == nil {
+		return nil
+	}
+	if parent.Definition != nil {
+		rule.Columns = plan.Positions(parent.Definition, key.ParentColumns)
+		if slices.Contains(rule.Columns, -1) {
+			rule.Columns, rule.Reaction = nil, Recopy
+		}
+	}
+	parent.Rules = append(parent.Rules, &rule)
+	return parent
+}
+
+// addRuleChain gives a rule to a key's parent, and to each ancestor whose cascades would change that parent unseen.
+func (s *Set) addRuleChain(rule CascadeRule, key schema.ForeignKey, placed map[string]bool) (chained bool) {
+	identity := fmt.Sprint(key.Parent, key.ParentColumns, rule.Reaction, rule.OnDelete, rule.OnUpdate)
+	if placed[identity] {
+		return false
+	}
+	placed[identity] = true
+	parent := s.attach(rule, key)
+	if parent == nil || parent.Definition == nil {
+		return false
+	}
+	for _, upper := range parent.Definition.ForeignKeys {
+		if rule.OnDelete && upper.OnDelete == schema.Cascade {
+			deleted := CascadeRule{Child: rule.Child, ForeignKey: rule.ForeignKey, Reaction: max(rule.Reaction, Audit), OnDelete: true}
+			s.addRuleChain(deleted, upper, placed)
+			chained = true
+		}
+		if rule.OnUpdate && plan.Overlap(upper.Columns, key.ParentColumns) && (upper.OnUpdate != "" || upper.OnDelete == schema.SetNull) {
+			rewritten := CascadeRule{Child: rule.Child, ForeignKey: rule.ForeignKey, Reaction: Recopy, OnDelete: upper.OnDelete == schema.SetNull, OnUpdate: upper.OnUpdate != ""}
+			s.addRuleChain(rewritten, upper, placed)
+		}
+	}
+	return chained
+}

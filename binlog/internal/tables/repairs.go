@@ -1,0 +1,64 @@
+package tables
+
+import (
+	"fmt"
+	"slices"
+
+	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/plan"
+	"tailrace/binlog/internal/sequencer"
+	"tailrace/binlog/internal/value"
+)
+
+// A repair is a job for the sinks of one topic.
+type repair struct {
+	topic *sequencer.Topic
+	job   jobs.Job
+}
+
+// repairsFor decides which jobs are needed when a pending schema is resolved to what a lookup has found. It changes
+// nothing.
+func repairsFor(found Lookup, charsets *value.Charsets) (repairs []repair) {
+	t, pending := found.Table, found.Table.pending
+	forDependents := func(job jobs.Job) {
+		for _, topic := range t.Dependents() {
+			repairs = append(repairs, repair{topic, job})
+		}
+	}
+	if t.Definition == nil && found.Definition == nil {
+		if t.Undecoded && found.Denied { // these were the table's first rows; later ones ask for a copy as they come
+			forDependents(jobs.Job{Reason: fmt.Sprintf("rows of %s changed, which the user may not SELECT", t.Name), Stale: true, All: true})
+		}
+		return repairs
+	}
+	// A foreign key that came and went leaves no trace in the definition, but may have cascaded meanwhile.
+	if pending.namedParent && pending.statements > 1 {
+		forDependents(jobs.Job{Reason: fmt.Sprintf("the table %s may have had another foreign key for a time", t.Name), Stale: true, Compare: true})
+	}
+	reason := fmt.Sprintf("the table %s was altered, replaced or emptied", t.Name)
+	if pending.statements == 0 {
+		reason = fmt.Sprintf("rows of %s went by while its definition was unknown", t.Name)
+	}
+	for _, use := range t.Uses {
+		job := jobs.CopyOf(use.Topic.Feed, use.Tap, t.Name, reason)
+		job.Restart = true
+		// If no statement removed the table, it may only be hidden from us.
+		job.Unlogged = found.Definition == nil && !pending.touch.Rows
+		if !pending.lost && !pending.touch.Rows {
+			same, retyped := plan.SameRecords(use.Topic.Feed, use.Tap, t.Definition, found.Definition, pending.touch.Replaced, charsets)
+			if same && !retyped {
+				continue
+			} else if same { // the index may need a wider type, but no row has changed
+				job = &jobs.Job{Reason: reason, Stale: true}
+			}
+		}
+		repairs = append(repairs, repair{use.Topic, *job})
+	}
+	// A cascade may be among the lost rows, or have followed a foreign key that we did not know of.
+	if pending.lost || !slices.Equal(plan.ForeignKeyPrefixes(t.Definition), plan.ForeignKeyPrefixes(found.Definition)) {
+		for _, rule := range t.Rules {
+			repairs = append(repairs, repair{rule.Child.Topic, *rule.Child.CopyJob(reason)})
+		}
+	}
+	return repairs
+}

@@ -1,0 +1,67 @@
+package upstream
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"tailrace/binlog/internal/precondition"
+	"tailrace/binlog/internal/wire"
+	"tailrace/internal/config"
+	"tailrace/internal/schema"
+)
+
+// A ProblemError is something about the server that its operator has to change.
+type ProblemError struct {
+	Cause, Fix string
+}
+
+func (p *ProblemError) Error() string { return p.Cause + ". To fix it: " + p.Fix }
+
+// Refusal turns a precondition that fails into an error.
+func Refusal(problem precondition.Problem) *ProblemError {
+	return &ProblemError{problem.Cause, problem.Fix}
+}
+
+const errSecureTransportRequired = 3159
+
+func explainSignIn(err error, settings config.Source) error {
+	switch code := wire.ErrorCode(err); code {
+	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_PLUGIN_IS_NOT_LOADED:
+		cause := fmt.Sprintf("MySQL at %s denied access to the user %q", settings.Address, settings.User)
+		if code == mysql.ER_PLUGIN_IS_NOT_LOADED { // MySQL answers for an unknown user as if it had any one of the plugins
+			cause += ", who does not exist, or whose authentication plugin is not loaded (caching_sha2_password always is)"
+		}
+		return &ProblemError{
+			Cause: cause,
+			Fix: fmt.Sprintf("correct the user and password in source.url (and source.tls, if the account requires it), or run: "+
+				"CREATE USER %[1]s@'%%' IDENTIFIED BY '...'; GRANT SELECT ON %[2]s.* TO %[1]s@'%%'; "+
+				"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s@'%%';", wire.QuoteText(settings.User), schema.Quote(cmp.Or(settings.Database, "DATABASE"))),
+		}
+	case errSecureTransportRequired:
+		return &ProblemError{"MySQL accepts only TLS connections", "set source.tls, with `ca` if a private authority signed its certificate"}
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || strings.Contains(err.Error(), "x509: ") {
+		return &ProblemError{err.Error(), "set source.tls.ca to the authority that signed MySQL's certificate, and source.tls.server_name to a name in it"}
+	}
+	return err
+}
+
+// UnlessUnreadable drops the error of a table that is missing or that the user may not read. Asking again would not help.
+func UnlessUnreadable(err error) error {
+	code := wire.ErrorCode(err)
+	if wire.IsDenied(err) || code == mysql.ER_NO_SUCH_TABLE || code == mysql.ER_BAD_DB_ERROR {
+		return nil
+	}
+	return err
+}
+
+// IsSchemaMismatch reports whether a query named a column or a table that the server no longer has.
+func IsSchemaMismatch(err error) bool {
+	code := wire.ErrorCode(err)
+	return code == mysql.ER_BAD_FIELD_ERROR || code == mysql.ER_NO_SUCH_TABLE
+}

@@ -1,0 +1,100 @@
+package upstream
+
+import (
+	"context"
+	"sync/atomic"
+
+	"tailrace/binlog/internal/value"
+	"tailrace/binlog/internal/wire"
+	"tailrace/internal/config"
+	"tailrace/internal/schema"
+)
+
+// MySQL is the real Server.
+type MySQL struct {
+	settings config.Source
+	pool     *wire.Pool
+	charsets *value.Charsets
+	serverID *atomic.Pointer[string] // of the newest connection
+}
+
+// Connect makes a MySQL. It dials when it is first used.
+func Connect(settings config.Source) *MySQL {
+	m := &MySQL{settings: settings, charsets: new(value.Charsets), serverID: new(atomic.Pointer[string])}
+	// The stream and the sampler take one connection each.
+	m.pool = wire.NewPool(max(1, settings.MaxConnections-2), m.dial)
+	return m
+}
+
+// ForSampler returns the same server behind a pool of one connection, so that a slow page cannot hide the lag. If the
+// limit on connections leaves no room for that, the pool is shared.
+func (m *MySQL) ForSampler() *MySQL {
+	if m.settings.MaxConnections <= 2 {
+		return m
+	}
+	own := *m
+	own.pool = wire.NewPool(1, m.dial)
+	return &own
+}
+
+func (m *MySQL) dial(ctx context.Context) (*wire.Conn, error) {
+	conn, err := wire.Dial(ctx, m.settings)
+	if err != nil {
+		return nil, explainSignIn(err, m.settings)
+	}
+	id := conn.Server.ID
+	if conn.Server.MariaDB { // it has no UUID, and unrelated servers often share a server_id
+		id, err = conn.Value(ctx, "SELECT CONCAT('mariadb-', @@server_id, '@', @@hostname, ':', @@datadir)")
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	m.serverID.Store(&id)
+	return conn, nil
+}
+
+// Identity tells which server answered the newest connection. Its ID is empty before the first.
+func (m *MySQL) Identity() schema.Server {
+	server := schema.Server{Address: m.settings.Address}
+	if id := m.serverID.Load(); id != nil {
+		server.ID = *id
+	}
+	return server
+}
+
+// Settings returns what Connect was given.
+func (m *MySQL) Settings() config.Source { return m.settings }
+
+func (m *MySQL) PoolSize() int { return m.pool.Size() }
+
+func (m *MySQL) DropConnections() { m.pool.Drop() }
+
+func (m *MySQL) Charsets() *value.Charsets { return m.charsets }
+
+func (m *MySQL) With(ctx context.Context, use func(Conn) error) error {
+	return m.WithSQL(ctx, func(conn Conn, _ *wire.Conn) error { return use(conn) })
+}
+
+// WithSQL is With for a caller that also sends statements of its own.
+func (m *MySQL) WithSQL(ctx context.Context, use func(conn Conn, raw *wire.Conn) error) error {
+	return m.pool.With(ctx, func(raw *wire.Conn) error { return use(connection{raw, m.charsets}, raw) })
+}
+
+func (m *MySQL) Dial(ctx context.Context) (Conn, error) {
+	raw, err := m.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return connection{raw, m.charsets}, nil
+}
+
+// connection is the real Conn.
+type connection struct {
+	raw      *wire.Conn
+	charsets *value.Charsets
+}
+
+func (c connection) Server() wire.Server { return c.raw.Server }
+
+func (c connection) Close() { c.raw.Close() }

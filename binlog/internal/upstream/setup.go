@@ -1,0 +1,34 @@
+package upstream
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"tailrace/binlog/internal/precondition"
+	"tailrace/binlog/internal/wire"
+)
+
+func (c connection) Describe(ctx context.Context) (wire.Server, error) { return c.raw.Describe(ctx) }
+
+func (c connection) Facts(ctx context.Context, server wire.Server) (*precondition.Facts, error) {
+	return precondition.Read(ctx, c.raw, server)
+}
+
+func (c connection) DDLCounts(ctx context.Context) (precondition.DDLCounts, error) {
+	return precondition.ReadDDLCounts(ctx, c.raw)
+}
+
+func (c connection) MissingGrant(ctx context.Context, grant string) *ProblemError {
+	account, _ := c.raw.Account(ctx) // the message is of use without it
+	return Refusal(precondition.MissingGrant(account, grant))
+}
+
+func (c connection) SetIdleTimeout(ctx context.Context, seconds int) error {
+	return c.raw.Exec(ctx, fmt.Sprint("SET wait_timeout=", seconds))
+}
+
+func (c connection) Lock(ctx context.Context, name string) (refused bool, err error) {
+	taken, err := c.raw.Value(ctx, fmt.Sprintf("SELECT GET_LOCK('tailrace-%.20x', 0)", sha256.Sum256([]byte(name))))
+	return taken == "0", err
+}

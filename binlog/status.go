@@ -1,0 +1,40 @@
+package binlog
+
+import (
+	"context"
+	"time"
+
+	"tailrace/internal/cause"
+)
+
+// A Sample is the head of the binlog at one moment.
+type Sample struct {
+	// Ticket is the id of the sample. It never falls, and repeats while the server is idle.
+	Ticket uint64
+	// Replica is set when the server itself replicates. Behind is then its own delay, which is never 0.
+	Replica bool
+	Behind  time.Duration
+}
+
+// Status is the state of the stream.
+type Status struct {
+	Passed      uint64 // the newest Sample.Ticket whose changes are all appended
+	Problem     string
+	Position    string
+	Changes     uint64
+	BytesBehind int64     // negative when unknown
+	PurgeAt     time.Time // zero for never
+}
+
+// Sample notes where the binlog ends now. Status tells when the stream has passed that. The error is a *ProblemError
+// while the server answers but cannot be followed, as when it is a replica that has stopped.
+func (s *Source) Sample(ctx context.Context) (Sample, error) {
+	sample, err := s.sampler.Sample(ctx)
+	return Sample{Ticket: sample.ID, Replica: sample.Replica, Behind: sample.Behind}, err
+}
+
+// Status reports on the stream without waiting for it.
+func (s *Source) Status() Status { return Status(s.sampler.Status()) }
+
+// Lookups says what the lookups of a topic's changes wait for, and why they fail if they do. It returns at once.
+func (s *Source) Lookups(topic string) cause.Report { return s.lookups.Report(topic) }
