@@ -179,6 +179,9 @@ func (j *job) writeAll(ctx context.Context) error {
 	}
 	return j.persist(ctx, func() error {
 		return j.builder.build(ctx, j.narrowed, keys, j.target.Booleans, func(some []string, built []document.Built) error {
+			if err := j.requireSourceServer(); err != nil {
+				return err
+			}
 			var ready []*write
 			for i, key := range some {
 				w := byKey[key]
@@ -197,6 +200,19 @@ func (j *job) writeAll(ctx context.Context) error {
 			return err
 		})
 	})
+}
+
+// requireSourceServer keeps an indexer in another process from writing documents that it has built from another MySQL
+// server than the source follows. Even a replica of that server may lack the change that a message stands for.
+func (j *job) requireSourceServer() error {
+	db, followed := j.all.options.Database, j.target.Stamp.Server
+	reached := db.Server()
+	if !j.all.options.Remote || followed == "" || reached.ID == followed {
+		return nil
+	}
+	db.Close() // after a failover, a new connection to the same address reaches the right server
+	return fmt.Errorf("an indexer builds documents from the MySQL server %s at %s, and the source follows %s. "+
+		"To fix it: give the indexer the same source.url as the source", reached.ID, reached.Address, followed)
 }
 
 // persist repeats a step until it succeeds. Between attempts the job's slot serves other indexes.

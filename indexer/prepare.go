@@ -206,6 +206,7 @@ func inherit(base *engine.Index, generated engine.Object) (mappings, settings en
 		return slices.ContainsFunc(ownSettings, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
 	have, _ := mappings["properties"].(engine.Object)
+	delete(have, document.OwnField) // the engine may have guessed it
 	maps.Copy(generated, have)
 	mappings["properties"] = generated
 	return mappings, settings

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"tailrace/indexer/internal/document"
@@ -79,7 +80,11 @@ func (j *job) fill(ctx context.Context, pending []*write) (count int, err error)
 		return 0, err
 	}
 	if needsLink { // before the engine can guess a mapping for it
-		if err := search.client.PutMapping(ctx, j.target.Name, engine.Object{"properties": document.OwnProperties()}); err != nil {
+		err := search.client.PutMapping(ctx, j.target.Name, engine.Object{"properties": document.OwnProperties()})
+		if refusal, refused := errors.AsType[*engine.Error](err); refused && strings.Contains(refusal.Explain(), document.OwnField) {
+			return 0, fmt.Errorf("the index %s maps the field %s otherwise than Tailrace needs, as when the engine has guessed the mapping of a deleted index. "+
+				"To fix it: tailrace reindex %s", j.target.Name, document.OwnField, j.target.Rule.Name)
+		} else if err != nil {
 			return 0, err
 		}
 		j.linked.Store(true)

@@ -255,3 +255,19 @@ func TestTheNameStandsForOneIndex(t *testing.T) {
 	startEqual(p.Twin())
 	require.Equal(t, second, p.RealIndex(index))
 }
+
+func TestAGuessedMappingOfOurOwnFieldIsMendedByAReindex(t *testing.T) {
+	t.Parallel()
+	database := servers.MySQL(t).NewDatabase(t)
+	database.Exec(t, `CREATE TABLE parents (id INT PRIMARY KEY);
+		CREATE TABLE t (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES parents (id) ON DELETE CASCADE);
+		INSERT INTO parents VALUES (1), (2); INSERT INTO t VALUES (1, 1), (2, 2)`)
+	p := harness.New(t, database)
+	index := p.AddIndex("{table: t}")
+	p.Search.Do(t, http.MethodPut, "/"+index, `{"mappings": {"properties": {"_tailrace": {"properties": {"parents": {"type": "text"}}}}}}`)
+	p.Start()
+	p.Eventually("the status names the fix", func() bool { return strings.Contains(p.Status().Text, "tailrace reindex "+index) })
+	p.Do("reindex", index)
+	database.Exec(t, "DELETE FROM parents WHERE id = 1")
+	p.RequireEqual()
+}

@@ -194,3 +194,27 @@ func TestStatusAndParkingCoverRemoteIndexers(t *testing.T) {
 	front.Inject(nil)
 	p.RequireEqual()
 }
+
+func TestAnIndexerThatReadsAnotherServerWritesNothing(t *testing.T) {
+	t.Parallel()
+	database := servers.MySQL(t).NewDatabase(t)
+	other, err := servers.PrivateMySQL(t, servers.MySQLOptions{}).CreateDatabase(database.Name)
+	harness.Must(t, err)
+	harness.CreateCounters(t, database, "t", 20)
+	harness.CreateCounters(t, other, "t", 10)
+	p := harness.New(t, database)
+	index := p.AddIndex(`{table: t, where: "note LIKE '%'"}`)
+	p.Start("--role", "source")
+	wrong := p.Twin()
+	wrong.Set("source.url", other.URL())
+	wrong.Set("queue.url", "http://"+p.Listen())
+	wrong.Start("--role", "indexer")
+	p.Eventually("the status names the indexer's server", func() bool { return strings.Contains(p.Status().Text, other.Server.Addr) })
+	p.WaitFails()
+	if count := p.Count(index, harness.MatchAll); count > 0 {
+		t.Errorf("the index has %d documents", count)
+	}
+	wrong.Stop()
+	p.StartIndexer()
+	p.RequireEqual()
+}

@@ -9,6 +9,8 @@ import (
 type Database interface {
 	// Server tells which one answered last. It sends nothing.
 	Server() Server
+	// Close ends the connections. A later call dials again.
+	Close()
 	// List gives the names of a database's tables.
 	List(ctx context.Context, database string) ([]Name, error)
 	// Describe reads the definition of a table, or of each table of a pattern. A missing table gives none.
