@@ -83,6 +83,8 @@ func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, prope
 		if err != nil {
 			return err
 		}
+		inherited, _ := base.Mappings["properties"].(engine.Object)
+		delete(inherited, document.OwnField) // the engine may have guessed its mapping
 		mappings, settings = mapping.Inherit(base, properties)
 		properties, _ = mappings["properties"].(engine.Object)
 		v.sink.Layout.Override(properties)

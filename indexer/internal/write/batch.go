@@ -203,6 +203,9 @@ func (b *batch) writeAll(ctx context.Context) error {
 	}
 	return b.persist(ctx, func() error {
 		return b.writer.renderer.Render(ctx, b.layout, keys, b.writer.index.Booleans, func(some []string, built []document.Built) error {
+			if err := b.writer.requireSourceServer(); err != nil {
+				return err
+			}
 			var ready []*item
 			for i, key := range some {
 				it := byKey[key]

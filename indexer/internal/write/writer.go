@@ -2,6 +2,9 @@ package write
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -241,7 +244,11 @@ func (w *writer) readyIndex(ctx context.Context, version uint64, needsOwnField b
 		return err
 	}
 	if needsOwnField { // or the engine would guess a mapping for it
-		if err := o.Client.PutMapping(ctx, w.index.Name, engine.Object{"properties": document.OwnProperties()}); err != nil {
+		err := o.Client.PutMapping(ctx, w.index.Name, engine.Object{"properties": document.OwnProperties()})
+		if refusal, refused := errors.AsType[*engine.Error](err); refused && strings.Contains(refusal.Explain(), document.OwnField) {
+			return fmt.Errorf("the index %s maps the field %s otherwise than Tailrace needs, as when the engine has guessed the mapping of a deleted index. "+
+				"To fix it: tailrace reindex %s", w.index.Name, document.OwnField, w.index.Rule.Name)
+		} else if err != nil {
 			return err
 		}
 		w.hasOwnField.Store(true)
@@ -256,6 +263,22 @@ func (w *writer) readyIndex(ctx context.Context, version uint64, needsOwnField b
 		w.ceiling.Store(ceiling)
 	}
 	return nil
+}
+
+// requireSourceServer keeps an indexer in another process from writing documents that it has built from another MySQL
+// server than the source follows. Even a replica of that server may lack the change that a message stands for.
+func (w *writer) requireSourceServer() error {
+	db, followed := w.pool.options.Database, w.index.Stamp.Server
+	if !w.pool.options.Remote || followed == "" {
+		return nil
+	}
+	reached := db.Server()
+	if reached.ID == followed {
+		return nil
+	}
+	db.Close() // after a failover, a new connection to the same address reaches the right server
+	return fmt.Errorf("an indexer builds documents from the MySQL server %s at %s, and the source follows %s. "+
+		"To fix it: give the indexer the same source.url as the source", reached.ID, reached.Address, followed)
 }
 
 // bulkLimit gives the most bytes that one request should hold now.
