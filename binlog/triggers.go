@@ -43,6 +43,10 @@ func (s *Source) planTriggers(p *plan) {
 		if nulls && (overlap(slices.Concat(l.key.Columns, generated), tap.Decides) || overlap(generated, tap.Key)) {
 			direct.reaction = recopy
 		}
+		// InnoDB matches an ENUM or a SET by number, so under other labels no token of the parent is found in its children.
+		if parent := s.tables.byName[l.key.Parent]; parent != nil && !p.table.SharesLabels(l.key, parent.definition) {
+			direct.reaction = recopy
+		}
 		chained := s.placeTrigger(direct, l.key, map[string]bool{})
 		if chained || slices.Contains(l.foldCase, true) {
 			s.attach(trigger{child: p, link: l, reaction: reborn, onUpdate: true}, l.key)

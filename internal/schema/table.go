@@ -115,3 +115,22 @@ func (t *Table) GeneratedFrom(columns []string) (generated []string) {
 	}
 	return generated
 }
+
+// SharesLabels reports whether the ENUM and SET columns of a foreign key have the labels of the parent's, as far as both
+// have members. It is true for a parent that is not known.
+func (t *Table) SharesLabels(key ForeignKey, parent *Table) bool {
+	if parent == nil {
+		return true
+	}
+	for i, name := range key.Columns {
+		own, other := t.Find(name), parent.Find(key.ParentColumns[i])
+		if own < 0 || other < 0 {
+			continue
+		}
+		a, b := t.Columns[own].Labels, parent.Columns[other].Labels
+		if common := min(len(a), len(b)); !slices.Equal(a[:common], b[:common]) {
+			return false
+		}
+	}
+	return true
+}
