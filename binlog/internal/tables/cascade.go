@@ -47,6 +47,10 @@ func (s *Set) addRules(child Output) {
 		if nulls && (plan.Overlap(slices.Concat(fk.Definition.Columns, generated), tap.Decides) || plan.Overlap(generated, tap.Key)) {
 			direct.Reaction = Recopy
 		}
+		// InnoDB matches an ENUM or a SET by number, so under other labels no child holds a reference to its parent's value.
+		if parent := s.byName[fk.Definition.Parent]; parent != nil && !p.Table.SharesLabels(fk.Definition, parent.Definition) {
+			direct.Reaction = Recopy
+		}
 		chained := s.addRuleChain(direct, fk.Definition, map[string]bool{})
 		if chained || fk.IgnoresCase() {
 			s.attach(CascadeRule{Child: child, ForeignKey: fk, Reaction: LookUpRecreated, OnUpdate: true}, fk.Definition)
