@@ -27,11 +27,34 @@ func TestReleasedInterfaceIsKept(t *testing.T) {
 	released, err := os.ReadFile(interfaceFile)
 	require.NoError(t, err)
 	current := listInterface(t)
+	// The help leaves out the flags that a command does not use, so those are tested by giving them to it.
+	unlisted := map[string][]string{}
 	for line := range strings.SplitSeq(strings.TrimSpace(string(released)), "\n") {
-		if !slices.Contains(current, line) {
+		if slices.Contains(current, line) {
+			continue
+		}
+		flagLine, isFlag := strings.CutPrefix(line, "flag ")
+		if !isFlag {
 			t.Errorf("the last release has this, and this build does not: %s", line)
+			continue
+		}
+		command, flag, _ := strings.Cut(flagLine, " -")
+		unlisted[command] = append(unlisted[command], "-"+flag+"=1")
+	}
+	require.NotZero(t, helpWithFlags(t, "tailrace check", "--no-such-flag=1").Code, "--help must not excuse an unknown flag")
+	for command, flags := range unlisted {
+		result := helpWithFlags(t, command, flags...)
+		if result.Code != 0 {
+			t.Errorf("%s refuses a flag that the last release accepts: %s", command, result.Output())
 		}
 	}
+}
+
+// helpWithFlags has a command such as "tailrace check" parse some flags without running.
+func helpWithFlags(t *testing.T, command string, flags ...string) harness.Result {
+	t.Helper()
+	args := slices.Concat([]string{harness.Binary(t)}, strings.Fields(command)[1:], flags, []string{"--help"})
+	return harness.Launch(t, t.TempDir(), nil, args...).Exit()
 }
 
 // An inventory collects the names that users of the binary depend on, as lines of text.

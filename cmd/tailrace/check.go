@@ -25,6 +25,7 @@ program wrote, say what adopting it would change. It writes nothing, needs no ru
 	}
 	addJSONFlag(command)
 	addConfigFlags(command)
+	usesSettings(command, append([]string{"queue.kafka", "queue.name"}, serverKeys...)...)
 	return command
 }
 
@@ -90,6 +91,8 @@ func newPreviewCommand() *cobra.Command {
 		},
 	}
 	addJSONFlag(command)
+	command.Flag("json").Hidden = true // the output is JSON either way
 	addConfigFlags(command)
+	usesSettings(command, serverKeys...)
 	return command
 }

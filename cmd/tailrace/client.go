@@ -48,7 +48,10 @@ type apiClient struct {
 }
 
 // addClientFlags gives a command and its subcommands the flags that newAPIClient reads.
-func addClientFlags(command *cobra.Command) { config.AddClientFlags(command.PersistentFlags()) }
+func addClientFlags(command *cobra.Command) {
+	config.AddClientFlags(command.PersistentFlags())
+	usesSettings(command, config.FileKey, "url", "ca", "token", "token_file")
+}
 
 func newAPIClient(command *cobra.Command) (*apiClient, error) {
 	settings, err := config.LoadClient(command.Flags(), os.LookupEnv)

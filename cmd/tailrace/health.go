@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"tailrace/internal/config"
 )
 
 func init() { register(newHealthCommand) }
@@ -17,7 +19,7 @@ func newHealthCommand() *cobra.Command {
 		Use:   "health",
 		Short: "Exit 0 if tailrace run answers",
 		Long: `Exit 0 if tailrace run answers, for a container's health check. It needs no token.
-An outage of MySQL or of the search engine does not fail it, since a restart would cure neither: ask tailrace status.`,
+An outage of MySQL or of the search engine does not fail it, because restarting Tailrace would not help. Use tailrace status for those.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if timeout <= 0 {
 				return usagef("--timeout must be above 0")
@@ -37,5 +39,6 @@ An outage of MySQL or of the search engine does not fail it, since a restart wou
 	}
 	command.Flags().DurationVar(&timeout, "timeout", 5*time.Second, "how long to wait for the answer")
 	addClientFlags(command)
+	usesSettings(command, config.FileKey, "url", "ca")
 	return command
 }

@@ -23,7 +23,8 @@ func newInitCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write a configuration from a live database",
 		Long: `Read a database's tables and write a commented configuration that runs as it is: an index for each table, with embeds
-proposed from foreign keys, and without the columns that look like secrets. Passwords are written as variables.`,
+proposed from foreign keys, and without the columns that look like secrets. Passwords are written as variables.
+Any other setting that you give with a flag of tailrace run is written into the file too.`,
 		Example: "  tailrace init --source mysql://tailrace:secret@db:3306/shop --target http://search:9200",
 		RunE: func(command *cobra.Command, _ []string) error {
 			path, _ := command.Flags().GetString("config")
@@ -47,7 +48,7 @@ proposed from foreign keys, and without the columns that look like secrets. Pass
 				_, err = fmt.Fprintf(report, "Wrote %s. Indexes in it: %d.\n", path, file.Indexes)
 			}
 			if err == nil && len(file.Variables) > 0 {
-				_, err = fmt.Fprintf(report, "It holds no secret: set %s before `tailrace check` and `tailrace run`.\n", strings.Join(file.Variables, " and "))
+				_, err = fmt.Fprintf(report, "The file holds no secret, so set %s before `tailrace check` and `tailrace run`.\n", strings.Join(file.Variables, " and "))
 			}
 			return err
 		},
@@ -55,6 +56,7 @@ proposed from foreign keys, and without the columns that look like secrets. Pass
 	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
 	command.Flags().BoolVar(&toStdout, "stdout", false, "print the configuration, and write no file")
 	addConfigFlags(command)
+	usesSettings(command, serverKeys...)
 	return command
 }
 

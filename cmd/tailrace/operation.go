@@ -84,7 +84,7 @@ func followOperation(command *cobra.Command, request pipeline.Operation, patienc
 		if finished && (len(outcomes) > 0 || request.Index == "") {
 			return outcomes, nil
 		} else if err == nil {
-			err = fmt.Errorf("%w at %s: its answer broke off", errUnreachable, client.settings.URL)
+			err = fmt.Errorf("%w at %s: its reply was cut off", errUnreachable, client.settings.URL)
 		}
 		if heard {
 			heardAt = time.Now()
@@ -109,7 +109,7 @@ func followOperation(command *cobra.Command, request pipeline.Operation, patienc
 // remarksOn gives the lines on what an index still lacks after a copy.
 func remarksOn(outcome *pipeline.Outcome, commandName string) (text string) {
 	if outcome.HeldRemovals > 0 {
-		text += fmt.Sprintf("The removal of %d documents is held, since it is most of the index. If MySQL's address and tables are right, run: tailrace %s %s --allow-deletes\n",
+		text += fmt.Sprintf("The removal of %d documents is held for your confirmation, because that is most of the index. If MySQL's address and tables are right, run: tailrace %s %s --allow-deletes\n",
 			outcome.HeldRemovals, commandName, printable(outcome.Index))
 	}
 	if outcome.Parked > 0 {

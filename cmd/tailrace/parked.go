@@ -70,7 +70,7 @@ func formatParked(parked []lagmon.ParkedDocument) string {
 func newParkedRetryCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "retry [INDEX [ID...]]",
-		Short: "Read parked documents from MySQL again and send them anew",
+		Short: "Read parked documents from MySQL again and retry them",
 		Args:  cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, args []string) error {
 			client, err := newAPIClient(command)

@@ -13,10 +13,10 @@ var pausableStages = []string{"read", "commit", "dispatch", "pull", "index", "co
 
 func init() {
 	register(func() *cobra.Command {
-		return newStageCommand("pause", "Hold a stage, for maintenance or an alert drill",
+		return newStageCommand("pause", "Pause a stage, for maintenance or an alert drill",
 			"Paused %s. Search falls behind until `tailrace resume %[1]s`.\n")
 	})
-	register(func() *cobra.Command { return newStageCommand("resume", "Let a paused stage go on", "Resumed %s.\n") })
+	register(func() *cobra.Command { return newStageCommand("resume", "Resume a paused stage", "Resumed %s.\n") })
 }
 
 func newStageCommand(verb, short, outcome string) *cobra.Command {
@@ -24,7 +24,7 @@ func newStageCommand(verb, short, outcome string) *cobra.Command {
 	command := &cobra.Command{
 		Use:       verb + " STAGE",
 		Short:     short,
-		Long:      short + ".\nSTAGE is one of " + stages + ". Pausing copy holds copies and leaves the stream on.",
+		Long:      short + ".\nSTAGE is one of " + stages + ". Pausing copy stops only table copies, and live changes still flow.",
 		ValidArgs: pausableStages,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || !slices.Contains(pausableStages, args[0]) {

@@ -19,7 +19,7 @@ import (
 func init() { register(newQueueCommand) }
 
 func newQueueCommand() *cobra.Command {
-	command := &cobra.Command{Use: "queue", Short: "Look into the broker and manage its topics and groups"}
+	command := &cobra.Command{Use: "queue", Short: "Inspect the broker and manage its topics and groups"}
 	command.AddCommand(newQueueTopicsCommand(), newQueueGroupsCommand(), newQueueTailCommand(), newQueueQueryCommand(),
 		newQueueResetCommand(), newQueueDeleteGroupCommand(), newQueueGrowCommand(), newQueueMigrateCommand())
 	addClientFlags(command)
@@ -43,7 +43,7 @@ func withBroker(run func(*cobra.Command, *queue.Client, []string) error) func(*c
 		case errors.Is(err, queue.ErrInvalid):
 			return usagef("%v", err)
 		case errors.Is(err, queue.ErrNotFound):
-			return fmt.Errorf("%w; `tailrace queue topics` and `tailrace queue groups` list what there is", err)
+			return fmt.Errorf("%w; `tailrace queue topics` and `tailrace queue groups` list the existing ones", err)
 		case errors.Is(err, queue.ErrUnreachable):
 			return fmt.Errorf("%w; start `tailrace run`, or give its address with --url", err)
 		}
@@ -84,7 +84,7 @@ func tableRow(cells ...any) []string {
 func newQueueTopicsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "topics [TOPIC]",
-		Short: "Show each queue's offsets and last write, counting what is not dispatched yet",
+		Short: "Show each queue's offsets and last write, including messages that are not dispatched yet",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: withBroker(func(command *cobra.Command, client *queue.Client, args []string) error {
 			topics, err := client.Topics(command.Context())
@@ -180,7 +180,7 @@ func guardPipeline(command *cobra.Command, groups []queue.GroupStatus) error {
 		return nil
 	}
 	return fmt.Errorf("group %q belongs to the pipeline, and its index could miss changes or show old rows; "+
-		"use `tailrace resync` to mend an index, or add --force", groups[0].Group)
+		"use `tailrace resync` to repair an index, or add --force", groups[0].Group)
 }
 
 func addForceFlag(command *cobra.Command) *cobra.Command {
@@ -228,7 +228,7 @@ func newQueueResetCommand() *cobra.Command {
 func newQueueDeleteGroupCommand() *cobra.Command {
 	return addForceFlag(&cobra.Command{
 		Use:   "delete-group GROUP",
-		Short: "Forget a group, and release the messages that only it held",
+		Short: "Delete a group, so that the log no longer keeps messages for it",
 		Args:  cobra.ExactArgs(1),
 		RunE: withBroker(func(command *cobra.Command, client *queue.Client, args []string) error {
 			groups, err := findGroups(command, client, args)

@@ -29,8 +29,9 @@ func newQueueMigrateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "migrate TOPIC... --to BROKERS",
 		Short: "Move topics to a Kafka cluster, or back, while everything runs",
-		Long: `Send a topic's further messages to another broker, and return once its groups have finished the old one and read there.
-A move that has begun goes on by itself, also after a crash, and asking again only follows it.`,
+		Long: `Send a topic's new messages to another broker. The command returns once the topic's groups have consumed the old messages
+and switched to the new broker.
+A migration continues by itself, even after a crash. Running the command again only shows its progress.`,
 		Example: `  tailrace queue migrate shop.orders --to k1:9092,k2:9092
   tailrace queue migrate shop.orders --to embedded`,
 		Args: cobra.ArbitraryArgs,
@@ -65,7 +66,7 @@ A move that has begun goes on by itself, also after a crash, and asking again on
 		}),
 	}
 	command.Flags().StringVar(&to, "to", "", "Kafka's `BROKERS` as host:port, with commas, or embedded")
-	command.Flags().StringVar(&name, "name", "", "the `NAME` that starts those of the topics there (default: queue.name)")
+	command.Flags().StringVar(&name, "name", "", "`PREFIX` of the topics' names in that cluster (default: queue.name)")
 	command.Flags().BoolVar(&all, "all", false, "move every topic of the pipeline, one after another")
 	return command
 }

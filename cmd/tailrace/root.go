@@ -21,17 +21,18 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tailrace",
 		Short: "Keep Elasticsearch or OpenSearch equal to MySQL or MariaDB",
-		Long: `Tailrace keeps Elasticsearch or OpenSearch equal to MySQL or MariaDB, and says how late it is and why.
+		Long: `Tailrace keeps Elasticsearch or OpenSearch equal to MySQL or MariaDB, and reports how far behind search is and why.
 
   tailrace run --source mysql://user:password@host:3306/shop --target http://host:9200
 
-Each flag has a variable: --data-dir is TAILRACE_DATA_DIR. Flags beat variables, which beat the file.
-The exit status is 0 for yes, 1 for no or a failure, and 2 for bad usage or configuration.`,
+Each flag has an environment variable: --data-dir is TAILRACE_DATA_DIR. Flags override variables, which override the file.
+The exit status is 0 on success, 1 if the command failed or found a problem, and 2 for bad usage or configuration.`,
 		Version:       currentBuild().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("tailrace {{.Version}}\n")
+	root.SetHelpFunc(printHelp)
 	root.SetFlagErrorFunc(suggestFlag)
 	config.AddCommonFlags(root.PersistentFlags())
 	for _, constructor := range constructors {

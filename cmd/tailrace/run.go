@@ -29,9 +29,10 @@ func newRunCommand() *cobra.Command {
 			return nil
 		},
 	}
-	command.Flags().StringVar(&role, "role", string(pipeline.All), "all, source (reads MySQL and serves the broker) or indexer (writes for queue.url or queue.kafka)")
+	command.Flags().StringVar(&role, "role", string(pipeline.All), "all, source (reads MySQL and serves the broker) or indexer (consumes from queue.url or queue.kafka)")
 	command.Flags().BoolVar(&stay, "keep-trying", false, "start again after any failure instead of exiting, for a container in MySQL's pod")
 	addConfigFlags(command)
+	usesSettings(command, everyKey)
 	return command
 }
 

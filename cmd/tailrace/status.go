@@ -52,7 +52,7 @@ func newStatusCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVarP(&watch, "watch", "w", false, "show it again every second; with --json, one object a line")
-	command.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every index, not only the %d most in need", statusIndexRows))
+	command.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every index, not only the %d that most need attention", statusIndexRows))
 	addClientFlags(command)
 	addJSONFlag(command)
 	return command

@@ -19,7 +19,8 @@ func newVerifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify [INDEX]",
 		Short: "Find missing, stale and extra documents",
-		Long: `Compare every document of one index, or of all, with MySQL while writes go on. A change that is on its way is no difference.
+		Long: `Compare every document of one index, or of all, with MySQL while writes go on.
+A change that is still on its way to the index does not count as a difference.
 It exits 1 if any difference remains.`,
 		Args: cobra.MaximumNArgs(1),
 	}
@@ -33,7 +34,7 @@ It exits 1 if any difference remains.`,
 func describeComparison(outcome *pipeline.Outcome, repaired bool) string {
 	name, found := printable(outcome.Index), outcome.Report
 	if found == nil {
-		return name + ": no report came; check that tailrace run has this command's version\n"
+		return name + ": the reply holds no report; check that tailrace run is the same version as this command\n"
 	}
 	text, differences := fmt.Sprintf("%s: %s rows compared", name, humanize.Comma(found.Checked)), found.Missing+found.Stale+found.Extra
 	if differences == 0 {

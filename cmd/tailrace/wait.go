@@ -28,8 +28,8 @@ func newWaitCommand() *cobra.Command {
 	var strict bool
 	command := &cobra.Command{
 		Use:   "wait",
-		Short: "Wait until all that is committed now is searchable",
-		Long: `Wait until all that was committed before this call, and any copy that is owed, is searchable or parked.
+		Short: "Wait until everything committed so far is searchable",
+		Long: `Wait until everything committed before this call is searchable or parked, and any pending copy has finished.
 It keeps trying while tailrace run starts or restarts. On a timeout it says what is in the way and exits 1.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if timeout <= 0 {

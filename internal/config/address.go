@@ -115,7 +115,7 @@ func (r *reader) tailraceURL(n *node) *url.URL {
 		return nil
 	}
 	if len(addresses) > 1 || cmp.Or(addresses[0].user, addresses[0].password) != "" {
-		r.failf(n, "%s must be one URL without a user or password, such as %s; the token is the login", n.path(), example)
+		r.failf(n, "%s must be one URL without a user or password, such as %s; Tailrace signs in with the token instead", n.path(), example)
 	}
 	return addresses[0].URL
 }

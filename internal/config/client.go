@@ -87,7 +87,7 @@ func (r *reader) trustOnly(cert *node, host string) *tls.Config {
 	}
 	leaf, err := x509.ParseCertificate(block.Bytes)
 	if err != nil {
-		r.failf(cert, "the file that tls.cert names holds no PEM certificate; mend it, or give --url and --ca")
+		r.failf(cert, "the file that tls.cert names holds no PEM certificate; correct it, or give --url and --ca")
 		return nil
 	}
 	settings := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: x509.NewCertPool()}

@@ -8,7 +8,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// An Error is a fault in the configuration, which no retry can mend. Match it with errors.As and a *Error.
+// An Error is a fault in the configuration, which no retry can fix. Match it with errors.As and a *Error.
 type Error struct {
 	File string // or the flag or variable that gave the value; empty if not known
 	Line int    // from 1; 0 if not known

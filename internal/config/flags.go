@@ -18,66 +18,66 @@ var (
 		{"log-level", "log.level", "lowest `LEVEL` to log: debug, info (default), warn or error"},
 	}
 	tokenOptions = []option{
-		{"token", "token", "`SECRET` that guards the API"},
+		{"token", "token", "`TOKEN` that protects the API"},
 		{"token-file", "token_file", "`FILE` that holds the token"},
 	}
 	// clientOptions have keys that no file may hold.
 	clientOptions = []option{
 		{"url", "url", "`URL` of the running Tailrace (default: from listen in the file, else http://" + DefaultListen + ")"},
-		{"ca", "ca", "PEM `FILE` of the authority that signed its certificate"},
+		{"ca", "ca", "PEM `FILE` of the authority that signed Tailrace's certificate"},
 	}
 	pipelineOptions = slices.Concat(tokenOptions, []option{
 		{"source", "source.url", "`URL` of MySQL or MariaDB: " + sourceExample},
 		{"source-socket", "source.socket", "`PATH` of MySQL's socket, in place of a host"},
 		{"source-database", "source.database", "`NAME` of the database, if not in the URL"},
 		{"source-user", "source.user", "`NAME` of the MySQL user, if not in the URL"},
-		{"source-password", "source.password", "`SECRET` of the MySQL user, if not in the URL"},
+		{"source-password", "source.password", "`PASSWORD` of the MySQL user, if not in the URL"},
 		{"source-password-file", "source.password_file", "`FILE` that holds the MySQL password"},
 		{"source-ca", "source.tls.ca", "PEM `FILE` of the authority that signed MySQL's certificate"},
 		{"source-cert", "source.tls.cert", "PEM `FILE` of a client certificate for MySQL"},
-		{"source-key", "source.tls.key", "PEM `FILE` of that certificate's key"},
-		{"copy-rate", "source.copy_rate", "most `ROWS` to copy a second (default: no limit)"},
-		{"max-connections", "source.max_connections", "`NUMBER` of connections for queries to MySQL (default 4)"},
-		{"target", "target.url", "`URL` of Elasticsearch or OpenSearch, or several with commas: " + targetExample},
+		{"source-key", "source.tls.key", "PEM `FILE` of the key for --source-cert"},
+		{"copy-rate", "source.copy_rate", "copy at most this many `ROWS` a second (default: no limit)"},
+		{"max-connections", "source.max_connections", "`NUMBER` of connections to MySQL, including the one for the binlog (default 4)"},
+		{"target", "target.url", "`URL` of Elasticsearch or OpenSearch, or several separated by commas: " + targetExample},
 		{"target-user", "target.user", "`NAME` of the search engine's user, if not in the URL"},
-		{"target-password", "target.password", "`SECRET` of that user, if not in the URL"},
-		{"target-password-file", "target.password_file", "`FILE` that holds that password"},
+		{"target-password", "target.password", "`PASSWORD` of the search engine's user, if not in the URL"},
+		{"target-password-file", "target.password_file", "`FILE` that holds the search engine's password"},
 		{"target-api-key", "target.api_key", "API `KEY` for the search engine"},
 		{"target-api-key-file", "target.api_key_file", "`FILE` that holds the API key"},
 		{"target-aws-region", "target.aws.region", "sign requests with SigV4 for this `REGION`"},
 		{"target-aws-service", "target.aws.service", "`SERVICE` to sign for: es (default) or aoss"},
 		{"target-ca", "target.tls.ca", "PEM `FILE` of the authority that signed the engine's certificate"},
 		{"target-cert", "target.tls.cert", "PEM `FILE` of a client certificate for the engine"},
-		{"target-key", "target.tls.key", "PEM `FILE` of that certificate's key"},
-		{"tables", "tables", "`NAMES` of the tables to index, with commas (default: all)"},
+		{"target-key", "target.tls.key", "PEM `FILE` of the key for --target-cert"},
+		{"tables", "tables", "`NAMES` of the tables to index, separated by commas (default: all)"},
 		{"prefix", "prefix", "`TEXT` to put before the name of each index"},
 		{"data-dir", "data_dir", "`DIRECTORY` for the queue (default ./" + defaultDataDir + ")"},
 		{"listen", "listen", "`ADDRESS` of the dashboard, API and metrics (default " + DefaultListen + ")"},
 		{"tls-cert", "tls.cert", "PEM `FILE` of the certificate with which to serve HTTPS"},
-		{"tls-key", "tls.key", "PEM `FILE` of that certificate's key"},
+		{"tls-key", "tls.key", "PEM `FILE` of the key for --tls-cert"},
 		{"flush", "queue.flush", "`MODE` of writing the queue to disk: async (default) or sync"},
 		{"transient-pool", "queue.transient_pool", "append through write buffers (default true)"},
-		{"max-disk", "queue.max_disk", "`SIZE` at which the queue makes the reader wait (default 20GiB)"},
+		{"max-disk", "queue.max_disk", "`SIZE` on disk at which Tailrace stops reading until changes are consumed (default 20GiB)"},
 		{"queues", "queue.queues", "`NUMBER` of queues for each topic (default 8)"},
 		{"retention", "queue.retention", "`TIME` to keep consumed changes (default 72h)"},
 		{"queue-url", "queue.url", "`URL` of another process's broker, for --role indexer"},
-		{"queue-ca", "queue.tls.ca", "PEM `FILE` of the authority that signed that broker's certificate"},
-		{"kafka-brokers", "queue.kafka.brokers", "`ADDRESSES` of Kafka, with commas, in place of the embedded broker"},
-		{"queue-name", "queue.name", "`NAME` that starts those of the topics and groups in Kafka (default tailrace-DATABASE)"},
+		{"queue-ca", "queue.tls.ca", "PEM `FILE` of the authority that signed the certificate of --queue-url"},
+		{"kafka-brokers", "queue.kafka.brokers", "`ADDRESSES` of Kafka, separated by commas, in place of the embedded broker"},
+		{"queue-name", "queue.name", "`PREFIX` of the names of topics and groups in Kafka (default tailrace-DATABASE)"},
 		{"queue-advertise", "queue.advertise", "`URL` at which standby sources reach this process (default: from listen)"},
 		{"consumer-mode", "consumer.mode", "`MODE` of consuming: push (default) or pop"},
-		{"consumer-allocate", "consumer.allocate", "`STRATEGY`: average (default), circle, config, room, nearby or hash"},
+		{"consumer-allocate", "consumer.allocate", "`STRATEGY` for sharing queues: average (default), circle, config, room, nearby or hash"},
 		{"consumer-queues", "consumer.queues", "`NUMBERS` of the queues to take, for the strategy config"},
 		{"consumer-room", "consumer.room", "`ROOM` of this process, for the strategy nearby"},
 		{"consumer-rooms", "consumer.rooms", "`ROOMS` whose queues to take, for the strategy room"},
 		{"consumer-queue-rooms", "consumer.queue_rooms", "`ROOMS` of queue 0, 1 and so on, for the strategies room and nearby"},
 		{"consumer-within", "consumer.within", "`STRATEGY` inside a room, for nearby: average (default), circle or hash"},
 		{"consumer-virtual-nodes", "consumer.virtual_nodes", "`NUMBER` of ring points, for the strategy hash (default 10)"},
-		{"consumer-invisible-time", "consumer.invisible_time", "`TIME` for which a popped change is held (default 15s)"},
-		{"consumer-rate", "consumer.rate", "most `CHANGES` to consume a second (default: no limit)"},
+		{"consumer-invisible-time", "consumer.invisible_time", "`TIME` before another consumer may take a change, in the mode pop (default 15s)"},
+		{"consumer-rate", "consumer.rate", "consume at most this many `CHANGES` a second (default: no limit)"},
 		{"verify-every", "verify.every", "`TIME` between comparisons with MySQL (default: never)"},
-		{"verify-rate", "verify.rate", "most `DOCUMENTS` to compare a second (default: the copy rate)"},
-		{"verify-repair", "verify.repair", "mend what a scheduled comparison finds"},
+		{"verify-rate", "verify.rate", "compare at most this many `DOCUMENTS` a second (default: the copy rate)"},
+		{"verify-repair", "verify.repair", "repair the differences that a scheduled comparison finds"},
 		{"spot-check", "spot_check.enabled", "keep comparing a few documents with MySQL (default true)"},
 		{"spot-check-rate", "spot_check.rate", "`DOCUMENTS` to check a second, in all indexes together (default 20)"},
 		{"spot-check-repair", "spot_check.repair", "repair an index in which a spot check finds a difference (default true)"},
@@ -88,17 +88,29 @@ var (
 // AddCommonFlags defines --config, --log-format and --log-level, which every command takes.
 func AddCommonFlags(flags *pflag.FlagSet) {
 	flags.StringP("config", "c", "", "configuration `FILE` (default "+DefaultFile+")")
+	flags.Lookup("config").Annotations = map[string][]string{keyAnnotation: {FileKey}}
 	define(flags, commonOptions)
 }
 
-// AddFlags defines the flags that Load reads, but for names that are taken already.
+// AddFlags defines the flags that Load reads, except those that the command has already.
 func AddFlags(flags *pflag.FlagSet) { define(flags, pipelineOptions) }
 
-// AddClientFlags defines the flags that LoadClient reads, but for names that are taken already.
+// AddClientFlags defines the flags that LoadClient reads, except those that the command has already.
 func AddClientFlags(flags *pflag.FlagSet) { define(flags, slices.Concat(clientOptions, tokenOptions)) }
 
 // keyAnnotation tells our flags from a command's own of the same name.
 const keyAnnotation = "tailrace-config-key"
+
+// FileKey is what KeyOf returns for --config, which names the file and so has no key in it.
+const FileKey = "config"
+
+// KeyOf returns the dotted configuration key that a flag stands for, or "" for a command's own flag.
+func KeyOf(flag *pflag.Flag) string {
+	if keys := flag.Annotations[keyAnnotation]; len(keys) > 0 {
+		return keys[0]
+	}
+	return ""
+}
 
 func define(flags *pflag.FlagSet, options []option) {
 	for _, o := range options {
@@ -122,7 +134,7 @@ func variable(flag string) string {
 func SetOwnFlags(flags *pflag.FlagSet, env Env) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		text, _ := env(variable(flag.Name))
-		if text == "" || flag.Changed || flag.Annotations[keyAnnotation] != nil || slices.Contains([]string{"config", "help", "version"}, flag.Name) {
+		if text == "" || flag.Changed || flag.Annotations[keyAnnotation] != nil || slices.Contains([]string{"help", "version"}, flag.Name) {
 			return
 		}
 		if failure := flags.Set(flag.Name, text); failure != nil {

@@ -28,7 +28,7 @@ func (r *reader) queue(n *node, database string) Queue {
 		Name:          r.text(n.get("name")),
 	}
 	if len(queue.Name) > maxNameLength || notInName.MatchString(queue.Name) {
-		r.failf(n.get("name"), "queue.name has up to %d letters, digits, _ and -", maxNameLength)
+		r.failf(n.get("name"), "queue.name may hold only letters, digits, _ and -, and at most %d of them", maxNameLength)
 	} else if queue.Name == "" {
 		name := notInName.ReplaceAllString("tailrace-"+database, "_")
 		queue.Name = name[:min(len(name), maxNameLength)]

@@ -18,7 +18,7 @@ import (
 // maxIndexName is the engines' 255 bytes, less room for the suffix of the index behind the alias.
 const maxIndexName = 220
 
-// CheckIndexName says why the search engines would refuse a name, and how to mend it.
+// CheckIndexName says why the search engines would refuse a name, and how to correct it.
 func CheckIndexName(name string) error {
 	const forbidden = `\/*?"<>|,#:`
 	switch {
@@ -187,7 +187,7 @@ func (r *reader) table(rule *node, database string) (string, string) {
 	if database == "" {
 		r.failf(rule.get("table"), "the table %q is in no database; end source.url with /database, or write database.%s", text, text)
 	} else if strings.Contains(database, "*") {
-		r.failf(rule.get("table"), "a pattern may stand for tables, but not for databases; name one database")
+		r.failf(rule.get("table"), "a pattern can match tables, but not databases; name one database")
 	}
 	return database, unquote(parts[2])
 }

@@ -155,7 +155,7 @@ func decodeText(file string, data []byte) ([]byte, error) {
 			return nil, &Error{File: file, Line: i + 1, Err: errors.New(oddSpaceFix)}
 		}
 		if bytes.HasPrefix(line, []byte("```")) {
-			return nil, &Error{File: file, Line: i + 1, Err: errors.New("this line is a Markdown code fence; remove it and its partner")}
+			return nil, &Error{File: file, Line: i + 1, Err: errors.New("this line is a Markdown code fence; remove both fences")}
 		}
 		if len(bytes.Trim(line, "\t")) == 0 {
 			lines[i] = nil // YAML refuses a tab even on an empty line
