@@ -22,7 +22,7 @@ func (m *Monitor) registerMetrics(registry *prometheus.Registry) {
 		Buckets: prometheus.ExponentialBuckets(10e-6, 4, 11),
 	})
 	stages := prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "tailrace_stage_duration_seconds", Help: "Time that a mark spent in a stage, counted once it is searchable.",
+		Name: "tailrace_stage_duration_seconds", Help: "Time that a sampled binlog position spent in a stage, counted once it is searchable.",
 		Buckets: []float64{0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300},
 	}, []string{"stage"})
 	m.appendLatency = meter.NewLatency(appends)

@@ -19,7 +19,7 @@ type Pipeline interface {
 	Offsets(ctx context.Context, lane Lane) ([]Offsets, error)
 	// Refresh reports whether all that the engine had acknowledged for these indexes before the call is now searchable.
 	// Without force it keeps to each index's refresh interval, and answers false until a refresh is due.
-	// With force it also checks that each index still exists, so a copy that is owed shows in Indexes afterwards.
+	// With force it also checks that each index still exists, so a pending copy shows in Indexes afterwards.
 	Refresh(ctx context.Context, indexes []string, force bool) (searchable map[string]bool, err error)
 	// Paused gives the time at which each paused stage, or "copy", was paused.
 	Paused() map[string]time.Time
@@ -98,7 +98,7 @@ type Index struct {
 
 	// The rest are whole sentences. Anyone may read them, so they hold no row data or keys.
 
-	// Differs is set while a spot check has proven a difference that is not mended yet. The index is then degraded.
+	// Differs is set while a spot check has proven a difference that is not repaired yet. The index is then degraded.
 	Differs string
 	// Stopped is why nothing is written to the index, with the fix. The index is then stalled, even when idle.
 	Stopped string
@@ -113,11 +113,11 @@ type SpotCheck struct {
 	At time.Time
 }
 
-// A Job is long work that an index is owed: a copy, a reindex, a fan-out. It ends when its result is searchable.
+// A Job is long work that an index needs: a copy, a reindex, a fan-out. It ends when its result is searchable.
 type Job struct {
 	Kind   string // "copy", "reindex", "cascade", "fan-out" or "verify"
 	Reason string // shown to anyone, so it holds no row data or keys
-	// Since is when the oldest change that the job still owes was committed.
+	// Since is when the oldest change that still waits for the job was committed.
 	Since time.Time
 	// Stale is set when search is wrong until the job ends, so that its age counts as lag of the read stage.
 	Stale       bool
@@ -127,7 +127,7 @@ type Job struct {
 	Phase    string
 	Ahead    int64
 	WaitsFor Party
-	// Unlogged is set when no binlog event caused it, as when the engine has lost writes. What it mends may then be
+	// Unlogged is set when no binlog event caused it, as when the engine has lost writes. What it repairs may then be
 	// older than Since.
 	Unlogged bool
 }

@@ -131,11 +131,11 @@ func (m *Monitor) followChange(w *watched, change Change, newest bool, trace *re
 		row.Summary = "A request to read the row again, which waits at " + journey.Waiting.String() + "."
 		if journey.Waiting == marks.Refresh {
 			journey.Waiting, row.Outcome = marks.Done, report.Replaced
-			row.Summary = "The row was read again; what that found is a change of its own."
+			row.Summary = "The row was read again, and the result is listed as a separate change."
 		}
 	default:
 		journey.Waiting, row.Outcome = marks.Commit, report.Replaced
-		row.Summary = "It lies in a topic that this index no longer reads, so its way from there is not known."
+		row.Summary = "It is in a topic that this index no longer reads, so its later progress is not known."
 	}
 	journey.PassedBy[marks.Read] = change.StoredAt
 	for stage := range marks.Done {
@@ -155,7 +155,7 @@ func summarize(journey marks.Journey, storedAt time.Time, newest bool, document 
 	}
 	var when, forgotten string
 	if by := journey.PassedBy[marks.Refresh]; by.IsZero() {
-		forgotten = " When it passed each stage is no longer known: only the recent marks of this process are kept."
+		forgotten = " When it passed each stage is no longer known: Tailrace keeps only recent timings, and none across a restart."
 	} else if !storedAt.IsZero() {
 		when = " at most " + report.Span(by.Sub(storedAt).Seconds()) + " after it was read"
 	}

@@ -97,12 +97,12 @@ func (w *waiter) run(ctx context.Context, began time.Time) ([]Index, error) {
 		if cutoff.IsZero() {
 			cutoff = latestJob(indexes, time.Now())
 		}
-		if owedJob(indexes, cutoff) == "" {
+		if pendingJob(indexes, cutoff) == "" {
 			return indexes, nil
 		}
 		err = w.until(ctx, func() bool {
 			indexes, ready := w.options.Pipeline.Indexes()
-			w.obstacle = owedJob(indexes, cutoff)
+			w.obstacle = pendingJob(indexes, cutoff)
 			return ready && w.obstacle == ""
 		})
 		if err != nil {
@@ -235,7 +235,7 @@ func refusal(indexes []Index) error {
 	return nil
 }
 
-// latestJob makes every job that exists now count as owed, even one dated by a clock that runs ahead.
+// latestJob makes every job that exists now count as pending, even one dated by a clock that runs ahead.
 func latestJob(indexes []Index, latest time.Time) time.Time {
 	for _, index := range indexes {
 		for _, job := range index.Jobs {
@@ -247,13 +247,13 @@ func latestJob(indexes []Index, latest time.Time) time.Time {
 	return latest
 }
 
-// owedJob names a job that owes changes from before the cutoff, if there is one.
-func owedJob(indexes []Index, cutoff time.Time) string {
+// pendingJob names an unfinished job that covers changes from before the cutoff, if there is one.
+func pendingJob(indexes []Index, cutoff time.Time) string {
 	for _, index := range indexes {
 		for _, job := range index.Jobs {
-			repairs := job.Stale && (job.Unlogged || index.Differs != "") // what it mends may be older than the job
+			repairs := job.Stale && (job.Unlogged || index.Differs != "") // what it repairs may be older than the job
 			if repairs || ((job.Stale || job.Kind != "verify") && !job.Since.After(cutoff)) {
-				return "the " + job.Kind + " of " + index.Name + " has not ended"
+				return "the " + job.Kind + " of " + index.Name + " has not finished"
 			}
 		}
 	}

@@ -100,7 +100,7 @@ func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) readin
 	live := r.stream
 	live[marks.Read] = live[marks.Read].Older(f.Unsampled)
 	r.all = live
-	r.all[jobAt] = r.all[jobAt].Older(x.owed())
+	r.all[jobAt] = r.all[jobAt].Older(x.pendingWait())
 	r.Lag, r.Shares = r.all.Oldest().Age(f.Now), r.all.Shares(f.Now)
 
 	shares := live.Shares(f.Now)
@@ -153,7 +153,7 @@ func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) readin
 		}
 	case behind:
 		r.State, r.Bottleneck = report.Behind, slowest
-	case x.owed().Age(f.Now) >= behindAfter+refreshGrace:
+	case x.pendingWait().Age(f.Now) >= behindAfter+refreshGrace:
 		r.State, r.Bottleneck, r.byJob = report.Behind, jobAt, true
 	default:
 		r.State, r.Bottleneck, r.headline = report.OK, marks.Done, f.threat(x, down)

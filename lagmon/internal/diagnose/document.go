@@ -20,10 +20,10 @@ func (f *Facts) Explain(d Document, position int, verdict *Verdict) (summary str
 	x := &f.Indexes[position]
 	state := map[string]string{
 		report.Current: "The document equals MySQL.",
-		report.NoRow:   "MySQL has no row with this id that the index's rule admits, and the index has no such document.",
+		report.NoRow:   "MySQL has no row with this id that matches the index's rule, and the index has no such document.",
 		report.Stale:   "The document is stale: it differs from MySQL.",
 		report.Missing: "The row exists in MySQL, and its document is not in the index yet.",
-		report.Extra:   "The document is stale: its row is gone from MySQL, or the index's rule no longer admits it.",
+		report.Extra:   "The document is stale: its row is gone from MySQL, or no longer matches the index's rule.",
 		report.Unknown: "The document could not be compared with MySQL" + aside(d.Problem) + ".",
 	}[d.State]
 	switch {
@@ -45,7 +45,7 @@ func (f *Facts) Explain(d Document, position int, verdict *Verdict) (summary str
 
 // whyWrong says what holds up a change that is not among the document's own records in the queue.
 func (f *Facts) whyWrong(x *Index, finding Finding, state string) (why string, waitsAt marks.Stage) {
-	const notFound = "its change has not been traced to this document yet, and waits at "
+	const notFound = "Tailrace has not yet looked up which documents a recent change affects, and that lookup waits at "
 	holder, job := f.appendHolder(), x.oldestJob()
 	if job == nil {
 		job = x.copyJob()

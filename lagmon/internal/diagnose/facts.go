@@ -77,7 +77,7 @@ type Verdict struct {
 	MoreIndexersHelp *bool
 	// Outage names the dependency that is down, as report.History does, or is empty.
 	Outage string
-	// CaughtUp is a moment before which every change is searchable, but for those that a job owes. It may be zero.
+	// CaughtUp is a moment before which every change is searchable, except those that wait for a job. It may be zero.
 	CaughtUp time.Time
 }
 
@@ -102,8 +102,8 @@ func (f *Facts) SourceAnswers() bool {
 	return !f.SourceSilent() || f.MySQL.OK && (f.Starting || strings.Contains(f.SampleProblem, cause.FixPrefix))
 }
 
-// owed is the age of the oldest change that a job owes to search.
-func (x *Index) owed() (oldest marks.Wait) {
+// pendingWait is the age of the oldest change that search lacks until a job ends.
+func (x *Index) pendingWait() (oldest marks.Wait) {
 	for _, job := range x.Jobs {
 		if job.Stale {
 			oldest = oldest.Older(marks.Wait{Since: job.Since})

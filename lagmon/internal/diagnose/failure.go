@@ -68,7 +68,7 @@ func (f *Facts) failure(r *reading, jobAt marks.Stage) (marks.Stage, string) {
 	case x.WriteProblem != "" && !writes.Since.IsZero() && f.Now.Sub(writes.MovedAt) >= behindAfter:
 		return marks.Index, fails("writes to "+x.Name+" fail", x.WriteProblem, noHelp)
 	case x.LookupProblem != "" && x.Rereads.Age(f.Now) >= behindAfter:
-		return f.stageBehind(x, x.LookupsWaitFor, marks.Read), fails("looking up the documents of "+x.Name+" that have changed fails", x.LookupProblem, "")
+		return f.stageBehind(x, x.LookupsWaitFor, marks.Read), fails("the lookup of changed documents of "+x.Name+" fails", x.LookupProblem, "")
 	}
 	return marks.Done, ""
 }

@@ -36,7 +36,7 @@ func (f *Facts) notes(sentence string) []string {
 	}
 	if left := f.Source.PurgeInSeconds; left != nil && *left < purgeWarningFrom.Seconds() && f.Unread.Age(f.Now) >= behindAfter {
 		add("may purge", "MySQL may purge the binlog that is still to be read in "+span(time.Duration(*left)*time.Second)+
-			", which would mean a new copy; raise binlog_expire_logs_seconds.")
+			", and every table would then be copied again; raise binlog_expire_logs_seconds.")
 	}
 	if f.Log.DiskLimitBytes > 0 && f.Log.DiskBytes >= f.Log.DiskLimitBytes/10*9 && f.Log.HeldBy != "" {
 		add("its cap", fmt.Sprintf("The log uses %s of %s, and group %q holds its oldest segment.",
@@ -76,7 +76,7 @@ func (f *Facts) heldRemovals() string {
 
 // HeldRemovals words a removal that waits for permission.
 func HeldRemovals(index string, documents int) string {
-	return fmt.Sprintf("The removal of %s from %s is held because no binlog event ordered it; "+
+	return fmt.Sprintf("The removal of %s from %s is held for your confirmation, because that is most of the index and the binlog does not account for it; "+
 		"check that the source is the right one, then run `tailrace resync %[2]s --allow-deletes`.",
 		count(int64(documents), "document"), index)
 }

@@ -71,13 +71,13 @@ func (f *Facts) whyUnknown(r *reading, stream marks.Wait) string {
 	case !f.Engine.OK:
 		why = "Tailrace has just started and the search engine has not answered yet"
 	case r.Bottleneck == marks.Done:
-		why = "Tailrace has just started and no sample has passed every stage yet"
+		why = "Tailrace has just started and has not finished its first measurement yet"
 	default:
 		why, _ = f.cause(r)
-		why = "nothing has passed every stage since the start, because " + why
+		why = "no measurement has finished since Tailrace started, because " + why
 	}
 	for i := range f.Indexes {
-		stream = stream.Older(f.Indexes[i].owed())
+		stream = stream.Older(f.Indexes[i].pendingWait())
 	}
 	bound := ""
 	if age := stream.Age(f.Now); age >= time.Second {
@@ -152,8 +152,8 @@ func (f *Facts) readCause(x *Index, pace string) string {
 		return "the source is a replica that is itself " + span(f.ReplicaDelay) +
 			" late; check its replication, or read from the primary"
 	case rereads > unread:
-		return fmt.Sprintf("%s of %s wait to be looked up in MySQL%s; check its load and the indexes on the joined columns",
-			count(x.Work.Total(), "change"), x.Name, aside(x.LookupProblem))
+		return fmt.Sprintf("Tailrace is still querying MySQL for the documents affected by %s of %s%s; "+
+			"check MySQL's load and the indexes on the joined columns", count(x.Work.Total(), "change"), x.Name, aside(x.LookupProblem))
 	case unread == 0:
 		return "MySQL is slow to say where its binlog ends; check its load and the network"
 	}
@@ -172,16 +172,16 @@ func indexerAdvice(x *Index, stalled bool) (_ string, moreHelp *bool) {
 	case x.Rejected:
 		return "the search engine refuses writes to " + x.Name + " as too many (429)" + noHelp + ": give it more capacity", new(false)
 	case x.Remote && !stalled && x.Owners < x.Queues:
-		return "the indexers of " + x.Name + " run elsewhere, and more of them help only if the search engine has time to spare", nil
+		return "the indexers of " + x.Name + " run elsewhere, and more of them help only if the search engine has spare capacity", nil
 	case x.EngineShare >= 0.5 || (awaitsFirstReply && !stalled):
 		return "the search engine is slow to take writes to " + x.Name + noHelp + ": give it more capacity", new(false)
 	case stalled:
-		return "writes to " + x.Name + " get no answer" + noHelp + ": check the search engine and the indexer that holds them", new(false)
+		return "writes to " + x.Name + " get no answer" + noHelp + ": check the search engine and the indexer that sends them", new(false)
 	case x.Owners >= x.Queues:
 		return fmt.Sprintf("each of the %s of %s has its own indexer%s: raise the number of queues first",
 			count(int64(x.Queues), "queue"), x.Name, noHelp), new(false)
 	}
-	return fmt.Sprintf("the search engine has time to spare, so more indexers would help %s (up to %d)", x.Name, x.Queues), new(true)
+	return fmt.Sprintf("the search engine has spare capacity, so more indexers would help %s (up to %d)", x.Name, x.Queues), new(true)
 }
 
 // waitingFor is the evidence of how much stands before a stage.
