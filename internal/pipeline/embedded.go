@@ -15,6 +15,16 @@ import (
 
 func queueDir(settings *config.Config) string { return filepath.Join(settings.DataDir, "queue") }
 
+func monitorDir(settings *config.Config) string { return filepath.Join(settings.DataDir, "monitor") }
+
+// diskProbeFile is empty on Kafka, where there is no data directory.
+func diskProbeFile(settings *config.Config) string {
+	if settings.Queue.Kafka != nil {
+		return ""
+	}
+	return filepath.Join(monitorDir(settings), "probe")
+}
+
 func (p *process) openBroker() (*queue.Broker, error) {
 	settings := p.Config.Queue
 	return queue.Open(queue.Options{
@@ -30,21 +40,22 @@ func (p *process) runEmbedded(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, broker.Close()) }()
-	line, err := p.newPipeline(broker, filepath.Join(p.Config.DataDir, "monitor"))
-	if err != nil {
-		return err
-	}
+	session := p.newSourceSession(broker)
 	var write task
 	if p.Role == All {
-		p.hireWriters(line.log, false)
+		p.createWriters(session.log, false)
 		write = p.writers.Run
 	}
-	server, err := p.listen(ctx, line.routes())
+	routes, err := session.assemble(monitorDir(p.Config))
 	if err != nil {
 		return err
 	}
-	p.seat = server.seat()
-	return line.run(ctx, server.serve, write)
+	server, err := p.listen(ctx, routes)
+	if err != nil {
+		return err
+	}
+	p.instanceID = server.InstanceID()
+	return session.run(ctx, server.Serve, write)
 }
 
 // setAside gives up a damaged log. All in it can be had from MySQL again.

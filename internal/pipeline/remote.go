@@ -7,11 +7,11 @@ import (
 	"net/url"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
-	"tailrace/internal/stored"
+	"tailrace/internal/pipeline/front"
+	"tailrace/internal/pipeline/pause"
 	"tailrace/queue"
 )
 
@@ -27,43 +27,29 @@ func (p *process) runIndexer(ctx context.Context) error {
 	tasks := []task{func(running context.Context) error { return p.finishWriting(ctx, running) }}
 	// It answers probes, unless the address is the broker's own or another indexer's.
 	_, port, _ := net.SplitHostPort(p.Config.Listen)
-	if parsed, err := url.Parse(address); err != nil || !isLoopback(parsed.Host) || parsed.Port() != port {
-		if server, err := p.listen(ctx, healthRoutes()); err != nil {
+	if parsed, err := url.Parse(address); err != nil || !front.IsLoopback(parsed.Host) || parsed.Port() != port {
+		if server, err := p.listen(ctx, front.HealthRoutes()); err != nil {
 			p.Logger.Warn("not answering health probes", zap.Error(errors.Unwrap(err)))
 		} else {
-			tasks = append(tasks, server.serve)
+			tasks = append(tasks, server.Serve)
 		}
 	}
-	return p.index(ctx, client, tasks...)
+	return p.runWriters(ctx, client, tasks...)
 }
 
-// index runs writers that any source may feed, and the tasks, until one of those returns.
-func (p *process) index(ctx context.Context, home queue.Queue, tasks ...task) error {
-	log := queue.NewRouter(home, queue.RouterOptions{Reach: p.reach, Logger: p.Logger})
+// runWriters runs writers that any source may feed, and the tasks, until one of those returns.
+func (p *process) runWriters(ctx context.Context, primary queue.Queue, tasks ...task) error {
+	log := queue.NewRouter(primary, queue.RouterOptions{Reach: p.kafkaOptions, Logger: p.Logger})
 	defer func() { _ = log.Close() }() // it reports nothing
-	p.hireWriters(log, true)
+	p.createWriters(log, true)
 	return runTogether(ctx, append(tasks, p.writers.Run,
-		func(running context.Context) error { return followPause(running, log, &p.writers.Indexing) },
+		func(running context.Context) error { return pause.Follow(running, log, &p.writers.Indexing) },
 		func(running context.Context) error {
 			if failure := log.Run(running, nil); failure != nil {
 				return p.afterFailure(running, failure)
 			}
 			return nil
 		})...)
-}
-
-// runTogether runs the tasks until one of them returns. The end of ctx does not stop them.
-func runTogether(ctx context.Context, tasks ...task) error {
-	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
-	var group errgroup.Group
-	for _, each := range tasks {
-		group.Go(func() error {
-			defer stop()
-			return ignoreCancel(each(lasting))
-		})
-	}
-	return group.Wait()
 }
 
 // finishWriting waits until ctx ends, and then lets the writers finish what they hold.
@@ -91,24 +77,4 @@ func brokerAddress(settings *config.Config) string {
 		return "https://" + net.JoinHostPort(host, port)
 	}
 	return "http://" + net.JoinHostPort(host, port)
-}
-
-func followPause(ctx context.Context, log queue.Queue, gate *pace.Gate) error {
-	for version := uint64(0); ; {
-		err := pace.Retry(ctx, func() error {
-			next, err := log.WatchState(ctx, pauseKey, version)
-			if err != nil {
-				return err
-			}
-			paused, err := stored.Load[bool](ctx, log, pauseKey)
-			if err == nil {
-				version = next
-				setGate(gate, paused[""])
-			}
-			return err
-		}, func(error) {}) // the writers report an unreachable broker
-		if err != nil {
-			return err
-		}
-	}
 }

@@ -1,4 +1,4 @@
-package pipeline
+package pause
 
 import (
 	"testing"
@@ -7,4 +7,4 @@ import (
 )
 
 // During an upgrade, indexers of release 51aad2c watch this key.
-func TestReleasedPauseKey(t *testing.T) { assert.Equal(t, "pause/index", pauseKey) }
+func TestReleasedPauseKey(t *testing.T) { assert.Equal(t, "pause/index", stateKey) }

@@ -1,0 +1,94 @@
+// Package check implements the commands check and preview, which read from the servers and change nothing.
+package check
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	"tailrace/binlog"
+	"tailrace/indexer"
+	"tailrace/internal/config"
+	"tailrace/internal/finding"
+	"tailrace/internal/pipeline/clusters"
+	"tailrace/internal/pipeline/discovery"
+	"tailrace/internal/schema"
+	"tailrace/queue"
+)
+
+// Run tests a configuration against its servers, and changes nothing. It tells each finding as it is made.
+func Run(ctx context.Context, settings *config.Config, tell func([]finding.Finding)) error {
+	search, err := indexer.Connect(ctx, settings.Target)
+	if err != nil {
+		return err
+	}
+	defer search.Close()
+	database := binlog.Connect(settings.Source)
+	defer database.Close()
+
+	rules := settings.Indexes
+	var db schema.Database
+	found, usable := database.Check(ctx, discovery.NeededTables(settings))
+	tell(found)
+	if usable {
+		db = database
+	}
+	if usable && settings.Discover != nil {
+		rules, found = checkDiscovery(ctx, settings, database)
+		tell(found)
+	}
+	if found = checkKafka(ctx, settings.Queue); found != nil {
+		tell(found)
+	}
+	found, usable = search.CheckTarget(ctx, namesOf(rules))
+	tell(found)
+	if !usable {
+		search = nil
+	}
+	for _, rule := range rules {
+		if found = indexer.CheckIndex(ctx, rule, db, search); ctx.Err() == nil {
+			tell(found)
+		}
+	}
+	return ctx.Err()
+}
+
+func namesOf(rules []config.Index) (names []string) {
+	for _, rule := range rules {
+		names = append(names, rule.Name)
+	}
+	return names
+}
+
+// checkDiscovery returns the rules that discovery makes, and a warning for each table that it leaves out.
+func checkDiscovery(ctx context.Context, settings *config.Config, db discovery.Catalog) ([]config.Index, []finding.Finding) {
+	found := finding.List{Subject: "source"}
+	rules, err := discovery.Discover(ctx, settings, db, zap.NewNop())
+	if err != nil {
+		found.AddMessage(finding.Problem, err.Error(), "")
+		return nil, found.Findings
+	}
+	for _, name := range discovery.NeededTables(settings) {
+		tables, _ := db.Describe(ctx, name) // Discover has just read them
+		for _, table := range tables {
+			if len(table.Key()) == 0 && name.IsPattern() {
+				found.Add(finding.Warning, "ALTER TABLE "+table.Name.SQL()+" ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY INVISIBLE;",
+					"%s has no primary key and no unique key without nulls, so it gets no index", table.Name)
+			}
+		}
+	}
+	return rules, found.Findings
+}
+
+// checkKafka signs in at each configured cluster.
+func checkKafka(ctx context.Context, settings config.Queue) []finding.Finding {
+	found := finding.List{Subject: "queue"}
+	for _, cluster := range clusters.All(settings) {
+		if err := queue.PingKafka(ctx, clusters.Options(settings, queue.Destination{Brokers: cluster.Brokers})); err != nil {
+			found.Add(finding.Problem, "check its brokers, tls and sasl in the configuration", "Kafka at %s: %v", cluster.Brokers[0], err)
+		} else {
+			found.Add(finding.OK, "", "Kafka at %s answers", cluster.Brokers[0])
+		}
+	}
+	return found.Findings
+}

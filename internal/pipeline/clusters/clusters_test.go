@@ -1,0 +1,21 @@
+package clusters
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"tailrace/internal/config"
+	"tailrace/queue"
+)
+
+func TestAPasswordGoesOnlyToItsOwnCluster(t *testing.T) {
+	settings := config.Queue{Name: "shop", Clusters: []config.Kafka{
+		{Brokers: []string{"a:9092", "b:9092"}, SASL: &config.SASL{Mechanism: "plain", User: "u", Password: "secret"}},
+	}}
+	known := Options(settings, queue.Destination{Brokers: []string{"other:9092", "b:9092"}})
+	assert.Equal(t, queue.KafkaOptions{Brokers: []string{"a:9092", "b:9092"}, Name: "shop", Mechanism: "plain", User: "u", Password: "secret"}, known)
+
+	unknown := Options(settings, queue.Destination{Brokers: []string{"other:9092"}, Name: "named"})
+	assert.Equal(t, queue.KafkaOptions{Brokers: []string{"other:9092"}, Name: "named"}, unknown)
+}

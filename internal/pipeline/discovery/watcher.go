@@ -1,0 +1,105 @@
+package discovery
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/internal/config"
+	"tailrace/internal/pace"
+	"tailrace/internal/schema"
+)
+
+const (
+	// pollInterval is how soon a new table gets its index.
+	pollInterval = 10 * time.Second
+	// noticeWithin is how soon Await acts on a table that a call of RequireNoNewTable has found.
+	noticeWithin = 250 * time.Millisecond
+)
+
+var errNewTable = errors.New("a new table has no index yet; it gets one as soon as no stage is paused")
+
+// A Watcher notices tables that have come to need an index.
+type Watcher struct {
+	settings *config.Config
+	db       Catalog
+	indexed  []string
+	found    atomic.Bool
+
+	looking sync.Mutex
+	// unfit holds the tables that can have no index of their name, whatever their definition.
+	unfit map[schema.Name]bool
+}
+
+// NewWatcher makes a Watcher for a configuration that discovers its tables. indexed names the indexes that exist.
+func NewWatcher(settings *config.Config, db Catalog, indexed []string) *Watcher {
+	return &Watcher{settings: settings, db: db, indexed: indexed, unfit: map[schema.Name]bool{}}
+}
+
+// RequireNoNewTable fails if a table should have an index and has none. Without it, a call of wait would succeed
+// before a table that was created earlier has its index.
+func (w *Watcher) RequireNoNewTable(ctx context.Context) error {
+	if w.found.Load() {
+		return errNewTable
+	}
+	found, err := w.findNewTable(ctx)
+	if found {
+		return errNewTable
+	}
+	return err
+}
+
+// Await returns nil once a table has appeared that should have an index. It does not return while paused reports
+// true, because the restart that follows would undo the operator's pause.
+func (w *Watcher) Await(ctx context.Context, paused func() bool) error {
+	for lookedAt := time.Now(); pace.Sleep(ctx, noticeWithin) == nil; {
+		if time.Since(lookedAt) >= pollInterval {
+			_ = w.RequireNoNewTable(ctx) // an outage is reported by the stream
+			lookedAt = time.Now()
+		}
+		if w.found.Load() && !paused() {
+			return nil
+		}
+	}
+	return ctx.Err()
+}
+
+func (w *Watcher) findNewTable(ctx context.Context) (bool, error) {
+	w.looking.Lock()
+	defer w.looking.Unlock()
+	tables, err := w.db.List(ctx, w.settings.Source.Database)
+	if err != nil {
+		return false, err
+	}
+	var keyed []schema.Name
+	for _, name := range tables {
+		if w.unfit[name] || !isWanted(w.settings, name) || slices.Contains(w.indexed, ruleFor(w.settings, name).Name) {
+			continue
+		}
+		// A table without a key is looked at every time, since it gets its index once it has one.
+		described, err := w.db.Describe(ctx, name)
+		if err != nil {
+			return false, err
+		}
+		if len(described) > 0 && len(described[0].Key()) > 0 {
+			keyed = append(keyed, name)
+		}
+	}
+	if len(keyed) == 0 {
+		return false, nil
+	}
+	rules, err := Discover(ctx, w.settings, w.db, zap.NewNop())
+	if slices.ContainsFunc(rules, func(rule config.Index) bool { return !slices.Contains(w.indexed, rule.Name) }) {
+		w.found.Store(true)
+		return true, nil
+	}
+	for _, name := range keyed {
+		w.unfit[name] = err == nil
+	}
+	return false, err
+}

@@ -1,0 +1,120 @@
+package operation
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/internal/change"
+	"tailrace/internal/config"
+	"tailrace/internal/pace"
+	"tailrace/internal/pipeline/stages"
+	"tailrace/lagmon"
+)
+
+func (s *Service) resync(ctx context.Context, indexes stages.IndexManager, request Request, tell func(Update)) error {
+	begin := indexes.Resync
+	if request.TakeOver {
+		begin = indexes.TakeOver
+	}
+	err := begin(ctx, request.Index, request.ID, request.AllowDeletes)
+	if err == nil {
+		err = s.awaitJobs(ctx, indexes, request.Index, tell)
+	}
+	if err == nil {
+		tell(outcomeOf(indexes, request.Index))
+	}
+	return err
+}
+
+func (s *Service) reindex(ctx context.Context, indexes stages.IndexManager, request Request, tell func(Update)) (err error) {
+	var deleted []string
+	var replaced string
+	switch {
+	case request.Prune:
+		deleted, err = indexes.Prune(ctx, request.Index)
+	case request.Rollback:
+		replaced, err = indexes.Rollback(ctx, request.Index, request.ID)
+	default:
+		replaced, err = indexes.Reindex(ctx, request.Index, request.ID, request.AllowDeletes)
+	}
+	if err == nil && replaced != "" {
+		err = s.awaitJobs(ctx, indexes, request.Index, tell)
+	}
+	if err != nil {
+		return err
+	}
+	update := outcomeOf(indexes, request.Index)
+	if update.Outcome.Live == replaced && update.Outcome.HeldRemovals == 0 {
+		return fmt.Errorf("the new index was given up, and %s stands for %s as before", request.Index, replaced)
+	}
+	update.Outcome.Deleted = deleted
+	tell(update)
+	return nil
+}
+
+func outcomeOf(indexes stages.IndexManager, name string) Update {
+	status := indexes.StatusOf(name)
+	return Update{Index: name, Outcome: &Outcome{Index: name, Live: status.Live, Previous: status.Previous, Parked: status.Parked, HeldRemovals: status.Held}}
+}
+
+// awaitJobs reports an index's progress until its copies, and all jobs scheduled before the call, have finished.
+func (s *Service) awaitJobs(ctx context.Context, indexes stages.IndexManager, name string, tell func(Update)) error {
+	asked := time.Now()
+	err := pace.Poll(ctx, func() (bool, error) {
+		jobs := s.jobs(new(indexes.StatusOf(name)))
+		at := slices.IndexFunc(jobs, func(job lagmon.Job) bool {
+			return job.Since.Before(asked) || job.Kind == "copy" || job.Kind == "reindex"
+		})
+		if at >= 0 {
+			job := jobs[at]
+			tell(Update{Index: name, Phase: job.Phase, Done: job.Done, Total: job.Total, Ahead: job.Ahead, Problem: job.Problem})
+		}
+		return at < 0, nil
+	})
+	if err == nil {
+		_, err = indexes.Refresh(ctx, []string{name}, true)
+	}
+	return err
+}
+
+func verify(ctx context.Context, indexes stages.IndexManager, request Request, tell func(Update)) error {
+	names := []string{request.Index}
+	if request.Index == "" {
+		names = indexes.Names()
+	}
+	for _, name := range names {
+		report, err := indexes.Verify(ctx, name, change.Verification{Repair: request.Repair, Rate: request.Rate, Progress: func(done, total int64) {
+			tell(Update{Index: name, Done: done, Total: total})
+		}})
+		if err != nil {
+			return err
+		}
+		update := outcomeOf(indexes, name)
+		update.Done, update.Total, update.Outcome.Report = report.Checked, report.Checked, &report
+		tell(update)
+	}
+	return nil
+}
+
+// VerifyOnSchedule compares every index with MySQL at the configured interval, if there is one, until ctx ends.
+func VerifyOnSchedule(ctx context.Context, indexes stages.IndexManager, schedule config.Verify, logger *zap.Logger) error {
+	for schedule.Every > 0 {
+		if err := pace.Sleep(ctx, schedule.Every); err != nil {
+			return err
+		}
+		for _, name := range indexes.Names() {
+			report, err := indexes.Verify(ctx, name, change.Verification{Repair: schedule.Repair, Rate: schedule.Rate})
+			if err != nil && ctx.Err() == nil {
+				logger.Warn("the scheduled verify failed", zap.String("index", name), zap.Error(err))
+			} else if report.Missing+report.Stale+report.Extra > 0 {
+				logger.Warn("the scheduled verify found drift", zap.String("index", name), zap.Int("missing", report.Missing),
+					zap.Int("stale", report.Stale), zap.Int("extra", report.Extra), zap.Int("repaired", report.Repaired))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+// Package stages is how the monitor and the HTTP routes reach the source and the index manager. They look the stages up
+// for each call and never keep them, so they can serve before the stages have started, and could outlive them.
+package stages
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"tailrace/binlog"
+	"tailrace/indexer"
+	"tailrace/internal/cause"
+	"tailrace/internal/change"
+	"tailrace/internal/pace"
+	"tailrace/internal/pipeline/errkind"
+	"tailrace/lagmon"
+)
+
+// A Source is the part of binlog.Source that is used from outside the supervisor.
+type Source interface {
+	Sample(ctx context.Context) (binlog.Sample, error)
+	Status() binlog.Status
+	Lookups(topic string) cause.Report
+}
+
+// An IndexManager is the part of indexer.Keeper that is used from outside the supervisor.
+type IndexManager interface {
+	Names() []string
+	Status() []indexer.Status
+	StatusOf(name string) indexer.Status
+	Refresh(ctx context.Context, names []string, force bool) (map[string]bool, error)
+
+	Resync(ctx context.Context, name, id string, allowDeletes bool) error
+	TakeOver(ctx context.Context, name, id string, allowDeletes bool) error
+	Reindex(ctx context.Context, name, id string, allowDeletes bool) (replaces string, err error)
+	Rollback(ctx context.Context, name, id string) (replaces string, err error)
+	Prune(ctx context.Context, name string) (deleted []string, err error)
+	Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error)
+
+	Parked(ctx context.Context, name string, limit int) ([]indexer.Parked, error)
+	Retry(ctx context.Context, name string, ids []string) (count int, err error)
+	Rejected(ctx context.Context, name, id string) (versions []uint64, err error)
+	Inspect(ctx context.Context, name, key string) (hasRow bool, difference string, err error)
+
+	Lane(name string) (group, topic, sink string, err error)
+	Groups(written bool) map[string]string
+	MakeUp(ctx context.Context, lost func(group, topic string) bool) error
+}
+
+// Writers report on the index writers of this process. They are nil in a process that only reads MySQL.
+type Writers interface {
+	Status(group string) (status indexer.WriterStatus, running bool)
+}
+
+// Running holds the stages that can start only once MySQL and the search engine have answered.
+type Running struct {
+	Source  Source
+	Indexes IndexManager
+	// Reading and Copying pause the source's binlog stream and its copies.
+	Reading, Copying *pace.Gate
+	// RequireNoNewTable fails while a table waits for its index. It is nil unless the tables are discovered.
+	RequireNoNewTable func(context.Context) error
+}
+
+// Current holds the stages that are running now, or the reason why there are none. The zero value is starting.
+type Current struct {
+	running    atomic.Pointer[Running]
+	waitingFor atomic.Pointer[string]
+}
+
+// SetStarting records what the start is waiting for. Get returns that text as its error until SetRunning.
+func (c *Current) SetStarting(waitingFor string) {
+	c.waitingFor.Store(&waitingFor)
+	c.running.Store(nil)
+}
+
+// SetRunning makes the stages available.
+func (c *Current) SetRunning(running *Running) { c.running.Store(running) }
+
+// Get returns the running stages, or an error that is lagmon.ErrStarting.
+func (c *Current) Get() (*Running, error) {
+	if running := c.running.Load(); running != nil {
+		return running, nil
+	}
+	text := "starting"
+	if waitingFor := c.waitingFor.Load(); waitingFor != nil {
+		text = *waitingFor
+	}
+	return nil, errkind.Mark(errors.New(text), lagmon.ErrStarting)
+}

@@ -1,0 +1,108 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"tailrace/binlog"
+	"tailrace/indexer"
+	"tailrace/internal/config"
+	"tailrace/internal/pipeline/discovery"
+	"tailrace/internal/pipeline/operation"
+	"tailrace/internal/pipeline/pause"
+	"tailrace/internal/pipeline/stages"
+	"tailrace/lagmon"
+)
+
+// A stageSet holds the stages that are built from the rules, and so must start again when the rules change.
+type stageSet struct {
+	source  *binlog.Source
+	indexes *indexer.Keeper
+	// newTables is nil unless the tables are discovered.
+	newTables *discovery.Watcher
+}
+
+// startStages waits for the servers, checks the rules against them, and connects the source to the indexes.
+func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
+	p, waitingFor := s.process, s.current.SetStarting
+	err := p.awaitKafka(ctx, func() error { return s.log.Recover(ctx) }, func(err error) { waitingFor("starting: " + err.Error()) })
+	if err != nil {
+		return nil, err
+	}
+	waitingFor("starting: waiting for MySQL at " + p.Config.Source.Address)
+	if err := p.db.AwaitFit(ctx, s.log, discovery.NeededTables(p.Config), p.Logger); err != nil {
+		return nil, err
+	}
+	storedRules := func() ([]config.Index, error) { return indexer.StoredRules(ctx, s.log) }
+	rules, err := discovery.RulesAtStart(ctx, p.Config, p.db, storedRules, p.Logger)
+	if err != nil {
+		return nil, err
+	}
+	waitingFor("starting: checking the indexes, and waiting for the search engine")
+	lastTables, err := binlog.StoredTables(ctx, s.log)
+	if err != nil {
+		return nil, err
+	}
+	indexes, err := indexer.OpenKeeper(ctx, indexer.KeeperOptions{
+		Log: s.log, Engine: p.engine, Database: p.db, Rules: rules, LastTables: lastTables, SpotCheck: p.Config.SpotCheck, Logger: p.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	feeds, err := indexes.Feeds()
+	if err != nil {
+		return nil, err
+	}
+	var lost []lagmon.Lane
+	if p.Config.Queue.Kafka == nil { // Kafka's own tools cannot remove a group, since it is defined in the state
+		lost = s.groups.Missing(ctx, indexes.Groups(true))
+	}
+	claims := indexes.Claims(p.Config.Target.URLs[0].String())
+	waitingFor("starting: making sure that no other Tailrace keeps these indexes")
+	source, err := binlog.Open(ctx, binlog.Options{Database: p.db, Log: s.log, Feeds: feeds, Claims: claims, Carries: s.log.Carries, Logger: p.Logger})
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(indexes.Attach(ctx, source), pause.Publish(ctx, s.log, false)); err != nil {
+		return nil, err
+	}
+	if err := s.groups.Recopy(ctx, indexes, lost); err != nil {
+		return nil, err
+	}
+	set := &stageSet{source: source, indexes: indexes}
+	running := &stages.Running{Source: source, Indexes: indexes, Reading: &source.Reading, Copying: &source.Copying}
+	if p.Config.Discover != nil {
+		set.newTables = discovery.NewWatcher(p.Config, p.db, indexes.Names())
+		running.RequireNoNewTable = set.newTables.RequireNoNewTable
+	}
+	s.current.SetRunning(running)
+	return set, nil
+}
+
+// runStages works until ctx ends, a stage fails, or a new table calls for a restart.
+func (s *sourceSession) runStages(ctx context.Context, set *stageSet) error {
+	p := s.process
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return set.source.Run(running) })
+	group.Go(func() error { return s.log.Run(running, set.source.Recopy) })
+	group.Go(func() error { return ignoreCancel(set.indexes.Run(s.failures.IndexManager.Track(running))) })
+	group.Go(func() error {
+		set.indexes.WatchUsability(running, s.view.SetUnusable)
+		return nil
+	})
+	group.Go(func() error {
+		return ignoreCancel(operation.VerifyOnSchedule(running, set.indexes, p.Config.Verify, p.Logger))
+	})
+	if set.newTables != nil {
+		group.Go(func() error {
+			if err := set.newTables.Await(running, s.pauses.Any); err != nil {
+				return ignoreCancel(err)
+			}
+			p.Logger.Info("a new table has appeared; starting again with it")
+			return errRestart
+		})
+	}
+	return group.Wait()
+}
