@@ -126,12 +126,7 @@ func (b *Broker) Offsets(_ context.Context, group, topic string) ([]Offsets, err
 	if err != nil {
 		return nil, err
 	}
-	queues := g.Offsets()
-	list := make([]Offsets, len(queues))
-	for i, queue := range queues {
-		list[i] = Offsets(queue)
-	}
-	return list, nil
+	return exportOffsets(g.Offsets()), nil
 }
 
 // Log implements Queue.

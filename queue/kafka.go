@@ -175,11 +175,7 @@ func (k *Kafka) Subscribe(ctx context.Context, subscription Subscription) (Consu
 // Offsets implements Queue. Progress in other processes shows some tens of milliseconds late.
 func (k *Kafka) Offsets(ctx context.Context, group, topic string) ([]Offsets, error) {
 	queues, err := k.appender.Offsets(ctx, kafka.Lane{Group: group, Topic: topic})
-	list := make([]Offsets, len(queues))
-	for i, queue := range queues {
-		list[i] = Offsets(queue)
-	}
-	return list, err
+	return exportOffsets(queues), err
 }
 
 // Log implements Queue. Kafka shows nothing of its log, so this only says whether it holds an append back.

@@ -4,4 +4,4 @@ package queue
 func (k *Kafka) Crash() { k.cluster.Crash() }
 
 // Between has a function called between any two durable steps of a move, a split batch or a recovery.
-func (r *Router) Between(step func() error) { r.between = step }
+func (r *Router) Between(step func() error) { r.routes.AfterEachStep(step) }

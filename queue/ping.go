@@ -5,10 +5,11 @@ import "context"
 // Ping returns nil if any of the cluster's brokers answers before ctx ends.
 func (k *Kafka) Ping(ctx context.Context) error { return k.cluster.Ping(ctx) }
 
-// Ping returns nil if each Kafka cluster that a topic has moved to answers before ctx ends. It does not ask home.
+// Ping returns nil if each Kafka cluster that a topic has moved to answers before ctx ends. It does not ask the
+// primary queue.
 func (r *Router) Ping(ctx context.Context) error {
-	for _, other := range r.table.Load().away {
-		if err := other.Ping(ctx); err != nil {
+	for _, remote := range r.routes.Table().Remotes() {
+		if err := remote.Ping(ctx); err != nil {
 			return err
 		}
 	}

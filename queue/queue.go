@@ -6,6 +6,7 @@ package queue
 import (
 	"context"
 
+	"tailrace/queue/internal/offsets"
 	"tailrace/queue/internal/record"
 )
 
@@ -98,6 +99,14 @@ type Offsets struct {
 	Finished   int64  `json:"finished"`  // the first unfinished message
 	Throttled  bool   `json:"throttled"` // flow control holds the pulls back, so the consumer's own work is the limit
 	Owner      string `json:"owner"`     // empty if no consumer takes from the queue
+}
+
+func exportOffsets(queues []offsets.Counts) []Offsets {
+	list := make([]Offsets, len(queues))
+	for i, queue := range queues {
+		list[i] = Offsets(queue)
+	}
+	return list
 }
 
 // LogProgress holds byte positions in the log. Dispatched and Flushed <= Committed <= Wrote.

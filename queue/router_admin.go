@@ -1,15 +1,45 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 
 	"tailrace/queue/internal/record"
+	"tailrace/queue/internal/router"
 )
 
-// HiddenStages names the stages that the home queue does not show.
+// A Destination is a queue in Kafka, or without brokers the embedded one.
+type Destination struct {
+	Brokers []string `json:"brokers,omitempty"`
+	Name    string   `json:"name,omitempty"`
+}
+
+func (d Destination) String() string { return router.Destination(d).String() }
+
+// A Move is how far a topic has got to a destination.
+type Move struct {
+	Topic string `json:"topic"`
+	Done  bool   `json:"done"`
+	// Remaining counts what the groups have yet to finish in the old broker.
+	Remaining int64 `json:"remaining"`
+}
+
+// Move sends a topic's further messages to another broker, unless they go there already, and reports the progress.
+// Run does the rest, also after a restart: the groups finish the old broker's messages, and only then read the new one.
+func (r *Router) Move(ctx context.Context, topic string, to Destination) (Move, error) {
+	move, err := r.routes.Move(ctx, topic, router.Destination(to))
+	return Move(move), err
+}
+
+// Inherit copies the state of an embedded broker whose topics have all moved to k, so that k can be the primary queue
+// from now on. It reports false, and does nothing, if some have not, or if k has a state of its own. k must be the
+// result of Lead.
+func (k *Kafka) Inherit(ctx context.Context, from *Broker) (bool, error) {
+	return router.Inherit(ctx, newBrokerBackend(from), newKafkaBackend(k))
+}
+
+// HiddenStages names the stages that the primary queue does not show.
 func (r *Router) HiddenStages() []string {
-	if _, embedded := r.home.(*Broker); embedded {
+	if r.embedded != nil {
 		return nil
 	}
 	return []string{"commit", "dispatch"}
@@ -17,8 +47,8 @@ func (r *Router) HiddenStages() []string {
 
 // SetPaused is Broker.Pause or Broker.Resume. It does not reach the topics in Kafka.
 func (r *Router) SetPaused(stage string, paused bool) error {
-	if broker, embedded := r.home.(*Broker); embedded {
-		return broker.setPaused(stage, paused)
+	if r.embedded != nil {
+		return r.embedded.setPaused(stage, paused)
 	}
 	return record.Invalid("the stage %s belongs to the embedded broker; on Kafka, pause read or index", stage)
 }
@@ -26,23 +56,11 @@ func (r *Router) SetPaused(stage string, paused bool) error {
 // Query is Broker.Query, in the broker that the topic is appended to, with the offsets that Offsets counts in.
 // In Kafka it looks only at the last 20,000 offsets of the key's partition.
 func (r *Router) Query(ctx context.Context, topic string, key []byte, limit int) (matches []Match, err error) {
-	table := r.table.Load()
-	at := table.placements[topic].Now
-	switch q := r.broker(table, at.Cluster).(type) {
-	case *Broker:
-		matches, err = q.Query(topic, key, limit)
-	case *Kafka:
-		queue, found, failure := q.cluster.Query(ctx, topic, key, min(cmp.Or(max(limit, 0), 64), 1000))
-		for _, message := range found {
-			matches = append(matches, Match{message, queue})
-		}
-		err = failure
-	default:
-		err = record.Invalid("only the source looks up keys")
-	}
+	backend, shift := r.routes.Table().AppendsTo(topic)
+	matches, err = adapterOf(backend).query(ctx, topic, key, limit)
 	for i := range matches {
-		if m := &matches[i]; m.Queue < len(at.Shift) {
-			m.Offset += at.Shift[m.Queue]
+		if m := &matches[i]; m.Queue < len(shift) {
+			m.Offset += shift[m.Queue]
 		}
 	}
 	return matches, err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tailrace/queue/internal/record"
+	"tailrace/queue/internal/router"
 	"tailrace/queue/internal/wire"
 )
 
@@ -21,7 +22,7 @@ func (c *Client) Move(ctx context.Context, topic string, to Destination) (move M
 	return move, err
 }
 
-// Handler is the embedded broker's, if that is home, with the topics and groups of every broker, and with moves.
+// Handler is the embedded broker's, if that is the primary queue, with the topics and groups of every broker, and with moves.
 func (r *Router) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET "+wire.Prefix+"topics", endpoint(func(c *call) (any, error) {
@@ -44,42 +45,38 @@ func (r *Router) Handler() http.Handler {
 	refuse := endpoint(func(*call) (any, error) {
 		return nil, record.Invalid("that needs the embedded broker; for a topic in Kafka, use Kafka's own tools")
 	})
-	broker, embedded := r.home.(*Broker)
-	if !embedded {
+	broker := r.embedded
+	if broker == nil {
 		mux.Handle("/", refuse)
 		return mux
 	}
 	own := broker.Handler()
 	mux.Handle("/", own)
 	mux.HandleFunc("GET "+wire.Prefix+"pull", func(w http.ResponseWriter, request *http.Request) {
-		if r.table.Load().placements[request.URL.Query().Get("topic")].Now.Cluster != "" {
+		if r.routes.Table().IsRemote(request.URL.Query().Get("topic")) {
 			refuse.ServeHTTP(w, request)
 		} else {
 			own.ServeHTTP(w, request)
 		}
 	})
 	mux.Handle("POST "+wire.Prefix+"topics/grow", withBody(func(ctx context.Context, t wire.Topic) (any, error) {
-		if err := take(ctx, r.moving); err != nil {
-			return nil, err
-		}
-		defer func() { <-r.moving }()
-		if p := r.table.Load().placements[t.Topic]; p.Now.Cluster != "" || p.From != nil {
-			return nil, record.Invalid("the topic %s is in Kafka or on its way, and only the embedded broker can grow one", t.Topic)
-		}
-		return broker.committed(ctx, broker.Grow(ctx, t.Topic, t.Queues))
+		return nil, r.routes.WithFixedTable(ctx, func(table *router.Table) error {
+			if _, moving := table.ReadsFrom(t.Topic); moving || table.IsRemote(t.Topic) {
+				return record.Invalid("the topic %s is in Kafka or on its way, and only the embedded broker can grow one", t.Topic)
+			}
+			_, err := broker.committed(ctx, broker.Grow(ctx, t.Topic, t.Queues))
+			return err
+		})
 	}))
 	return mux
 }
 
 // gather lists what each broker has of the topics that are read there.
 func gather[T any](r *Router, list func(lister) ([]T, error), topicOf func(T) string) ([]T, error) {
-	table, all := r.table.Load(), []T{}
-	ids := []string{""}
-	for id := range table.away {
-		ids = append(ids, id)
-	}
-	for _, id := range ids {
-		listed, ok := r.broker(table, id).(lister)
+	table, all := r.routes.Table(), []T{}
+	backends := table.Backends()
+	for _, backend := range backends {
+		listed, ok := adapterOf(backend).queue().(lister)
 		if !ok {
 			return nil, record.Invalid("only the source lists topics and groups")
 		}
@@ -87,9 +84,12 @@ func gather[T any](r *Router, list func(lister) ([]T, error), topicOf func(T) st
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, slices.DeleteFunc(some, func(item T) bool { return table.placements[topicOf(item)].reading() != id })...)
+		all = append(all, slices.DeleteFunc(some, func(item T) bool {
+			read, _ := table.ReadsFrom(topicOf(item))
+			return read != backend
+		})...)
 	}
-	if len(ids) > 1 {
+	if len(backends) > 1 {
 		slices.SortStableFunc(all, func(a, b T) int { return strings.Compare(topicOf(a), topicOf(b)) })
 	}
 	return all, nil

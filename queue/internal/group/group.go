@@ -205,27 +205,20 @@ func (g *Group) rewind(targets []int64) (revived bool) {
 	return revived
 }
 
-// QueueStatus is a group's progress in one queue.
-type QueueStatus struct {
-	Appended, Dispatched, Pulled, Finished int64
-	Throttled                              bool
-	Owner                                  string
-}
-
 // Offsets reports each queue.
-func (g *Group) Offsets() []QueueStatus {
+func (g *Group) Offsets() []offsets.Counts {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.offsets()
 }
 
-func (g *Group) offsets() []QueueStatus {
+func (g *Group) offsets() []offsets.Counts {
 	layout := g.follow()
-	list := make([]QueueStatus, len(layout.Queues))
+	list := make([]offsets.Counts, len(layout.Queues))
 	for i, queue := range layout.Queues {
 		q, dispatched := g.queues[i], queue.Dispatched()
 		finished := min(q.finished.Floor, dispatched)
-		list[i] = QueueStatus{Appended: queue.Appended(), Dispatched: dispatched, Pulled: max(finished, min(q.next, dispatched)), Finished: finished}
+		list[i] = offsets.Counts{Appended: queue.Appended(), Dispatched: dispatched, Pulled: max(finished, min(q.next, dispatched)), Finished: finished}
 		list[i].Throttled = q.throttled && len(g.members) > 0 && !g.coordinator.Paused()
 		switch {
 		case q.owner != nil:

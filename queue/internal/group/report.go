@@ -3,6 +3,8 @@ package group
 import (
 	"cmp"
 	"slices"
+
+	"tailrace/queue/internal/offsets"
 )
 
 // A Report describes a group on one topic at one moment.
@@ -10,7 +12,7 @@ type Report struct {
 	Group, Topic     string
 	Outside, Expired bool
 	Mode, Filter     string // empty without members
-	Queues           []QueueStatus
+	Queues           []offsets.Counts
 	Backlog          int64 // appended and not finished
 	InFlight         int
 	Members          []MemberReport

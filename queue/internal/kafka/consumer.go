@@ -15,6 +15,7 @@ import (
 
 	"tailrace/queue/internal/filter"
 	"tailrace/queue/internal/notify"
+	"tailrace/queue/internal/offsets"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/store"
 )
@@ -325,12 +326,12 @@ func (k *Consumer) Close(ctx context.Context) error {
 }
 
 // report fills in the queues that this consumer holds.
-func (k *Consumer) report(birth string, queues []Offsets) {
+func (k *Consumer) report(birth string, queues []offsets.Counts) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for number, p := range k.partitions {
 		if birth == k.group.Birth && k.leased() {
-			queues[number] = Offsets{Pulled: p.pulled, Finished: p.finished.Floor, Throttled: p.isThrottled(), Owner: k.Name}
+			queues[number] = offsets.Counts{Pulled: p.pulled, Finished: p.finished.Floor, Throttled: p.isThrottled(), Owner: k.Name}
 		}
 	}
 }

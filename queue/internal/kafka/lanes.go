@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/queue/internal/notify"
+	"tailrace/queue/internal/offsets"
 )
 
 const (
@@ -21,13 +22,6 @@ const (
 	pollOwnersEvery = 2 * time.Second
 	forgetLaneAfter = time.Minute
 )
-
-// Offsets are Kafka's own, so they count the markers that end transactions as well as messages.
-type Offsets struct {
-	Appended, Dispatched, Pulled, Finished int64
-	Throttled                              bool
-	Owner                                  string
-}
 
 // lanes remember the groups that Offsets was asked about. One goroutine asks Kafka for all that are behind at once.
 type lanes struct {
@@ -39,14 +33,15 @@ type lanes struct {
 
 type laneView struct {
 	group   groupEntry
-	queues  []Offsets
+	queues  []offsets.Counts
 	fetched bool
 	behind  bool // in a queue that another process consumes
 	askedAt time.Time
 }
 
 // Offsets gives a group's progress. It asks Kafka only the first time.
-func (a *Appender) Offsets(ctx context.Context, lane Lane) ([]Offsets, error) {
+// The offsets are Kafka's own, so they count the markers that end transactions as well as messages.
+func (a *Appender) Offsets(ctx context.Context, lane Lane) ([]offsets.Counts, error) {
 	c := a.cluster
 	if err := cmp.Or(a.fault.Err(), c.load(ctx)); err != nil {
 		return nil, err
@@ -61,7 +56,7 @@ func (a *Appender) Offsets(ctx context.Context, lane Lane) ([]Offsets, error) {
 			return nil, err
 		}
 	}
-	local := make([]Offsets, len(group.Start))
+	local := make([]offsets.Counts, len(group.Start))
 	for _, consumer := range consumers {
 		consumer.report(group.Birth, local)
 	}
@@ -100,7 +95,7 @@ func (l *lanes) view(lane Lane, group groupEntry) (view *laneView, fetched bool,
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if view = l.known[lane]; view == nil || view.group.Birth != group.Birth {
-		view = &laneView{group: group, queues: make([]Offsets, len(group.Start))}
+		view = &laneView{group: group, queues: make([]offsets.Counts, len(group.Start))}
 		l.known[lane] = view
 	}
 	view.askedAt = time.Now()

@@ -1,4 +1,4 @@
-package queue
+package router
 
 import (
 	"context"
@@ -7,11 +7,32 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"tailrace/queue/internal/notify"
+	"tailrace/queue/internal/record"
+	"tailrace/queue/internal/store"
 )
+
+// A Consumer is a running subscription in one broker.
+type Consumer interface {
+	Commit(ctx context.Context) error
+	Close(ctx context.Context) error
+}
+
+// A Subscription is what the router needs to know of a consumer in order to move it.
+type Subscription struct {
+	Group, Topic string
+	// Start subscribes in one broker. That consumer calls stopped, once, if it ends before Close.
+	Start func(ctx context.Context, backend Backend, stopped func(error)) (Consumer, error)
+	// OnError is told why the consumer has stopped for good. It may be nil.
+	OnError func(error)
+}
 
 // A follower is a consumer that goes where its topic goes.
 type follower struct {
-	router       *Router
+	directory    *directory
+	fault        *notify.Fault
+	logger       *zap.Logger
 	subscription Subscription
 	stopped      chan error // why the present consumer has stopped
 	end          context.CancelFunc
@@ -19,45 +40,20 @@ type follower struct {
 
 	mu      sync.Mutex
 	present Consumer
-	broker  Queue
-}
-
-// Subscribe implements Queue.
-func (r *Router) Subscribe(ctx context.Context, subscription Subscription) (Consumer, error) {
-	if !r.options.Source {
-		if err := r.refresh(ctx); err != nil {
-			return nil, err
-		}
-	}
-	f := &follower{router: r, subscription: subscription, ended: make(chan struct{})}
-	if err := f.subscribe(ctx); err != nil {
-		return nil, err
-	}
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	f.end = end
-	r.working.Go(func() {
-		defer close(f.ended)
-		if err := f.follow(life); err != nil && life.Err() == nil && subscription.OnError != nil {
-			subscription.OnError(err)
-		}
-	})
-	return f, nil
+	broker  Backend
 }
 
 // wanted gives the broker to read, and whether the topic is on its way from there.
-func (f *follower) wanted() (broker Queue, moving bool) {
-	table := f.router.table.Load()
-	p := table.placements[f.subscription.Topic]
-	return f.router.broker(table, p.reading()), p.From != nil
+func (f *follower) wanted() (broker Backend, moving bool) {
+	return f.directory.table.Load().ReadsFrom(f.subscription.Topic)
 }
 
 func (f *follower) subscribe(ctx context.Context) error {
 	broker, _ := f.wanted()
-	s, stopped := f.subscription, make(chan error, 1)
-	s.OnError = func(err error) { stopped <- err }
+	stopped := make(chan error, 1)
 	f.mu.Lock() // the listener may be called at once, and its work may commit
 	defer f.mu.Unlock()
-	consumer, err := broker.Subscribe(ctx, s)
+	consumer, err := f.subscription.Start(ctx, broker, func(err error) { stopped <- err })
 	if err == nil {
 		f.present, f.broker, f.stopped = consumer, broker, stopped
 	}
@@ -65,9 +61,8 @@ func (f *follower) subscribe(ctx context.Context) error {
 }
 
 func (f *follower) follow(life context.Context) error {
-	r := f.router
 	for awaitingMove := false; ; {
-		changed := r.changed.Next()
+		changed := f.directory.changed.Next()
 		broker, moving := f.wanted()
 		if broker != f.broker || awaitingMove && !moving {
 			if err := f.switchOver(life); err != nil {
@@ -79,18 +74,19 @@ func (f *follower) follow(life context.Context) error {
 		select {
 		case <-life.Done():
 			return nil
-		case <-r.fault.Done():
-			if errors.Is(r.fault.Err(), ErrClosed) {
+		case <-f.fault.Done():
+			if errors.Is(f.fault.Err(), store.ErrClosed) {
 				return f.present.Close(life)
 			}
-			return r.fault.Err()
+			return f.fault.Err()
 		case <-changed:
 		case err := <-f.stopped:
 			// A move deletes the old groups shortly before it is stored as done.
-			if !r.options.Source && r.refresh(life) != nil {
+			if !f.directory.source && f.directory.refresh(life) != nil {
 				return err
 			}
-			if broker, moving = f.wanted(); broker == f.broker && !moving {
+			broker, moving = f.wanted()
+			if broker == f.broker && !moving {
 				return err
 			}
 			awaitingMove = true
@@ -104,17 +100,17 @@ func (f *follower) switchOver(life context.Context) error {
 	_ = f.present.Close(closing) // it has finished all that it could be given
 	for {
 		err := f.subscribe(life)
-		if err == nil || errors.Is(err, ErrNotFound) || errors.Is(err, ErrInvalid) || life.Err() != nil {
-			if errors.Is(err, ErrInvalid) {
-				f.router.options.Logger.Error("a consumer cannot follow its topic", zap.String("group", f.subscription.Group), zap.Error(err))
+		if err == nil || errors.Is(err, store.ErrNotFound) || errors.Is(err, record.ErrInvalid) || life.Err() != nil {
+			if errors.Is(err, record.ErrInvalid) {
+				f.logger.Error("a consumer cannot follow its topic", zap.String("group", f.subscription.Group), zap.Error(err))
 			}
 			return err
 		}
 		select {
 		case <-life.Done():
-		case <-f.router.fault.Done():
-			return f.router.fault.Err()
-		case <-time.After(tendEvery):
+		case <-f.fault.Done():
+			return f.fault.Err()
+		case <-time.After(pollInterval):
 		}
 	}
 }
