@@ -58,7 +58,7 @@ func (c *Client) Append(ctx context.Context, batch *Batch) error {
 	for change := range batch.entries.Changes() {
 		body.State = append(body.State, wire.Change{Key: change.Key, Value: change.Value, Delete: change.Kind == record.KindDelete})
 	}
-	return c.call(ctx, request{method: http.MethodPost, path: "append", body: body, patient: true}, nil)
+	return c.call(ctx, request{method: http.MethodPost, path: "append", body: body, noTimeout: true}, nil)
 }
 
 // Commit implements Queue. It has nothing to wait for, since the broker commits a client's append before it answers.

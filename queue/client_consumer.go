@@ -177,7 +177,7 @@ func (r *remoteConsumer) Close(ctx context.Context) (err error) {
 	}
 	if s.end() && err == nil {
 		// Should this fail, the lease runs out by itself.
-		leaving, cancel := context.WithTimeout(ctx, closePatience)
+		leaving, cancel := context.WithTimeout(ctx, closeTimeout)
 		defer cancel()
 		_ = r.client.call(leaving, request{method: http.MethodDelete, path: s.path}, nil)
 	}

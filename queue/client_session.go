@@ -29,11 +29,11 @@ type session struct {
 	path     string
 	lease    time.Duration
 
-	alive    context.Context
-	cancel   context.CancelFunc
-	toAck    notify.Bell
-	turn     chan struct{} // one renewal at a time
-	renewing chan struct{} // closed when the goroutine that renews has ended
+	alive     context.Context
+	cancel    context.CancelFunc
+	toAck     notify.Bell
+	renewLock chan struct{} // one renewal at a time
+	renewing  chan struct{} // closed when the goroutine that renews has ended
 
 	mu                  sync.Mutex
 	trustedUntil        time.Time
@@ -46,7 +46,7 @@ type session struct {
 func startSession(consumer *remoteConsumer, joined wire.Joined, sent time.Time) *session {
 	s := &session{
 		consumer: consumer, path: fmt.Sprintf("members/%d", joined.Member), lease: milliseconds(joined.LeaseMs),
-		toAck: notify.NewBell(), turn: make(chan struct{}, 1), renewing: make(chan struct{}), out: map[uint64]*remoteDelivery{},
+		toAck: notify.NewBell(), renewLock: make(chan struct{}, 1), renewing: make(chan struct{}), out: map[uint64]*remoteDelivery{},
 	}
 	s.trustedUntil = s.trustFrom(sent)
 	s.alive, s.cancel = context.WithCancel(consumer.client.open)
@@ -113,8 +113,8 @@ func (s *session) keepRenewing() {
 // renew sends all that is unsent and extends the lease.
 func (s *session) renew(ctx context.Context, commit bool) error {
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.renewLock <- struct{}{}:
+		defer func() { <-s.renewLock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -23,9 +23,9 @@ import (
 )
 
 const (
-	// requestPatience is how long the broker has to answer, beyond any wait that the request asks for.
-	requestPatience = 30 * time.Second
-	closePatience   = 5 * time.Second
+	// requestTimeout is how long the broker has to answer, beyond any wait that the request asks for.
+	requestTimeout = 30 * time.Second
+	closeTimeout   = 5 * time.Second
 )
 
 // A Client is a Queue whose broker runs in another process. Its consumers outlast the broker's restarts and the
@@ -56,9 +56,9 @@ func Dial(address, token string, tlsConfig *tls.Config) (*Client, error) {
 		return nil, record.Invalid("the broker's address must look like http://host:8470 or https://host:8470")
 	}
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: closePatience}).DialContext,
-		TLSClientConfig: tlsConfig.Clone(), TLSHandshakeTimeout: 2 * closePatience, ForceAttemptHTTP2: true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: closePatience, PingTimeout: closePatience},
+		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: closeTimeout}).DialContext,
+		TLSClientConfig: tlsConfig.Clone(), TLSHandshakeTimeout: 2 * closeTimeout, ForceAttemptHTTP2: true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: closeTimeout, PingTimeout: closeTimeout},
 		MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute, DisableCompression: true,
 	}
 	c := &Client{base: base, token: token, consumers: map[*remoteConsumer]struct{}{}, http: &http.Client{
@@ -70,7 +70,7 @@ func Dial(address, token string, tlsConfig *tls.Config) (*Client, error) {
 
 // Close ends the client's consumers, giving them five seconds to store their progress, and its connections.
 func (c *Client) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	c.mu.Lock()
 	consumers := slices.Collect(maps.Keys(c.consumers))
@@ -88,13 +88,13 @@ func (c *Client) Close() error {
 }
 
 type request struct {
-	method  string // GET if empty
-	path    string
-	query   url.Values
-	body    any
-	accept  string
-	wait    time.Duration
-	patient bool // the broker may rightly take any time
+	method    string // GET if empty
+	path      string
+	query     url.Values
+	body      any
+	accept    string
+	wait      time.Duration
+	noTimeout bool // the broker may rightly take any time
 }
 
 func (c *Client) get(ctx context.Context, path string, query url.Values, reply any) error {
@@ -155,8 +155,8 @@ func (c *Client) exchange(ctx context.Context, r request, body []byte) (status i
 	if c.open.Err() != nil {
 		return 0, nil, ErrClosed
 	}
-	if !r.patient {
-		ctx, cancel = context.WithTimeout(ctx, r.wait+requestPatience)
+	if !r.noTimeout {
+		ctx, cancel = context.WithTimeout(ctx, r.wait+requestTimeout)
 		defer cancel()
 	}
 	target := c.base.JoinPath(wire.Prefix, r.path)

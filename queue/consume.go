@@ -71,7 +71,7 @@ func Consume(ctx context.Context, q Queue, subscription Subscription, handling H
 	if err = context.Cause(running); ctx.Err() != nil {
 		err = nil
 	}
-	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closePatience)
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
 	for _, consumer := range consumers {
 		err = errors.Join(err, consumer.Close(closing))

@@ -98,7 +98,7 @@ func (t *task) bury() bool {
 
 // republish commits a copy, so that a kill cannot lose it once the original is finished.
 func (t *task) republish(topic string, queues, queue int) bool {
-	ctx, cancel := context.WithTimeout(t.ctx, closePatience)
+	ctx, cancel := context.WithTimeout(t.ctx, closeTimeout)
 	defer cancel()
 	properties := map[string]string{}
 	maps.Copy(properties, t.message.Properties)

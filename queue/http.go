@@ -15,8 +15,8 @@ import (
 	"tailrace/queue/internal/wire"
 )
 
-// replyPatience bounds how long a frozen client can keep a reply in memory.
-const replyPatience = time.Minute
+// replyTimeout bounds how long a frozen client can keep a reply in memory.
+const replyTimeout = time.Minute
 
 // failures gives each error its code and status, for the server and back again for the client.
 var failures = []struct {
@@ -76,7 +76,7 @@ func (serve endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Length", strconv.Itoa(len(reply.body)))
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyPatience)) // not every writer has deadlines
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyTimeout)) // not every writer has deadlines
 	w.WriteHeader(status)
 	_, _ = w.Write(reply.body) // a client that has gone asks again
 }

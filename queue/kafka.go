@@ -90,11 +90,11 @@ func markRefusal(err error) error {
 // sources are fenced by then. The address is what Leader tells the others. Closing the result lets another take over,
 // and leaves k and all consumers running.
 func (k *Kafka) Lead(ctx context.Context, address string) (*Kafka, error) {
-	term, err := k.cluster.Lead(ctx, address)
+	session, err := k.cluster.Lead(ctx, address)
 	if err != nil {
 		return nil, markRefusal(err)
 	}
-	return &Kafka{k.cluster, term.Appender, term.Fault, term.Close}, nil
+	return &Kafka{k.cluster, session.Appender, session.Fault, session.Close}, nil
 }
 
 // Leader gives the address of the source that was elected last, if any, and whether that is this process.
@@ -133,7 +133,7 @@ func (k *Kafka) DeleteGroup(ctx context.Context, group string) error {
 	return k.appender.DeleteGroup(ctx, group)
 }
 
-// Append implements Queue. A key may have 64 KiB. Outside a term, a batch may have 768 KiB.
+// Append implements Queue. A key may have 64 KiB. Unless k is the result of Lead, a batch may have 768 KiB.
 func (k *Kafka) Append(ctx context.Context, batch *Batch) error {
 	return k.appender.Append(ctx, &batch.entries)
 }

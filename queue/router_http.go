@@ -18,7 +18,7 @@ type moveRequest struct {
 
 // Move is Router.Move. Without a name, a destination in Kafka has that of the pipeline.
 func (c *Client) Move(ctx context.Context, topic string, to Destination) (move Move, err error) {
-	err = c.call(ctx, request{method: http.MethodPost, path: "migrate", body: moveRequest{topic, to}, patient: true}, &move)
+	err = c.call(ctx, request{method: http.MethodPost, path: "migrate", body: moveRequest{topic, to}, noTimeout: true}, &move)
 	return move, err
 }
 

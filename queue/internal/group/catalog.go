@@ -14,8 +14,8 @@ import (
 
 // How long an outside group may keep appends waiting: since its last consumer left, and on one segment.
 const (
-	absentPatience = 5 * time.Second
-	stuckPatience  = time.Minute
+	absentTimeout = 5 * time.Second
+	stuckTimeout  = time.Minute
 )
 
 // A definition is a group's entry in the catalog. It lives in the log, so it is ordered with the messages.
@@ -147,7 +147,7 @@ func (c *Coordinator) relieve(now time.Time) {
 		c.blame = blame{holder, now}
 		return
 	}
-	if g := c.find(holder.Topic, holder.Group); g != nil && (g.unusedFor(now) > absentPatience || now.Sub(c.blame.since) > stuckPatience) {
+	if g := c.find(holder.Topic, holder.Group); g != nil && (g.unusedFor(now) > absentTimeout || now.Sub(c.blame.since) > stuckTimeout) {
 		c.expire(g, "it held the log while the disk was full")
 	}
 }

@@ -67,7 +67,7 @@ type Member struct {
 	revoked             map[uint64]struct{} // a remote member is told of these until it lets go
 	load                load
 	lastDelivery        uint64
-	turn                int    // the queue to look at first
+	firstQueue          int    // the queue to look at first
 	receiver            uint64 // counts the calls of Receive
 	deliveryMessages    int    // the most that a remote member wants in one delivery; 0 for the usual
 	lostFinish          bool

@@ -71,8 +71,8 @@ func (g *Group) take(m *Member, receiver, seen uint64) (d *Delivery, result outc
 		return nil, atBarrier, g.rewinds, nil
 	}
 	for range g.queues {
-		number := m.turn % len(g.queues)
-		m.turn = number + 1
+		number := m.firstQueue % len(g.queues)
+		m.firstQueue = number + 1
 		d, moved, err := g.takeFrom(m, number, layout)
 		if d != nil || err != nil {
 			return d, nothing, 0, err

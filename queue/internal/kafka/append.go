@@ -31,7 +31,7 @@ type Appender struct {
 	fault         *notify.Fault
 	transactional bool
 	requests      chan *request
-	turn          int64
+	transaction   int64
 	began         atomic.Pointer[time.Time] // of the step under way
 
 	mu   sync.Mutex
@@ -44,7 +44,7 @@ func (c *Cluster) newAppender(life context.Context, fault *notify.Fault, backgro
 		kgo.ProducerBatchCompression(kgo.SnappyCompression()), kgo.ProduceRequestTimeout(5 * time.Second), kgo.UnknownTopicRetries(30),
 	}
 	if transactional {
-		options = append(options, kgo.TransactionalID(c.options.Name+"-source"), kgo.TransactionTimeout(patience),
+		options = append(options, kgo.TransactionalID(c.options.Name+"-source"), kgo.TransactionTimeout(requestTimeout),
 			kgo.ConcurrentTransactionsBackoff(2*time.Millisecond), kgo.StopProducerOnDataLossDetected())
 	}
 	client, err := c.connect(life, options...)
@@ -82,7 +82,7 @@ func (a *Appender) change(ctx context.Context, changes ...change) error {
 	return a.submit(ctx, r)
 }
 
-// submit does not leave a transaction's outcome open: a caller would append the batch again. It fails the term instead.
+// submit does not leave a transaction's outcome open: a caller would append the batch again. It fails the leader session instead.
 func (a *Appender) submit(ctx context.Context, r *request) error {
 	if err := a.fault.Err(); err != nil || len(r.records) == 0 {
 		return err
@@ -148,7 +148,7 @@ func (a *Appender) run(life context.Context) {
 }
 
 func (a *Appender) store(ctx context.Context, group []*request) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	a.began.Store(new(time.Now()))
 	defer a.began.Store(nil)
@@ -158,14 +158,14 @@ func (a *Appender) store(ctx context.Context, group []*request) error {
 			return err
 		}
 		// The clock keeps the numbers above those in old records, should the state be lost.
-		a.turn = max(a.turn+1, c.state.turn.Load()+1, time.Now().UnixMicro())
-		stamp := strconv.AppendInt([]byte{format, ' '}, a.turn, 36)
+		a.transaction = max(a.transaction+1, c.state.transaction.Load()+1, time.Now().UnixMicro())
+		stamp := strconv.AppendInt([]byte{format, ' '}, a.transaction, 36)
 		for _, r := range group {
 			for _, headers := range r.headers {
 				headers[0].Value = stamp
 			}
 		}
-		group[len(group)-1].add(&kgo.Record{Topic: c.stateTopic(), Key: []byte(turnKey), Value: append([]byte{format}, stamp[2:]...)})
+		group[len(group)-1].add(&kgo.Record{Topic: c.stateTopic(), Key: []byte(transactionKey), Value: append([]byte{format}, stamp[2:]...)})
 	}
 	failure, now := notify.NewFault(), time.Now()
 	promise := func(_ *kgo.Record, err error) {

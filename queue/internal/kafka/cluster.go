@@ -1,6 +1,6 @@
 // Package kafka keeps a queue's topics, groups and keyed state in Apache Kafka.
 //
-// Any number of processes open a Cluster, which reads the state and consumes. One of them at a time holds a Term, whose
+// Any number of processes open a Cluster, which reads the state and consumes. One of them at a time holds a LeaderSession, whose
 // appends are transactions.
 package kafka
 
@@ -27,8 +27,8 @@ import (
 )
 
 const (
-	// patience bounds one exchange with the cluster, retries included. It outlasts the election of a partition's leader.
-	patience = 30 * time.Second
+	// requestTimeout bounds one exchange with the cluster, retries included. It outlasts the election of a partition's leader.
+	requestTimeout = 30 * time.Second
 	// session is how long a silent source stays the active one, and a silent consumer keeps its partitions. Kafka
 	// grants no less than 6 seconds by default.
 	session        = 8 * time.Second
@@ -57,7 +57,7 @@ type Cluster struct {
 	options    Options
 	id         string
 	stateID    kadm.TopicID
-	process    string // tells this process's members from those of the last one in its seat
+	process    string // tells this process's members from those of the last one with its instance id
 	client     *kgo.Client
 	admin      *kadm.Client
 	groups     coordinators
@@ -83,7 +83,7 @@ func Open(ctx context.Context, options Options) (_ *Cluster, err error) {
 	}
 	c.admin = kadm.NewClient(c.client)
 	c.background.Go(func() { <-c.life.Done(); c.client.Close(); c.groups.close() })
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	// Unlike other requests, a ping fails at once and with the cause.
 	if err := c.client.Ping(ctx); err != nil {
@@ -113,7 +113,7 @@ func Open(ctx context.Context, options Options) (_ *Cluster, err error) {
 
 // Ping connects and signs in, and changes nothing.
 func Ping(ctx context.Context, options Options) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	client, err := (&Cluster{options: options}).connect(ctx)
 	if err != nil {
@@ -222,9 +222,9 @@ func sleep(ctx context.Context, span time.Duration) error {
 	}
 }
 
-// retry repeats a step until it succeeds, is refused, or patience runs out.
+// retry repeats a step until it succeeds, is refused, or requestTimeout has passed.
 func retry(ctx context.Context, step func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err := step(ctx)

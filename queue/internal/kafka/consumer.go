@@ -173,9 +173,9 @@ func (k *Consumer) consume(life context.Context) error {
 }
 
 func (k *Consumer) ingest(life context.Context, fetches kgo.Fetches) (err error) {
-	var turn int64
+	var transaction int64
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-		turn = max(turn, lastTurn(fetched.Records))
+		transaction = max(transaction, lastTransaction(fetched.Records))
 		_, lost := errors.AsType[*kgo.ErrDataLoss](fetched.Err)
 		if lost {
 			err = k.noteLoss(life, k.oldest(fetched.Partition))
@@ -191,7 +191,7 @@ func (k *Consumer) ingest(life context.Context, fetches kgo.Fetches) (err error)
 	defer k.mu.Unlock()
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		if p := k.partitions[fetched.Partition]; p != nil && err == nil && len(fetched.Records) > 0 {
-			p.turn = max(p.turn, turn)
+			p.transaction = max(p.transaction, transaction)
 			err = p.ingest(fetched.Records)
 		}
 	})

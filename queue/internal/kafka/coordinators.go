@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// askPatience bounds one question to a coordinator, which may be frozen.
-	askPatience = 5 * time.Second
-	renewAfter  = time.Second
+	// askTimeout bounds one question to a coordinator, which may be frozen.
+	askTimeout = 5 * time.Second
+	renewAfter = time.Second
 )
 
 // coordinators is the client that asks about groups of which it is no member. It remembers each group's coordinator,
@@ -28,7 +28,7 @@ func (c *Cluster) askGroups(ctx context.Context, ask func(context.Context, *kadm
 	if err != nil {
 		return err
 	}
-	bounded, cancel := context.WithTimeout(ctx, askPatience)
+	bounded, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	if err = ask(bounded, client); err != nil && ctx.Err() == nil {
 		c.groups.mu.Lock()

@@ -21,15 +21,15 @@ const (
 // A partition is one that a consumer holds. The consumer's lock guards it.
 type partition struct {
 	progress
-	consumer *Consumer
-	number   int32
-	decoder  decoder
-	fetched  int64 // the next offset
-	turn     int64 // of the newest transaction that was fetched
-	newest   int64 // the time of the last record that was fetched
-	pending  []record.Message
-	out      []*Delivery
-	leaving  bool
+	consumer    *Consumer
+	number      int32
+	decoder     decoder
+	fetched     int64 // the next offset
+	transaction int64 // of the newest transaction that was fetched
+	newest      int64 // the time of the last record that was fetched
+	pending     []record.Message
+	out         []*Delivery
+	leaving     bool
 
 	changes, storedChanges   int64
 	finishes, storedFinishes int64
@@ -144,7 +144,7 @@ func (k *Consumer) deliver(life context.Context) {
 	}
 	for {
 		var ready []*Delivery
-		var turn int64
+		var transaction int64
 		err := k.changed.Until(life, k.stop, func() bool {
 			k.mu.Lock()
 			defer k.mu.Unlock()
@@ -153,12 +153,12 @@ func (k *Consumer) deliver(life context.Context) {
 					break
 				}
 				if d := p.next(most); d != nil {
-					ready, turn = append(ready, d), max(turn, p.turn)
+					ready, transaction = append(ready, d), max(transaction, p.transaction)
 				}
 			}
 			return ready != nil
 		})
-		for err == nil && c.reach(life, &c.state.turn, turn) != nil {
+		for err == nil && c.reach(life, &c.state.transaction, transaction) != nil {
 			err = sleep(life, heartbeatEvery)
 		}
 		if err != nil {

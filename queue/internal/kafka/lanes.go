@@ -131,7 +131,7 @@ func (c *Cluster) pollLanes() {
 		maps.DeleteFunc(wanted, func(_ Lane, view *laneView) bool { return !all && !view.behind })
 		c.lanes.mu.Unlock()
 		if len(wanted) > 0 {
-			ctx, cancel := context.WithTimeout(c.life, patience)
+			ctx, cancel := context.WithTimeout(c.life, requestTimeout)
 			if err := c.fetchLanes(ctx, wanted, all); err != nil { // progress that is not seen shows as lag
 				c.options.Logger.Debug("reading the groups' offsets failed", zap.Error(err))
 			}

@@ -18,7 +18,7 @@ const (
 
 // Query gives a key's queue, and up to limit of its recent messages, newest first.
 func (c *Cluster) Query(ctx context.Context, topic string, key []byte, limit int) (queue int, found []record.Message, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	queues, err := c.queuesOf(topic)
 	if err != nil {

@@ -227,12 +227,12 @@ func (d *decoder) route(headers []kgo.RecordHeader) *record.Route {
 	return route
 }
 
-// lastTurn gives the number of the transaction that wrote the last of some records, or zero.
-func lastTurn(records []*kgo.Record) int64 {
+// lastTransaction gives the number of the transaction that wrote the last of some records, or zero.
+func lastTransaction(records []*kgo.Record) int64 {
 	for _, r := range slices.Backward(records) {
 		if len(r.Headers) > 0 && r.Headers[0].Key == ownHeader && len(r.Headers[0].Value) > 2 {
-			turn, _ := strconv.ParseInt(string(r.Headers[0].Value[2:]), 36, 64) // zero waits for nothing
-			return turn
+			transaction, _ := strconv.ParseInt(string(r.Headers[0].Value[2:]), 36, 64) // zero waits for nothing
+			return transaction
 		}
 	}
 	return 0

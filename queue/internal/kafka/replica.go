@@ -26,7 +26,7 @@ const format = '1'
 const (
 	callersPrefix   = "s/"
 	partPrefix      = "p/"
-	turnKey         = "k/turn" // numbers the last transaction
+	transactionKey  = "k/turn" // numbers the last transaction
 	leaderKey       = "k/leader"
 	topicPrefix     = "k/topic/"
 	groupPrefix     = "k/group/"
@@ -35,12 +35,12 @@ const (
 
 // A replica is the state's topic as far as this process has read it. It shows whole transactions only.
 type replica struct {
-	mu     sync.Mutex // makes a transaction one step
-	values *state.Map
-	next   atomic.Int64 // the first offset that is not shown yet
-	turn   atomic.Int64
-	loaded atomic.Bool
-	moved  notify.Signal
+	mu          sync.Mutex // makes a transaction one step
+	values      *state.Map
+	next        atomic.Int64 // the first offset that is not shown yet
+	transaction atomic.Int64
+	loaded      atomic.Bool
+	moved       notify.Signal
 }
 
 func (c *Cluster) startReplica() error {
@@ -84,9 +84,9 @@ func (r *replica) apply(records []*kgo.Record) error {
 			r.values.Delete(each.Key)
 		case each.Value[0] != format:
 			return record.Newer("state in Kafka", each.Value[0]-'0', format-'0')
-		case string(each.Key) == turnKey:
-			turn, _ := strconv.ParseInt(string(each.Value[1:]), 36, 64) // zero makes readers ask Kafka
-			r.turn.Store(turn)
+		case string(each.Key) == transactionKey:
+			transaction, _ := strconv.ParseInt(string(each.Value[1:]), 36, 64) // zero makes readers ask Kafka
+			r.transaction.Store(transaction)
 		default:
 			r.values.Put(each.Key, each.Value[1:])
 		}

@@ -20,16 +20,16 @@ import (
 	"tailrace/queue/internal/store"
 )
 
-// ErrDeposed ends the term of a source that another has replaced.
+// ErrDeposed ends the leader session of a source that another has replaced.
 var ErrDeposed = errors.New("this source is no longer the active one")
 
-// A Term is one process's time as the only writer of messages.
+// A LeaderSession is one process's time as the only writer of messages.
 //
 // The sources are a consumer group on the one partition of the state, and its owner is the active one. That only decides
 // who tries. Safety comes from the transactional id that they share: taking it fences every earlier holder.
-type Term struct {
+type LeaderSession struct {
 	*Appender
-	// Fault is set when the term is over.
+	// Fault is set when the leader session is over.
 	Fault *notify.Fault
 
 	elector    *kgo.Client
@@ -43,57 +43,57 @@ type leaderEntry struct {
 }
 
 // Lead waits until this process is elected, fences the last source, and reads all that it has stored.
-func (c *Cluster) Lead(ctx context.Context, address string) (_ *Term, err error) {
-	t := &Term{Fault: notify.NewFault()}
+func (c *Cluster) Lead(ctx context.Context, address string) (_ *LeaderSession, err error) {
+	s := &LeaderSession{Fault: notify.NewFault()}
 	life, end := context.WithCancel(c.life)
-	t.end = end
+	s.end = end
 	defer func() {
 		if err != nil {
-			t.Close()
+			s.Close()
 		}
 	}()
-	if err := c.elect(ctx, life, t); err != nil {
+	if err := c.elect(ctx, life, s); err != nil {
 		return nil, err
 	}
-	if t.Appender, err = c.newAppender(life, t.Fault, &t.background, true); err != nil {
+	if s.Appender, err = c.newAppender(life, s.Fault, &s.background, true); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if detail, _, _ := c.describe(ctx, c.stateTopic()); detail.Topic != "" && detail.ID != c.stateID {
 		return nil, c.Fault.Set(fmt.Errorf("the topic %s has been deleted", c.stateTopic()))
 	}
-	if _, _, err := t.client.ProducerID(ctx); err != nil {
+	if _, _, err := s.client.ProducerID(ctx); err != nil {
 		return nil, fmt.Errorf("taking the transactional id %s-source: %w", c.options.Name, err)
 	}
 	// This append follows whatever the last source has stored, and returns once it has been read back.
-	if err := t.change(ctx, change{leaderKey, leaderEntry{c.process, address}}); err != nil {
+	if err := s.change(ctx, change{leaderKey, leaderEntry{c.process, address}}); err != nil {
 		return nil, err
 	}
 	c.state.loaded.Store(true)
-	t.background.Go(func() { t.watchTopics(life) })
-	t.background.Go(func() {
+	s.background.Go(func() { s.watchTopics(life) })
+	s.background.Go(func() {
 		for {
 			_, changed := c.state.values.Version(leaderKey)
 			if _, here := c.Leader(); !here {
-				_ = t.Fault.Set(ErrDeposed)
+				_ = s.Fault.Set(ErrDeposed)
 			}
 			select {
 			case <-changed:
-			case <-t.Fault.Done():
+			case <-s.Fault.Done():
 				return
 			case <-c.Fault.Done():
-				_ = t.Fault.Set(c.Fault.Err())
+				_ = s.Fault.Set(c.Fault.Err())
 			}
 		}
 	})
-	return t, nil
+	return s, nil
 }
 
-// watchTopics ends the term if a topic is deleted behind our back. The next term makes it anew, and notes the loss.
-func (t *Term) watchTopics(life context.Context) {
+// watchTopics ends the leader session if a topic is deleted behind our back. The next leader session makes it anew, and notes the loss.
+func (s *LeaderSession) watchTopics(life context.Context) {
 	const every = 5 * time.Second
-	for c := t.cluster; sleep(life, every) == nil; {
+	for c := s.cluster; sleep(life, every) == nil; {
 		known := map[string]topicEntry{}
 		for _, lane := range c.Lanes() {
 			var entry topicEntry
@@ -109,20 +109,20 @@ func (t *Term) watchTopics(life context.Context) {
 			var now topicEntry
 			gone := errors.Is(found.Err, kerr.UnknownTopicOrPartition) || found.Err == nil && !bytes.Equal(found.ID[:], known[topic].ID)
 			if c.state.get(topicPrefix+strings.TrimPrefix(topic, c.inKafka("")), &now) && gone && bytes.Equal(now.ID, known[topic].ID) {
-				_ = t.Fault.Set(fmt.Errorf("the topic %s has been deleted", topic))
+				_ = s.Fault.Set(fmt.Errorf("the topic %s has been deleted", topic))
 			}
 		}
 	}
 }
 
-func (c *Cluster) elect(ctx, life context.Context, t *Term) (err error) {
+func (c *Cluster) elect(ctx, life context.Context, s *LeaderSession) (err error) {
 	elected := notify.NewBell()
 	deposed := func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
 		if len(lost[c.stateTopic()]) > 0 {
-			_ = t.Fault.Set(ErrDeposed)
+			_ = s.Fault.Set(ErrDeposed)
 		}
 	}
-	t.elector, err = c.join(ctx, life, c.options.Name+"-sources", c.stateTopic(), "source",
+	s.elector, err = c.join(ctx, life, c.options.Name+"-sources", c.stateTopic(), "source",
 		kgo.ConsumeStartOffset(kgo.NewOffset().AtEnd()), kgo.OnPartitionsRevoked(deposed), kgo.OnPartitionsLost(deposed),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
 			for _, partition := range assigned[c.stateTopic()] {
@@ -134,20 +134,20 @@ func (c *Cluster) elect(ctx, life context.Context, t *Term) (err error) {
 	if err != nil {
 		return err
 	}
-	t.elector.PauseFetchTopics(c.stateTopic())
-	t.background.Go(func() {
-		defer t.elector.Close()
+	s.elector.PauseFetchTopics(c.stateTopic())
+	s.background.Go(func() {
+		defer s.elector.Close()
 		for life.Err() == nil {
-			if err := t.elector.PollFetches(life).Err(); IsRefusal(err) {
-				_ = t.Fault.Set(fmt.Errorf("joining the group %s-sources: %w", c.options.Name, err))
+			if err := s.elector.PollFetches(life).Err(); IsRefusal(err) {
+				_ = s.Fault.Set(fmt.Errorf("joining the group %s-sources: %w", c.options.Name, err))
 			}
 		}
 	})
 	select {
 	case <-elected:
 		return nil
-	case <-t.Fault.Done():
-		return t.Fault.Err()
+	case <-s.Fault.Done():
+		return s.Fault.Err()
 	case <-c.Fault.Done():
 		return c.Fault.Err()
 	case <-ctx.Done():
@@ -155,16 +155,16 @@ func (c *Cluster) elect(ctx, life context.Context, t *Term) (err error) {
 	}
 }
 
-// Close ends the term, and lets a standby begin at once.
-func (t *Term) Close() {
-	_ = t.Fault.Set(store.ErrClosed)
-	if t.elector != nil {
-		ctx, cancel := context.WithTimeout(t.elector.Context(), time.Second)
+// Close ends the leader session, and lets a standby begin at once.
+func (s *LeaderSession) Close() {
+	_ = s.Fault.Set(store.ErrClosed)
+	if s.elector != nil {
+		ctx, cancel := context.WithTimeout(s.elector.Context(), time.Second)
 		defer cancel()
-		_ = t.elector.LeaveGroupContext(ctx) // otherwise the session runs out
+		_ = s.elector.LeaveGroupContext(ctx) // otherwise the session runs out
 	}
-	t.end()
-	t.background.Wait()
+	s.end()
+	s.background.Wait()
 }
 
 // Leader gives the address of the source that was elected last, and whether that is this process.
@@ -174,7 +174,7 @@ func (c *Cluster) Leader() (address string, here bool) {
 	return entry.Address, entry.Process == c.process
 }
 
-// join makes a member of a group. Its client id is its name, its seat and its process.
+// join makes a member of a group. Its client id is its name, its instance id and its process.
 func (c *Cluster) join(ctx, life context.Context, group, topic, name string, more ...kgo.Opt) (*kgo.Client, error) {
 	c.evictPredecessor(ctx, group)
 	return c.connect(life, append(more,
@@ -183,7 +183,7 @@ func (c *Cluster) join(ctx, life context.Context, group, topic, name string, mor
 		kgo.SessionTimeout(session), kgo.RebalanceTimeout(2*session), kgo.HeartbeatInterval(heartbeatEvery))...)
 }
 
-func parseClientID(id string) (name, seat, process string) {
+func parseClientID(id string) (name, instanceID, process string) {
 	parts := strings.Split(id, "@")
 	if n := len(parts); n >= 3 {
 		return strings.Join(parts[:n-2], "@"), parts[n-2], parts[n-1]
@@ -201,7 +201,7 @@ func (c *Cluster) evictPredecessor(ctx context.Context, group string) {
 	described := c.describeGroups(ctx, group) // without an answer the session runs out
 	leave := kmsg.LeaveGroupRequest{Group: group}
 	for _, member := range described[group].Members {
-		if _, seat, process := parseClientID(member.ClientID); seat == c.options.Seat && process != c.process {
+		if _, instanceID, process := parseClientID(member.ClientID); instanceID == c.options.Seat && process != c.process {
 			leave.Members = append(leave.Members, kmsg.LeaveGroupRequestMember{MemberID: member.MemberID})
 		}
 	}
