@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"tailrace/queue/internal/httpapi"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/wire"
 )
@@ -23,22 +24,22 @@ var _ Queue = (*Client)(nil)
 
 // EnsureTopic implements Queue.
 func (c *Client) EnsureTopic(ctx context.Context, topic string, queues int) error {
-	return c.post(ctx, "topics", wire.Topic{Topic: topic, Queues: queues}, nil)
+	return c.api.Post(ctx, "topics", wire.Topic{Topic: topic, Queues: queues}, nil)
 }
 
 // DeleteTopic implements Queue.
 func (c *Client) DeleteTopic(ctx context.Context, topic string) error {
-	return c.call(ctx, request{method: http.MethodDelete, path: "topics", query: url.Values{"topic": {topic}}}, nil)
+	return c.api.Call(ctx, httpapi.Request{Method: http.MethodDelete, Path: "topics", Query: url.Values{"topic": {topic}}}, nil)
 }
 
 // EnsureGroup implements Queue.
 func (c *Client) EnsureGroup(ctx context.Context, group, topic string) error {
-	return c.post(ctx, "groups", wire.Group{Group: group, Topic: topic}, nil)
+	return c.api.Post(ctx, "groups", wire.Group{Group: group, Topic: topic}, nil)
 }
 
 // DeleteGroup implements Queue.
 func (c *Client) DeleteGroup(ctx context.Context, group string) error {
-	return c.call(ctx, request{method: http.MethodDelete, path: "groups", query: url.Values{"group": {group}}}, nil)
+	return c.api.Call(ctx, httpapi.Request{Method: http.MethodDelete, Path: "groups", Query: url.Values{"group": {group}}}, nil)
 }
 
 // Append implements Queue. The batch is committed when it returns, and may have 160 MiB as JSON.
@@ -58,7 +59,7 @@ func (c *Client) Append(ctx context.Context, batch *Batch) error {
 	for change := range batch.entries.Changes() {
 		body.State = append(body.State, wire.Change{Key: change.Key, Value: change.Value, Delete: change.Kind == record.KindDelete})
 	}
-	return c.call(ctx, request{method: http.MethodPost, path: "append", body: body, noTimeout: true}, nil)
+	return c.api.Call(ctx, httpapi.Request{Method: http.MethodPost, Path: "append", Body: body, NoTimeout: true}, nil)
 }
 
 // Commit implements Queue. It has nothing to wait for, since the broker commits a client's append before it answers.
@@ -72,7 +73,7 @@ func (c *Client) Commit(context.Context) error {
 // State implements Queue.
 func (c *Client) State(ctx context.Context, prefix string) (map[string][]byte, error) {
 	var list []wire.Change
-	if err := c.get(ctx, "state", url.Values{"prefix": {prefix}}, &list); err != nil {
+	if err := c.api.Get(ctx, "state", url.Values{"prefix": {prefix}}, &list); err != nil {
 		return nil, err
 	}
 	entries := make(map[string][]byte, len(list))
@@ -87,7 +88,7 @@ func (c *Client) WatchState(ctx context.Context, prefix string, seen uint64) (ui
 	query := url.Values{"prefix": {prefix}, "seen": {strconv.FormatUint(seen, 10)}, "wait": {pollWait.String()}}
 	for {
 		var reply wire.Version
-		if err := c.call(ctx, request{path: "state/version", query: query, wait: pollWait}, &reply); err != nil {
+		if err := c.api.Call(ctx, httpapi.Request{Path: "state/version", Query: query, Wait: pollWait}, &reply); err != nil {
 			return seen, err
 		}
 		if reply.Version != seen {
@@ -98,7 +99,7 @@ func (c *Client) WatchState(ctx context.Context, prefix string, seen uint64) (ui
 
 // Offsets implements Queue, with one request.
 func (c *Client) Offsets(ctx context.Context, group, topic string) (offsets []Offsets, err error) {
-	err = c.get(ctx, "offsets", url.Values{"group": {group}, "topic": {topic}}, &offsets)
+	err = c.api.Get(ctx, "offsets", url.Values{"group": {group}, "topic": {topic}}, &offsets)
 	return offsets, err
 }
 
@@ -110,7 +111,7 @@ func (c *Client) Log() LogProgress {
 		c.askingLog = true
 		c.background.Go(func() {
 			var fresh LogProgress
-			err := c.get(c.open, "log", nil, &fresh)
+			err := c.api.Get(c.open, "log", nil, &fresh)
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			if c.askingLog, c.logAt = false, time.Now(); err == nil {
@@ -135,35 +136,35 @@ func (c *Client) Pull(ctx context.Context, pull PullRequest) (result PullResult,
 		queues = append(queues, strconv.Itoa(queue))
 	}
 	query.Set("queues", strings.Join(queues, ","))
-	err = c.call(ctx, request{path: "pull", query: query, wait: max(0, min(pull.Wait, maxWait))}, &result)
+	err = c.api.Call(ctx, httpapi.Request{Path: "pull", Query: query, Wait: max(0, min(pull.Wait, maxWait))}, &result)
 	return result, err
 }
 
 // Query is Broker.Query.
 func (c *Client) Query(ctx context.Context, topic string, key []byte, limit int) (matches []Match, err error) {
-	err = c.get(ctx, "query", url.Values{"topic": {topic}, "key": {string(key)}, "limit": {strconv.Itoa(limit)}}, &matches)
+	err = c.api.Get(ctx, "query", url.Values{"topic": {topic}, "key": {string(key)}, "limit": {strconv.Itoa(limit)}}, &matches)
 	return matches, err
 }
 
 // Topics is Broker.Topics.
 func (c *Client) Topics(ctx context.Context) (topics []TopicStatus, err error) {
-	err = c.get(ctx, "topics", nil, &topics)
+	err = c.api.Get(ctx, "topics", nil, &topics)
 	return topics, err
 }
 
 // Groups is Broker.Groups.
 func (c *Client) Groups(ctx context.Context) (groups []GroupStatus, err error) {
-	err = c.get(ctx, "groups", nil, &groups)
+	err = c.api.Get(ctx, "groups", nil, &groups)
 	return groups, err
 }
 
 // Grow is Broker.Grow.
 func (c *Client) Grow(ctx context.Context, topic string, queues int) error {
-	return c.post(ctx, "topics/grow", wire.Topic{Topic: topic, Queues: queues}, nil)
+	return c.api.Post(ctx, "topics/grow", wire.Topic{Topic: topic, Queues: queues}, nil)
 }
 
 // Reset is Broker.Reset.
 func (c *Client) Reset(ctx context.Context, group, topic string, to time.Time) (offsets []int64, err error) {
-	err = c.post(ctx, "groups/reset", wire.Group{Group: group, Topic: topic, To: &to}, &offsets)
+	err = c.api.Post(ctx, "groups/reset", wire.Group{Group: group, Topic: topic, To: &to}, &offsets)
 	return offsets, err
 }

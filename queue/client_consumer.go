@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tailrace/queue/internal/allocate"
+	"tailrace/queue/internal/httpapi"
 	"tailrace/queue/internal/wire"
 )
 
@@ -62,7 +63,7 @@ func (c *Client) Subscribe(ctx context.Context, subscription Subscription) (Cons
 func (r *remoteConsumer) begin(ctx context.Context) error {
 	var joined wire.Joined
 	sent := time.Now()
-	if err := r.client.post(ctx, "members", r.join, &joined); err != nil {
+	if err := r.client.api.Post(ctx, "members", r.join, &joined); err != nil {
 		return err
 	}
 	r.join.Replaces = joined.Member
@@ -101,7 +102,7 @@ func (r *remoteConsumer) receive(running context.Context, s *session) error {
 	defer context.AfterFunc(s.alive, cancel)()
 	for after := uint64(0); ctx.Err() == nil; {
 		query := url.Values{"after": {strconv.FormatUint(after, 10)}, "wait": {pollWait.String()}, "limit": {strconv.Itoa(r.awaitRoom(ctx))}}
-		data, err := r.client.send(ctx, request{method: http.MethodPost, path: s.path + "/receive", query: query, accept: wire.DeliveriesType, wait: pollWait})
+		data, err := r.client.api.Send(ctx, httpapi.Request{Method: http.MethodPost, Path: s.path + "/receive", Query: query, Accept: wire.DeliveriesType, Wait: pollWait})
 		if ctx.Err() != nil || passing(err) {
 			sleep(ctx, retryInterval)
 			continue
@@ -179,7 +180,7 @@ func (r *remoteConsumer) Close(ctx context.Context) (err error) {
 		// Should this fail, the lease runs out by itself.
 		leaving, cancel := context.WithTimeout(ctx, closeTimeout)
 		defer cancel()
-		_ = r.client.call(leaving, request{method: http.MethodDelete, path: s.path}, nil)
+		_ = r.client.api.Call(leaving, httpapi.Request{Method: http.MethodDelete, Path: s.path}, nil)
 	}
 	<-s.renewing
 	r.client.mu.Lock()

@@ -158,7 +158,7 @@ func (s *session) send(ctx context.Context, deliveries []*remoteDelivery, commit
 	defer cancel()
 	var renewed wire.Renewed
 	sent := time.Now()
-	err := s.consumer.client.post(ctx, s.path+"/ack", renewal, &renewed)
+	err := s.consumer.client.api.Post(ctx, s.path+"/ack", renewal, &renewed)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if errors.Is(err, ErrLeaseLost) || !s.trusted() {

@@ -1,10 +1,9 @@
 package queue
 
 import (
-	"errors"
-
 	"tailrace/queue/internal/disk"
 	"tailrace/queue/internal/group"
+	"tailrace/queue/internal/httpapi"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/store"
 )
@@ -34,5 +33,5 @@ var (
 	ErrConflict = group.ErrConflict
 	// ErrUnreachable comes from a Client whose broker did not answer, or is stopping. The call may be tried again,
 	// although an append may have been stored.
-	ErrUnreachable = errors.New("the broker is unreachable")
+	ErrUnreachable = httpapi.ErrUnreachable
 )

@@ -12,6 +12,7 @@ import (
 
 	"tailrace/queue/internal/filter"
 	"tailrace/queue/internal/group"
+	"tailrace/queue/internal/httpapi"
 	"tailrace/queue/internal/notify"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/store"
@@ -22,7 +23,7 @@ const (
 	maxPullMessages = 4096
 	maxPullBytes    = 4 << 20
 	maxPullScan     = 1 << 20
-	maxWait         = time.Minute
+	maxWait         = httpapi.MaxWait
 )
 
 // A PullRequest reads a topic without a group. The caller keeps the cursor, and the log keeps nothing for it.

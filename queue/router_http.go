@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tailrace/queue/internal/httpapi"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/router"
 	"tailrace/queue/internal/wire"
@@ -18,31 +19,31 @@ type moveRequest struct {
 
 // Move is Router.Move. Without a name, a destination in Kafka has that of the pipeline.
 func (c *Client) Move(ctx context.Context, topic string, to Destination) (move Move, err error) {
-	err = c.call(ctx, request{method: http.MethodPost, path: "migrate", body: moveRequest{topic, to}, noTimeout: true}, &move)
+	err = c.api.Call(ctx, httpapi.Request{Method: http.MethodPost, Path: "migrate", Body: moveRequest{topic, to}, NoTimeout: true}, &move)
 	return move, err
 }
 
 // Handler is the embedded broker's, if that is the primary queue, with the topics and groups of every broker, and with moves.
 func (r *Router) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET "+wire.Prefix+"topics", endpoint(func(c *call) (any, error) {
+	mux.Handle("GET "+wire.Prefix+"topics", httpapi.Endpoint(func(c *httpapi.Call) (any, error) {
 		return gather(r, func(q lister) ([]TopicStatus, error) { return q.Topics(c.Context()) }, func(t TopicStatus) string { return t.Topic })
 	}))
-	mux.Handle("GET "+wire.Prefix+"groups", endpoint(func(c *call) (any, error) {
+	mux.Handle("GET "+wire.Prefix+"groups", httpapi.Endpoint(func(c *httpapi.Call) (any, error) {
 		return gather(r, func(q lister) ([]GroupStatus, error) { return q.Groups(c.Context()) }, func(g GroupStatus) string { return g.Topic })
 	}))
-	mux.Handle("GET "+wire.Prefix+"query", endpoint(func(c *call) (any, error) {
-		limit := c.count("limit", 0)
-		if c.err != nil {
-			return nil, c.err
+	mux.Handle("GET "+wire.Prefix+"query", httpapi.Endpoint(func(c *httpapi.Call) (any, error) {
+		limit := c.Count("limit", 0)
+		if c.Err() != nil {
+			return nil, c.Err()
 		}
-		matches, err := r.Query(c.Context(), c.text("topic"), []byte(c.text("key")), limit)
+		matches, err := r.Query(c.Context(), c.Text("topic"), []byte(c.Text("key")), limit)
 		return append([]Match{}, matches...), err
 	}))
-	mux.Handle("POST "+wire.Prefix+"migrate", withBody(func(ctx context.Context, request moveRequest) (any, error) {
+	mux.Handle("POST "+wire.Prefix+"migrate", httpapi.WithBody(func(ctx context.Context, request moveRequest) (any, error) {
 		return r.Move(ctx, request.Topic, request.To)
 	}))
-	refuse := endpoint(func(*call) (any, error) {
+	refuse := httpapi.Endpoint(func(*httpapi.Call) (any, error) {
 		return nil, record.Invalid("that needs the embedded broker; for a topic in Kafka, use Kafka's own tools")
 	})
 	broker := r.embedded
@@ -59,7 +60,7 @@ func (r *Router) Handler() http.Handler {
 			own.ServeHTTP(w, request)
 		}
 	})
-	mux.Handle("POST "+wire.Prefix+"topics/grow", withBody(func(ctx context.Context, t wire.Topic) (any, error) {
+	mux.Handle("POST "+wire.Prefix+"topics/grow", httpapi.WithBody(func(ctx context.Context, t wire.Topic) (any, error) {
 		return nil, r.routes.WithFixedTable(ctx, func(table *router.Table) error {
 			if _, moving := table.ReadsFrom(t.Topic); moving || table.IsRemote(t.Topic) {
 				return record.Invalid("the topic %s is in Kafka or on its way, and only the embedded broker can grow one", t.Topic)
