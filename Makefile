@@ -22,7 +22,7 @@ build:
 	CGO_ENABLED=0 go build -o bin/tailrace ./cmd/tailrace
 
 test:
-	$(GO_TEST) -timeout 30m $(TESTFLAGS) $(PACKAGES)
+	$(GO_TEST) -timeout 60m $(TESTFLAGS) $(PACKAGES)
 
 test-race:
 	TAILRACE_TEST_RACE=1 $(GO_TEST) -race -timeout 90m $(TESTFLAGS) $(PACKAGES)

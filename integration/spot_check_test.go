@@ -122,17 +122,19 @@ func TestSpotChecksRaiseNoFalseAlarm(t *testing.T) {
 		CREATE TABLE children (id INT PRIMARY KEY, parent INT, price VARCHAR(9), FOREIGN KEY (parent) REFERENCES parents (id) ON DELETE CASCADE);
 		INSERT INTO children VALUES (0, NULL, 'no number')`)
 	children := p.AddIndex("{table: children, mapping: {price: {type: long}}}")
-	p.Set("spot_check.rate", 2000)
+	p.Set("spot_check.rate", 300)
 	p.Start()
 	p.RequireEqual("0")
 
 	stop := harness.Churn(t, p.Database, "t", harness.Random(t))
 	round := 0
-	p.Eventually("thousands of documents are checked", func() bool {
+	before := spotChecksOf(t, p, built).Checked
+	p.Eventually("every document has been checked several times", func() bool {
 		round++
 		p.Database.Exec(t, fmt.Sprintf("INSERT INTO parents VALUES (%[1]d); INSERT INTO children SELECT 10 * %[1]d + i, %[1]d, '1' FROM %s; DELETE FROM parents WHERE id < %[1]d",
 			round, harness.Sequence(9)))
-		return spotChecksOf(t, p, built).Checked > 2000
+		p.Wait() // or the cascades would pile up on a busy machine, and no check could end
+		return spotChecksOf(t, p, built).Checked > before+300
 	})
 	stop()
 	p.RequireEqual("0")

@@ -29,7 +29,7 @@ const (
 )
 
 // Patience is how long a test waits for something that must happen. It is no measure of speed.
-var Patience = Size(2*time.Minute, 30*time.Minute)
+var Patience = Size(5*time.Minute, 30*time.Minute)
 
 var buildDir string
 

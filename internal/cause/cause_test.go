@@ -90,7 +90,8 @@ func TestProbe(t *testing.T) {
 
 		frozen.Store(true)
 		time.Sleep(askEvery + patience)
-		assert.Contains(t, probe.Health().Problem, "the server has not answered for 4s")
+		// The probe asks at the very instant of the freeze, so that question or the next is the first without an answer.
+		assert.Regexp(t, "^the server has not answered for [45]s$", probe.Health().Problem)
 		staysAt(false, time.Minute)
 
 		asked := questions.Load()
