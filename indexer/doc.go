@@ -14,6 +14,6 @@
 //	catalog    what the indexer stores in the queue
 //	document   turns a rule into queries, documents and fields
 //	spotcheck, drift, ingest, ownership, exclusion, mapping
-//	           one kind of decision each
+//	           one subject each, named in their own package comments
 //	engine     requests to Elasticsearch and OpenSearch
 package indexer

@@ -131,7 +131,8 @@ func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*r
 		if err != nil {
 			return nil, explainRefusal(err, e.Origin, "fields", field.Name, table)
 		}
-		if column.Name = fmt.Sprint("tailrace_field_", i); e.Value == "" || e.Value == field.Name {
+		column.Name = fmt.Sprint("tailrace_field_", i)
+		if e.Value == "" || e.Value == field.Name {
 			add(field.Name, column)
 			selected = append(selected, fmt.Sprintf("(%s) AS %s", field.SQL, column.Name))
 		}
@@ -191,7 +192,8 @@ func (b *Bound) Columns() map[string]schema.Column {
 		}
 		for _, r := range b.readers[n] {
 			for i, name := range r.names {
-				if name = paths[n] + name; n.embed.Value != "" {
+				name = paths[n] + name
+				if n.embed.Value != "" {
 					name = strings.TrimSuffix(paths[n], ".")
 				}
 				columns[name] = r.values[i]

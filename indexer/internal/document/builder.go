@@ -167,7 +167,8 @@ func (w *batch) readChildren(parent *node, parentReader *reader, parents map[str
 		for query.Keys = range slices.Chunk(slices.Collect(maps.Keys(parents)), 5*keysPerBatch) {
 			err := w.run(query, func(result *schema.Result) error {
 				holders := parents[string(result.Keys[0])]
-				if count++; count > maxBatchRows {
+				count++
+				if count > maxBatchRows {
 					return errBatchTooLarge
 				} else if len(holders) == 0 || !n.embed.Many && len(holders[0].children[position]) > 0 { // the lowest key wins
 					return nil

@@ -94,7 +94,8 @@ func (n *node) addTerm(term []token) error {
 			return at+2 < len(term) && term[at].name != "" && term[at+1].text == "." && term[at+2].name != ""
 		}
 		if !isPair(i) {
-			if sql = append(sql, space+term[i].text); term[i].name != "" {
+			sql = append(sql, space+term[i].text)
+			if term[i].name != "" {
 				n.join.loose = append(n.join.loose, term[i].name)
 			}
 			continue

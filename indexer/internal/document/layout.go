@@ -195,7 +195,8 @@ func SafeName(parts ...string) string {
 	const maxPartBytes = 64
 	safe := make([]string, len(parts))
 	for i, part := range parts {
-		if safe[i] = unsafeInName.ReplaceAllString(part, "_"); safe[i] != part || len(part) > maxPartBytes {
+		safe[i] = unsafeInName.ReplaceAllString(part, "_")
+		if safe[i] != part || len(part) > maxPartBytes {
 			safe[i] = safe[i][:min(len(safe[i]), maxPartBytes-9)] + "-" + Fingerprint(part)
 		}
 	}

@@ -113,8 +113,8 @@ func (a *absentColumnError) Error() string {
 
 func (a *absentColumnError) Unwrap() error { return &a.MissingColumnError }
 
-// Misfit says why the rule can make no documents of these tables, or is empty if it can. An error is a failure to find out.
-func (l *Layout) Misfit(ctx context.Context, db schema.Database, found Definitions) (string, error) {
+// SchemaMismatch says why the rule can make no documents of these tables, or is empty if it can. An error is a failure to find out.
+func (l *Layout) SchemaMismatch(ctx context.Context, db schema.Database, found Definitions) (string, error) {
 	bound, err := l.bind(ctx, db, found)
 	if err == nil {
 		err = bound.tryJoins(ctx)

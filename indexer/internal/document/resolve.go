@@ -19,7 +19,8 @@ func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolv
 	l, found := &Layout{Rule: rule}, map[schema.Name][]*schema.Table{}
 	describe := func(n *node, key string, name schema.Name) (*schema.Table, error) {
 		tables, err := requireTables(ctx, db, n, key, name)
-		if found[name] = tables; len(tables) == 0 {
+		found[name] = tables
+		if len(tables) == 0 {
 			return nil, err
 		}
 		return tables[0], err

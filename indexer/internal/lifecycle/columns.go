@@ -62,7 +62,7 @@ func (c copySteps) ReviewColumns(ctx context.Context, s *sink.Sink) (layout *doc
 		if layout, err = s.Layout.With(history); err != nil {
 			return err
 		}
-		if mismatch, err = layout.Misfit(ctx, c.deps.db, found); err != nil {
+		if mismatch, err = layout.SchemaMismatch(ctx, c.deps.db, found); err != nil {
 			return err
 		}
 		if mismatch != "" && p.Blocked == "" {

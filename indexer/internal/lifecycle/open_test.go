@@ -31,7 +31,7 @@ func TestUpgradeExcusesOnlyWhatWasAlreadyMissing(t *testing.T) {
 			t.Errorf("the row %s fits: %v, want %v", row, got, want)
 		}
 	}
-	if misfit, err := layout.Misfit(t.Context(), nil, layout.Among([]*schema.Table{last})); misfit != "" || err != nil {
-		t.Errorf("the upgrade stalls the index: %s, %v", misfit, err)
+	if mismatch, err := layout.SchemaMismatch(t.Context(), nil, layout.Among([]*schema.Table{last})); mismatch != "" || err != nil {
+		t.Errorf("the upgrade stalls the index: %s, %v", mismatch, err)
 	}
 }

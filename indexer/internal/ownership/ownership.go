@@ -69,7 +69,7 @@ const (
 	Sign
 	// Reclaim means that the index is the claimant's, but is not as it left it. It has to be copied again.
 	Reclaim
-	// Refuse means that the index is another's.
+	// Refuse means that another pipeline owns the index.
 	Refuse
 )
 

@@ -17,7 +17,8 @@ const (
 	replicas        = "index.number_of_replicas"
 )
 
-// Expect turns refreshes and replicas off for a large first load. The index itself remembers to turn them back on.
+// Expect turns refreshes and replicas off for a large first load. It first stores the old values in the index's
+// _meta, or a crash that loses the data directory would leave them off for good.
 func (s *Sink) Expect(ctx context.Context, rows int64) error {
 	if p := s.index.Entry().Find(s.Name); p == nil || !p.Owned || rows < largeLoadRows {
 		return nil

@@ -17,7 +17,7 @@ import (
 const suspectsBytes = 32 << 10
 
 // reportLostLease has the batch's keys read again. The engine cannot fence a writer that was frozen past its lease, so what
-// this one sent may have landed after another's delete.
+// this one sent may have landed after another writer's delete.
 func (b *batch) reportLostLease(ctx context.Context) error {
 	keys := make([]string, len(b.items))
 	for i := range b.items {
@@ -31,7 +31,8 @@ func (b *batch) reportLostLease(ctx context.Context) error {
 }
 
 // reportConflicts has the keys read again whose writes the engine refused for a higher version. Mostly that version is
-// our own, and the write a repeat after a crash. But only the source can tell, and if it is another's the write is lost.
+// our own, and the write a repeat after a crash. But only the source can tell, and if another process wrote it,
+// this write is lost.
 func (b *batch) reportConflicts(ctx context.Context) error {
 	found := catalog.Suspects{Target: b.writer.index.Name}
 	for i := range b.items {
