@@ -34,7 +34,7 @@ var (
 // Inspect reads the named pipelines. load gives a definition, or nil for a pipeline that does not exist.
 func Inspect(names []string, load func(name string) (map[string]any, error)) (Effect, error) {
 	r := reader{Effect: Effect{words: map[string]bool{}}, names: slices.Clone(names)}
-	for i := 0; i < min(len(r.names), maxPipelines); i++ {
+	for i := 0; i < len(r.names) && i < maxPipelines; i++ { // visit adds the pipelines that this one calls
 		r.current = r.names[i]
 		definition, err := load(r.current)
 		if err != nil {
