@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -87,19 +86,19 @@ func AwaitAndRecord(ctx context.Context, db upstream.Server, log queue.Queue, na
 // promoted is the id of a server that is known to be a replica no longer.
 func awaitPreconditions(ctx context.Context, db upstream.Server, names []schema.Name, promoted string, logger *zap.Logger) ([]precondition.Problem, error) {
 	var facts *precondition.Facts
-	var denied error
-	err := pace.Retry(ctx, func() error {
-		err := db.With(ctx, func(conn upstream.Conn) (err error) {
+	read := func() error {
+		return db.With(ctx, func(conn upstream.Conn) (err error) {
 			facts, err = ReadFacts(ctx, conn, names)
 			return err
 		})
-		if _, ok := errors.AsType[*upstream.ProblemError](err); ok {
-			denied, err = err, nil
-		}
-		return err
-	}, func(err error) { logger.Warn("waiting for MySQL", zap.Error(err)) })
-	if err != nil || denied != nil {
-		return nil, cmp.Or(err, denied)
+	}
+	needsOperator := func(err error) bool {
+		_, ok := errors.AsType[*upstream.ProblemError](err)
+		return ok
+	}
+	err := pace.RetryUnlessFinal(ctx, read, needsOperator, func(err error) { logger.Warn("waiting for MySQL", zap.Error(err)) })
+	if err != nil {
+		return nil, err
 	}
 	facts.TakesWrites = facts.TakesWrites || promoted == facts.Server.ID
 	problems := facts.Problems()
