@@ -20,7 +20,6 @@ import (
 
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/tables"
-	"tailrace/binlog/internal/upstream"
 	"tailrace/internal/schema"
 	"tailrace/queue"
 )
@@ -30,9 +29,6 @@ func WorkTopic(topic string) string { return sequencer.WorkTopic(topic) }
 
 // WorkGroup is the source's own group on a work topic.
 func WorkGroup(topic string) string { return sequencer.WorkGroup(topic) }
-
-// A ProblemError is something about the server that its operator has to change. Its fields are Cause and Fix.
-type ProblemError = upstream.ProblemError
 
 // StoredTables gives the definitions that the last run followed. Call it before Open, which replaces them.
 func StoredTables(ctx context.Context, log queue.Queue) ([]*schema.Table, error) {

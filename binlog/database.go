@@ -32,7 +32,7 @@ func (d *Database) Close() { d.mysql.DropConnections() }
 
 // Ping returns nil if the server answers a query.
 func (d *Database) Ping(ctx context.Context) error {
-	return d.mysql.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) error { return conn.Exec(ctx, "DO 0") })
+	return exportError(d.mysql.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) error { return conn.Exec(ctx, "DO 0") }))
 }
 
 // List gives the names of a database's tables.
@@ -41,7 +41,7 @@ func (d *Database) List(ctx context.Context, database string) (names []schema.Na
 		names, err = catalog.List(ctx, conn, plan.Fold(conn.Server, schema.Name{Database: database}).Database)
 		return err
 	})
-	return names, err
+	return names, exportError(err)
 }
 
 // Describe reads the definition of a table, or of each table of a pattern. A missing table gives none.
@@ -59,17 +59,18 @@ func (d *Database) Describe(ctx context.Context, name schema.Name) (tables []*sc
 		}
 		return err
 	})
-	return tables, err
+	return tables, exportError(err)
 }
 
 // Columns gives the types of a statement's result. An error from the server matches schema.ErrRefused.
 func (d *Database) Columns(ctx context.Context, sql string) (columns []schema.Column, err error) {
-	return snapshot.Columns(ctx, d.mysql, sql)
+	columns, err = snapshot.Columns(ctx, d.mysql, sql)
+	return columns, exportError(err)
 }
 
 // Snapshot runs queries that, if consistent is set, all see the same moment. It must be short.
 func (d *Database) Snapshot(ctx context.Context, consistent bool, read func(schema.Runner) error) error {
-	return snapshot.Read(ctx, d.mysql, consistent, read)
+	return exportError(snapshot.Read(ctx, d.mysql, consistent, read))
 }
 
 // Check tests all that following these tables needs of the server. usable says whether it answered at all.
@@ -79,7 +80,8 @@ func (d *Database) Check(ctx context.Context, tables []schema.Name) (findings []
 
 // MostChildren gives the most rows that share a value of a foreign key, among a bounded number at the start of its index.
 func (d *Database) MostChildren(ctx context.Context, table schema.Name, key schema.ForeignKey) (most int, err error) {
-	return check.MostChildren(ctx, d.mysql, table, key)
+	most, err = check.MostChildren(ctx, d.mysql, table, key)
+	return most, exportError(err)
 }
 
 // Await is AwaitFit for the database of the source's URL, and without stored state.
@@ -88,11 +90,11 @@ func (d *Database) Await(ctx context.Context, logger *zap.Logger) error {
 	if database := d.mysql.Settings().Database; database != "" {
 		patterns = []schema.Name{{Database: database, Table: "*"}}
 	}
-	return setup.Await(ctx, d.mysql, patterns, logger)
+	return exportError(setup.Await(ctx, d.mysql, patterns, logger))
 }
 
 // AwaitFit waits until the server answers, and refuses with a *ProblemError one from which these tables and patterns
 // cannot be followed. If changes bypass its binlog, that is noted in the log's state, and the next Source heals them.
 func (d *Database) AwaitFit(ctx context.Context, log queue.Queue, tables []schema.Name, logger *zap.Logger) error {
-	return setup.AwaitAndRecord(ctx, d.mysql, log, tables, logger)
+	return exportError(setup.AwaitAndRecord(ctx, d.mysql, log, tables, logger))
 }

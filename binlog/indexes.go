@@ -71,7 +71,8 @@ func (s *Source) Verify(ctx context.Context, name string, v change.Verification)
 	if err != nil {
 		return change.Report{}, err
 	}
-	return s.verifier.Verify(ctx, sink, v)
+	report, err := s.verifier.Verify(ctx, sink, v)
+	return report, exportError(err)
 }
 
 // Jobs gives an index's running and pending jobs, and how many removals from it are held.

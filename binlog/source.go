@@ -67,12 +67,12 @@ type Source struct {
 func Open(ctx context.Context, options Options) (*Source, error) {
 	claims, server, err := sampler.Claim(ctx, options.Database.mysql.ForSampler(), options.Claims)
 	if err != nil {
-		return nil, err
+		return nil, exportError(err)
 	}
 	s := &Source{log: options.Log, claims: claims, fatal: make(chan error, 1)}
 	if err := s.assemble(ctx, options, server); err != nil {
 		claims.Release()
-		return nil, err
+		return nil, exportError(err)
 	}
 	return s, nil
 }
@@ -163,7 +163,7 @@ func (s *Source) Run(ctx context.Context) error {
 	s.runner.Wait()
 	s.lookups.Wait()
 	if ctx.Err() == nil {
-		return fmt.Errorf("reading MySQL: %w", err)
+		return fmt.Errorf("reading MySQL: %w", exportError(err))
 	}
 	return s.stream.StoreLastPosition()
 }

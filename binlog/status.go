@@ -30,11 +30,15 @@ type Status struct {
 // while the server answers but cannot be followed, as when it is a replica that has stopped.
 func (s *Source) Sample(ctx context.Context) (Sample, error) {
 	sample, err := s.sampler.Sample(ctx)
-	return Sample{Ticket: sample.ID, Replica: sample.Replica, Behind: sample.Behind}, err
+	return Sample{Ticket: sample.ID, Replica: sample.Replica, Behind: sample.Behind}, exportError(err)
 }
 
 // Status reports on the stream without waiting for it.
 func (s *Source) Status() Status { return Status(s.sampler.Status()) }
 
 // Lookups says what the lookups of a topic's changes wait for, and why they fail if they do. It returns at once.
-func (s *Source) Lookups(topic string) cause.Report { return s.lookups.Report(topic) }
+func (s *Source) Lookups(topic string) cause.Report {
+	report := s.lookups.Report(topic)
+	report.Failure = exportError(report.Failure)
+	return report
+}
