@@ -70,6 +70,7 @@ func TestKafkaServesEveryCommand(t *testing.T) {
 	t.Parallel()
 	p, index := counters(t, servers.MySQL(t), 300)
 	onKafka(p, servers.Kafka(t))
+	withoutSpotChecks(p)
 	p.Set("indexes."+index+".mapping.note", map[string]any{"type": "keyword"})
 	front := p.ProxyTarget()
 	startEqual(p)

@@ -47,6 +47,7 @@ func TestLeastPrivilegesOnTheEngine(t *testing.T) {
 	}
 	// These need a search by parent, a new index and a moved alias, and a search for orphans.
 	x.follow("DELETE FROM brands WHERE id = 1", "ALTER TABLE t MODIFY v TEXT; UPDATE t SET v = 'text'", "TRUNCATE t; INSERT INTO t VALUES (4, 2, '')")
+	x.Drifts = true
 	search.Do(t, http.MethodPut, "/products/_doc/9", "{}")
 	for _, command := range []string{"verify --repair", "resync products", "reindex products", "reindex products --rollback", "reindex products --prune"} {
 		x.Do(strings.Fields(command)...)

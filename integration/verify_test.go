@@ -95,6 +95,7 @@ func TestVerifyRaisesNoFalseAlarmUnderWrites(t *testing.T) {
 	harness.CreateCounters(t, x.Database, "t", 300)
 	flat := x.AddIndex("{table: t}")
 	x.AddIndex("{table: variants, where: size > 0}")
+	withoutSpotChecks(x.Pipeline)
 	x.follow()
 	harness.Churn(t, x.Database, "t", random)
 	churnShop(x, random, 300, func() error {
