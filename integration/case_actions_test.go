@@ -60,6 +60,12 @@ var actions = map[string]func(a *actor, argument string){
 			s.pipeline.Eventually("the fault strikes", func() bool { return s.source.Faults()+s.target.Faults() > 0 })
 		})
 	}),
+	"first-copy": alone(func(a *actor, _ string) {
+		if a.mode == copied {
+			a.goLive()
+			a.sync()
+		}
+	}),
 	"pending": alone(func(a *actor, _ string) {
 		a.goLive()
 		a.onStage(func(s *stage) { s.pipeline.WaitFails() })
