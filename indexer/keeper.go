@@ -18,12 +18,7 @@ import (
 
 // A Source sends the changes of the tables, and runs the copies that are asked of it.
 type Source interface {
-	AddMirror(ctx context.Context, name, topic, rule string, mirror change.Mirror, first change.Request) error
-	RemoveMirror(ctx context.Context, name string) error
-	Resync(ctx context.Context, name string, request change.Request) error
-	Reread(ctx context.Context, topic string, keys []string) error
-	Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error)
-	Jobs(name string) (jobs []change.Job, held int)
+	lifecycle.Source
 }
 
 // KeeperOptions are what a Keeper works with.
