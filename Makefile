@@ -16,6 +16,10 @@ MATRIX_OF  ?= ./binlog/... ./integration ./integration/generator ./integration/o
 # The tests of the binary do not import its code, so Go's test cache cannot tell when they are stale.
 GO_TEST = go run ./integration/servers/with go test -count=1
 
+# golangci-lint's cache stores absolute paths, and reads those files again to apply exclusions. With one cache for several
+# checkouts it would report excluded findings in a checkout that has since been deleted.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
+
 .PHONY: build test test-race test-large test-random soak bench matrix fuzz lint demo pin-release
 
 build:
