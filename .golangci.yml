@@ -61,13 +61,13 @@ linters:
           list-mode: lax
           files: ["**/queue/**", "!$test"]
           deny:
-            - {pkg: tailrace/, desc: the queue imports nothing else of Tailrace}
+            - {pkg: tailrace/, desc: the queue imports nothing else of Tailrace but the disk}
           allow: [
-            tailrace/queue
+            tailrace/queue, tailrace/internal/disk
           ]
         shared:
           list-mode: lax
-          files: ["**/internal/{cause,change,config,estimate,finding,jsontext,pace,schema,stored}/*.go", "!$test"]
+          files: ["**/internal/{cause,change,config,disk,estimate,finding,jsontext,pace,schema,stored}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: what the stages share lies below them}
             - {pkg: tailrace/indexer, desc: what the stages share lies below them}
@@ -292,16 +292,16 @@ linters:
         # The layers of queue/internal, lowest first. A package may import only those of lower layers.
         queue-layer-1:
           list-mode: lax
-          files: ["**/queue/internal/{consumequeue,disk,notify,record}/*.go", "!$test"]
+          files: ["**/queue/internal/{consumequeue,notify,record}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/queue, desc: import only lower layers}
         queue-layer-2:
           list-mode: lax
-          files: ["**/queue/internal/{allocate,commitlog,filter,keyindex,offsets,simdisk,state}/*.go", "!$test"]
+          files: ["**/queue/internal/{allocate,commitlog,filter,keyindex,offsets,state}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/queue, desc: import only lower layers}
           allow: [
-            tailrace/queue/internal/consumequeue, tailrace/queue/internal/disk, tailrace/queue/internal/notify,
+            tailrace/queue/internal/consumequeue, tailrace/queue/internal/notify,
             tailrace/queue/internal/record
           ]
         queue-layer-3:
@@ -310,10 +310,10 @@ linters:
           deny:
             - {pkg: tailrace/queue, desc: import only lower layers}
           allow: [
-            tailrace/queue/internal/consumequeue, tailrace/queue/internal/disk, tailrace/queue/internal/notify,
+            tailrace/queue/internal/consumequeue, tailrace/queue/internal/notify,
             tailrace/queue/internal/record, tailrace/queue/internal/allocate, tailrace/queue/internal/commitlog,
             tailrace/queue/internal/filter, tailrace/queue/internal/keyindex, tailrace/queue/internal/offsets,
-            tailrace/queue/internal/simdisk, tailrace/queue/internal/state
+            tailrace/queue/internal/state
           ]
         queue-layer-4:
           list-mode: lax
@@ -321,10 +321,10 @@ linters:
           deny:
             - {pkg: tailrace/queue, desc: import only lower layers}
           allow: [
-            tailrace/queue/internal/consumequeue, tailrace/queue/internal/disk, tailrace/queue/internal/notify,
+            tailrace/queue/internal/consumequeue, tailrace/queue/internal/notify,
             tailrace/queue/internal/record, tailrace/queue/internal/allocate, tailrace/queue/internal/commitlog,
             tailrace/queue/internal/filter, tailrace/queue/internal/keyindex, tailrace/queue/internal/offsets,
-            tailrace/queue/internal/simdisk, tailrace/queue/internal/state, tailrace/queue/internal/store
+            tailrace/queue/internal/state, tailrace/queue/internal/store
           ]
         queue-layer-5:
           list-mode: lax
@@ -332,10 +332,10 @@ linters:
           deny:
             - {pkg: tailrace/queue, desc: import only lower layers}
           allow: [
-            tailrace/queue/internal/consumequeue, tailrace/queue/internal/disk, tailrace/queue/internal/notify,
+            tailrace/queue/internal/consumequeue, tailrace/queue/internal/notify,
             tailrace/queue/internal/record, tailrace/queue/internal/allocate, tailrace/queue/internal/commitlog,
             tailrace/queue/internal/filter, tailrace/queue/internal/keyindex, tailrace/queue/internal/offsets,
-            tailrace/queue/internal/simdisk, tailrace/queue/internal/state, tailrace/queue/internal/store, tailrace/queue/internal/group,
+            tailrace/queue/internal/state, tailrace/queue/internal/store, tailrace/queue/internal/group,
             tailrace/queue/internal/router
           ]
         queue-layer-6:
@@ -344,10 +344,10 @@ linters:
           deny:
             - {pkg: tailrace/queue, desc: import only lower layers}
           allow: [
-            tailrace/queue/internal/consumequeue, tailrace/queue/internal/disk, tailrace/queue/internal/notify,
+            tailrace/queue/internal/consumequeue, tailrace/queue/internal/notify,
             tailrace/queue/internal/record, tailrace/queue/internal/allocate, tailrace/queue/internal/commitlog,
             tailrace/queue/internal/filter, tailrace/queue/internal/keyindex, tailrace/queue/internal/offsets,
-            tailrace/queue/internal/simdisk, tailrace/queue/internal/state, tailrace/queue/internal/store, tailrace/queue/internal/group,
+            tailrace/queue/internal/state, tailrace/queue/internal/store, tailrace/queue/internal/group,
             tailrace/queue/internal/router, tailrace/queue/internal/kafka, tailrace/queue/internal/wire
           ]
     errcheck:

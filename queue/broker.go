@@ -8,7 +8,7 @@ import (
 	"io"
 	"sync"
 
-	"tailrace/queue/internal/disk"
+	"tailrace/internal/disk"
 	"tailrace/queue/internal/group"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/store"
@@ -40,6 +40,16 @@ func Open(options Options) (*Broker, error) {
 		return nil, errors.Join(fmt.Errorf("open the queue in %s: %w", options.Dir, err), lock.Close())
 	}
 	return b, nil
+}
+
+// OpenOn is Open on a simulated disk. It serves Tailrace's own tests, since no other module can make a disk.FS.
+func OpenOn(files disk.FS, options Options) (*Broker, error) {
+	options.Dir = "simulated"
+	options, err := options.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	return open(options, files, io.NopCloser(nil))
 }
 
 func open(options Options, files disk.FS, lock io.Closer) (*Broker, error) {

@@ -1,7 +1,7 @@
 package queue
 
 import (
-	"tailrace/queue/internal/disk"
+	"tailrace/internal/disk"
 	"tailrace/queue/internal/group"
 	"tailrace/queue/internal/httpapi"
 	"tailrace/queue/internal/record"

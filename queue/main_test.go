@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"tailrace/internal/disk/simdisk"
 	"tailrace/queue"
 	"tailrace/queue/internal/queuetest"
-	"tailrace/queue/internal/simdisk"
 )
 
 func TestMain(m *testing.M) {

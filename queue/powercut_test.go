@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"tailrace/internal/disk/simdisk"
 	"tailrace/queue"
 	"tailrace/queue/internal/queuetest"
-	"tailrace/queue/internal/simdisk"
 )
 
 // The workload's messages are numbered from zero, and each batch stores how many there are.

@@ -2,7 +2,10 @@
 package config
 
 import (
+	"context"
 	"crypto/tls"
+	"net"
+	"net/http"
 	"net/url"
 	"time"
 )
@@ -35,6 +38,13 @@ type Source struct {
 	TLS              *tls.Config // nil for none
 	CopyRate         int         // rows a second; 0 for no limit
 	MaxConnections   int
+	// Dialer is nil except in the simulator, where it stands in for the network.
+	Dialer Dialer
+}
+
+// A Dialer opens connections, as net.Dialer does.
+type Dialer interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Target is the search engine.
@@ -44,6 +54,8 @@ type Target struct {
 	APIKey         string
 	AWS            *AWS
 	TLS            *tls.Config
+	// Transport is nil except in tests, where it stands in for the network.
+	Transport http.RoundTripper
 }
 
 // AWS asks for requests signed with SigV4.

@@ -21,7 +21,9 @@ type Backoff struct{ delay time.Duration }
 // Wait sleeps for the next delay, with jitter so that many waiters do not return together.
 func (b *Backoff) Wait(ctx context.Context) error {
 	b.delay = min(max(2*b.delay, firstDelay), longestDelay)
-	return Sleep(ctx, b.delay/2+rand.N(b.delay/2))
+	// The clock's nanoseconds are random enough, and on the simulator's clock they give the same jitter in a replay.
+	jitter := time.Duration(rand.NewPCG(uint64(time.Now().UnixNano()), 0).Uint64() % uint64(b.delay/2))
+	return Sleep(ctx, b.delay/2+jitter)
 }
 
 // Reset makes the next wait short again.

@@ -15,22 +15,33 @@ import (
 
 func queueDir(settings *config.Config) string { return filepath.Join(settings.DataDir, "queue") }
 
-func monitorDir(settings *config.Config) string { return filepath.Join(settings.DataDir, "monitor") }
-
-// diskProbeFile is empty on Kafka, where there is no data directory.
-func diskProbeFile(settings *config.Config) string {
-	if settings.Queue.Kafka != nil {
+// monitorDir is empty on Kafka and in a sandbox, where there is no data directory.
+func monitorDir(options Options) string {
+	if options.Config.Queue.Kafka != nil || options.Sandbox != nil {
 		return ""
 	}
-	return filepath.Join(monitorDir(settings), "probe")
+	return filepath.Join(options.Config.DataDir, "monitor")
+}
+
+// diskProbeFile is empty where there is no data directory.
+func diskProbeFile(options Options) string {
+	dir := monitorDir(options)
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, "probe")
 }
 
 func (p *process) openBroker() (*queue.Broker, error) {
 	settings := p.Config.Queue
-	return queue.Open(queue.Options{
+	options := queue.Options{
 		Dir: queueDir(p.Config), SyncFlush: settings.SyncFlush, TransientPool: settings.TransientPool,
 		MaxDisk: settings.MaxDisk, Queues: settings.Queues, Retention: settings.Retention, Logger: p.Logger,
-	})
+	}
+	if p.Sandbox != nil {
+		return queue.OpenOn(p.Sandbox.Disk, options)
+	}
+	return queue.Open(options)
 }
 
 // runEmbedded is the source for as long as its own broker works.
@@ -46,9 +57,12 @@ func (p *process) runEmbedded(ctx context.Context) (err error) {
 		p.createWriters(session.log, false)
 		write = p.writers.Run
 	}
-	routes, err := session.assemble(monitorDir(p.Config))
+	routes, err := session.assemble(monitorDir(p.Options))
 	if err != nil {
 		return err
+	}
+	if p.Sandbox != nil {
+		return session.run(ctx, func(running context.Context) error { return p.Sandbox.Serve(running, routes) }, write)
 	}
 	server, err := p.listen(ctx, routes)
 	if err != nil {

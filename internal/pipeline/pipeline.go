@@ -18,6 +18,7 @@ import (
 	"tailrace/binlog"
 	"tailrace/indexer"
 	"tailrace/internal/config"
+	"tailrace/internal/disk"
 	"tailrace/internal/pace"
 	"tailrace/internal/pipeline/front"
 	"tailrace/internal/pipeline/probes"
@@ -43,6 +44,16 @@ type Options struct {
 	Role    Role
 	Version string
 	Logger  *zap.Logger
+	// Sandbox is nil except in the simulator.
+	Sandbox *Sandbox
+}
+
+// A Sandbox stands in for the data directory and the listener of a process with the embedded broker, so that the whole
+// process can run in memory. The monitor then keeps no files.
+type Sandbox struct {
+	Disk disk.FS
+	// Serve answers requests with the routes until the context ends. An error stops the process at once.
+	Serve func(ctx context.Context, routes http.Handler) error
 }
 
 // A process holds the connections that last from one restart to the next, whether or not it is the source.
@@ -85,7 +96,7 @@ func runOnce(ctx context.Context, options Options) error {
 	defer engine.Close()
 	p := &process{Options: options, engine: engine, db: binlog.Connect(options.Config.Source)}
 	defer p.db.Close()
-	p.probes = probes.New(p.db, engine, diskProbeFile(p.Config))
+	p.probes = probes.New(p.db, engine, diskProbeFile(options))
 	if p.Role != Indexer {
 		stopProbes := p.probes.Start(ctx)
 		defer stopProbes()

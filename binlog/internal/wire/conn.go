@@ -2,6 +2,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -38,7 +39,7 @@ type Conn struct {
 func Dial(ctx context.Context, source config.Source) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, source.Network, source.Address)
+	socket, err := cmp.Or[config.Dialer](source.Dialer, new(net.Dialer)).DialContext(ctx, source.Network, source.Address)
 	if err != nil {
 		return nil, fmt.Errorf("MySQL is not reachable: %w", err)
 	}

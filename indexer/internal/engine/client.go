@@ -5,6 +5,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ type Client struct {
 
 // New makes a client. It sends nothing yet.
 func New(ctx context.Context, target config.Target) (*Client, error) {
-	return NewWithTransport(ctx, target, &http.Transport{
+	next := cmp.Or[http.RoundTripper](target.Transport, &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
 		DialContext:           (&net.Dialer{Timeout: 5 * time.Second, KeepAlive: 15 * time.Second}).DialContext,
 		TLSClientConfig:       target.TLS,
@@ -43,10 +44,6 @@ func New(ctx context.Context, target config.Target) (*Client, error) {
 		DisableCompression:    true,
 		WriteBufferSize:       64 << 10,
 	})
-}
-
-// NewWithTransport makes a client that sends its requests through next, so that a test can stand in for the engine.
-func NewWithTransport(ctx context.Context, target config.Target, next http.RoundTripper) (*Client, error) {
 	signer, err := newSigner(ctx, target, next)
 	if err != nil {
 		return nil, err

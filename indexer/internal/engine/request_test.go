@@ -42,7 +42,7 @@ func (r *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 func recording(t *testing.T, nodes ...*url.URL) (*Client, *recorder) {
 	t.Helper()
 	sent := new(recorder)
-	client, err := NewWithTransport(t.Context(), config.Target{URLs: nodes}, sent)
+	client, err := New(t.Context(), config.Target{URLs: nodes, Transport: sent})
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client, sent

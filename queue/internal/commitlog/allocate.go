@@ -4,7 +4,7 @@ import (
 	"errors"
 	"sync"
 
-	"tailrace/queue/internal/disk"
+	"tailrace/internal/disk"
 	"tailrace/queue/internal/notify"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"tailrace/queue/internal/disk"
+	"tailrace/internal/disk"
 	"tailrace/queue/internal/notify"
 )
 

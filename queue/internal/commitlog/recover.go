@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"tailrace/queue/internal/disk"
+	"tailrace/internal/disk"
 	"tailrace/queue/internal/notify"
 	"tailrace/queue/internal/record"
 )

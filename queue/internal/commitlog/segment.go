@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"tailrace/queue/internal/disk"
+	"tailrace/internal/disk"
 )
 
 const segmentSuffix = ".log"

@@ -19,7 +19,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"tailrace/queue/internal/disk"
+	"tailrace/internal/disk"
 	"tailrace/queue/internal/offsets"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/store"

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"tailrace/queue/internal/disk"
+	"tailrace/internal/disk"
 	"tailrace/queue/internal/record"
 )
 

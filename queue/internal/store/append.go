@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"tailrace/internal/disk"
 	"tailrace/queue/internal/consumequeue"
-	"tailrace/queue/internal/disk"
 	"tailrace/queue/internal/keyindex"
 	"tailrace/queue/internal/record"
 )

@@ -9,9 +9,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/internal/disk"
 	"tailrace/queue/internal/commitlog"
 	"tailrace/queue/internal/consumequeue"
-	"tailrace/queue/internal/disk"
 	"tailrace/queue/internal/keyindex"
 	"tailrace/queue/internal/record"
 )

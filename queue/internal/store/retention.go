@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"tailrace/queue/internal/disk"
+	"tailrace/internal/disk"
 )
 
 const (

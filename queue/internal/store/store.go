@@ -14,8 +14,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/internal/disk"
 	"tailrace/queue/internal/commitlog"
-	"tailrace/queue/internal/disk"
 	"tailrace/queue/internal/notify"
 	"tailrace/queue/internal/state"
 )

@@ -17,7 +17,8 @@ import (
 func Client(t *testing.T, handler http.HandlerFunc) *engine.Client {
 	t.Helper()
 	settings := config.Target{URLs: []*url.URL{{Scheme: "http", Host: "engine.invalid"}}}
-	client, err := engine.NewWithTransport(t.Context(), settings, transport{handler})
+	settings.Transport = transport{handler}
+	client, err := engine.New(t.Context(), settings)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client

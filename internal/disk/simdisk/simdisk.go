@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tailrace/queue/internal/disk"
+	"tailrace/internal/disk"
 )
 
 const (
