@@ -92,17 +92,17 @@ func (r *Router) Carries(topic string) int {
 
 // EnsureTopic implements Queue.
 func (r *Router) EnsureTopic(ctx context.Context, topic string, queues int) error {
-	return r.routes.AlterTopic(topic, func(b router.Backend) error { return b.EnsureTopic(ctx, topic, queues) })
+	return r.routes.AlterTopic(ctx, topic, func(b router.Backend) error { return b.EnsureTopic(ctx, topic, queues) })
 }
 
 // DeleteTopic implements Queue. A topic that is made again is made where it was.
 func (r *Router) DeleteTopic(ctx context.Context, topic string) error {
-	return r.routes.AlterTopic(topic, func(b router.Backend) error { return b.DeleteTopic(ctx, topic) })
+	return r.routes.AlterTopic(ctx, topic, func(b router.Backend) error { return b.DeleteTopic(ctx, topic) })
 }
 
 // EnsureGroup implements Queue.
 func (r *Router) EnsureGroup(ctx context.Context, group, topic string) error {
-	return r.routes.AlterTopic(topic, func(b router.Backend) error { return b.EnsureGroup(ctx, group, topic) })
+	return r.routes.AlterTopic(ctx, topic, func(b router.Backend) error { return b.EnsureGroup(ctx, group, topic) })
 }
 
 // DeleteGroup implements Queue.

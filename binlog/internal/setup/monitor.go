@@ -17,6 +17,7 @@ import (
 	"tailrace/binlog/internal/sinks"
 	"tailrace/binlog/internal/upstream"
 	"tailrace/binlog/internal/wire"
+	"tailrace/internal/pace"
 	"tailrace/internal/schema"
 	"tailrace/internal/stored"
 	"tailrace/queue"
@@ -58,20 +59,21 @@ type Monitor struct {
 	// on this server. It is 0 if the change was replicated. The stream sets it without the lock.
 	ownWriteAt atomic.Int64
 
-	mu     sync.Mutex
-	stored storedSetup
-	missed string // why a comparison is needed as soon as every precondition holds
-	logged string // the last problem that was logged
+	// recording guards what is known of missed changes. It is held until that knowledge is stored, or a job is.
+	recording pace.Lock
+	stored    storedSetup
+	missed    string // why a comparison is needed as soon as every precondition holds
+	logged    string // the last problem that was logged
+	filtered  bool
+	counts    precondition.DDLCounts
+	ddlAt     time.Time // when the counts last rose
 
+	mu          sync.Mutex
 	server      wire.Server
 	described   upstream.Conn
 	describedAt time.Time
 	receivingAt time.Time // when the server was last seen connected to a primary
 	delay       precondition.Delay
-
-	filtered bool
-	counts   precondition.DDLCounts
-	ddlAt    time.Time // when the counts last rose
 }
 
 // Open loads what the last run has stored.
@@ -119,14 +121,12 @@ func (m *Monitor) Test(ctx context.Context, conn upstream.Conn) (*precondition.F
 	if err != nil {
 		return nil, nil, err
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if facts.Receiving() {
-		m.receivingAt = askedAt
+	if err := m.recording.Lock(ctx); err != nil {
+		return nil, nil, err
 	}
-	ownWriteAt := m.ownWriteAt.Load()
+	defer m.recording.Unlock()
 	facts.Tables = m.tables()
-	facts.TakesWrites = ownWriteAt != 0 && time.Unix(0, ownWriteAt).After(m.receivingAt) || facts.LastTransactionIsOwn && m.receivingAt.IsZero()
+	facts.TakesWrites = m.takesWrites(facts, askedAt)
 
 	problems := facts.Problems()
 	m.logChange(problems)
@@ -145,6 +145,17 @@ func (m *Monitor) Test(ctx context.Context, conn upstream.Conn) (*precondition.F
 		m.stored = next
 	}
 	return facts, problems, nil
+}
+
+// takesWrites reports whether clients have written to this server since it was last seen receiving from a primary.
+func (m *Monitor) takesWrites(facts *precondition.Facts, askedAt time.Time) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if facts.Receiving() {
+		m.receivingAt = askedAt
+	}
+	ownWriteAt := m.ownWriteAt.Load()
+	return ownWriteAt != 0 && time.Unix(0, ownWriteAt).After(m.receivingAt) || facts.LastTransactionIsOwn && m.receivingAt.IsZero()
 }
 
 // settings gives the server's variables, at most settingsEvery old.
@@ -212,8 +223,10 @@ func (m *Monitor) RepairMissed(ctx context.Context, conn upstream.Conn, filtered
 	if err != nil {
 		return err
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	if err := m.recording.Lock(ctx); err != nil {
+		return err
+	}
+	defer m.recording.Unlock()
 	if filtered || m.filtered {
 		// Nothing shows which table was swapped for another, or lost a partition.
 		if !counts.Continues(m.counts) || counts.Altering != m.counts.Altering {

@@ -9,6 +9,7 @@ import (
 	"tailrace/binlog/internal/jobs"
 	"tailrace/internal/cause"
 	"tailrace/internal/change"
+	"tailrace/internal/pace"
 	"tailrace/internal/stored"
 	"tailrace/queue"
 )
@@ -24,7 +25,7 @@ type Sink struct {
 	logger *zap.Logger
 	wake   chan struct{}
 	// saving is held from encoding the state until it is stored. Otherwise an older state could overwrite a newer one.
-	saving sync.Mutex
+	saving pace.Lock
 
 	mu        sync.Mutex
 	state     jobs.State
@@ -115,7 +116,9 @@ func (s *Sink) Jobs() (list []change.Job, held int) {
 
 // Save stores the job state.
 func (s *Sink) Save(ctx context.Context) error {
-	s.saving.Lock()
+	if err := s.saving.Lock(ctx); err != nil {
+		return err
+	}
 	defer s.saving.Unlock()
 	s.mu.Lock()
 	encoded, removed := stored.Encode(&s.state), s.removed
@@ -128,7 +131,9 @@ func (s *Sink) Save(ctx context.Context) error {
 
 // DeleteState deletes the stored state of a sink that has been removed.
 func (s *Sink) DeleteState(ctx context.Context) error {
-	s.saving.Lock()
+	if err := s.saving.Lock(ctx); err != nil {
+		return err
+	}
 	defer s.saving.Unlock()
 	return stored.Delete(ctx, s.log, statePrefix+s.Name)
 }

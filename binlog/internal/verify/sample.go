@@ -4,7 +4,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
-	"sync"
 
 	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/page"
@@ -13,13 +12,14 @@ import (
 	"tailrace/binlog/internal/sinks"
 	"tailrace/binlog/internal/upstream"
 	"tailrace/internal/change"
+	"tailrace/internal/pace"
 )
 
 // A spotCursor is where one index's spot checks go on from. It is not stored: after a restart they begin again.
 type spotCursor struct {
 	sink *sinks.Sink
 
-	mu sync.Mutex
+	lock pace.Lock
 	// plan and after give the last row of the walk through the tables.
 	plan  *plan.Plan
 	after []string
@@ -70,8 +70,10 @@ func (c *comparison) chooseRows(ctx context.Context, cursor *spotCursor, plans [
 	if count == 0 || len(plans) == 0 {
 		return nil, nil
 	}
-	cursor.mu.Lock()
-	defer cursor.mu.Unlock()
+	if err := cursor.lock.Lock(ctx); err != nil {
+		return nil, err
+	}
+	defer cursor.lock.Unlock()
 	keys, err := c.takeRecentKeys(ctx, cursor, count/3)
 	if err != nil {
 		return nil, err

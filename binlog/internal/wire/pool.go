@@ -21,7 +21,8 @@ type Pool struct {
 	mu         sync.Mutex
 	idle       []idleConn
 	generation int
-	retiring   *time.Timer // closes idle connections before the server counts them as aborted
+	// retiring closes idle connections before the server counts them as aborted. It is set while there are any.
+	retiring *time.Timer
 }
 
 type idleConn struct {
@@ -56,37 +57,56 @@ func (p *Pool) lend(ctx context.Context, use func(*Conn) error) error {
 		}
 	}
 	err := use(conn)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if conn.broken || generation != p.generation {
+	if !p.keep(conn, generation) {
 		conn.Quit()
-	} else {
-		p.idle = append(p.idle, idleConn{conn, time.Now()})
-		p.retire()
 	}
 	return err
 }
 
-// retire closes the stale connections, and comes back for the others.
-func (p *Pool) retire() {
+// keep adds a connection to the idle ones, unless it is broken or was lent before a call of Drop.
+func (p *Pool) keep(conn *Conn, generation int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if conn.broken || generation != p.generation {
+		return false
+	}
+	p.idle = append(p.idle, idleConn{conn, time.Now()})
+	if p.retiring == nil {
+		p.retiring = time.AfterFunc(staleAfter, p.closeStale)
+	}
+	return true
+}
+
+// closeStale closes the connections that have been idle for too long, and sets the timer for the others.
+func (p *Pool) closeStale() {
+	var stale []idleConn
+	p.mu.Lock()
 	for len(p.idle) > 0 && time.Since(p.idle[0].since) >= staleAfter {
-		p.idle[0].Quit()
+		stale = append(stale, p.idle[0])
 		p.idle = slices.Delete(p.idle, 0, 1)
 	}
-	if len(p.idle) > 0 && p.retiring == nil {
-		p.retiring = time.AfterFunc(staleAfter-time.Since(p.idle[0].since), func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.retiring = nil
-			p.retire()
-		})
+	if len(p.idle) > 0 {
+		p.retiring.Reset(staleAfter - time.Since(p.idle[0].since))
+	} else {
+		p.stopTimer()
+	}
+	p.mu.Unlock()
+	quitAll(stale)
+}
+
+func (p *Pool) stopTimer() {
+	if p.retiring != nil {
+		p.retiring.Stop()
+		p.retiring = nil
 	}
 }
 
+// takeIdle returns the connection that was used last, or nil if there is none or it is stale.
 func (p *Pool) takeIdle() (*Conn, int) {
+	p.closeStale() // after a freeze, the timer may not have run yet
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.retire(); len(p.idle) == 0 {
+	if len(p.idle) == 0 {
 		return nil, p.generation
 	}
 	last := p.idle[len(p.idle)-1]
@@ -97,13 +117,17 @@ func (p *Pool) takeIdle() (*Conn, int) {
 // Drop closes the idle connections now and the lent ones on their return. The pool stays usable.
 func (p *Pool) Drop() {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, conn := range p.idle {
-		conn.Quit()
-	}
-	if p.retiring != nil && p.retiring.Stop() {
-		p.retiring = nil
-	}
+	idle := p.idle
 	p.idle = nil
 	p.generation++
+	p.stopTimer()
+	p.mu.Unlock()
+	quitAll(idle)
+}
+
+// quitAll writes to the network, so it is called without the pool's lock.
+func quitAll(conns []idleConn) {
+	for _, conn := range conns {
+		conn.Quit()
+	}
 }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"maps"
 	"strings"
-	"sync"
 	"sync/atomic"
 
+	"tailrace/internal/pace"
 	"tailrace/internal/stored"
 	"tailrace/queue"
 )
@@ -18,12 +18,14 @@ type View[T any] struct {
 	// Prefix starts the keys of that part.
 	Prefix string
 
-	mu       sync.Mutex
-	version  uint64
+	loading  pace.Lock
 	encoded  map[string][]byte
 	values   map[string]T // replaced, never changed
 	revision int
-	shown    atomic.Pointer[map[string]T]
+
+	// These two are read without the lock.
+	version atomic.Uint64
+	shown   atomic.Pointer[map[string]T]
 }
 
 // NewView makes one. It reads nothing yet.
@@ -37,9 +39,11 @@ func (v *View[T]) Load(ctx context.Context) (values map[string]T, revision int, 
 	if err != nil {
 		return nil, 0, err
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if version == v.version {
+	if err := v.loading.Lock(ctx); err != nil {
+		return nil, 0, err
+	}
+	defer v.loading.Unlock()
+	if version == v.version.Load() {
 		return v.values, v.revision, nil
 	}
 	encoded, err := v.log.State(ctx, v.Prefix)
@@ -62,16 +66,13 @@ func (v *View[T]) Load(ctx context.Context) (values map[string]T, revision int, 
 		shown := values
 		v.shown.Store(&shown)
 	}
-	v.version = version
+	v.version.Store(version)
 	return v.values, v.revision, nil
 }
 
 // Await returns once the values may differ from those last loaded.
 func (v *View[T]) Await(ctx context.Context) error {
-	v.mu.Lock()
-	seen := v.version
-	v.mu.Unlock()
-	_, err := v.log.WatchState(ctx, v.Prefix, seen)
+	_, err := v.log.WatchState(ctx, v.Prefix, v.version.Load())
 	return err
 }
 

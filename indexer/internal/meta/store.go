@@ -9,6 +9,7 @@ import (
 
 	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/ownership"
+	"tailrace/internal/pace"
 )
 
 // ceilingStep is how far the ceiling is raised at a time, in versions, which are microseconds.
@@ -19,7 +20,7 @@ type Store struct {
 	client *engine.Client
 	// editing keeps this process's changes apart. The engine cannot make them conditional, so of two changes at the same
 	// time one would be lost.
-	editing [16]sync.Mutex
+	editing [16]pace.Lock
 
 	mu sync.Mutex
 	// stamps has each index's stamp as this process last saw it, so that a writer seldom has to ask.
@@ -41,7 +42,9 @@ func NewStore(client *engine.Client) *Store {
 // Edit stores what edit changes, and gives the result.
 func (s *Store) Edit(ctx context.Context, name string, edit func(m *Meta, index *engine.Index) (changed bool)) (Meta, error) {
 	lock := &s.editing[(len(name)+int(name[0]))%len(s.editing)]
-	lock.Lock()
+	if err := lock.Lock(ctx); err != nil {
+		return Meta{}, err
+	}
 	defer lock.Unlock()
 	index, err := s.client.Require(ctx, name)
 	if err != nil {

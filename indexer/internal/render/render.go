@@ -6,11 +6,13 @@ import (
 	"context"
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
+	"tailrace/internal/pace"
 	"tailrace/internal/schema"
 	"tailrace/queue"
 )
@@ -22,9 +24,13 @@ type Renderer struct {
 	// revisions tells when the index manager has seen newer table definitions. It is nil in a Renderer from ForBound.
 	revisions *catalog.View[int64]
 
-	mu       sync.Mutex
+	binding  pace.Lock // held while the table definitions are read
 	bound    *document.Bound
 	revision int
+	// outdated makes the next call read the definitions again.
+	outdated atomic.Bool
+
+	mu sync.Mutex
 	// latest is the layout as history narrows it.
 	history *document.History
 	latest  *document.Layout
@@ -77,9 +83,7 @@ func (r *Renderer) Render(ctx context.Context, layout *document.Layout, keys, bo
 	}
 	err = bound.Build(ctx, keys, booleans, take)
 	if err != nil { // a DDL that the stream has not reached may be the cause, so the next call reads the definitions again
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.bound = nil
+		r.outdated.Store(true)
 	}
 	return err
 }
@@ -114,9 +118,12 @@ func (r *Renderer) bind(ctx context.Context, layout *document.Layout) (bound *do
 			return nil, err
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.bound == nil || r.revision < revision || r.bound.Layout != layout {
+	if err := r.binding.Lock(ctx); err != nil {
+		return nil, err
+	}
+	defer r.binding.Unlock()
+	outdated := r.outdated.Swap(false)
+	if outdated || r.bound == nil || r.revision < revision || r.bound.Layout != layout {
 		r.bound, err = layout.Bind(ctx, r.db)
 		r.revision = revision
 	}

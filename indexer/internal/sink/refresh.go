@@ -2,11 +2,11 @@ package sink
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"tailrace/indexer/internal/engine"
+	"tailrace/internal/pace"
 	"tailrace/queue"
 )
 
@@ -27,7 +27,7 @@ type Refresher struct {
 	interval atomic.Int64 // negative for never
 	loading  atomic.Bool
 
-	mu        sync.Mutex
+	lock      pace.Lock // held during a refresh, so that a second caller can use its result
 	at        time.Time // of our last refresh
 	finished  int64     // the messages that it covered
 	refreshes int64     // the engine's count after it
@@ -63,8 +63,10 @@ func (r *Refresher) Refresh(ctx context.Context, force bool) (bool, error) {
 	for _, each := range offsets {
 		finished += each.Finished
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	if err := r.lock.Lock(ctx); err != nil {
+		return false, err
+	}
+	defer r.lock.Unlock()
 	if !r.at.IsZero() && finished == r.finished {
 		return true, nil
 	}

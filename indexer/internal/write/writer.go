@@ -79,16 +79,20 @@ func (pool *Pool) start(ctx context.Context, p catalog.PhysicalIndex) (*writer, 
 	}
 	working, cancel := context.WithCancel(w.waits.Track(ctx))
 	w.cancel = cancel
-	w.mu.Lock() // the workers need the consumer, and the listener may be called at once
-	defer w.mu.Unlock()
+	// The listener may be called before Subscribe returns, and the workers that it starts need w.consumer.
+	subscribed := make(chan struct{})
+	defer close(subscribed)
 	w.consumer, err = o.Log.Subscribe(ctx, queue.Subscription{
 		Group: p.Group, Topic: p.Topic, Mode: o.Consumer.Mode, Lease: o.Consumer.InvisibleTime, Rate: o.Consumer.Rate,
 		Allocation: queue.Allocation{
 			Strategy: o.Consumer.Allocate, Queues: o.Consumer.Queues, Room: o.Consumer.Room, Rooms: o.Consumer.Rooms,
 			QueueRooms: o.Consumer.QueueRooms, Within: o.Consumer.Within, VirtualNodes: o.Consumer.VirtualNodes,
 		},
-		Listener: func(d queue.Delivery) { w.receive(working, d) },
-		OnError:  func(error) { w.lost.Store(true) },
+		Listener: func(d queue.Delivery) {
+			<-subscribed
+			w.receive(working, d)
+		},
+		OnError: func(error) { w.lost.Store(true) },
 	})
 	if err != nil {
 		cancel()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,7 +30,7 @@ type Watcher struct {
 	indexed  []string
 	found    atomic.Bool
 
-	looking sync.Mutex
+	looking pace.Lock
 	// unfit holds the tables that can have no index of their name, whatever their definition.
 	unfit map[schema.Name]bool
 }
@@ -70,7 +69,9 @@ func (w *Watcher) Await(ctx context.Context, paused func() bool) error {
 }
 
 func (w *Watcher) findNewTable(ctx context.Context) (bool, error) {
-	w.looking.Lock()
+	if err := w.looking.Lock(ctx); err != nil {
+		return false, err
+	}
 	defer w.looking.Unlock()
 	tables, err := w.db.List(ctx, w.settings.Source.Database)
 	if err != nil {

@@ -157,7 +157,7 @@ func (c *Coordinator) relieve(now time.Time) {
 func (c *Coordinator) Reset(ctx context.Context, g *Group, to time.Time) ([]int64, error) {
 	targets := make([]int64, len(g.topic.Layout().Queues))
 	var revived bool
-	err := c.store.Pinned(func() (err error) {
+	err := c.store.Pinned(ctx, func() (err error) {
 		for queue := range targets {
 			if targets[queue], err = c.store.OffsetAtTime(g.topic, queue, to); err != nil {
 				return err

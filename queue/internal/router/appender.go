@@ -29,7 +29,7 @@ type appender struct {
 	afterStep func() error
 
 	// appending is held to append messages. Once recover has run, it guards the fields below.
-	appending lock
+	appending notify.Lock
 	owner     string         // tells this primary broker's marks from another's
 	sequence  int64          // of the last batch that was split
 	chunks    map[string]int // of the redo that each broker holds
@@ -38,16 +38,16 @@ type appender struct {
 func newAppender(directory *directory, options Options, fault *notify.Fault) *appender {
 	return &appender{
 		directory: directory, fault: fault, source: options.Source, grace: options.Grace,
-		afterStep: func() error { return nil }, appending: make(lock, 1), chunks: map[string]int{},
+		afterStep: func() error { return nil }, chunks: map[string]int{},
 	}
 }
 
 func (a *appender) append(ctx context.Context, batch *record.Batch) error {
 	if batch.Messages() > 0 { // state alone must not wait behind messages that wait for room
-		if err := a.appending.take(ctx); err != nil {
+		if err := a.appending.Lock(ctx); err != nil {
 			return err
 		}
-		defer a.appending.release()
+		defer a.appending.Unlock()
 	}
 	if err := a.fault.Err(); err != nil {
 		return err

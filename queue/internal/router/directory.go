@@ -17,20 +17,6 @@ import (
 // leadTimeout outlasts the session of a source that was killed.
 const leadTimeout = 20 * time.Second
 
-// A lock is a mutex that can be waited for with a context.
-type lock chan struct{}
-
-func (l lock) take(ctx context.Context) error {
-	select {
-	case l <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (l lock) release() { <-l }
-
 // A remote is an open cluster that is not the primary broker. A source leads it.
 type remote struct {
 	Cluster
@@ -47,25 +33,25 @@ type directory struct {
 	table   atomic.Pointer[Table]
 	changed notify.Signal
 	// changing is held to replace the table or to open a cluster.
-	changing lock
+	changing notify.Lock
 	// catalog is held to make or delete topics and groups. Without it, a group that is made during a move could be
 	// made only in the old broker, and would miss every later message.
-	catalog  sync.Mutex
+	catalog  notify.Lock
 	watchers sync.WaitGroup
 }
 
 func newDirectory(primary Backend, options Options, fault *notify.Fault) *directory {
-	d := &directory{primary: primary, source: options.Source, connect: options.Connect, fault: fault, changing: make(lock, 1)}
+	d := &directory{primary: primary, source: options.Source, connect: options.Connect, fault: fault}
 	d.table.Store(&Table{primary: primary})
 	return d
 }
 
 // refresh reads the placements, and connects to the clusters that they name.
 func (d *directory) refresh(ctx context.Context) error {
-	if err := d.changing.take(ctx); err != nil {
+	if err := d.changing.Lock(ctx); err != nil {
 		return err
 	}
-	defer d.changing.release()
+	defer d.changing.Unlock()
 	if err := d.fault.Err(); err != nil {
 		return err
 	}
@@ -156,8 +142,10 @@ func (d *directory) publish(placements map[string]placement, opened map[string]*
 }
 
 // alter makes one change to topics or groups in each of the brokers that pick selects.
-func (d *directory) alter(pick func(*Table) []Backend, change func(Backend) error) error {
-	d.catalog.Lock()
+func (d *directory) alter(ctx context.Context, pick func(*Table) []Backend, change func(Backend) error) error {
+	if err := d.catalog.Lock(ctx); err != nil {
+		return err
+	}
 	defer d.catalog.Unlock()
 	for _, backend := range pick(d.table.Load()) {
 		if err := change(backend); err != nil {
@@ -168,10 +156,10 @@ func (d *directory) alter(pick func(*Table) []Backend, change func(Backend) erro
 }
 
 func (d *directory) close() {
-	d.changing <- struct{}{}
+	_ = d.changing.Lock(context.Background()) // it cannot fail with this context
 	for _, other := range d.table.Load().remotes {
 		other.close()
 	}
-	d.changing.release()
+	d.changing.Unlock()
 	d.watchers.Wait()
 }

@@ -3,7 +3,6 @@ package router
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -38,9 +37,9 @@ type follower struct {
 	end          context.CancelFunc
 	ended        chan struct{}
 
-	mu      sync.Mutex
-	present Consumer
-	broker  Backend
+	subscribing notify.Lock
+	present     Consumer
+	broker      Backend
 }
 
 // wanted gives the broker to read, and whether the topic is on its way from there.
@@ -51,8 +50,11 @@ func (f *follower) wanted() (broker Backend, moving bool) {
 func (f *follower) subscribe(ctx context.Context) error {
 	broker, _ := f.wanted()
 	stopped := make(chan error, 1)
-	f.mu.Lock() // the listener may be called at once, and its work may commit
-	defer f.mu.Unlock()
+	// The listener may be called before Start returns. Without the lock, its work could commit through the old consumer.
+	if err := f.subscribing.Lock(ctx); err != nil {
+		return err
+	}
+	defer f.subscribing.Unlock()
 	consumer, err := f.subscription.Start(ctx, broker, func(err error) { stopped <- err })
 	if err == nil {
 		f.present, f.broker, f.stopped = consumer, broker, stopped
@@ -116,9 +118,11 @@ func (f *follower) switchOver(life context.Context) error {
 }
 
 func (f *follower) Commit(ctx context.Context) error {
-	f.mu.Lock()
+	if err := f.subscribing.Lock(ctx); err != nil {
+		return err
+	}
 	present := f.present
-	f.mu.Unlock()
+	f.subscribing.Unlock()
 	return present.Commit(ctx)
 }
 

@@ -36,10 +36,10 @@ type mover struct {
 }
 
 func (m *mover) move(ctx context.Context, topic string, to Destination) (Move, error) {
-	if err := m.directory.changing.take(ctx); err != nil {
+	if err := m.directory.changing.Lock(ctx); err != nil {
 		return Move{}, err
 	}
-	defer m.directory.changing.release()
+	defer m.directory.changing.Unlock()
 	if err := cmp.Or(m.fault.Err(), m.begin(ctx, topic, to)); err != nil {
 		return Move{}, err
 	}
@@ -150,11 +150,13 @@ func prepareTopic(ctx context.Context, next Backend, topic string, queues int) e
 // cut holds the appends, starts the groups at the new broker's end, and stores the placement. Until that is stored,
 // nothing has happened that matters.
 func (m *mover) cut(ctx context.Context, topic string, target place, next Backend, opened map[string]*remote) error {
-	if err := m.appender.appending.take(ctx); err != nil {
+	if err := m.appender.appending.Lock(ctx); err != nil {
 		return err
 	}
-	defer m.appender.appending.release()
-	m.directory.catalog.Lock()
+	defer m.appender.appending.Unlock()
+	if err := m.directory.catalog.Lock(ctx); err != nil {
+		return err
+	}
 	defer m.directory.catalog.Unlock()
 	table := m.directory.table.Load()
 	from := table.placements[topic].Now
@@ -204,10 +206,10 @@ func (m *mover) cut(ctx context.Context, topic string, target place, next Backen
 // finishMove lets the consumers go on in the new broker if they have finished the old one. The old groups are deleted
 // first, so that no consumer which is late to learn of it can be given an old message again.
 func (m *mover) finishMove(ctx context.Context, topic string) error {
-	if err := m.directory.changing.take(ctx); err != nil {
+	if err := m.directory.changing.Lock(ctx); err != nil {
 		return err
 	}
-	defer m.directory.changing.release()
+	defer m.directory.changing.Unlock()
 	table := m.directory.table.Load()
 	p := table.placements[topic]
 	old := table.backend(p.reading())
@@ -216,11 +218,13 @@ func (m *mover) finishMove(ctx context.Context, topic string) error {
 		return err
 	}
 	// The old broker may be closed below, so no batch may be under way.
-	if err := m.appender.appending.take(ctx); err != nil {
+	if err := m.appender.appending.Lock(ctx); err != nil {
 		return err
 	}
-	defer m.appender.appending.release()
-	m.directory.catalog.Lock()
+	defer m.appender.appending.Unlock()
+	if err := m.directory.catalog.Lock(ctx); err != nil {
+		return err
+	}
 	defer m.directory.catalog.Unlock()
 	if groups, err = groupsOn(ctx, old, topic); err != nil {
 		return err

@@ -80,21 +80,21 @@ func (r *Router) Table() *Table { return r.directory.table.Load() }
 
 // WithFixedTable calls use while no move can begin or finish.
 func (r *Router) WithFixedTable(ctx context.Context, use func(*Table) error) error {
-	if err := r.directory.changing.take(ctx); err != nil {
+	if err := r.directory.changing.Lock(ctx); err != nil {
 		return err
 	}
-	defer r.directory.changing.release()
+	defer r.directory.changing.Unlock()
 	return use(r.Table())
 }
 
 // AlterTopic changes a topic or its groups in each broker that has a part of it.
-func (r *Router) AlterTopic(topic string, change func(Backend) error) error {
-	return r.directory.alter(func(table *Table) []Backend { return table.holders(topic) }, change)
+func (r *Router) AlterTopic(ctx context.Context, topic string, change func(Backend) error) error {
+	return r.directory.alter(ctx, func(table *Table) []Backend { return table.holders(topic) }, change)
 }
 
 // DeleteGroup deletes a group in every broker.
 func (r *Router) DeleteGroup(ctx context.Context, group string) error {
-	return r.directory.alter((*Table).Backends, func(backend Backend) error { return backend.DeleteGroup(ctx, group) })
+	return r.directory.alter(ctx, (*Table).Backends, func(backend Backend) error { return backend.DeleteGroup(ctx, group) })
 }
 
 // Append stores a batch whole or not at all, in however many brokers its topics are.

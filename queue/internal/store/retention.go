@@ -51,8 +51,10 @@ func (s *Store) HeldBy() Holder {
 }
 
 // Pinned runs rewind while nothing can be deleted, so that it may make a group need old messages again.
-func (s *Store) Pinned(rewind func() error) error {
-	s.pin.Lock()
+func (s *Store) Pinned(ctx context.Context, rewind func() error) error {
+	if err := s.pin.Lock(ctx); err != nil {
+		return err
+	}
 	defer s.pin.Unlock()
 	s.unneededAt = 0
 	return rewind()
@@ -165,7 +167,9 @@ func (s *Store) stretches(x *segmentIndex) (stretches []Stretch) {
 }
 
 func (s *Store) deleteOldest() (bool, error) {
-	s.pin.Lock()
+	if err := s.pin.Lock(s.running); err != nil {
+		return false, err
+	}
 	defer s.pin.Unlock()
 	dispatched := s.dispatched.Load()
 	x, due := s.oldest()

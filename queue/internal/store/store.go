@@ -66,7 +66,7 @@ type Store struct {
 	dispatched     atomic.Int64
 	dispatchPaused atomic.Bool
 
-	pin        sync.Mutex
+	pin        notify.Lock
 	unneededAt int64 // nobody needed the oldest segment when dispatch stood here, so an idle log is not searched again
 	consumers  Consumers
 	heldBy     atomic.Pointer[Holder]
