@@ -59,7 +59,7 @@ func unescape(text string) string {
 }
 
 // expandURL puts variables in, so that those in the place of a user or password come through parsing unchanged.
-func (r *reader) expandURL(n *node, template string) string {
+func expandURL(r *reader, n *node, template string) string {
 	scheme, credentials, rest := cutCredentials(template)
 	if scheme == "" {
 		return r.expand(n, template, nil)
@@ -71,8 +71,8 @@ func (r *reader) expandURL(n *node, template string) string {
 	return r.expand(n, scheme, nil) + r.expand(n, credentials, escape) + "@" + r.expand(n, rest, nil)
 }
 
-// address parses one expanded URL. Errors quote nothing of it, since any part of a mistyped one may be the password.
-func (r *reader) address(n *node, text, example string, schemes ...string) address {
+// parseAddress parses one expanded URL. Errors quote nothing of it, since any part of a mistyped one may be the password.
+func parseAddress(r *reader, n *node, text, example string, schemes ...string) address {
 	scheme, credentials, rest := cutCredentials(strings.TrimSpace(text))
 	parsed, err := url.Parse(scheme + rest)
 	switch {
@@ -89,13 +89,13 @@ func (r *reader) address(n *node, text, example string, schemes ...string) addre
 	return address{URL: &url.URL{}}
 }
 
-// httpAddresses reads a URL, a list of them, or several with commas between.
-func (r *reader) httpAddresses(n *node, example string) []address {
+// readHTTPAddresses reads a URL, a list of them, or several with commas between.
+func readHTTPAddresses(r *reader, n *node, example string) []address {
 	var addresses []address
 	for _, item := range r.list(n) {
 		for _, template := range splitURLs(r.template(item)) {
-			for _, text := range splitURLs(r.expandURL(item, template)) {
-				found := r.address(item, text, example, "http", "https")
+			for _, text := range splitURLs(expandURL(r, item, template)) {
+				found := parseAddress(r, item, text, example, "http", "https")
 				if found.Hostname() == "" || found.RawQuery != "" {
 					r.failf(item, "%s needs a host and takes no ?parameters; write it as %s", item.path(), example)
 				}
@@ -107,10 +107,10 @@ func (r *reader) httpAddresses(n *node, example string) []address {
 	return addresses
 }
 
-// tailraceURL reads the address of another Tailrace process, or gives nil.
-func (r *reader) tailraceURL(n *node) *url.URL {
+// readTailraceURL reads the address of another Tailrace process, or gives nil.
+func readTailraceURL(r *reader, n *node) *url.URL {
 	const example = "http://host:8470"
-	addresses := r.httpAddresses(n, example)
+	addresses := readHTTPAddresses(r, n, example)
 	if len(addresses) == 0 {
 		return nil
 	}
@@ -125,7 +125,7 @@ func validPort(port string, least uint64) bool {
 	return err == nil && number >= least
 }
 
-func (r *reader) listen(n *node) string {
+func readListen(r *reader, n *node) string {
 	return typed(r, n, DefaultListen, "host:port, such as "+DefaultListen, func(text string) (string, bool) {
 		_, port, err := net.SplitHostPort(text)
 		return text, err == nil && validPort(port, 0)

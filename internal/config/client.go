@@ -28,22 +28,22 @@ func LoadClient(flags *pflag.FlagSet, env Env) (*Client, error) {
 		r = withoutFile(env)
 	}
 	served := slices.DeleteFunc(slices.Clone(pipelineOptions), func(o option) bool { return o.key != "listen" && o.key != "tls.cert" })
-	r.overlay(flags, slices.Concat(clientOptions, tokenOptions, served))
+	overlay(r, flags, slices.Concat(clientOptions, tokenOptions, served))
 	given := func(key string) *node {
 		if n := r.root.get(key); n != nil && n.layer != fromFile {
 			return n
 		}
 		return nil
 	}
-	client := &Client{URL: r.tailraceURL(given("url"))}
+	client := &Client{URL: readTailraceURL(r, given("url"))}
 	if client.URL == nil && fileErr != nil {
 		return nil, fileErr
 	}
-	if roots := r.authorities(given("ca")); roots != nil {
+	if roots := readAuthorities(r, given("ca")); roots != nil {
 		client.TLS = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}
 	}
 	if client.URL == nil {
-		r.findListener(client)
+		findListener(r, client)
 	}
 	if r.err != nil {
 		return nil, r.err
@@ -61,8 +61,8 @@ func LoadClient(flags *pflag.FlagSet, env Env) (*Client, error) {
 }
 
 // findListener points the client at the address on which this configuration serves.
-func (r *reader) findListener(client *Client) {
-	host, port, _ := net.SplitHostPort(r.listen(r.root.get("listen")))
+func findListener(r *reader, client *Client) {
+	host, port, _ := net.SplitHostPort(readListen(r, r.root.get("listen")))
 	if ip := net.ParseIP(host); host == "" || ip != nil && ip.IsUnspecified() {
 		host = "127.0.0.1"
 	}
@@ -72,12 +72,12 @@ func (r *reader) findListener(client *Client) {
 		client.URL.Scheme = "https"
 	}
 	if cert != nil && client.TLS == nil {
-		client.TLS = r.trustOnly(cert, host)
+		client.TLS = trustOnly(r, cert, host)
 	}
 }
 
 // trustOnly accepts the configuration's own certificate, which seldom names the loopback address that it is reached by.
-func (r *reader) trustOnly(cert *node, host string) *tls.Config {
+func trustOnly(r *reader, cert *node, host string) *tls.Config {
 	block, rest := pem.Decode(r.contents(cert))
 	for block != nil && block.Type != "CERTIFICATE" {
 		block, rest = pem.Decode(rest)

@@ -145,36 +145,32 @@ func SetOwnFlags(flags *pflag.FlagSet, env Env) (err error) {
 }
 
 // overlay lays variables, and then flags, over the file. An empty variable counts as unset.
-func (r *reader) overlay(flags *pflag.FlagSet, options []option) {
+func overlay(r *reader, flags *pflag.FlagSet, options []option) {
 	for _, o := range options {
 		if flag := flags.Lookup(o.flag); flag != nil && flag.Changed && flag.Annotations[keyAnnotation] != nil {
-			r.set(o.key, &node{kind: yaml.ScalarNode, text: flag.Value.String(), layer: fromFlag, source: "--" + o.flag})
+			r.root.set(o.key, &node{kind: yaml.ScalarNode, text: flag.Value.String(), layer: fromFlag, source: "--" + o.flag})
 		} else if text, _ := r.env(variable(o.flag)); text != "" {
-			r.set(o.key, &node{kind: yaml.ScalarNode, text: text, layer: fromVariable, source: variable(o.flag)})
+			r.root.set(o.key, &node{kind: yaml.ScalarNode, text: text, layer: fromVariable, source: variable(o.flag)})
 		}
 	}
 }
 
-func (r *reader) set(path string, value *node) {
-	parent := r.root
-	keys := strings.Split(path, ".")
-	for _, key := range keys[:len(keys)-1] {
-		next := parent.get(key)
-		// Any other value where a map belongs stays, to be reported.
-		if next == nil || (key == "tls" || key == "spot_check") && next.kind == yaml.ScalarNode {
-			short := next
-			next = &node{kind: yaml.MappingNode, layer: value.layer, source: value.source}
-			parent.put(key, next)
-			if short != nil && key == "spot_check" {
-				next.put("enabled", short)
-			}
-		} else if next.kind != yaml.MappingNode {
-			r.entries(next)
-			return
-		}
-		parent = next
+// set stores a value under a dotted path, and makes the sections that lead to it. A scalar in the place of such a
+// section is kept with it, and whoever reads the section decides whether a scalar may stand for it.
+func (n *node) set(path string, value *node) {
+	key, rest, nested := strings.Cut(path, ".")
+	if !nested {
+		n.put(key, value)
+		return
 	}
-	parent.put(keys[len(keys)-1], value)
+	section := n.get(key)
+	if section == nil || section.kind == yaml.ScalarNode {
+		section = &node{kind: yaml.MappingNode, layer: value.layer, source: value.source, replaced: section}
+		n.put(key, section)
+	}
+	if section.kind == yaml.MappingNode { // a list stays as it is, to be reported
+		section.set(rest, value)
+	}
 }
 
 func (n *node) put(key string, value *node) {

@@ -31,12 +31,12 @@ func Load(flags *pflag.FlagSet, env Env) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.overlay(flags, slices.Concat(commonOptions, pipelineOptions))
+	overlay(r, flags, slices.Concat(commonOptions, pipelineOptions))
 	if r.file == "" && r.root.get("source") == nil {
 		return nil, &Error{Err: fmt.Errorf("there is no %s here and no --source; give --config FILE, or --source %s --target %s",
 			DefaultFile, sourceExample, targetExample)}
 	}
-	return r.config()
+	return readConfig(r)
 }
 
 // Parse reads a whole configuration from the text of a file alone, with no flags or TAILRACE_ variables laid over it.
@@ -45,7 +45,7 @@ func Parse(file string, text []byte, env Env) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.config()
+	return readConfig(r)
 }
 
 func withoutFile(env Env) *reader {
@@ -84,26 +84,26 @@ func open(flags *pflag.FlagSet, env Env) (*reader, error) {
 	return newReader(file, text, env)
 }
 
-func (r *reader) config() (*Config, error) {
+func readConfig(r *reader) (*Config, error) {
 	root := r.section(r.root, "source", "target", "indexes", "tables", "prefix", "data_dir", "listen", "token", "token_file",
 		"tls", "queue", "consumer", "verify", "spot_check", "log")
 	c := &Config{
 		File:    r.file,
-		Source:  r.source(root.get("source")),
-		Target:  r.target(root.get("target")),
+		Source:  readSource(r, root.get("source")),
+		Target:  readTarget(r, root.get("target")),
 		DataDir: cmp.Or(r.path(root.get("data_dir")), defaultDataDir),
-		Listen:  r.listen(root.get("listen")),
+		Listen:  readListen(r, root.get("listen")),
 		Token:   r.headerSecret(root, "token"),
-		TLS:     r.serverTLS(root.get("tls")),
-		Verify:  r.verify(root.get("verify")),
-		Log:     r.log(root.get("log")),
+		TLS:     readServerTLS(r, root.get("tls")),
+		Verify:  readVerify(r, root.get("verify")),
+		Log:     readLog(r, root.get("log")),
 	}
-	c.SpotCheck = r.spotCheck(root.get("spot_check"))
-	c.Queue = r.queue(root.get("queue"), c.Source.Database)
-	c.Consumer = r.consumer(root.get("consumer"), c.Queue)
-	c.Indexes = r.indexes(root.get("indexes"), c.Source.Database)
+	c.SpotCheck = readSpotCheck(r, root.get("spot_check"))
+	c.Queue = readQueue(r, root.get("queue"), c.Source.Database)
+	c.Consumer = readConsumer(r, root.get("consumer"), c.Queue)
+	c.Indexes = readIndexes(r, root.get("indexes"), c.Source.Database)
 	if c.Indexes == nil {
-		c.Discover = r.discover(c.Source.Database)
+		c.Discover = readDiscover(r, c.Source.Database)
 	} else if extra := root.get("tables"); extra != nil {
 		r.failf(extra, "%s applies only without indexes, and %s has them; remove one or the other", extra.key, r.file)
 	}
@@ -113,7 +113,7 @@ func (r *reader) config() (*Config, error) {
 	return c, nil
 }
 
-func (r *reader) verify(n *node) Verify {
+func readVerify(r *reader, n *node) Verify {
 	r.section(n, "every", "rate", "repair")
 	return Verify{
 		Every:  r.duration(n.get("every"), 0, 0),
@@ -122,13 +122,10 @@ func (r *reader) verify(n *node) Verify {
 	}
 }
 
-// spotCheck reads a section, or true or false in its place.
-func (r *reader) spotCheck(n *node) SpotCheck {
+// readSpotCheck reads a section, or true or false in its place.
+func readSpotCheck(r *reader, n *node) SpotCheck {
 	const defaultRate, highestRate = 20, 100_000
-	enabled := n
-	if n == nil || n.kind == yaml.MappingNode {
-		enabled = r.section(n, "enabled", "rate", "repair").get("enabled")
-	}
+	enabled := cmp.Or(n.get("enabled"), r.sectionOrScalar(n, "enabled", "rate", "repair"))
 	settings := SpotCheck{Rate: r.integer(n.get("rate"), defaultRate, 1, highestRate), Repair: r.boolean(n.get("repair"), true)}
 	if !r.boolean(enabled, true) {
 		return SpotCheck{}
@@ -136,7 +133,7 @@ func (r *reader) spotCheck(n *node) SpotCheck {
 	return settings
 }
 
-func (r *reader) log(n *node) Log {
+func readLog(r *reader, n *node) Log {
 	r.section(n, "format", "level")
 	return Log{Format: r.choice(n.get("format"), "console", "json"), Level: r.choice(n.get("level"), "info", "debug", "warn", "error")}
 }

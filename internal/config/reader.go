@@ -19,7 +19,7 @@ import (
 )
 
 // A reader turns nodes into typed values. It keeps the first error and goes on with defaults,
-// so that the code for each section reads as a list of its keys.
+// so that the function for each section, such as readSource, is a list of its keys.
 type reader struct {
 	root *node
 	file string // as Config.File
@@ -56,6 +56,15 @@ func (r *reader) entries(n *node) []*node {
 
 // section checks that n is a map with no other keys than these, and returns it.
 func (r *reader) section(n *node, keys ...string) *node {
+	r.entries(r.sectionOrScalar(n, keys...)) // this refuses a scalar
+	return n
+}
+
+// sectionOrScalar is section where a scalar may stand for the map, as in `tls: true`. It returns that scalar, or nil.
+func (r *reader) sectionOrScalar(n *node, keys ...string) *node {
+	if n == nil || n.kind == yaml.ScalarNode {
+		return n
+	}
 	for _, child := range r.entries(n) {
 		if slices.Contains(keys, child.key) || n == r.root && strings.HasPrefix(child.key, "x-") {
 			continue
@@ -68,7 +77,7 @@ func (r *reader) section(n *node, keys ...string) *node {
 		}
 		r.failf(child, "unknown key %q in %s%s", name, n.path(), hint)
 	}
-	return n
+	return n.replaced
 }
 
 // list gives the items of a list. A single value stands for a list of one.

@@ -38,9 +38,9 @@ func CheckIndexName(name string) error {
 
 var shapeKeys = []string{"table", "columns", "exclude", "rename", "where", "fields", "embed", "hide_secrets", "optional"}
 
-func (r *reader) indexes(n *node, database string) []Index {
+func readIndexes(r *reader, n *node, database string) []Index {
 	var indexes []Index
-	seen, prefix := map[string]bool{}, r.prefix()
+	seen, prefix := map[string]bool{}, readPrefix(r)
 	for _, rule := range r.entries(n) {
 		name := prefix + r.expand(rule, rule.key, nil)
 		if err := CheckIndexName(name); err != nil {
@@ -52,9 +52,9 @@ func (r *reader) indexes(n *node, database string) []Index {
 		r.section(rule, slices.Concat(shapeKeys, []string{"id", "mapping", "settings", "adopt"})...)
 		index := Index{
 			Name:    name,
-			Shape:   r.shape(rule, database),
+			Shape:   readShape(r, rule, database),
 			ID:      r.names(rule.get("id")),
-			Mapping: r.mapping(rule.get("mapping")),
+			Mapping: readMapping(r, rule.get("mapping")),
 			Adopt:   r.boolean(rule.get("adopt"), false),
 		}
 		if settings := rule.get("settings"); len(r.entries(settings)) > 0 {
@@ -65,8 +65,8 @@ func (r *reader) indexes(n *node, database string) []Index {
 	return indexes
 }
 
-// prefix gives the text that starts the name of each index.
-func (r *reader) prefix() string {
+// readPrefix gives the text that starts the name of each index.
+func readPrefix(r *reader) string {
 	n := r.root.get("prefix")
 	prefix := r.text(n)
 	if err := CheckIndexName(prefix + "table"); err != nil {
@@ -75,7 +75,7 @@ func (r *reader) prefix() string {
 	return prefix
 }
 
-func (r *reader) mapping(n *node) map[string]json.RawMessage {
+func readMapping(r *reader, n *node) map[string]json.RawMessage {
 	fields := r.entries(n)
 	if len(fields) == 0 {
 		return nil
@@ -90,15 +90,15 @@ func (r *reader) mapping(n *node) map[string]json.RawMessage {
 	return mapping
 }
 
-func (r *reader) shape(rule *node, database string) Shape {
+func readShape(r *reader, rule *node, database string) Shape {
 	shape := Shape{
 		Columns:     r.names(rule.child("columns")),
 		Optional:    r.names(rule.get("optional")),
-		Where:       r.sql(rule.child("where")),
+		Where:       readSQL(r, rule.child("where")),
 		HideSecrets: r.boolean(rule.get("hide_secrets"), false),
 		Origin:      origin(rule),
 	}
-	shape.Database, shape.Table = r.table(rule, database)
+	shape.Database, shape.Table = readTable(r, rule, database)
 	if exclude := rule.get("exclude"); exclude != nil && (exclude.kind != yaml.SequenceNode || len(exclude.children) > 0) {
 		shape.Exclude = r.names(exclude)
 	}
@@ -115,22 +115,22 @@ func (r *reader) shape(rule *node, database string) Shape {
 		if other := fields[name]; other != nil && schema.HasName(shape.Optional, other.key) && schema.HasName(shape.Optional, entry.key) {
 			delete(fields, name)
 		}
-		shape.Rename[entry.key] = r.claim(fields, entry, name)
+		shape.Rename[entry.key] = claimField(r, fields, entry, name)
 	}
 	for _, entry := range r.entries(rule.get("fields")) {
-		shape.Fields = append(shape.Fields, Field{Name: r.claim(fields, entry, entry.key), SQL: r.sql(entry)})
+		shape.Fields = append(shape.Fields, Field{Name: claimField(r, fields, entry, entry.key), SQL: readSQL(r, entry)})
 	}
 	for _, entry := range r.entries(rule.get("embed")) {
-		r.claim(fields, entry, entry.key)
-		shape.Embeds = append(shape.Embeds, r.embed(entry, database))
+		claimField(r, fields, entry, entry.key)
+		shape.Embeds = append(shape.Embeds, readEmbed(r, entry, database))
 	}
 	return shape
 }
 
 var quotedSQL = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|` + "`[^`]*`")
 
-// sql refuses an empty expression, since a where that came out empty would publish every row.
-func (r *reader) sql(n *node) string {
+// readSQL refuses an empty expression, since a where that came out empty would publish every row.
+func readSQL(r *reader, n *node) string {
 	sql := strings.TrimSpace(r.text(n))
 	if n != nil && sql == "" {
 		r.failf(n, "%s is empty; give an SQL expression or remove the key", n.path())
@@ -144,8 +144,8 @@ func (r *reader) sql(n *node) string {
 // reservedFields are the engines' metadata fields, and our own.
 var reservedFields = strings.Fields("_id _index _source _routing _version _seq_no _primary_term _field_names _ignored _tailrace")
 
-// claim notes that an entry makes a field, which no other entry of the rule may make.
-func (r *reader) claim(fields map[string]*node, entry *node, name string) string {
+// claimField notes that an entry makes a field, which no other entry of the rule may make.
+func claimField(r *reader, fields map[string]*node, entry *node, name string) string {
 	if other := fields[name]; other != nil {
 		r.failf(entry, "%s and %s both make the field %q; rename one", other.path(), entry.path(), name)
 	} else if slices.Contains(reservedFields, name) {
@@ -155,13 +155,13 @@ func (r *reader) claim(fields map[string]*node, entry *node, name string) string
 	return name
 }
 
-func (r *reader) embed(rule *node, database string) Embed {
+func readEmbed(r *reader, rule *node, database string) Embed {
 	r.section(rule, slices.Concat(shapeKeys, []string{"join", "through", "many", "value", "nested"})...)
 	embed := Embed{
 		Name:    rule.key,
-		Shape:   r.shape(rule, database),
+		Shape:   readShape(r, rule, database),
 		Through: strings.TrimSpace(r.text(rule.get("through"))),
-		Join:    r.sql(rule.child("join")),
+		Join:    readSQL(r, rule.child("join")),
 		Many:    r.boolean(rule.get("many"), false),
 		Value:   strings.TrimSpace(r.text(rule.get("value"))),
 		Nested:  r.boolean(rule.get("nested"), false),
@@ -176,7 +176,7 @@ const namePart = "(`(?:[^`]|``)+`|[^.`]+)"
 
 var tableName = regexp.MustCompile("^(?:" + namePart + `\.)?` + namePart + "$")
 
-func (r *reader) table(rule *node, database string) (string, string) {
+func readTable(r *reader, rule *node, database string) (string, string) {
 	text := r.required(rule, "table", rule.key)
 	parts := tableName.FindStringSubmatch(text)
 	if parts == nil {
@@ -213,7 +213,7 @@ func origin(rule *node) Origin {
 	return o
 }
 
-func (r *reader) discover(database string) *Discover {
+func readDiscover(r *reader, database string) *Discover {
 	tables := r.root.get("tables")
 	if tables == nil && r.file != "" {
 		r.failf(r.root.child("indexes"), `no index is given; add indexes: {products: {table: products}}, or tables: "*" for an index of each table`)
@@ -221,7 +221,7 @@ func (r *reader) discover(database string) *Discover {
 	if database == "" {
 		r.failf(r.root.get("source").get("url"), "the source names no database; end its URL with one, as in %s", sourceExample)
 	}
-	discover := &Discover{Tables: r.names(tables), Prefix: r.prefix()}
+	discover := &Discover{Tables: r.names(tables), Prefix: readPrefix(r)}
 	if slices.Contains(discover.Tables, "*") {
 		discover.Tables = nil
 	}

@@ -13,16 +13,16 @@ const (
 	targetExample = "http://host:9200"
 )
 
-func (r *reader) source(n *node) Source {
+func readSource(r *reader, n *node) Source {
 	r.section(n, "url", "socket", "database", "user", "password", "password_file", "tls", "copy_rate", "max_connections")
 	at := n.get("url")
 	found := address{URL: &url.URL{}}
 	if at != nil {
-		found = r.address(at, r.expandURL(at, r.template(at)), sourceExample, "mysql", "mariadb")
+		found = parseAddress(r, at, expandURL(r, at, r.template(at)), sourceExample, "mysql", "mariadb")
 	} else if n.get("socket") == nil {
 		r.failf(n, "no source is given; set source.url, --source or TAILRACE_SOURCE to %s", sourceExample)
 	}
-	socket, secure := r.sourceParameters(at, found.RawQuery)
+	socket, secure := readSourceParameters(r, at, found.RawQuery)
 	source := Source{
 		Network:        "tcp",
 		Address:        net.JoinHostPort(found.Hostname(), cmp.Or(found.Port(), "3306")),
@@ -38,7 +38,7 @@ func (r *reader) source(n *node) Source {
 		socket = r.path(given)
 	}
 	if given := n.get("tls"); given != nil && (secure == nil || given.layer >= at.layer) {
-		source.TLS = r.clientTLS(given)
+		source.TLS = readClientTLS(r, given)
 	}
 	if socket != "" {
 		source.Network, source.Address = "unix", socket
@@ -54,7 +54,7 @@ func (r *reader) source(n *node) Source {
 	return source
 }
 
-func (r *reader) sourceParameters(at *node, query string) (socket string, secure *tls.Config) {
+func readSourceParameters(r *reader, at *node, query string) (socket string, secure *tls.Config) {
 	for parameter := range strings.SplitSeq(query, "&") {
 		switch name, value, _ := strings.Cut(parameter, "="); {
 		case name == "socket" && value != "":
@@ -69,17 +69,17 @@ func (r *reader) sourceParameters(at *node, query string) (socket string, secure
 	return socket, secure
 }
 
-func (r *reader) target(n *node) Target {
+func readTarget(r *reader, n *node) Target {
 	r.section(n, "url", "user", "password", "password_file", "api_key", "api_key_file", "aws", "tls")
 	at := n.get("url")
 	if at == nil {
 		r.failf(n, "no target is given; set target.url, --target or TAILRACE_TARGET to %s", targetExample)
 	}
-	target := Target{APIKey: r.headerSecret(n, "api_key"), AWS: r.aws(n.get("aws")), TLS: r.clientTLS(n.get("tls"))}
+	target := Target{APIKey: r.headerSecret(n, "api_key"), AWS: readAWS(r, n.get("aws")), TLS: readClientTLS(r, n.get("tls"))}
 	var login address
-	for _, found := range r.httpAddresses(at, targetExample) {
+	for _, found := range readHTTPAddresses(r, at, targetExample) {
 		target.URLs = append(target.URLs, found.URL)
-		r.requireHTTPS(at, found.URL, target.TLS)
+		requireHTTPS(r, at, found.URL, target.TLS)
 		if found.user == "" && found.password == "" {
 			continue
 		}
@@ -99,13 +99,13 @@ func (r *reader) target(n *node) Target {
 }
 
 // requireHTTPS refuses to send in the clear what the user meant to protect.
-func (r *reader) requireHTTPS(at *node, address *url.URL, settings *tls.Config) {
+func requireHTTPS(r *reader, at *node, address *url.URL, settings *tls.Config) {
 	if settings != nil && address.Scheme == "http" {
 		r.failf(at, "%s starts with http://, so its TLS settings would have no effect; use https:// or remove them", at.path())
 	}
 }
 
-func (r *reader) aws(n *node) *AWS {
+func readAWS(r *reader, n *node) *AWS {
 	if r.section(n, "region", "service") == nil {
 		return nil
 	}

@@ -7,8 +7,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// clientTLS reads true, false or a map. It gives nil for no TLS settings.
-func (r *reader) clientTLS(n *node) *tls.Config {
+// readClientTLS reads true, false or a map. It gives nil for no TLS settings.
+func readClientTLS(r *reader, n *node) *tls.Config {
 	if n == nil || n.kind == yaml.ScalarNode && !r.boolean(n, false) {
 		return nil
 	}
@@ -16,27 +16,29 @@ func (r *reader) clientTLS(n *node) *tls.Config {
 	if n.kind == yaml.ScalarNode {
 		return settings
 	}
-	r.section(n, "ca", "cert", "key", "server_name", "insecure_skip_verify")
-	settings.RootCAs = r.authorities(n.get("ca"))
-	settings.Certificates = r.keyPair(n)
+	r.sectionOrScalar(n, "ca", "cert", "key", "server_name", "insecure_skip_verify")
+	settings.RootCAs = readAuthorities(r, n.get("ca"))
+	settings.Certificates = readKeyPair(r, n)
 	settings.ServerName = r.text(n.get("server_name"))
 	settings.InsecureSkipVerify = r.boolean(n.get("insecure_skip_verify"), false)
 	return settings
 }
 
-func (r *reader) serverTLS(n *node) *tls.Config {
-	if r.section(n, "cert", "key") == nil {
+func readServerTLS(r *reader, n *node) *tls.Config {
+	if n == nil {
 		return nil
 	}
-	certificates := r.keyPair(n)
+	r.entries(n) // a scalar may stand for this section only if flags give its keys
+	r.sectionOrScalar(n, "cert", "key")
+	certificates := readKeyPair(r, n)
 	if certificates == nil {
 		r.failf(n, "tls needs cert and key, the PEM files with which to serve HTTPS")
 	}
 	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: certificates}
 }
 
-// authorities gives nil, which means the system's, if n is left out.
-func (r *reader) authorities(n *node) *x509.CertPool {
+// readAuthorities gives nil, which means the system's, if n is left out.
+func readAuthorities(r *reader, n *node) *x509.CertPool {
 	if n == nil {
 		return nil
 	}
@@ -47,7 +49,7 @@ func (r *reader) authorities(n *node) *x509.CertPool {
 	return pool
 }
 
-func (r *reader) keyPair(n *node) []tls.Certificate {
+func readKeyPair(r *reader, n *node) []tls.Certificate {
 	cert, key := n.get("cert"), n.get("key")
 	if cert == nil && key == nil {
 		return nil

@@ -43,6 +43,7 @@ type node struct {
 	key      string  // in the parent map
 	inBraces bool    // the parent map is written as {a: b}
 	parent   *node
+	replaced *node // the scalar that stood here until a flag or variable set a key below it
 	layer    layer
 	source   string // the file, flag or variable
 	line     int

@@ -9,25 +9,26 @@ import (
 	"fmt"
 	"slices"
 
+	"tailrace/internal/strategy"
 	"tailrace/queue/internal/record"
 )
 
 // The strategies, by the names that users give.
 const (
-	Average = "average"
-	Circle  = "circle"
-	Config  = "config"
-	Room    = "room"
-	Nearby  = "nearby"
-	Hash    = "hash"
+	Average = strategy.Average
+	Circle  = strategy.Circle
+	Config  = strategy.Config
+	Room    = strategy.Room
+	Nearby  = strategy.Nearby
+	Hash    = strategy.Hash
 )
 
 // Nobody is the owner of a queue that no consumer gets.
 const Nobody = -1
 
 const (
-	defaultVirtualNodes = 10
-	maxVirtualNodes     = 1000
+	defaultVirtualNodes = strategy.DefaultVirtualNodes
+	maxVirtualNodes     = strategy.MaxVirtualNodes
 	maxListed           = 1024
 )
 
@@ -44,10 +45,13 @@ type Settings struct {
 
 // Check names what a strategy lacks.
 func (s Settings) Check() error {
+	missing := strategy.Missing(s.Strategy, strategy.Given{
+		Queues: len(s.Queues) > 0 && slices.Min(s.Queues) >= 0, Rooms: len(s.Rooms) > 0, OwnRoom: s.Room != "", QueueRooms: len(s.QueueRooms) > 0,
+	})
 	switch {
-	case !slices.Contains([]string{"", Average, Circle, Config, Room, Nearby, Hash}, s.Strategy):
+	case s.Strategy != "" && !slices.Contains(strategy.All(), s.Strategy):
 		return record.Invalid("no strategy is called %q; use average, circle, config, room, nearby or hash", s.Strategy)
-	case !slices.Contains([]string{"", Average, Circle, Hash}, s.Within):
+	case s.Within != "" && !slices.Contains(strategy.WithinRoom(), s.Within):
 		return record.Invalid("within a room, queues are shared by average, circle or hash, not %q", s.Within)
 	case s.VirtualNodes < 0 || s.VirtualNodes > maxVirtualNodes:
 		return record.Invalid("a consumer has 1 to %d virtual nodes, not %d", maxVirtualNodes, s.VirtualNodes)
@@ -55,13 +59,13 @@ func (s Settings) Check() error {
 		return record.Invalid("a list of queues or rooms has %d entries at most", maxListed)
 	case slices.Contains(s.Rooms, "") || slices.Contains(s.QueueRooms, ""):
 		return record.Invalid("a room needs a name")
-	case s.Strategy == Config && (len(s.Queues) == 0 || slices.Min(s.Queues) < 0):
+	case missing == strategy.Queues:
 		return record.Invalid("the strategy config needs the numbers of this consumer's queues")
-	case (s.Strategy == Room || s.Strategy == Nearby) && len(s.QueueRooms) == 0:
+	case missing == strategy.QueueRooms:
 		return record.Invalid("the strategy %s needs the room of each queue", s.Strategy)
-	case s.Strategy == Room && len(s.Rooms) == 0:
+	case missing == strategy.Rooms:
 		return record.Invalid("the strategy room needs the rooms whose queues the group takes")
-	case s.Strategy == Nearby && s.Room == "":
+	case missing == strategy.OwnRoom:
 		return record.Invalid("the strategy nearby needs this consumer's room")
 	}
 	return nil
@@ -102,8 +106,8 @@ type plan struct {
 	owners    []int
 }
 
-func (p plan) share(strategy string, queues, among []int) {
-	switch strategy {
+func (p plan) share(by string, queues, among []int) {
+	switch by {
 	case Circle:
 		for i, queue := range queues {
 			p.owners[queue] = among[i%len(among)]
