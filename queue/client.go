@@ -9,16 +9,11 @@ import (
 	"time"
 
 	"tailrace/queue/internal/httpapi"
-	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/wire"
 )
 
-const (
-	// pollWait is how long the client's own long polls last.
-	pollWait = 15 * time.Second
-	// logFreshness is the age at which Log asks for a newer answer.
-	logFreshness = 50 * time.Millisecond
-)
+// logFreshness is the age at which Log asks for a newer answer.
+const logFreshness = 50 * time.Millisecond
 
 var _ Queue = (*Client)(nil)
 
@@ -47,18 +42,7 @@ func (c *Client) Append(ctx context.Context, batch *Batch) error {
 	if err := batch.entries.Err(); err != nil {
 		return err
 	}
-	var body wire.Batch
-	batch.entries.EachMessage(func(number int, selector uint64, key, value []byte) {
-		route := batch.entries.Routes()[number]
-		message := wire.Outgoing{Topic: route.Topic, Tag: route.Tag, Properties: route.Properties, Key: key, Body: value}
-		if selector != record.KeyHash(key) {
-			message.Queue = &selector
-		}
-		body.Messages = append(body.Messages, message)
-	})
-	for change := range batch.entries.Changes() {
-		body.State = append(body.State, wire.Change{Key: change.Key, Value: change.Value, Delete: change.Kind == record.KindDelete})
-	}
+	body := wire.NewBatch(&batch.entries)
 	return c.api.Call(ctx, httpapi.Request{Method: http.MethodPost, Path: "append", Body: body, NoTimeout: true}, nil)
 }
 
@@ -85,10 +69,10 @@ func (c *Client) State(ctx context.Context, prefix string) (map[string][]byte, e
 
 // WatchState implements Queue, with one idle long poll.
 func (c *Client) WatchState(ctx context.Context, prefix string, seen uint64) (uint64, error) {
-	query := url.Values{"prefix": {prefix}, "seen": {strconv.FormatUint(seen, 10)}, "wait": {pollWait.String()}}
+	query := url.Values{"prefix": {prefix}, "seen": {strconv.FormatUint(seen, 10)}, "wait": {httpapi.PollWait.String()}}
 	for {
 		var reply wire.Version
-		if err := c.api.Call(ctx, httpapi.Request{Path: "state/version", Query: query, Wait: pollWait}, &reply); err != nil {
+		if err := c.api.Call(ctx, httpapi.Request{Path: "state/version", Query: query, Wait: httpapi.PollWait}, &reply); err != nil {
 			return seen, err
 		}
 		if reply.Version != seen {
@@ -114,7 +98,8 @@ func (c *Client) Log() LogProgress {
 			err := c.api.Get(c.open, "log", nil, &fresh)
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			if c.askingLog, c.logAt = false, time.Now(); err == nil {
+			c.askingLog, c.logAt = false, time.Now()
+			if err == nil {
 				c.log = fresh
 			}
 		})

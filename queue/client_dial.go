@@ -1,19 +1,17 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
-	"maps"
 	"net/url"
-	"slices"
 	"sync"
 	"time"
 
+	"tailrace/queue/internal/allocate"
 	"tailrace/queue/internal/httpapi"
-	"tailrace/queue/internal/notify"
 	"tailrace/queue/internal/record"
+	"tailrace/queue/internal/remote"
+	"tailrace/queue/internal/wire"
 )
 
 // closeTimeout is how long a consumer that stops has to store its progress.
@@ -22,16 +20,14 @@ const closeTimeout = 5 * time.Second
 // A Client is a Queue whose broker runs in another process. Its consumers outlast the broker's restarts and the
 // network's faults. Every other call is tried once, and fails with ErrUnreachable.
 type Client struct {
-	api *httpapi.Client
+	api       *httpapi.Client
+	consumers *remote.Pool
 
 	open       context.Context
 	cancel     context.CancelFunc
 	background sync.WaitGroup
-	released   notify.Signal // a delivery's memory
 
 	mu        sync.Mutex
-	consumers map[*remoteConsumer]struct{}
-	heldBytes int // by the deliveries of all consumers
 	log       LogProgress
 	logAt     time.Time
 	askingLog bool
@@ -44,9 +40,10 @@ func Dial(address, token string, tlsConfig *tls.Config) (*Client, error) {
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil {
 		return nil, record.Invalid("the broker's address must look like http://host:8470 or https://host:8470")
 	}
-	c := &Client{consumers: map[*remoteConsumer]struct{}{}}
+	c := &Client{}
 	c.open, c.cancel = context.WithCancel(context.Background())
 	c.api = httpapi.NewClient(c.open, base, token, tlsConfig)
+	c.consumers = remote.NewPool(c.open, c.api)
 	return c, nil
 }
 
@@ -54,13 +51,7 @@ func Dial(address, token string, tlsConfig *tls.Config) (*Client, error) {
 func (c *Client) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
-	c.mu.Lock()
-	consumers := slices.Collect(maps.Keys(c.consumers))
-	c.mu.Unlock()
-	var err error
-	for _, consumer := range consumers {
-		err = cmp.Or(err, consumer.Close(ctx))
-	}
+	err := c.consumers.Close(ctx)
 	c.mu.Lock()
 	c.cancel()
 	c.mu.Unlock()
@@ -69,15 +60,20 @@ func (c *Client) Close() error {
 	return err
 }
 
-// passing reports whether trying again may help. A damaged broker restarts.
-func passing(err error) bool { return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrDamaged) }
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
+// Subscribe implements Queue. It fails if the broker is unreachable now. Later the consumer joins again by itself,
+// for as long as its group exists.
+func (c *Client) Subscribe(ctx context.Context, subscription Subscription) (Consumer, error) {
+	s, terms, err := subscription.withListener()
+	if err != nil {
+		return nil, err
 	}
+	join := wire.Join{
+		Group: s.Group, Topic: s.Topic, Name: s.Name, Mode: s.Mode, Allocation: allocate.Settings(s.Allocation),
+		LeaseMs: int32(terms.Lease.Milliseconds()), Tags: s.Filter.Tags, SQL: s.Filter.SQL, Rate: s.Rate, FromOldest: s.FromOldest,
+	}
+	consumer, err := c.consumers.Subscribe(ctx, join, func(d *remote.Delivery) { s.Listener(d) }, s.OnError)
+	if err != nil {
+		return nil, err
+	}
+	return consumer, nil
 }

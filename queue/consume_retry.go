@@ -5,6 +5,8 @@ import (
 	"maps"
 	"strconv"
 	"time"
+
+	"tailrace/queue/internal/notify"
 )
 
 // The properties that a retried or dead message gains.
@@ -38,7 +40,7 @@ func (t *task) wanted() bool { return t.ctx.Err() == nil && t.delivery.Held() }
 
 func (t *task) waitUntil(due time.Time) bool {
 	for t.wanted() && time.Now().Before(due) {
-		sleep(t.ctx, min(time.Until(due), time.Second))
+		notify.Sleep(t.ctx, min(time.Until(due), time.Second))
 	}
 	return t.wanted()
 }

@@ -65,8 +65,10 @@ func (r *Router) Handler() http.Handler {
 			if _, moving := table.ReadsFrom(t.Topic); moving || table.IsRemote(t.Topic) {
 				return record.Invalid("the topic %s is in Kafka or on its way, and only the embedded broker can grow one", t.Topic)
 			}
-			_, err := broker.committed(ctx, broker.Grow(ctx, t.Topic, t.Queues))
-			return err
+			if err := broker.Grow(ctx, t.Topic, t.Queues); err != nil {
+				return err
+			}
+			return broker.Commit(ctx)
 		})
 	}))
 	return mux

@@ -1,5 +1,5 @@
-// Package httpapi holds both ends of a call to the broker over HTTP: how a request is sent and read, and how an error
-// keeps its identity on the way back. The routes are in package queue, and the bodies in package wire.
+// Package httpapi holds both ends of a call to the broker over HTTP: how a request is sent and served, and how an
+// error keeps its identity on the way back. The bodies are in package wire.
 package httpapi
 
 import (
@@ -15,6 +15,9 @@ import (
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/wire"
 )
+
+// PollWait is how long a client's own long polls last.
+const PollWait = 15 * time.Second
 
 // MaxWait limits a long poll.
 const MaxWait = time.Minute

@@ -158,3 +158,6 @@ type Renewed struct {
 	// Lost answers a commit: something that the member finished had been revoked.
 	Lost bool `json:"lost,omitempty"`
 }
+
+// Milliseconds converts a lease as the bodies carry it.
+func Milliseconds(ms int32) time.Duration { return time.Duration(ms) * time.Millisecond }

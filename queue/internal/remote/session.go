@@ -1,4 +1,4 @@
-package queue
+package remote
 
 import (
 	"context"
@@ -25,31 +25,31 @@ const (
 // A session is one membership. The client trusts its lease for four fifths of its length from when it sent the last
 // renewal, which is before the broker began to count, so Held is false before the messages can go to another.
 type session struct {
-	consumer *remoteConsumer
+	consumer *Consumer
 	path     string
 	lease    time.Duration
 
 	alive     context.Context
 	cancel    context.CancelFunc
 	toAck     notify.Bell
-	renewLock chan struct{} // one renewal at a time
+	renewLock notify.Lock   // one renewal at a time
 	renewing  chan struct{} // closed when the goroutine that renews has ended
 
 	mu                  sync.Mutex
 	trustedUntil        time.Time
-	out                 map[uint64]*remoteDelivery
+	out                 map[uint64]*Delivery
 	revoked             []uint64
-	unsent              []*remoteDelivery
+	unsent              []*Delivery
 	finishes, committed uint64 // a count of finishes, and how many of them the broker has stored
 }
 
-func startSession(consumer *remoteConsumer, joined wire.Joined, sent time.Time) *session {
+func startSession(consumer *Consumer, joined wire.Joined, sent time.Time) *session {
 	s := &session{
-		consumer: consumer, path: fmt.Sprintf("members/%d", joined.Member), lease: milliseconds(joined.LeaseMs),
-		toAck: notify.NewBell(), renewLock: make(chan struct{}, 1), renewing: make(chan struct{}), out: map[uint64]*remoteDelivery{},
+		consumer: consumer, path: fmt.Sprintf("members/%d", joined.Member), lease: wire.Milliseconds(joined.LeaseMs),
+		toAck: notify.NewBell(), renewing: make(chan struct{}), out: map[uint64]*Delivery{},
 	}
 	s.trustedUntil = s.trustFrom(sent)
-	s.alive, s.cancel = context.WithCancel(consumer.client.open)
+	s.alive, s.cancel = context.WithCancel(consumer.pool.open)
 	go s.keepRenewing()
 	return s
 }
@@ -106,18 +106,16 @@ func (s *session) keepRenewing() {
 			pause = min(retryInterval, s.lease/10)
 			s.toAck.Ring()
 		}
-		sleep(s.alive, pause)
+		notify.Sleep(s.alive, pause)
 	}
 }
 
 // renew sends all that is unsent and extends the lease.
 func (s *session) renew(ctx context.Context, commit bool) error {
-	select {
-	case s.renewLock <- struct{}{}:
-		defer func() { <-s.renewLock }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := s.renewLock.Lock(ctx); err != nil {
+		return err
 	}
+	defer s.renewLock.Unlock()
 	s.mu.Lock()
 	unsent, finishes := s.unsent, s.finishes
 	s.unsent = nil
@@ -136,13 +134,14 @@ func (s *session) renew(ctx context.Context, commit bool) error {
 			s.committed = max(s.committed, finishes)
 		}
 		s.mu.Unlock()
-		if unsent = unsent[len(part):]; err != nil || last {
+		unsent = unsent[len(part):]
+		if err != nil || last {
 			return err
 		}
 	}
 }
 
-func (s *session) send(ctx context.Context, deliveries []*remoteDelivery, commit bool) error {
+func (s *session) send(ctx context.Context, deliveries []*Delivery, commit bool) error {
 	renewal := wire.Renewal{Commit: commit}
 	s.mu.Lock()
 	for _, d := range deliveries {
@@ -152,18 +151,18 @@ func (s *session) send(ctx context.Context, deliveries []*remoteDelivery, commit
 	trusted, until := s.trusted(), s.trustedUntil
 	s.mu.Unlock()
 	if !trusted {
-		return ErrLeaseLost
+		return group.ErrLeaseLost
 	}
 	ctx, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
 	var renewed wire.Renewed
 	sent := time.Now()
-	err := s.consumer.client.api.Post(ctx, s.path+"/ack", renewal, &renewed)
+	err := s.consumer.pool.api.Post(ctx, s.path+"/ack", renewal, &renewed)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if errors.Is(err, ErrLeaseLost) || !s.trusted() {
+	if errors.Is(err, group.ErrLeaseLost) || !s.trusted() {
 		s.lose()
-		return ErrLeaseLost
+		return group.ErrLeaseLost
 	}
 	if err != nil {
 		return err
@@ -181,7 +180,7 @@ func (s *session) send(ctx context.Context, deliveries []*remoteDelivery, commit
 }
 
 func (s *session) deliver(received wire.Delivery) {
-	d := &remoteDelivery{session: s, Delivery: received, finished: make([]bool, len(received.Messages)), remaining: len(received.Messages)}
+	d := &Delivery{session: s, Delivery: received, finished: make([]bool, len(received.Messages)), remaining: len(received.Messages)}
 	for i := range d.Delivery.Messages {
 		d.bytes += len(received.Messages[i].Key) + len(received.Messages[i].Body) + messageOverhead
 	}
@@ -194,97 +193,6 @@ func (s *session) deliver(received wire.Delivery) {
 	s.mu.Unlock()
 	if held {
 		s.consumer.hold(d.bytes)
-		s.consumer.subscription.Listener(d)
+		s.consumer.listener(d)
 	}
-}
-
-// A remoteDelivery changes under its session's lock.
-type remoteDelivery struct {
-	wire.Delivery
-	session *session
-	bytes   int
-
-	finished            []bool
-	remaining           int
-	queued              bool
-	givenBack, released bool
-}
-
-func (d *remoteDelivery) Queue() int          { return d.Delivery.Queue }
-func (d *remoteDelivery) Messages() []Message { return d.Delivery.Messages }
-func (d *remoteDelivery) Done()               { d.release(true) }
-func (d *remoteDelivery) Abandon()            { d.release(false) }
-
-func (d *remoteDelivery) Held() bool {
-	d.session.mu.Lock()
-	defer d.session.mu.Unlock()
-	return !d.givenBack && d.session.trusted()
-}
-
-func (d *remoteDelivery) Finish(index int) {
-	d.session.mu.Lock()
-	defer d.session.mu.Unlock()
-	if !d.released && !d.finished[index] && d.mayFinish() {
-		d.finished[index] = true
-		d.remaining--
-		d.changed()
-	}
-}
-
-func (d *remoteDelivery) mayFinish() bool {
-	if d.givenBack || d.session.alive.Err() != nil {
-		d.session.consumer.lostFinish.Store(true)
-		return false
-	}
-	d.session.finishes++
-	return true
-}
-
-func (d *remoteDelivery) release(done bool) {
-	d.session.mu.Lock()
-	defer d.session.mu.Unlock()
-	if d.released {
-		return
-	}
-	if d.remaining > 0 && done && d.mayFinish() {
-		d.remaining = 0
-		d.changed()
-	}
-	d.giveBack()
-	d.released, d.Delivery.Messages = true, nil
-	d.session.consumer.hold(-d.bytes)
-}
-
-func (d *remoteDelivery) giveBack() {
-	if d.remaining > 0 && !d.givenBack {
-		d.givenBack = true
-		d.changed()
-	}
-}
-
-func (d *remoteDelivery) changed() {
-	s := d.session
-	if d.remaining == 0 || d.givenBack {
-		delete(s.out, d.ID)
-	}
-	if !d.queued {
-		d.queued, s.unsent = true, append(s.unsent, d)
-		s.toAck.Ring()
-	}
-}
-
-// ack says all that has happened to the delivery so far, so that a lost request needs no memory of its own.
-func (d *remoteDelivery) ack() group.Ack {
-	ack := group.Ack{Delivery: d.ID, Done: d.remaining == 0, Abandon: d.givenBack}
-	for i := 0; i < len(d.finished) && !ack.Done; i++ {
-		if !d.finished[i] {
-			continue
-		}
-		if last := len(ack.Finished) - 1; last >= 0 && ack.Finished[last][1] == i {
-			ack.Finished[last][1]++
-		} else {
-			ack.Finished = append(ack.Finished, [2]int{i, i + 1})
-		}
-	}
-	return ack
 }
