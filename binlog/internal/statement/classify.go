@@ -14,13 +14,13 @@ func Classify(sql []byte, session Session) Statement {
 	case "COMMIT":
 		return Statement{Kind: Commit}
 	}
-	p := parser{lexer: lexer{sql: sql, session: session}}
+	p := parser{cursor: cursor{lexer: lexer{sql: sql, session: session}}}
 	p.classify()
 	if !p.sawMariaDBComment {
 		return p.result
 	}
 	// The text does not say which server ran it, so both readings count.
-	mysql := parser{lexer: lexer{sql: sql, session: session, asMySQL: true}}
+	mysql := parser{cursor: cursor{lexer: lexer{sql: sql, session: session, asMySQL: true}}}
 	if mysql.classify(); mysql.result.Kind == Harmless || mysql.result.Kind == Unknown && p.result.Kind != Harmless {
 		return p.result
 	}

@@ -33,7 +33,7 @@ const maxNesting = 10_000
 
 // joinedWrite reads UPDATE, DELETE or WITH. With one table it gives that one, and otherwise every table that is named.
 func (p *parser) joinedWrite(verb string) Kind {
-	calls := parser{lexer: p.lexer, token: p.token}
+	calls := parser{cursor: cursor{lexer: p.lexer, token: p.token}}
 	p.result.Indirect = calls.callsStoredFunction()
 	refs := references{parser: p, inList: []bool{false}}
 	if verb == "UPDATE" {

@@ -6,105 +6,11 @@ import (
 	"tailrace/internal/schema"
 )
 
-// A parser stands on one token, and gathers what the statement touches.
+// A parser follows the grammar of a statement, and gathers what the statement touches.
 type parser struct {
-	lexer
-	token  token
+	cursor
 	result Statement
 	places map[schema.Name]int // in result.Tables
-	// lost is set when the grammar was not as expected in a place that may name a table.
-	lost bool
-}
-
-func (p *parser) advance() { p.token = p.scan() }
-
-func (p *parser) peek() token {
-	ahead := p.lexer
-	return ahead.scan()
-}
-
-func (p *parser) atEnd() bool { return p.token.kind == end || p.token.is(";") && p.peek().kind == end }
-
-// accept passes the tokens if all of them come next, in this order.
-func (p *parser) accept(sequence ...string) bool {
-	if !p.token.is(sequence[0]) {
-		return false
-	}
-	savedLexer, savedToken := p.lexer, p.token
-	for _, want := range sequence {
-		if !p.token.is(want) {
-			p.lexer, p.token = savedLexer, savedToken
-			return false
-		}
-		p.advance()
-	}
-	return true
-}
-
-// acceptAny passes the next token if it is one of these.
-func (p *parser) acceptAny(wanted ...string) bool {
-	found := p.token.isAny(wanted...)
-	if found {
-		p.advance()
-	}
-	return found
-}
-
-func (p *parser) skipAll(modifiers ...string) {
-	for p.token.isAny(modifiers...) {
-		p.advance()
-	}
-}
-
-// skip passes one token, or a whole group in parentheses.
-func (p *parser) skip() {
-	for depth := 0; p.token.kind != end; {
-		if p.token.is("(") {
-			depth++
-		} else if p.token.is(")") {
-			depth--
-		}
-		if p.advance(); depth <= 0 {
-			return
-		}
-	}
-	p.lost = true
-}
-
-// seek passes everything up to and with these tokens, looking outside parentheses only.
-func (p *parser) seek(sequence ...string) bool {
-	for p.token.kind != end {
-		if p.accept(sequence...) {
-			return true
-		}
-		p.skip()
-	}
-	return false
-}
-
-// skipWait passes MariaDB's lock timeout.
-func (p *parser) skipWait() {
-	if !p.accept("WAIT") {
-		p.accept("NOWAIT")
-		return
-	}
-	p.accept("+")
-	if p.advance(); p.accept(".") {
-		p.advance()
-	}
-}
-
-// dotted reads a name of any number of parts. It passes a leading dot and a final .*, which say nothing.
-func (p *parser) dotted() []string {
-	var parts []string
-	p.accept(".")
-	for p.token.canName() {
-		parts = append(parts, p.token.name())
-		if p.advance(); !p.accept(".") || p.accept("*") {
-			break
-		}
-	}
-	return parts
 }
 
 func (p *parser) tableName() schema.Name {

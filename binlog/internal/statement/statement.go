@@ -1,5 +1,5 @@
 // Package statement classifies the SQL text of binlog query events: which tables a statement touches, and whether it
-// can change their values. It does not interpret the text, and in doubt it says more, never less.
+// can change their values. It does not interpret the text, and where it is unsure it reports more tables, never fewer.
 package statement
 
 import "tailrace/internal/schema"
