@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,9 +25,8 @@ type Client struct {
 	http      *http.Client // only for closing idle connections
 	nodes     int
 	// answeredAt is when a request last succeeded.
-	answeredAt atomic.Pointer[time.Time]
-	// copiesSegments has the names of the indexes that use segment replication.
-	copiesSegments sync.Map
+	answeredAt  atomic.Pointer[time.Time]
+	replication replication
 }
 
 // New makes a client. It sends nothing yet.

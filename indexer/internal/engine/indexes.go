@@ -39,7 +39,7 @@ func (c *Client) Get(ctx context.Context, name string) (indexes map[string]*Inde
 	if IsMissing(err) {
 		return nil, nil
 	}
-	c.noteReplication(indexes)
+	c.replication.observe(indexes)
 	return indexes, err
 }
 
@@ -70,7 +70,7 @@ func (c *Client) GetMany(ctx context.Context, names []string) (map[string]*Index
 			return nil, err
 		}
 	}
-	c.noteReplication(all)
+	c.replication.observe(all)
 	return all, nil
 }
 

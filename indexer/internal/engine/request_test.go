@@ -68,9 +68,9 @@ func TestRequestsEscapeNames(t *testing.T) {
 	_, _ = c.Pipeline(ctx, name)
 	c.FromTemplates(ctx, name)
 	_, _ = c.Documents(ctx, name, []string{"1"})
-	_, _ = c.CountRouted(ctx, name)
+	_, _ = c.Routing().Count(ctx, name)
 	_, _ = c.Bulk(ctx, name, true, []byte("{}\n"), 1, new(bytes.Buffer))
-	c.copiesSegments.Store(name, true)
+	c.replication.copiesSegments.Store(name, true)
 	_ = c.Scan(ctx, name, Object{}, false, nil)
 
 	const want = `GET /NAME?flat_settings=true

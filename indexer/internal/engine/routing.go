@@ -10,37 +10,44 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 )
 
+// Routing makes the requests about documents that have a routing value. Tailrace gives none, so another program has
+// written those, or an ingest pipeline has changed them.
+type Routing struct{ client *Client }
+
+// Routing gives those requests for this cluster.
+func (c *Client) Routing() Routing { return Routing{c} }
+
 var hasRouting = Object{"exists": Object{"field": "_routing"}}
 
-// CountRouted counts the searchable documents that were written with a routing of their own.
-func (c *Client) CountRouted(ctx context.Context, index string) (int, error) {
+// Count counts the searchable documents that were written with a routing of their own.
+func (r Routing) Count(ctx context.Context, index string) (int, error) {
 	var reply struct {
 		shards
 		Count int
 	}
-	request := esapi.CountRequest{Index: only(index), Preference: c.preference(index), Body: jsonBody(Object{"query": hasRouting})}
-	if err := c.call(ctx, request, &reply); err != nil {
+	request := esapi.CountRequest{Index: only(index), Preference: r.client.replication.preference(index), Body: jsonBody(Object{"query": hasRouting})}
+	if err := r.client.call(ctx, request, &reply); err != nil {
 		return 0, err
 	}
 	return reply.Count, reply.requireAll(index)
 }
 
 // Strays visits the documents that their routing has put on a shard where a request by id does not find them.
-func (c *Client) Strays(ctx context.Context, index string, visit func([]Document) error) error {
-	return c.Scan(ctx, index, hasRouting, false, func(routed []Document) error {
+func (r Routing) Strays(ctx context.Context, index string, visit func([]Document) error) error {
+	return r.client.Scan(ctx, index, hasRouting, false, func(routed []Document) error {
 		var asked []Object
 		for _, each := range routed {
 			asked = append(asked, Object{"_id": each.ID})
 		}
 		var byID, byRouting struct{ Docs []Document }
-		if err := c.call(ctx, c.routingRequest(index, asked), &byID); err != nil {
+		if err := r.client.call(ctx, r.request(index, asked), &byID); err != nil {
 			return err
 		}
 		for i, each := range routed {
 			asked[i]["routing"] = each.Routing
 		}
 		// Asked second, so that a document which a write by id has just replaced is not taken for one.
-		if err := c.call(ctx, c.routingRequest(index, asked), &byRouting); err != nil {
+		if err := r.client.call(ctx, r.request(index, asked), &byRouting); err != nil {
 			return err
 		}
 		if len(byID.Docs) != len(routed) || len(byRouting.Docs) != len(routed) || slices.ContainsFunc(byID.Docs, func(d Document) bool { return d.Error != nil }) {
@@ -56,15 +63,15 @@ func (c *Client) Strays(ctx context.Context, index string, visit func([]Document
 	})
 }
 
-// routingRequest asks for the routing of some documents.
-func (c *Client) routingRequest(index string, documents []Object) esapi.MgetRequest {
+// request asks for the routing of some documents.
+func (r Routing) request(index string, documents []Object) esapi.MgetRequest {
 	return esapi.MgetRequest{
-		Index: escape(index), Preference: c.preference(index), StoredFields: []string{"_routing"}, Body: jsonBody(Object{"docs": documents}),
+		Index: escape(index), Preference: r.client.replication.preference(index), StoredFields: []string{"_routing"}, Body: jsonBody(Object{"docs": documents}),
 	}
 }
 
-// DeleteRouted removes documents by their own routing, and counts those that the engine refused.
-func (c *Client) DeleteRouted(ctx context.Context, index string, documents []Document) (refused int, err error) {
+// Delete removes documents by their own routing, and counts those that the engine refused.
+func (r Routing) Delete(ctx context.Context, index string, documents []Document) (refused int, err error) {
 	if len(documents) == 0 {
 		return 0, nil
 	}
@@ -74,6 +81,6 @@ func (c *Client) DeleteRouted(ctx context.Context, index string, documents []Doc
 			return 0, err
 		}
 	}
-	refusals, err := c.Bulk(ctx, index, false, body.Bytes(), len(documents), &reply)
+	refusals, err := r.client.Bulk(ctx, index, false, body.Bytes(), len(documents), &reply)
 	return len(slices.DeleteFunc(refusals, func(refusal *Error) bool { return refusal == nil })), err
 }

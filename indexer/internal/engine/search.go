@@ -31,7 +31,7 @@ func (c *Client) Count(ctx context.Context, index string) (int, error) {
 		shards
 		Count int
 	}
-	if err := c.call(ctx, esapi.CountRequest{Index: only(index), Preference: c.preference(index)}, &reply); err != nil {
+	if err := c.call(ctx, esapi.CountRequest{Index: only(index), Preference: c.replication.preference(index)}, &reply); err != nil {
 		return 0, err
 	}
 	return reply.Count, reply.requireAll(index)
@@ -43,7 +43,7 @@ func (c *Client) Documents(ctx context.Context, index string, ids []string) ([]D
 		return nil, nil
 	}
 	var reply struct{ Docs []Document }
-	request := esapi.MgetRequest{Index: escape(index), Preference: c.preference(index), Body: jsonBody(Object{"ids": ids})}
+	request := esapi.MgetRequest{Index: escape(index), Preference: c.replication.preference(index), Body: jsonBody(Object{"ids": ids})}
 	if err := c.call(ctx, request, &reply); err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (c *Client) Documents(ctx context.Context, index string, ids []string) ([]D
 }
 
 func (c *Client) searchRequest(index string, body Object) esapi.SearchRequest {
-	return esapi.SearchRequest{Index: only(index), Preference: c.preference(index), Body: jsonBody(body)}
+	return esapi.SearchRequest{Index: only(index), Preference: c.replication.preference(index), Body: jsonBody(body)}
 }
 
 type searchReply struct {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 )
@@ -71,19 +72,21 @@ func (i *Index) Shards() int {
 	return max(count, 1)
 }
 
-// noteReplication remembers the indexes whose replicas copy segments from their primaries, as OpenSearch's can.
-func (c *Client) noteReplication(indexes map[string]*Index) {
+// replication remembers the indexes whose replicas copy segments from their primaries, as OpenSearch's can.
+type replication struct{ copiesSegments sync.Map }
+
+func (r *replication) observe(indexes map[string]*Index) {
 	for name, index := range indexes {
 		if index.Setting("index.replication.type") == "SEGMENT" {
-			c.copiesSegments.Store(name, true)
+			r.copiesSegments.Store(name, true)
 		}
 	}
 }
 
 // preference chooses the shards for a request that has to see all that a refresh has made searchable. Under segment
 // replication a refresh reaches only the primaries, so a replica could hide a document from a cascade for good.
-func (c *Client) preference(index string) string {
-	if _, copies := c.copiesSegments.Load(index); copies {
+func (r *replication) preference(index string) string {
+	if _, copies := r.copiesSegments.Load(index); copies {
 		return "_primary"
 	}
 	return ""

@@ -54,7 +54,7 @@ func (in *Inspector) Effect(ctx context.Context, name string, found *engine.Inde
 	if name == "" || found.Shards() < 2 {
 		return unread, nil
 	}
-	routed, err := in.client.CountRouted(ctx, name)
+	routed, err := in.client.Routing().Count(ctx, name)
 	if routed > 0 {
 		unread.Moves, unread.Pipeline = "_routing", pipelines[0]
 	}

@@ -61,7 +61,7 @@ func routingObstacle(ctx context.Context, client *engine.Client, alias, name str
 	if json.Unmarshal(index.Aliases[alias], &definition) == nil && definition.SearchRouting != "" {
 		return "its alias has a routing value, and Tailrace writes by id alone, so searches would miss documents", nil
 	}
-	routed, err := client.CountRouted(ctx, name)
+	routed, err := client.Routing().Count(ctx, name)
 	if err != nil || routed == 0 {
 		return "", err
 	}
@@ -71,13 +71,13 @@ func routingObstacle(ctx context.Context, client *engine.Client, alias, name str
 // FindStrays adds to a report the documents that another program has written with a routing value.
 // A comparison looks documents up by id, and so misses them. With repair it deletes them.
 func FindStrays(ctx context.Context, client *engine.Client, name string, repair bool, report *change.Report) error {
-	return client.Strays(ctx, name, func(strays []engine.Document) (err error) {
+	return client.Routing().Strays(ctx, name, func(strays []engine.Document) (err error) {
 		for _, stray := range strays {
 			report.Add(change.Difference{Key: stray.ID, ID: stray.ID, Kind: change.Extra})
 		}
 		left := len(strays)
 		if repair {
-			left, err = client.DeleteRouted(ctx, name, strays)
+			left, err = client.Routing().Delete(ctx, name, strays)
 		}
 		report.Repaired, report.Remaining = report.Repaired+len(strays)-left, report.Remaining+left
 		return err
