@@ -190,8 +190,7 @@ func (m *Monitor) lane(ctx context.Context, lane Lane) (marks.Lane, error) {
 	queues, err := m.options.Pipeline.Offsets(ctx, lane)
 	offsets := make(marks.Lane, len(queues))
 	for i, q := range queues {
-		offsets[i] = marks.Offsets{Appended: q.Appended, Dispatched: q.Dispatched, Pulled: q.Pulled, Finished: q.Finished,
-			Throttled: q.Throttled, Owner: q.Owner}
+		offsets[i] = marks.Offsets(q)
 	}
 	return offsets, err
 }
