@@ -59,7 +59,7 @@ func (t *Transaction) draft(from *Definition) *Definition {
 	t.State.lastID++
 	return &Definition{
 		ID: t.State.lastID, Name: from.Name, Columns: slices.Clone(from.Columns),
-		storage: from.storage, indexes: slices.Clone(from.indexes), foreignKeys: slices.Clone(from.foreignKeys),
+		storage: t.State.lastID, indexes: slices.Clone(from.indexes), foreignKeys: slices.Clone(from.foreignKeys),
 	}
 }
 
@@ -70,7 +70,7 @@ func (t *Transaction) createTable(statement *ast.CreateTableStmt) error {
 	if err := t.State.requireFree(statement.Table); err != nil {
 		return err
 	}
-	if statement.Select != nil || statement.Partition != nil || statement.TemporaryKeyword != ast.TemporaryNone || statement.Options != nil {
+	if statement.Select != nil || statement.Partition != nil || statement.TemporaryKeyword != ast.TemporaryNone || len(statement.Options) > 0 {
 		return Unsupported("CREATE TABLE with SELECT, PARTITION, TEMPORARY or table options")
 	}
 	model := &Definition{}
@@ -82,7 +82,7 @@ func (t *Transaction) createTable(statement *ast.CreateTableStmt) error {
 		model = like.Definition
 	}
 	d := t.draft(model)
-	d.Name, d.storage, d.foreignKeys = statement.Table.Name.O, d.ID, nil
+	d.Name, d.foreignKeys = statement.Table.Name.O, nil
 	for _, column := range statement.Cols {
 		if err := t.addColumn(d, column, len(d.Columns)); err != nil {
 			return err
@@ -133,7 +133,7 @@ func (t *Transaction) alterTable(statement *ast.AlterTableStmt) error {
 
 func (t *Transaction) alter(d *Definition, spec *ast.AlterTableSpec) error {
 	switch {
-	case spec.Tp == ast.AlterTableAddColumns && len(spec.NewColumns) == 1 && spec.NewConstraints == nil:
+	case spec.Tp == ast.AlterTableAddColumns && len(spec.NewColumns) == 1 && len(spec.NewConstraints) == 0:
 		at := len(d.Columns)
 		if spec.Position != nil && spec.Position.Tp == ast.ColumnPositionFirst {
 			at = 0
@@ -191,7 +191,6 @@ func (t *Transaction) truncate(name *ast.TableName) error {
 		}
 	}
 	d := t.draft(table.Definition)
-	d.storage = d.ID
 	t.State = t.State.with(&Table{Definition: d})
 	return nil
 }
@@ -206,7 +205,7 @@ func (t *Transaction) rename(from, to *ast.TableName) error {
 		return err
 	}
 	d := t.draft(table.Definition)
-	d.Name = to.Name.O
+	d.Name, d.storage = to.Name.O, table.storage
 	for i, key := range d.foreignKeys {
 		if number, ok := strings.CutPrefix(key.name, table.Name+generatedKeyInfix); ok {
 			d.foreignKeys[i].name = d.Name + generatedKeyInfix + number
@@ -217,7 +216,7 @@ func (t *Transaction) rename(from, to *ast.TableName) error {
 		child := t.State.find(key.child)
 		d := t.draft(child.Definition)
 		at := slices.IndexFunc(d.foreignKeys, func(other foreignKey) bool { return other.name == key.name })
-		d.foreignKeys[at].parent = to.Name.O
+		d.foreignKeys[at].parent, d.storage = to.Name.O, child.storage
 		t.State = t.State.with(&Table{d, child.Rows})
 	}
 	return nil

@@ -70,7 +70,7 @@ func (s *scope) addSources(node ast.ResultSetNode) {
 			return
 		}
 		right, isTable := node.Right.(*ast.TableSource)
-		if !isTable || node.Tp == ast.RightJoin || node.NaturalJoin || node.Using != nil {
+		if !isTable || node.Tp == ast.RightJoin || node.NaturalJoin || len(node.Using) > 0 {
 			s.fail(Unsupported("this kind of join"))
 			return
 		}

@@ -31,7 +31,7 @@ type Definition struct {
 	ID      uint64
 	Name    string
 	Columns []*Column
-	// storage identifies the rows. ALTER and RENAME keep it, and TRUNCATE does not.
+	// storage is the ID at the last DDL other than RENAME.
 	storage     uint64
 	indexes     []index // the primary key comes first
 	foreignKeys []foreignKey
@@ -102,12 +102,12 @@ func (s State) without(name string) State {
 	return s
 }
 
-// AsOf returns the rows that a table had in a snapshot, under the definition that it has now. That is what InnoDB
-// shows to a transaction that first opens a table after DDL.
+// AsOf returns the rows that a table had in a snapshot. As in InnoDB, that fails if the table has since been created,
+// altered or truncated.
 func (t *Table) AsOf(snapshot State) (*Table, error) {
 	for _, old := range snapshot.tables {
 		if old.storage == t.storage {
-			return old.reshaped(t.Definition), nil
+			return &Table{t.Definition, old.Rows}, nil
 		}
 	}
 	return nil, mysql.NewDefaultError(mysql.ER_TABLE_DEF_CHANGED)

@@ -19,6 +19,8 @@ type Transaction struct {
 // A Write is the rows that one statement changed, in order. It lacks those that a foreign key changed.
 type Write struct {
 	Table *Definition
+	// IsParent is set if a foreign key refers to the table.
+	IsParent bool
 	// Assigned has the positions of the columns that the statement names.
 	Assigned []int
 	Changes  []Change
@@ -45,6 +47,7 @@ func (t *Transaction) Run(sql string) error {
 		return t.define(statement, sql)
 	}
 	if len(write.Changes) > 0 {
+		write.IsParent = t.State.referencesTo(write.Table.Name) != nil
 		t.Writes = append(t.Writes, write)
 	}
 	return err
@@ -86,7 +89,7 @@ func (t *Transaction) insert(statement *ast.InsertStmt) (Write, error) {
 	if err != nil {
 		return Write{}, err
 	}
-	if statement.OnDuplicate != nil || statement.IsReplace {
+	if len(statement.OnDuplicate) > 0 || statement.IsReplace {
 		return Write{}, Unsupported("REPLACE and ON DUPLICATE KEY UPDATE")
 	}
 	write := Write{Table: into.Definition}

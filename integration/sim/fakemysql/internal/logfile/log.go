@@ -98,7 +98,7 @@ func (l *Log) Append(now time.Time, transaction *database.Transaction, sql strin
 	} else {
 		events = append(events, event{replication.QUERY_EVENT, l.queryBody("BEGIN")})
 		for _, write := range transaction.Writes {
-			events = append(events, event{replication.TABLE_MAP_EVENT, l.tableMapBody(write.Table)}, l.rowsEvent(write))
+			events = append(events, event{replication.TABLE_MAP_EVENT, l.tableMapBody(write)}, l.rowsEvent(write))
 		}
 		events = append(events, event{replication.XID_EVENT, le.AppendUint64(nil, uint64(l.Transactions))})
 	}

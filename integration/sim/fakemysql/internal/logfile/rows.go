@@ -9,10 +9,9 @@ import (
 	"tailrace/integration/sim/fakemysql/internal/database"
 )
 
-// startBody returns what table maps and rows events begin with: the table's ID in six bytes, and flags. The flag that
-// is set means exact lengths in a table map, and the end of a statement in a rows event.
-func startBody(table *database.Definition) []byte {
-	return le.AppendUint16(le.AppendUint64(make([]byte, 0, 128), table.ID)[:6], 1)
+// startBody returns what table maps and rows events begin with: the table's ID in six bytes, and flags.
+func startBody(table *database.Definition, flags uint16) []byte {
+	return le.AppendUint16(le.AppendUint64(make([]byte, 0, 128), table.ID)[:6], flags)
 }
 
 // appendBits adds a bitmap whose first bit is the lowest of its byte.
@@ -31,8 +30,13 @@ func appendCounted(out, data []byte) []byte {
 	return append(mysql.AppendLengthEncodedInteger(out, uint64(len(data))), data...)
 }
 
-func (l *Log) tableMapBody(table *database.Definition) []byte {
-	body := startBody(table)
+func (l *Log) tableMapBody(write database.Write) []byte {
+	const exactLengths, isParent = 1, 2
+	table, flags := write.Table, uint16(exactLengths)
+	if write.IsParent {
+		flags |= isParent
+	}
+	body := startBody(table, flags)
 	for _, name := range []string{l.Database, table.Name} {
 		body = append(appendCounted(body, []byte(name)), 0)
 	}
@@ -78,7 +82,7 @@ func (l *Log) appendOptionalMetadata(body []byte, table *database.Definition, te
 func (l *Log) rowsEvent(write database.Write) event {
 	const noExtraData = 2 // the length counts itself
 	table, first := write.Table, write.Changes[0]
-	e := event{replication.UPDATE_ROWS_EVENTv2, le.AppendUint16(startBody(table), noExtraData)}
+	e := event{replication.UPDATE_ROWS_EVENTv2, le.AppendUint16(startBody(table, replication.RowsEventStmtEndFlag), noExtraData)}
 	e.body = mysql.AppendLengthEncodedInteger(e.body, uint64(len(table.Columns)))
 	before, after := l.imageColumns(table, table.PrimaryKey()), l.imageColumns(table, write.Assigned)
 	switch {
