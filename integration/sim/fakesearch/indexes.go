@@ -1,6 +1,7 @@
 package fakesearch
 
 import (
+	"maps"
 	"strings"
 )
 
@@ -82,9 +83,14 @@ func cloneIndex(r *request) ([]byte, *failure) {
 	if original.blocked(writeBlock) == nil {
 		return nil, badRequest("illegal_state_exception", "index %s must be read-only to resize index", r.target)
 	}
-	changed, failed := original.settings.with(r.body.get("settings"))
+	inherited := maps.Clone(original.settings)
+	delete(inherited, "index.number_of_replicas")
+	changed, failed := inherited.with(r.body.get("settings"))
 	if failed != nil {
 		return nil, failed
+	}
+	if changed[writeBlock.setting] == nil { // a real engine reports the block that the request lifted as null
+		changed[writeBlock.setting] = value("null")
 	}
 	clone := &index{name: r.argument, mapping: original.mapping, settings: changed, shard: original.shard.copyFiles()}
 	for id, d := range original.shard.current {
