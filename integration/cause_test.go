@@ -153,6 +153,27 @@ func TestIdleIndexThatCannotBeUsedIsNotOK(t *testing.T) {
 	p.AwaitState("ok")
 }
 
+func TestBlockedIndexDoesNotHoldUpTheCascadesOfAnother(t *testing.T) {
+	t.Parallel()
+	const rows = 10
+	p, healthy := family(t, rows)
+	blocked := p.AddIndex("{table: t, columns: [id, n]}")
+	withoutSpotChecks(p)
+	startEqual(p)
+	settings := "/" + p.RealIndex(blocked) + "/_settings"
+	p.Search.Do(t, http.MethodPut, settings, `{"index.blocks.write": true}`)
+	p.Database.Exec(t, "UPDATE t SET n = 1")
+	for id := 1; id <= 2; id++ {
+		p.Database.Exec(t, "DELETE FROM parents WHERE id = ?", id)
+		p.Eventually("the cascade reaches the healthy index", func() bool { return p.Count(healthy, harness.MatchAll) == rows-id })
+	}
+	awaitStatus(t, p, "only the blocked index is stalled", func(s *report.Status) bool {
+		return s.Indexes[healthy].State == report.OK && s.Indexes[blocked].State == report.Stalled
+	})
+	p.Search.Do(t, http.MethodPut, settings, `{"index.blocks.write": null}`)
+	p.RequireEqual()
+}
+
 func TestErrorThatStopsAnIndexIsTheHeadline(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

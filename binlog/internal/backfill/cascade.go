@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"tailrace/binlog/internal/jobs"
 	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/page"
 	"tailrace/binlog/internal/plan"
@@ -13,8 +14,10 @@ import (
 	"tailrace/binlog/internal/upstream"
 )
 
+const stuckReason = "a foreign key cascaded while the index took no writes"
+
 // RereadChildren reads the rows again that referred to these parents. After a cascade MySQL no longer knows which rows
-// those were, but the indexes do.
+// those were, but the indexes do. An index that is stuck cannot be asked, so it is compared with MySQL later instead.
 func (r *Reader) RereadChildren(ctx context.Context, topic *sequencer.Topic, parents []string) error {
 	if len(parents) == 0 {
 		return nil
@@ -23,10 +26,20 @@ func (r *Reader) RereadChildren(ctx context.Context, topic *sequencer.Topic, par
 		parents = append(parents, plan.InexactRef(parent))
 	}
 	parents = lists.Distinct(parents)
-	for _, sink := range topic.Sinks.All() {
-		if err := r.CatchUp(ctx, sink); err != nil {
+	began := time.Now()
+	if err := r.awaitReadable(ctx, topic); err != nil {
+		return err
+	}
+	ready, stuck, err := r.stuck.await(ctx, topic.Sinks.All(), func(ctx context.Context, sink *sinks.Sink) error { return sink.Index.Settle(ctx) })
+	if err != nil {
+		return err
+	}
+	for _, sink := range stuck {
+		if err := sink.Schedule(ctx, jobs.Job{Reason: stuckReason, Since: began, Stale: true, Compare: true}); err != nil {
 			return err
 		}
+	}
+	for _, sink := range ready {
 		if err := r.rereadChildrenIn(ctx, sink, parents); err != nil {
 			return err
 		}

@@ -50,6 +50,7 @@ type Reader struct {
 	copyPages, rereadPages pace.Slots // bound the pages in memory
 	// rereading allows one re-read of a topic at a time. Of two at once, the older could be appended after the newer.
 	rereading map[*sequencer.Topic]pace.Slots
+	stuck     stuckSinks
 }
 
 // New makes a Reader.
@@ -195,11 +196,10 @@ func (r *Reader) rebuild(ctx context.Context, topic *sequencer.Topic, keys []str
 
 // rereadPaced is Reread for work that may be large. When paced, it leaves room in the queues for live changes.
 func (r *Reader) rereadPaced(ctx context.Context, topic *sequencer.Topic, keys []string, paced bool) error {
-	for _, sink := range topic.Sinks.All() {
-		if !paced || len(keys) < page.FirstRows {
-			break
-		}
-		if err := r.AwaitRoom(ctx, sink, page.KeysPerRead); err != nil {
+	if paced && len(keys) >= page.FirstRows {
+		awaitRoom := func(ctx context.Context, sink *sinks.Sink) error { return r.AwaitRoom(ctx, sink, page.KeysPerRead) }
+		_, _, err := r.stuck.await(ctx, topic.Sinks.All(), awaitRoom) // a stuck index finds the records in the log later
+		if err != nil {
 			return err
 		}
 	}
@@ -221,11 +221,16 @@ func (r *Reader) AwaitLookups(ctx context.Context, topic *sequencer.Topic) error
 // appended. Before that, the index could lack a row that was read before a cascade, and a search for the cascade's
 // children would miss it.
 func (r *Reader) CatchUp(ctx context.Context, sink *sinks.Sink) error {
-	if _, err := r.sequencer.Plans(ctx, r.sequencer.Topic(sink.Topic)); err != nil {
-		return err
-	}
-	if err := r.waiter.AwaitVisible(ctx); err != nil {
+	if err := r.awaitReadable(ctx, r.sequencer.Topic(sink.Topic)); err != nil {
 		return err
 	}
 	return sink.Index.Settle(ctx)
+}
+
+// awaitReadable returns once the topic's tables have their definitions, and SELECT sees all that the stream has received.
+func (r *Reader) awaitReadable(ctx context.Context, topic *sequencer.Topic) error {
+	if _, err := r.sequencer.Plans(ctx, topic); err != nil {
+		return err
+	}
+	return r.waiter.AwaitVisible(ctx)
 }
