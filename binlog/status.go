@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"tailrace/binlog/internal/inspector"
 	"tailrace/internal/cause"
 )
 
@@ -32,6 +33,9 @@ func (s *Source) Sample(ctx context.Context) (Sample, error) {
 	sample, err := s.sampler.Sample(ctx)
 	return Sample{Ticket: sample.ID, Replica: sample.Replica, Behind: sample.Behind}, exportError(err)
 }
+
+// InspectTables looks for DDL that the binlog lacks. It returns at once, and later samples wait for the result.
+func (s *Source) InspectTables() { s.inspector.Request(inspector.AllTables) }
 
 // Status reports on the stream without waiting for it.
 func (s *Source) Status() Status { return Status(s.sampler.Status()) }

@@ -106,6 +106,30 @@ func TestDDLWithTheBinlogTurnedOff(t *testing.T) {
 	unlogged("ALTER TABLE t RENAME COLUMN k TO n")
 	p.Eventually("the new name is searchable", func() bool { return p.Count(index, `{"exists": {"field": "n"}}`) > 0 })
 	p.RequireEqual()
+
+	// The periodic inspection has only just run, so wait has to ask for one.
+	unlogged("ALTER TABLE t RENAME COLUMN n TO last")
+	p.RequireEqual()
+}
+
+func TestTransactionsThatHaveAGTIDButNoBinlogEvents(t *testing.T) {
+	t.Parallel()
+	const origin = "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"
+	p, _ := counters(t, servers.PrivateMySQL(t, servers.MySQLOptions{Source: "mysql-8.4", GTID: true}), 20)
+	withoutSpotChecks(p)
+	startEqual(p)
+	for _, statements := range []string{
+		"UPDATE t SET n = 1; SET GLOBAL gtid_purged = '+" + origin + ":1-5'",
+		"SET gtid_next = '" + origin + ":6'; BEGIN; UPDATE t SET n = 2; COMMIT; SET gtid_next = AUTOMATIC",
+	} {
+		p.Database.Exec(t, "SET sql_log_bin = 0; "+statements+"; SET sql_log_bin = 1")
+		p.RequireEqual()
+	}
+	changeCounters(t, p.Database, 1)
+	p.RequireEqual()
+	if copies := strings.Count(p.Log(), "the stream cannot go on"); copies != 2 {
+		t.Errorf("every table was copied again %d times, want once for each jump", copies)
+	}
 }
 
 // A table also gets a new id when nothing has happened to it, and the catalog hides a table whose grant is revoked.

@@ -74,3 +74,16 @@ func TestAViewInThePlaceOfATableStallsItsIndex(t *testing.T) {
 	p.Database.Exec(t, "DROP VIEW t; RENAME TABLE renamed TO t")
 	p.RequireEqual()
 }
+
+func TestAViewThatFollowsARenameLeavesTheDocuments(t *testing.T) {
+	t.Parallel()
+	const rows = 10
+	p, index := counters(t, servers.MySQL(t), rows)
+	startEqual(p)
+	p.Database.Exec(t, "RENAME TABLE t TO renamed; DO SLEEP(1); CREATE VIEW t AS SELECT * FROM renamed")
+	awaitHeadline(t, p, "is a view")
+	p.WaitFails()
+	if count := p.Count(index, harness.MatchAll); count != rows {
+		t.Errorf("%d documents are left, want all %d", count, rows)
+	}
+}

@@ -36,6 +36,8 @@ type Options struct {
 	Dependencies func() Dependencies
 	// Inspect lets a trace say whether the document is right. It may be nil.
 	Inspect Inspector
+	// BeforeWait is called at the start of each wait, before its first sample. It returns at once, and may be nil.
+	BeforeWait func()
 }
 
 // A Monitor watches one pipeline. Sampling, following, refreshing and recording each have their own goroutines,
@@ -45,6 +47,8 @@ type Monitor struct {
 	hidden  [marks.Done]bool
 	store   *store.Store
 	handler http.Handler
+	// startedAt is when the monitor was made.
+	startedAt time.Time
 
 	appendLatency *meter.Latency
 	stageLatency  [marks.Done]*meter.Latency
@@ -89,6 +93,7 @@ func New(options Options) (*Monitor, error) {
 	}
 	m := &Monitor{
 		options:   options,
+		startedAt: time.Now(),
 		sampleNow: make(chan struct{}, 1),
 		followNow: make(chan struct{}, 1),
 		stopped:   make(chan struct{}),

@@ -24,7 +24,7 @@ func (m *Monitor) assess() (*diagnose.Facts, diagnose.Verdict) {
 	m.mu.Lock()
 	now := time.Now()
 	facts := &diagnose.Facts{
-		Now: now, Starting: !m.ready, Paused: paused, Hidden: m.hidden,
+		Now: now, StartedAt: m.startedAt, Starting: !m.ready, Paused: paused, Hidden: m.hidden,
 		SampledAt: m.sample.at, SampleProblem: m.sample.problem, ReplicaDelay: m.sample.delay(),
 		Unread: m.source.Unread(), Unsampled: m.source.Unsampled(),
 		Source: report.Source{Problem: reader.Problem, Position: reader.Position, Changes: reader.Changes, Replica: m.sample.Replica},

@@ -52,6 +52,9 @@ func (m *Monitor) wait(ctx context.Context, strict bool) (*report.Waited, error)
 		return nil, errCrowded
 	}
 
+	if m.options.BeforeWait != nil {
+		m.options.BeforeWait()
+	}
 	began, w := time.Now(), &waiter{Monitor: m}
 	indexes, err := w.run(ctx, began)
 	if errors.Is(err, context.DeadlineExceeded) {

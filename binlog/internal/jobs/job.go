@@ -33,6 +33,8 @@ type Job struct {
 
 	// Restart makes a copy of every table cancel the job that is running, whose work would be in vain.
 	Restart bool `json:"-"`
+	// RenamedAway is set when a rename has left no table under the name, so that another may be about to take it.
+	RenamedAway bool `json:"-"`
 }
 
 // FromRequest returns the job that an indexer or an operator asks for.
@@ -93,6 +95,7 @@ func (j *Job) Merge(other Job) (grew bool) {
 	for _, flag := range [][2]*bool{
 		{&j.Stale, &other.Stale}, {&j.All, &other.All}, {&j.Compare, &other.Compare}, {&j.Verify, &other.Verify},
 		{&j.Unlogged, &other.Unlogged}, {&j.Allowed, &other.Allowed}, {&j.Overwritten, &other.Overwritten},
+		{&j.RenamedAway, &other.RenamedAway},
 	} {
 		if *flag[1] && !*flag[0] {
 			*flag[0], grew = true, true

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"tailrace/binlog/internal/wire"
 )
 
@@ -19,9 +21,11 @@ import (
 const maxSamples = 4096
 
 var (
-	ErrStreamDown   = errors.New("the binlog stream is not connected")
-	ErrOtherServer  = errors.New("another server now answers at MySQL's address")
-	errBinlogShrank = errors.New("MySQL's binlog has become shorter")
+	ErrStreamDown  = errors.New("the binlog stream is not connected")
+	ErrOtherServer = errors.New("another server now answers at MySQL's address")
+	// ErrUnloggedGTIDs ends the stream's connection when the server has executed transactions that the binlog lacks.
+	ErrUnloggedGTIDs = errors.New("MySQL has executed transactions that are not in its binlog, as after SET gtid_purged")
+	errBinlogShrank  = errors.New("MySQL's binlog has become shorter")
 )
 
 // A Tracker has a lock of its own, because the append lock may be held for as long as the log is full. The zero
@@ -33,6 +37,7 @@ type Tracker struct {
 	disconnect    context.CancelCauseFunc // ends the stream's connection; nil while there is none
 	at            wire.Place              // all before it is appended
 	schemaPending bool                    // except for rows that wait for their table's definition
+	gtids         string                  // of all transactions that the stream has received; empty unless it follows MySQL by GTID
 	problem       string
 	waiters       []waiter
 
@@ -49,6 +54,8 @@ type sample struct {
 	id   uint64
 	head wire.Place
 	at   time.Time
+	// executed is the server's gtid_executed. The stream must have received all of it when it reaches the head.
+	executed string
 	// inspection is the request that must have been met before the sample passes.
 	inspection uint64
 }
@@ -70,10 +77,10 @@ func (p *Tracker) Restore(caughtUp time.Time) {
 func (p *Tracker) Connected(disconnect context.CancelCauseFunc, head wire.Place, continues bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.disconnect, p.problem, p.at = disconnect, "", wire.Place{Server: head.Server}
+	p.disconnect, p.problem, p.at, p.gtids = disconnect, "", wire.Place{Server: head.Server}, ""
 	for i := range p.pending {
 		if !continues || p.pending[i].head.Server != head.Server {
-			p.pending[i].head, p.newest.head = head, wire.Place{}
+			p.pending[i].head, p.pending[i].executed, p.newest.head = head, "", wire.Place{}
 		}
 	}
 }
@@ -108,14 +115,35 @@ func (p *Tracker) Advance(at wire.Place, schemaPending bool) {
 	p.passSamples()
 }
 
+// NoteGTIDs is told the transactions that the stream has received, before each call of Advance.
+func (p *Tracker) NoteGTIDs(received string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.gtids = received
+}
+
 // CountChanges adds to the number of records that have been appended.
 func (p *Tracker) CountChanges(records int) { p.changes.Add(uint64(records)) }
 
 func (p *Tracker) passSamples() {
 	for p.disconnect != nil && !p.schemaPending && len(p.pending) > 0 && !p.at.Before(p.pending[0].head) && p.pending[0].inspection <= p.done {
+		if lacksGTIDs(p.gtids, p.pending[0].executed) {
+			p.disconnect(ErrUnloggedGTIDs)
+			return
+		}
 		p.passed, p.caughtUp = p.pending[0].id, p.pending[0].at
 		p.pending = p.pending[1:]
 	}
+}
+
+// lacksGTIDs reports whether both sets are known, and the server has executed a transaction that was not received.
+func lacksGTIDs(received, executed string) bool {
+	if received == "" || received == executed {
+		return false
+	}
+	receivedSet, receivedErr := mysql.ParseMysqlGTIDSet(received)
+	executedSet, executedErr := mysql.ParseMysqlGTIDSet(executed)
+	return receivedErr == nil && executedErr == nil && !receivedSet.Contain(executedSet)
 }
 
 // RequireInspection holds later samples back until the next inspection has ended. If the stream itself has met the
@@ -163,7 +191,7 @@ func (p *Tracker) Position() wire.Place {
 }
 
 // RecordSample gives a head its sample id. The stream stood at before when the head was asked for.
-func (p *Tracker) RecordSample(head, before wire.Place, askedAt time.Time) (uint64, error) {
+func (p *Tracker) RecordSample(head wire.Head, before wire.Place, askedAt time.Time) (uint64, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.requireServer(head.Server); errors.Is(err, ErrOtherServer) {
@@ -174,13 +202,14 @@ func (p *Tracker) RecordSample(head, before wire.Place, askedAt time.Time) (uint
 		return 0, errBinlogShrank
 	}
 	// An id may repeat only if nothing new has to be waited for. A pending schema or inspection is something new.
-	if head == p.newest.head && p.newest.inspection == p.wanted && (len(p.pending) > 0 || p.disconnect != nil && !p.schemaPending) {
+	sameHead := head.Place == p.newest.head && head.Executed == p.newest.executed
+	if sameHead && p.newest.inspection == p.wanted && (len(p.pending) > 0 || p.disconnect != nil && !p.schemaPending) {
 		if len(p.pending) == 0 {
 			p.caughtUp = askedAt
 		}
 		return p.newest.id, nil
 	}
-	p.newest = sample{p.newest.id + 1, head, askedAt, p.wanted}
+	p.newest = sample{id: p.newest.id + 1, head: head.Place, at: askedAt, executed: head.Executed, inspection: p.wanted}
 	if len(p.pending) == maxSamples { // a dropped sample passes with the next, which is late and never early
 		for i := range maxSamples / 2 {
 			p.pending[i] = p.pending[2*i]

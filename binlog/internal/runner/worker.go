@@ -18,6 +18,10 @@ import (
 	"tailrace/internal/schema"
 )
 
+// renameGrace is how long an index keeps its documents after its table was renamed. The next statement often puts
+// another table or a view under the old name. That cancels the job, and search is not empty in between.
+const renameGrace = 5 * time.Second
+
 // A worker runs the jobs of one sink.
 type worker struct {
 	options Options
@@ -87,6 +91,11 @@ func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err erro
 	plans, err := w.options.Sequencer.Plans(ctx, w.topic)
 	if err != nil {
 		return 0, err
+	}
+	if run.RenamedAway && len(plans[0]) == 0 {
+		if err := pace.Sleep(ctx, renameGrace); err != nil {
+			return 0, err
+		}
 	}
 	var definitions []*schema.Table
 	for _, p := range slices.Concat(plans...) {

@@ -95,7 +95,7 @@ func (s *Sampler) takeSample(ctx context.Context, conn upstream.Conn) (Sample, e
 	if err := s.setup.RepairMissed(ctx, conn, facts.Head.Filtered()); err != nil {
 		return Sample{}, err
 	}
-	id, err := s.progress.RecordSample(facts.Head.Place, before, askedAt)
+	id, err := s.progress.RecordSample(facts.Head, before, askedAt)
 	if err != nil {
 		return Sample{}, err
 	}

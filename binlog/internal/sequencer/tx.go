@@ -167,6 +167,7 @@ func (tx *Tx) Flush(ctx context.Context) error {
 			return err
 		}
 	}
+	tx.sequencer.progress.NoteGTIDs(tx.Barrier().GTIDs)
 	tx.sequencer.progress.Advance(tx.Cursor.At, tx.pendingSchemas > 0)
 	return nil
 }

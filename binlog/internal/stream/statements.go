@@ -9,11 +9,11 @@ import (
 
 	"tailrace/binlog/internal/emit"
 	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/statement"
 	"tailrace/binlog/internal/wire"
-	"tailrace/internal/change"
 	"tailrace/internal/schema"
 )
 
@@ -59,7 +59,7 @@ func (d *decoder) applyQuery(ctx context.Context, tx *sequencer.Tx, event *wire.
 		t.begun = t.begun || parsed.OpensTransaction
 		d.applyDDL(tx, parsed, query.SQL)
 	case statement.DML:
-		err = d.applyStatement(ctx, tx, parsed)
+		err = d.applyStatement(ctx, tx, parsed, query.AccessedDatabases())
 	case statement.Harmless:
 		if bytes.Contains(bytes.ToUpper(query.SQL), []byte("VIEW")) {
 			d.rereadViews(tx)
@@ -80,7 +80,11 @@ func (d *decoder) applyDDL(tx *sequencer.Tx, parsed statement.Statement, sql []b
 			continue
 		}
 		if !touch.SameLayout || touch.Rows {
-			d.tables.Redefine(tx, t, touch, bytes.Contains(bytes.ToUpper(sql), []byte("REFERENCES")))
+			upper := bytes.ToUpper(sql)
+			d.tables.Redefine(tx, t, touch, bytes.Contains(upper, []byte("REFERENCES")))
+			if bytes.Contains(upper, []byte("RENAME")) {
+				t.NoteRename(tx)
+			}
 		} else if t.Pending() || len(t.Outputs) < len(t.Uses) {
 			// A rebuild that is not atomic shows the table without its keys, or not at all, before it is logged.
 			d.tables.MarkPending(tx, t)
@@ -123,9 +127,13 @@ func isASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
-// applyStatement schedules the repair after a write that was logged as a statement, without its rows.
-func (d *decoder) applyStatement(ctx context.Context, tx *sequencer.Tx, parsed statement.Statement) error {
+// applyStatement schedules the repair after a write that was logged as a statement, without its rows. accessed are the
+// databases that it has opened, or nil if the server does not say.
+func (d *decoder) applyStatement(ctx context.Context, tx *sequencer.Tx, parsed statement.Statement, accessed []string) error {
 	databases := map[string]bool{}
+	for _, database := range accessed {
+		databases[plan.Fold(d.spelling, schema.Name{Database: database}).Database] = true
+	}
 	for _, touch := range parsed.Tables {
 		databases[touch.Name.Database] = true
 		if table := d.tables.Follow(tx, touch.Name); table != nil {
@@ -135,10 +143,11 @@ func (d *decoder) applyStatement(ctx context.Context, tx *sequencer.Tx, parsed s
 		}
 	}
 	// A trigger, a function or a view may carry the write to any other table, and our grants do not show which.
-	for _, topic := range d.sequencer.Topics() {
-		if !parsed.Indirect && !slices.ContainsFunc(topic.Feed.Taps, func(tap change.Tap) bool { return databases[tap.Table.Database] }) {
-			continue
-		}
+	reached := d.sequencer.Topics()
+	if !parsed.Indirect && (accessed != nil || isHeartbeat(parsed)) {
+		reached = d.topicsThatDependOn(tx, databases)
+	}
+	for _, topic := range reached {
 		if err := d.emitter.Request(ctx, tx, topic, emit.Effect{Job: &jobs.Job{
 			Reason: "a write was logged as a statement, which hides what its triggers and functions changed", Stale: true, Compare: true,
 		}}); err != nil {
@@ -146,4 +155,20 @@ func (d *decoder) applyStatement(ctx context.Context, tx *sequencer.Tx, parsed s
 		}
 	}
 	return nil
+}
+
+// isHeartbeat recognizes the writes of pt-heartbeat and of Amazon RDS. They come as often as every second, so if each
+// were suspected of reaching other databases, the indexes would be compared without end.
+func isHeartbeat(parsed statement.Statement) bool {
+	return len(parsed.Tables) == 1 && strings.Contains(strings.ToLower(parsed.Tables[0].Name.Table), "heartbeat")
+}
+
+// topicsThatDependOn returns the topics that use a table of these databases, or that such a table cascades into.
+func (d *decoder) topicsThatDependOn(tx *sequencer.Tx, databases map[string]bool) (topics []*sequencer.Topic) {
+	for name, table := range d.tables.All(tx) {
+		if databases[name.Database] {
+			topics = lists.Union(topics, table.Dependents())
+		}
+	}
+	return topics
 }

@@ -93,6 +93,8 @@ func (s *Stream) Run(ctx context.Context) error {
 			s.gap = &gapError{fmt.Sprintf("the binlog after %s is purged or unreadable (%v)", s.sequencer.ResumeAt(), err)}
 		} else if found, ok := errors.AsType[*gapError](err); ok {
 			s.gap = found
+		} else if errors.Is(err, progress.ErrUnloggedGTIDs) {
+			s.gap = &gapError{err.Error()}
 		} else if err.Error() != reported {
 			reported = err.Error()
 			s.logger.Warn("the binlog stream is down; reconnecting", zap.Error(err))

@@ -24,6 +24,8 @@ type pendingSchema struct {
 	lost       bool // rows went by that could not be held
 	// namedParent is set if one of the statements may have added a foreign key.
 	namedParent bool
+	// renamed is set if one of the statements may have given the table another name.
+	renamed bool
 }
 
 // HeldRows is a rows event that waits for its table's definition.
@@ -86,6 +88,9 @@ func (s *Set) Redefine(tx *sequencer.Tx, t *Table, touch statement.Touch, namesP
 		}
 	}
 }
+
+// NoteRename follows Redefine for a statement that may have given the table another name.
+func (t *Table) NoteRename(*sequencer.Tx) { t.pending.renamed = true }
 
 func (p *pendingSchema) addStatement(touch statement.Touch, namesParent bool) {
 	p.statements++

@@ -44,6 +44,7 @@ func repairsFor(found Lookup, charsets *value.Charsets) (repairs []repair) {
 		job.Restart = true
 		// If no statement removed the table, it may only be hidden from us.
 		job.Unlogged = found.Definition == nil && !pending.touch.Rows
+		job.RenamedAway = found.Definition == nil && pending.renamed
 		if !pending.lost && !pending.touch.Rows {
 			same, retyped := plan.SameRecords(use.Topic.Feed, use.Tap, t.Definition, found.Definition, pending.touch.Replaced, charsets)
 			if same && !retyped {

@@ -93,6 +93,8 @@ func (e *Event) TableName() (schema.Name, error) {
 type Query struct {
 	Database, SQL                  []byte
 	ANSIQuotes, NoBackslashEscapes bool
+
+	status []byte // the status variables that follow the SQL mode
 }
 
 // Query decodes a loaded query event of any of its three kinds.
@@ -120,6 +122,7 @@ func (e *Event) Query() (query Query, err error) {
 	if len(status) >= 9 && status[0] == modeCode {
 		mode := binary.LittleEndian.Uint64(status[1:])
 		query.ANSIQuotes, query.NoBackslashEscapes = mode&ansiQuotes != 0, mode&noBackslashEscapes != 0
+		query.status = status[9:]
 	}
 	if e.Type == replication.MARIADB_QUERY_COMPRESSED_EVENT {
 		query.SQL, err = inflateMariaDB(query.SQL)

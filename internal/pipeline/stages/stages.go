@@ -19,6 +19,7 @@ import (
 // A Source is the part of binlog.Source that is used from outside the supervisor.
 type Source interface {
 	Sample(ctx context.Context) (binlog.Sample, error)
+	InspectTables()
 	Status() binlog.Status
 	Lookups(topic string) cause.Report
 }

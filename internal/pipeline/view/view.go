@@ -90,6 +90,14 @@ func (v *View) Sample(ctx context.Context) (lagmon.Head, error) {
 	return lagmon.Head(sample), err
 }
 
+// InspectTables has the source look for DDL that the binlog lacks. A source that is still starting does so anyway.
+func (v *View) InspectTables() {
+	running, err := v.options.Stages.Get()
+	if err == nil {
+		running.Source.InspectTables()
+	}
+}
+
 // Reader implements lagmon.Pipeline.
 func (v *View) Reader() lagmon.Reader {
 	running, err := v.options.Stages.Get()

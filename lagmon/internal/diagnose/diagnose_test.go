@@ -36,6 +36,12 @@ func TestCauses(t *testing.T) {
 			slow(x)
 			x.Waits[marks.Pull], x.Documents.Throttled, x.EngineShare = moving(55*time.Second), true, 3
 		}, report.Behind, marks.Index, "engine is slow", false},
+		"the lag is from before the start": {func(f *Facts, x *Index) { slow(x); f.StartedAt = now.Add(-2 * time.Second) },
+			report.Behind, marks.Index, "Search is 1m0s behind: Tailrace has just started, and is catching up", false},
+		"the engine is still slow long after the start": {func(f *Facts, x *Index) { slow(x); f.StartedAt = now.Add(-20 * time.Second) },
+			report.Behind, marks.Index, "engine is slow", false},
+		"the engine refuses just after the start": {func(f *Facts, x *Index) { slow(x); f.StartedAt, x.Rejected = now, true },
+			report.Behind, marks.Index, "(429)", false},
 		"engine refuses": {func(_ *Facts, x *Index) { slow(x); x.Rejected = true }, report.Behind, marks.Index, "(429)", false},
 		"busy indexer": {func(_ *Facts, x *Index) { slow(x); x.EngineShare = 0.1 },
 			report.Behind, marks.Index, "more indexers would help products (up to 8)", true},

@@ -12,8 +12,9 @@ import (
 
 // Facts are all that is known of the pipeline at one moment.
 type Facts struct {
-	Now      time.Time
-	Starting bool
+	Now       time.Time
+	StartedAt time.Time
+	Starting  bool
 	// SampledAt is when the source last answered, and zero if it never has.
 	SampledAt     time.Time
 	SampleProblem string

@@ -40,6 +40,8 @@ func (f *Facts) sentence(r *reading, lag time.Duration, stream marks.Wait) (_ st
 		return f.copyProgress(r.index), nil
 	case r.byJob:
 		return late + ": " + f.jobCause(r) + ".", nil
+	case f.lagIsDowntime(r):
+		return late + ": Tailrace has just started, and is catching up on the changes from before that.", nil
 	case r.Bottleneck != marks.Done:
 		why, help := f.cause(r)
 		return whole(late + ": " + why), help
@@ -47,6 +49,17 @@ func (f *Facts) sentence(r *reading, lag time.Duration, stream marks.Wait) (_ st
 		return cmp.Or(f.heldRemovals(), f.parked(), Drift(r.index.Name, r.index.Drift)), nil
 	}
 	return UpToDate, nil
+}
+
+// lagIsDowntime reports whether the lag is mostly from before a recent start. The stage at which those changes wait
+// has only just received them, so it is too early to call it slow. A cause that is known for certain is still named.
+func (f *Facts) lagIsDowntime(r *reading) bool {
+	const recent = 10 * time.Second
+	running := f.Now.Sub(f.StartedAt)
+	x := r.index
+	causeIsKnown := f.Starting || f.paused(r.Bottleneck) || f.ReplicaDelay >= behindAfter || f.Log.Waiting != "" ||
+		x.Rejected || x.WriteProblem != "" || x.QueueProblem != ""
+	return r.State == report.Behind && running < recent && r.Lag > 2*running && !causeIsKnown
 }
 
 func (f *Facts) whyUnknown(r *reading, stream marks.Wait) string {
