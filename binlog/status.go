@@ -15,6 +15,8 @@ type Sample struct {
 	// Replica is set when the server itself replicates. Behind is then its own delay, which is never 0.
 	Replica bool
 	Behind  time.Duration
+	// Promoted is set when the server still has a replica's settings, and only its own writes show that it is a primary.
+	Promoted bool
 }
 
 // Status is the state of the stream.
@@ -31,7 +33,7 @@ type Status struct {
 // while the server answers but cannot be followed, as when it is a replica that has stopped.
 func (s *Source) Sample(ctx context.Context) (Sample, error) {
 	sample, err := s.sampler.Sample(ctx)
-	return Sample{Ticket: sample.ID, Replica: sample.Replica, Behind: sample.Behind}, exportError(err)
+	return Sample{Ticket: sample.ID, Replica: sample.Replica, Behind: sample.Behind, Promoted: sample.Promoted}, exportError(err)
 }
 
 // InspectTables looks for DDL that the binlog lacks. It returns at once, and later samples wait for the result.

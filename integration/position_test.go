@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,6 +72,29 @@ func TestMySQLRestart(t *testing.T) {
 			server.Start(t)
 		})
 	})
+}
+
+func TestWritesWithoutABinlogWhileTailraceIsStopped(t *testing.T) {
+	t.Parallel()
+	server := servers.PrivateMySQL(t, servers.MySQLOptions{})
+	p, index := counters(t, server, 200)
+	withoutSpotChecks(p)
+	front := p.ProxyTarget()
+	startEqual(p)
+	requireNoRecopy(t, p, front, index, func() {
+		p.Stop()
+		server.RestartWith(t, "--skip-log-bin")
+		p.Database.Exec(t, "UPDATE t SET n = 7 WHERE id = 1; DELETE FROM t WHERE id = 2")
+		server.RestartWith(t)
+		p.Start()
+	})
+	harness.Mentions(t, p.Log(), "MySQL was restarted")
+
+	p.Stop()
+	startEqual(p)
+	if strings.Contains(p.Log(), "MySQL was restarted") {
+		t.Error("one restart has cost a second comparison")
+	}
 }
 
 func TestFailoverToAReplica(t *testing.T) {

@@ -151,7 +151,8 @@ func TestReplicaThatIsStoppedLateOrPromoted(t *testing.T) {
 			name string
 			run  func(*replicated)
 		}{
-			{"stopped", stoppedReplica}, {"filtered", filteredReplica}, {"delayed", delayedReplica}, {"blocked", blockedReplica}, {"promoted", promotedReplica},
+			{"stopped", stoppedReplica}, {"filtered", filteredReplica}, {"diverted", divertedReplica}, {"delayed", delayedReplica}, {"blocked", blockedReplica},
+			{"mended by hand", mendedReplica}, {"promoted", promotedReplica},
 		} {
 			t.Run(test.name, func(t *testing.T) {
 				t.Cleanup(func() {
@@ -190,6 +191,39 @@ func filteredReplica(r *replicated) {
 	requireUnfit(r.t, r.Pipeline, "replicate_wild_ignore_table leaves out")
 	r.Stop()
 	requireRefused(r.t, r.Pipeline, "replicate_wild_ignore_table leaves out "+r.Database.Name+".t")
+}
+
+// divertedReplica applies the primary's changes to another database.
+func divertedReplica(r *replicated) {
+	startEqual(r.Pipeline)
+	r.replica.RewriteReplication(r.t, r.Database.Name, "elsewhere")
+	defer r.replica.RewriteReplication(r.t, "", "")
+	time.Sleep(settingsAreRead)
+	requireUnfit(r.t, r.Pipeline, "replicate_rewrite_db leaves out")
+	r.Stop()
+	requireRefused(r.t, r.Pipeline, "replicate_rewrite_db leaves out "+r.Database.Name+".t")
+}
+
+// mendedReplica gets writes of its own while it is stopped, and is still not the primary.
+func mendedReplica(r *replicated) {
+	letSeeReplicaDelay(r.t, r.Database)
+	r.replica.AwaitReplica(r.t, r.primary)
+	startEqual(r.Pipeline)
+	onReplica := func(statements string) {
+		r.replica.Exec(r.t, strings.ReplaceAll(statements, "{t}", r.Database.Name+".t"))
+	}
+	r.replica.Exec(r.t, "STOP REPLICA")
+	onReplica("INSERT INTO {t} VALUES (99, 0, 'replica')")
+	r.Database.Exec(r.t, "INSERT INTO t VALUES (99, 0, 'primary')")
+	requireUnfit(r.t, r.Pipeline, "is a replica whose", "START REPLICA")
+
+	r.replica.Exec(r.t, "START REPLICA")
+	r.Eventually("the duplicate key stops the replica", func() bool { return strings.Contains(r.Status().Text, "SQL thread is stopped") })
+	r.replica.Exec(r.t, "STOP REPLICA")
+	onReplica("UPDATE {t} SET n = 1 WHERE id = 99; UPDATE {t} SET n = 2 WHERE id = 99; DELETE FROM {t} WHERE id = 99")
+	requireUnfit(r.t, r.Pipeline, "is a replica whose", "START REPLICA")
+	r.replica.Exec(r.t, "START REPLICA")
+	r.requireEqualOnceApplied()
 }
 
 func delayedReplica(r *replicated) {
@@ -231,7 +265,7 @@ func promotedReplica(r *replicated) {
 	r.RequireEqual()
 	r.Stop()
 	startEqual(r.Pipeline)
-	r.AwaitState("ok")
+	harness.Mentions(r.t, r.AwaitState("ok").Text, "taken for the primary")
 }
 
 func TestSecondaryOfGroupReplication(t *testing.T) {

@@ -33,6 +33,8 @@ type Head struct {
 	// or negative when it cannot tell.
 	Replica bool
 	Behind  time.Duration
+	// Promoted is set when the server still has a replica's settings, and only its own writes show that it is a primary.
+	Promoted bool
 }
 
 // Reader is the state of the binlog reader.

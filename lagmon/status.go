@@ -25,7 +25,7 @@ func (m *Monitor) assess() (*diagnose.Facts, diagnose.Verdict) {
 	now := time.Now()
 	facts := &diagnose.Facts{
 		Now: now, StartedAt: m.startedAt, Starting: !m.ready, Paused: paused, Hidden: m.hidden,
-		SampledAt: m.sample.at, SampleProblem: m.sample.problem, ReplicaDelay: m.sample.delay(),
+		SampledAt: m.sample.at, SampleProblem: m.sample.problem, ReplicaDelay: m.sample.delay(), Promoted: m.sample.Promoted,
 		Unread: m.source.Unread(), Unsampled: m.source.Unsampled(),
 		Source: report.Source{Problem: reader.Problem, Position: reader.Position, Changes: reader.Changes, Replica: m.sample.Replica},
 		MySQL:  dependencies.MySQL, Engine: dependencies.Engine, Kafka: dependencies.Kafka, Disk: dependencies.Disk, Failure: dependencies.Failure,

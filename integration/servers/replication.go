@@ -65,6 +65,16 @@ func (s *MySQLServer) FilterReplication(t testing.TB, ignored string) {
 	s.Exec(t, "STOP REPLICA; "+strings.Replace(change, "('')", "()", 1)+"; START REPLICA")
 }
 
+// RewriteReplication makes a replica apply the changes of one database to another, or with "" none.
+func (s *MySQLServer) RewriteReplication(t testing.TB, from, to string) {
+	t.Helper()
+	change := fmt.Sprintf("CHANGE REPLICATION FILTER REPLICATE_REWRITE_DB = ((%s, %s))", from, to)
+	if s.IsMariaDB() {
+		change = fmt.Sprintf("SET GLOBAL replicate_rewrite_db = '%s->%s'", from, to)
+	}
+	s.Exec(t, "STOP REPLICA; "+strings.NewReplacer("((, ))", "()", "'->'", "''").Replace(change)+"; START REPLICA")
+}
+
 // StartGroup makes new servers, started with GroupOptions, members of one Group Replication. The first is the primary.
 func StartGroup(t testing.TB, members ...*MySQLServer) {
 	t.Helper()

@@ -55,6 +55,8 @@ type Channel struct {
 	// Behind is the replica's own estimate, Seconds_Behind_Source.
 	Behind time.Duration
 	Filter ReplicationFilter
+	// Failed is set when an error has stopped the SQL thread.
+	Failed bool
 }
 
 const running = "Yes"
@@ -134,6 +136,7 @@ func channelOf(fields map[string]string) Channel {
 		Applied:  place("relay_source_log_file", "exec_source_log_pos"),
 		Behind:   time.Duration(seconds) * time.Second,
 		Filter:   filterOf(fields),
+		Failed:   cmp.Or(fields["last_sql_errno"], "0") != "0",
 	}
 }
 

@@ -93,8 +93,10 @@ func (f *Facts) Receiving() bool {
 func (f *Facts) mayBePromoted() bool { return !f.readOnly() && !f.Receiving() }
 
 // Promoted reports whether the server is a former replica. Being writable is not enough, since many replicas are.
+// Writes to a replica whose SQL thread has failed are taken for an operator's repair.
 func (f *Facts) Promoted() bool {
-	return (len(f.Channels) > 0 || f.Group != nil) && f.mayBePromoted() && f.TakesWrites
+	failed := slices.ContainsFunc(f.Channels, func(c Channel) bool { return c.Failed })
+	return (len(f.Channels) > 0 || f.Group != nil) && f.mayBePromoted() && f.TakesWrites && !failed
 }
 
 // IsReplica reports whether the server gets changes from a primary or a group, and tells how far it has come.

@@ -47,6 +47,7 @@ func TestProblems(t *testing.T) {
 		"a lost primary":                {"read_only=ON", Facts{Channels: threads("Connecting", "Yes")}, passes, "not connected"},
 		"stopped or promoted":           {"", Facts{Channels: threads("No", "No")}, passes, "RESET REPLICA ALL"},
 		"promoted":                      {"log_replica_updates=OFF", Facts{Channels: threads("No", "No"), TakesWrites: true}, nothing, ""},
+		"repaired by hand":              {"", Facts{Channels: []Channel{{Receiver: "No", Applier: "No", Failed: true}}, TakesWrites: true}, passes, "START REPLICA"},
 		"read-only is never promoted":   {"read_only=ON", Facts{Channels: threads("No", "No"), TakesWrites: true}, stops, "START REPLICA"},
 		"one of two channels":           {"", Facts{Channels: append(threads("Yes", "Yes"), threads("No", "No")...), TakesWrites: true}, stops, "are stopped"},
 		"stopped and hidden":            {"", Facts{Channels: threads("No", "No"), ChannelsDenied: true}, passes, "GRANT SLAVE MONITOR"},

@@ -22,9 +22,10 @@ const (
 
 // A Sample is the head of the binlog at one moment.
 type Sample struct {
-	ID      uint64 // never falls, and repeats while the server is idle
-	Replica bool
-	Behind  time.Duration // the server's own delay, if it is a replica
+	ID       uint64 // never falls, and repeats while the server is idle
+	Replica  bool
+	Behind   time.Duration // the server's own delay, if it is a replica
+	Promoted bool          // it is taken for a former replica
 }
 
 // Status is the state of the stream.
@@ -99,7 +100,7 @@ func (s *Sampler) takeSample(ctx context.Context, conn upstream.Conn) (Sample, e
 	if err != nil {
 		return Sample{}, err
 	}
-	sample := Sample{ID: id, Replica: facts.IsReplica(), Behind: s.setup.ReplicaDelay(askedAt, facts)}
+	sample := Sample{ID: id, Replica: facts.IsReplica(), Behind: s.setup.ReplicaDelay(askedAt, facts), Promoted: facts.Promoted()}
 	return sample, s.askSlowFacts(ctx, conn, facts.Head.File != before.File)
 }
 

@@ -29,6 +29,9 @@ const (
 	// ddlWindow is how long tables are inspected before each sample counts, once a filtered server has begun a DDL.
 	// The server counts a statement at its start, and the table changes at its end.
 	ddlWindow = 10 * time.Second
+	// promotionWrites is how many transactions of its own show that a stopped replica has become the primary. An
+	// operator who mends a row by hand makes one, or two to delete it and insert it again.
+	promotionWrites = 3
 )
 
 // Options are what a Monitor works with.
@@ -55,9 +58,9 @@ type Monitor struct {
 	inspect func(inspector.Scope)
 	sinks   *sinks.Registry
 
-	// ownWriteAt is when the stream last met a change of a followed table, in Unix nanoseconds, if that change was made
-	// on this server. It is 0 if the change was replicated. The stream sets it without the lock.
-	ownWriteAt atomic.Int64
+	// ownWrites counts the transactions on followed tables that were made on this server. writesAsReplica is that count
+	// as it was when the server last acted as a replica. The stream sets both without a lock.
+	ownWrites, writesAsReplica atomic.Int64
 
 	// recording guards what is known of missed changes. It is held until that knowledge is stored, or a job is.
 	recording pace.Lock
@@ -67,12 +70,15 @@ type Monitor struct {
 	filtered  bool
 	counts    precondition.DDLCounts
 	ddlAt     time.Time // when the counts last rose
+	// lastRunBoot is the start of the server that the last run saw. The first test clears it.
+	lastRunBoot boot
 
 	mu          sync.Mutex
 	server      wire.Server
+	boot        boot
 	described   upstream.Conn
 	describedAt time.Time
-	receivingAt time.Time // when the server was last seen connected to a primary
+	hasReceived bool // the server has been seen connected to a primary
 	delay       precondition.Delay
 }
 
@@ -87,10 +93,10 @@ func Open(ctx context.Context, options Options) (*Monitor, error) {
 		server: options.Server, stored: last,
 	}
 	if last.Promoted == options.Server.ID {
-		m.NoteWrite(true)
+		m.ownWrites.Store(promotionWrites)
 	}
 	if options.Resumes {
-		m.missed = last.Compare
+		m.missed, m.lastRunBoot = last.Compare, last.Boot
 		return m, nil
 	}
 	// Everything is about to be copied, so only a DDL from now on matters.
@@ -101,18 +107,18 @@ func Open(ctx context.Context, options Options) (*Monitor, error) {
 	return m, err
 }
 
-// NoteWrite is told of each change of a followed table, and whether it was made on this server.
+// NoteWrite is told of each transaction that changes a followed table, and whether it was made on this server.
 func (m *Monitor) NoteWrite(own bool) {
 	if own {
-		m.ownWriteAt.Store(time.Now().UnixNano())
+		m.ownWrites.Add(1)
 	} else {
-		m.ownWriteAt.Store(0)
+		m.writesAsReplica.Store(m.ownWrites.Load())
 	}
 }
 
 // Test reads the facts and gives the preconditions that fail. It stores that changes are being missed, if they are.
 func (m *Monitor) Test(ctx context.Context, conn upstream.Conn) (*precondition.Facts, []precondition.Problem, error) {
-	askedAt := time.Now()
+	earlierWrites := m.ownWrites.Load()
 	server, err := m.settings(ctx, conn)
 	if err != nil {
 		return nil, nil, err
@@ -126,12 +132,17 @@ func (m *Monitor) Test(ctx context.Context, conn upstream.Conn) (*precondition.F
 	}
 	defer m.recording.Unlock()
 	facts.Tables = m.tables()
-	facts.TakesWrites = m.takesWrites(facts, askedAt)
+	facts.TakesWrites = m.takesWrites(facts, earlierWrites)
 
 	problems := facts.Problems()
 	m.logChange(problems)
 	m.missed = cmp.Or(m.missed, HiddenReason(problems))
-	next := storedSetup{Compare: m.missed}
+	started := m.currentBoot()
+	if started.isRestartOf(m.lastRunBoot) {
+		m.missed = cmp.Or(m.missed, restartReason)
+	}
+	m.lastRunBoot = boot{}
+	next := storedSetup{Compare: m.missed, Boot: started}
 	if m.missed == "" && (m.filtered || facts.Head.Filtered()) { // nobody will count its statements while we are stopped
 		next.Compare = inspector.FilterReason
 	}
@@ -147,36 +158,47 @@ func (m *Monitor) Test(ctx context.Context, conn upstream.Conn) (*precondition.F
 	return facts, problems, nil
 }
 
-// takesWrites reports whether clients have written to this server since it was last seen receiving from a primary.
-func (m *Monitor) takesWrites(facts *precondition.Facts, askedAt time.Time) bool {
+// takesWrites reports whether clients have been writing to this server since it was last seen receiving from a primary.
+// earlierWrites is ownWrites from before the facts were read. Any later write may have followed a promotion.
+func (m *Monitor) takesWrites(facts *precondition.Facts, earlierWrites int64) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if facts.Receiving() {
-		m.receivingAt = askedAt
+		m.hasReceived = true
+		m.writesAsReplica.Store(earlierWrites)
 	}
-	ownWriteAt := m.ownWriteAt.Load()
-	return ownWriteAt != 0 && time.Unix(0, ownWriteAt).After(m.receivingAt) || facts.LastTransactionIsOwn && m.receivingAt.IsZero()
+	return m.ownWrites.Load()-m.writesAsReplica.Load() >= promotionWrites || facts.LastTransactionIsOwn && !m.hasReceived
+}
+
+func (m *Monitor) currentBoot() boot {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.boot
 }
 
 // settings gives the server's variables, at most settingsEvery old.
 func (m *Monitor) settings(ctx context.Context, conn upstream.Conn) (wire.Server, error) {
 	m.mu.Lock()
-	server, fresh := m.server, conn == m.described && time.Since(m.describedAt) < settingsEvery
+	server, started, known := m.server, m.boot, conn == m.described
+	fresh := known && time.Since(m.describedAt) < settingsEvery
 	m.mu.Unlock()
 	if fresh {
 		return server, nil
 	}
 	server, err := conn.Describe(ctx)
+	if err == nil && !known { // no connection outlasts a restart
+		started, err = readBoot(ctx, conn)
+	}
 	if err != nil {
 		return server, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if server.ID != m.server.ID {
-		m.receivingAt, m.delay = time.Time{}, precondition.Delay{}
+		m.hasReceived, m.delay = false, precondition.Delay{}
 		m.NoteWrite(false)
 	}
-	m.server, m.described, m.describedAt = server, conn, time.Now()
+	m.server, m.boot, m.described, m.describedAt = server, started, conn, time.Now()
 	return server, nil
 }
 

@@ -28,3 +28,11 @@ func TestChangesThatTheLastRunMissedLeadToAComparison(t *testing.T) {
 	assert.Equal(t, []inspector.Scope{inspector.AllTables}, inspections)
 	assert.Equal(t, "the binlog was off", s.Sink.State().Pending.Reason)
 }
+
+func TestOnlyAnotherStartOfTheSameServerIsARestart(t *testing.T) {
+	now := boot{Server: "a", At: 1000}
+	assert.True(t, now.isRestartOf(boot{Server: "a", At: 940}))
+	assert.False(t, now.isRestartOf(boot{Server: "a", At: 999}), "the time of one start may be read a second apart")
+	assert.False(t, now.isRestartOf(boot{Server: "b", At: 940}), "GTIDs judge a failover")
+	assert.False(t, now.isRestartOf(boot{}), "the last release stored none")
+}

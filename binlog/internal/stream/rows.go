@@ -47,7 +47,9 @@ func (d *decoder) applyRowsEvent(ctx context.Context, tx *sequencer.Tx, event *w
 	if t != nil && !slices.Contains(d.transaction.wrote, t) {
 		d.transaction.wrote = append(d.transaction.wrote, t)
 		d.inspector.NoteTableID(tx, t, id)
-		d.setup.NoteWrite(event.ServerID == d.serverID)
+		if len(d.transaction.wrote) == 1 {
+			d.setup.NoteWrite(event.ServerID == d.serverID)
+		}
 	}
 	d.transaction.events++
 	if d.transaction.events <= tx.Cursor.Position.Events { // appended before the last connection ended

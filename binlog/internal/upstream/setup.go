@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"strconv"
 
 	"tailrace/binlog/internal/precondition"
 	"tailrace/binlog/internal/wire"
@@ -17,6 +18,16 @@ func (c connection) Facts(ctx context.Context, server wire.Server) (*preconditio
 
 func (c connection) DDLCounts(ctx context.Context) (precondition.DDLCounts, error) {
 	return precondition.ReadDDLCounts(ctx, c.raw)
+}
+
+func (c connection) StartedAt(ctx context.Context) (int64, error) {
+	now, err := c.Clock(ctx)
+	if err != nil {
+		return 0, err
+	}
+	status, err := c.raw.GlobalStatus(ctx, "Uptime")
+	uptime, _ := strconv.ParseInt(status["uptime"], 10, 64)
+	return now - uptime, err
 }
 
 func (c connection) MissingGrant(ctx context.Context, grant string) *ProblemError {

@@ -109,6 +109,8 @@ type Setup interface {
 	Describe(ctx context.Context) (wire.Server, error)
 	Facts(ctx context.Context, server wire.Server) (*precondition.Facts, error)
 	DDLCounts(ctx context.Context) (precondition.DDLCounts, error)
+	// StartedAt returns when the server was started, in Unix seconds by its own clock. It may be a second too early.
+	StartedAt(ctx context.Context) (int64, error)
 	// MissingGrant says that the user lacks a grant, and how to give it.
 	MissingGrant(ctx context.Context, grant string) *ProblemError
 	// SetIdleTimeout has the server close the connection, and so free its locks, after that much silence.

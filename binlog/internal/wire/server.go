@@ -24,7 +24,7 @@ const describeSQL = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'v
 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'log_slave_updates', 'log_replica_updates',
 'aurora_version', 'cloudsql_iam_authentication', 'read_only', 'wsrep_on', 'group_replication_group_name',
 'replicate_do_db', 'replicate_ignore_db', 'replicate_do_table', 'replicate_ignore_table', 'replicate_wild_do_table',
-'replicate_wild_ignore_table')`
+'replicate_wild_ignore_table', 'replicate_rewrite_db')`
 
 // Describe reads the server's settings as they are now. Conn.Server has them as they were when the connection was made.
 func (c *Conn) Describe(ctx context.Context) (Server, error) { return describe(ctx, c) }

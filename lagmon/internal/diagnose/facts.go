@@ -20,6 +20,8 @@ type Facts struct {
 	SampleProblem string
 	// ReplicaDelay is the source's own delay, and negative when it cannot tell.
 	ReplicaDelay time.Duration
+	// Promoted is described at lagmon.Head.
+	Promoted bool
 	// Unread is the oldest mark before the reader, and Unsampled what no mark covers yet.
 	Unread, Unsampled          marks.Wait
 	Source                     report.Source

@@ -34,6 +34,10 @@ func (f *Facts) notes(sentence string) []string {
 	if !f.Starting && f.Source.Problem != "" {
 		add(gist(f.Source.Problem), whole(fails("the binlog stream is down", f.Source.Problem, "")))
 	}
+	if f.Promoted {
+		add("taken for the primary", "The source is a stopped replica that takes writes, so it is taken for the primary. "+
+			"If it has been promoted, run RESET REPLICA ALL there. If not, search lacks its primary's changes until you run START REPLICA.")
+	}
 	if left := f.Source.PurgeInSeconds; left != nil && *left < purgeWarningFrom.Seconds() && f.Unread.Age(f.Now) >= behindAfter {
 		add("may purge", "MySQL may purge the binlog that is still to be read in "+span(time.Duration(*left)*time.Second)+
 			", and every table would then be copied again; raise binlog_expire_logs_seconds.")
