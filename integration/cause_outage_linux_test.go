@@ -7,8 +7,11 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"tailrace/integration/harness"
 	"tailrace/integration/proxy"
@@ -39,9 +42,7 @@ type workload struct {
 	restarts  bool
 }
 
-// TestStatusNamesTheDependencyThatIsTakenAway puts four pipelines through each outage at once. A disk cannot be frozen
-// or made read-only under a running process without root, and a Kafka that refuses a login ends the process, as the
-// tests of Kafka's security show.
+// TestStatusNamesTheDependencyThatIsTakenAway puts four pipelines through each outage at once.
 func TestStatusNamesTheDependencyThatIsTakenAway(t *testing.T) {
 	t.Parallel()
 	for dependency, prepare := range map[string]func(*testing.T, []workload) []outage{
@@ -194,11 +195,13 @@ func outagesOfEngine(t *testing.T, workloads []workload) []outage {
 func outagesOfDisk(t *testing.T, workloads []workload) []outage {
 	t.Helper()
 	disk := harness.SmallDisk(t, 128<<20)
+	faults := harness.NewFaultyDisk(t)
 	for i, w := range workloads {
+		w.StartRun = faults.Start
 		w.Set("queue.max_disk", "32MiB")
 		w.Set("data_dir", filepath.Join(disk, fmt.Sprint("data", i)))
 	}
-	return []outage{{"full", func() func() {
+	fillUp := func() (free func()) {
 		filler, err := os.Create(filepath.Join(disk, "filler"))
 		harness.Must(t, err)
 		block := make([]byte, 1<<20)
@@ -214,18 +217,42 @@ func outagesOfDisk(t *testing.T, workloads []workload) []outage {
 			harness.Must(t, filler.Close())
 			harness.Must(t, os.Remove(filler.Name()))
 		}
-	}}}
+	}
+	return []outage{
+		{"frozen", faults.Freeze},
+		{"failing", func() func() { return faults.Fail(syscall.EIO) }},
+		{"read-only", func() func() { return faults.Fail(syscall.EROFS) }},
+		{"full", fillUp},
+	}
 }
 
 func outagesOfKafka(t *testing.T, workloads []workload) []outage {
 	t.Helper()
-	cluster := servers.PrivateKafka(t, servers.KafkaOptions{})
+	cluster := servers.PrivateKafka(t, servers.KafkaOptions{ACLs: true})
 	for _, w := range workloads {
 		onKafka(w.Pipeline, cluster)
 	}
 	node := cluster.Nodes[0]
 	return []outage{
+		{"refusing writes", func() func() { return denyKafkaWrites(t, cluster.Admin(t)) }},
 		{"frozen", func() func() { node.Freeze(); return node.Thaw }},
 		{"stopped", func() func() { node.Kill(); return func() { node.Start(t) } }},
+	}
+}
+
+// denyKafkaWrites leaves all other operations on the topics allowed, so that Kafka answers whatever it is asked.
+func denyKafkaWrites(t *testing.T, admin *kadm.Client) (allow func()) {
+	t.Helper()
+	allTopics := func() *kadm.ACLBuilder { return kadm.NewACLs().Topics("*").ResourcePatternType(kadm.ACLPatternLiteral) }
+	denial := allTopics().Deny("User:*").DenyHosts("*").Operations(kadm.OpWrite)
+	for _, acl := range []*kadm.ACLBuilder{allTopics().Allow("User:*").AllowHosts("*").Operations(kadm.OpAll), denial} {
+		created, err := admin.CreateACLs(t.Context(), acl)
+		harness.Must(t, err)
+		harness.Must(t, created[0].Err)
+	}
+	return func() {
+		deleted, err := admin.DeleteACLs(t.Context(), denial)
+		harness.Must(t, err)
+		harness.Must(t, deleted[0].Err)
 	}
 }

@@ -20,6 +20,8 @@ import (
 var (
 	// ErrKafkaRefused means that Kafka has turned down the login or a request, or that its certificate is not trusted.
 	ErrKafkaRefused = errors.New("refused by Kafka")
+	// ErrKafkaDenied is the kind of ErrKafkaRefused that the cluster's ACLs cause.
+	ErrKafkaDenied = fmt.Errorf("%w's ACLs", ErrKafkaRefused)
 	// ErrDeposed means that another source has been elected, and this one can append nothing more.
 	ErrDeposed = kafka.ErrDeposed
 )
@@ -80,6 +82,9 @@ func PingKafka(ctx context.Context, options KafkaOptions) error {
 }
 
 func markRefusal(err error) error {
+	if kafka.IsDenial(err) {
+		return fmt.Errorf("%w: %w. To fix it: %s", ErrKafkaDenied, err, kafka.DenialFix)
+	}
 	if kafka.IsRefusal(err) {
 		return fmt.Errorf("%w: %w", ErrKafkaRefused, err)
 	}

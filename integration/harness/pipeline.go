@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,6 +28,8 @@ type Pipeline struct {
 	// Drifts is set by a test that makes an index differ behind Tailrace's back. Any other test fails if a spot check
 	// finds a difference: that is a false alarm, or a fault which the repair would hide.
 	Drifts bool
+	// StartRun starts the process of each `tailrace run`.
+	StartRun func(*exec.Cmd) error
 
 	t       testing.TB
 	prefix  string
@@ -67,7 +70,7 @@ func (p *Pipeline) moveIn() {
 	p.t.Helper()
 	listen, err := servers.FreeAddr()
 	Must(p.t, err)
-	p.Dir = p.t.TempDir()
+	p.Dir, p.StartRun = p.t.TempDir(), (*exec.Cmd).Start
 	p.Set("listen", listen)
 	p.Set("data_dir", p.DataDir())
 	p.t.Cleanup(func() {
@@ -198,7 +201,7 @@ func (p *Pipeline) WriteFile(name, content string) string {
 func (p *Pipeline) Start(args ...string) {
 	p.t.Helper()
 	p.WriteFile("tailrace.yaml", string(p.configText()))
-	p.Process = Launch(p.t, p.Dir, p.Env, append([]string{Binary(p.t), "run"}, args...)...)
+	p.Process = launch(p.t, p.StartRun, p.Dir, p.Env, append([]string{Binary(p.t), "run"}, args...))
 	p.runs = append(p.runs, p.Process)
 }
 

@@ -33,6 +33,11 @@ func (r Result) Output() string { return r.Stdout + r.Stderr }
 // Launch starts a command in dir. Of Tailrace's and AWS's variables it sees only those in env.
 func Launch(t testing.TB, dir string, env []string, command ...string) *Process {
 	t.Helper()
+	return launch(t, (*exec.Cmd).Start, dir, env, command)
+}
+
+func launch(t testing.TB, start func(*exec.Cmd) error, dir string, env, command []string) *Process {
+	t.Helper()
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir = dir
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
@@ -48,7 +53,7 @@ func Launch(t testing.TB, dir string, env []string, command ...string) *Process 
 	Must(t, err)
 	defer stderr.Close()
 	cmd.Stdout, cmd.Stderr = stdout, stderr
-	Must(t, cmd.Start())
+	Must(t, start(cmd))
 	p := &Process{t: t, cmd: cmd, stdout: stdout.Name(), stderr: stderr.Name(), exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait()

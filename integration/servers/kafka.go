@@ -31,6 +31,8 @@ type KafkaOptions struct {
 	Nodes int
 	// TLS gives each node a second listener with TLS, and SASL by PLAIN and both kinds of SCRAM.
 	TLS *Certificates
+	// ACLs turns the authorizer on. It allows all that no ACL mentions.
+	ACLs bool
 }
 
 // A KafkaCluster always runs natively, on Java, from Apache's jars.
@@ -103,7 +105,7 @@ func StartKafka(options KafkaOptions) (*KafkaCluster, error) {
 	var starting sync.WaitGroup
 	for id, node := range cluster.Nodes {
 		starting.Go(func() {
-			if failures[id] = node.format(clusterID, id, voters, options.TLS); failures[id] == nil {
+			if failures[id] = node.format(clusterID, id, voters, options); failures[id] == nil {
 				failures[id] = node.start()
 			}
 		})
@@ -129,7 +131,7 @@ func (n *KafkaNode) command(args ...string) *exec.Cmd {
 	return exec.Command(n.java[0], append(append([]string{}, n.java[1:]...), args...)...)
 }
 
-func (n *KafkaNode) format(clusterID string, id int, voters []string, files *Certificates) error {
+func (n *KafkaNode) format(clusterID string, id int, voters []string, options KafkaOptions) error {
 	listeners := "PLAINTEXT://" + n.Addr + ",CONTROLLER://" + n.controller
 	settings := []string{
 		"process.roles=broker,controller", "controller.listener.names=CONTROLLER", "log.dirs=" + n.box.path("data"),
@@ -140,7 +142,10 @@ func (n *KafkaNode) format(clusterID string, id int, voters []string, files *Cer
 		"group.initial.rebalance.delay.ms=0", "auto.create.topics.enable=false", "log.cleaner.dedupe.buffer.size=8388608",
 	}
 	args := []string{"kafka.tools.StorageTool", "format", "-t", clusterID, "-c", n.box.path("server.properties")}
-	if files != nil {
+	if options.ACLs {
+		settings = append(settings, "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "allow.everyone.if.no.acl.found=true")
+	}
+	if files := options.TLS; files != nil {
 		key, keyErr := os.ReadFile(files.ServerKey)
 		cert, certErr := os.ReadFile(files.ServerCert)
 		if err := errors.Join(keyErr, certErr, os.WriteFile(n.box.path("server.pem"), append(key, cert...), 0o600)); err != nil {

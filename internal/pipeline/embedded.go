@@ -4,12 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
 
 	"go.uber.org/zap"
 
 	"tailrace/internal/config"
+	"tailrace/internal/pace"
+	"tailrace/internal/pipeline/front"
 	"tailrace/queue"
 )
 
@@ -44,9 +50,60 @@ func (p *process) openBroker() (*queue.Broker, error) {
 	return queue.Open(options)
 }
 
+// awaitBroker opens the broker, and waits out a disk that has failed under a data directory. Without a data directory,
+// a read-only disk is more likely a mistake in data_dir, so it ends the process.
+func (p *process) awaitBroker(ctx context.Context) (broker *queue.Broker, err error) {
+	if p.Sandbox != nil { // it has no address to listen on
+		return p.openBroker()
+	}
+	status := front.NewProxy(front.ProxyOptions{Config: p.Config, Version: p.Version, Health: p.probes.Health, Logger: p.Logger})
+	status.SetWaiting("Tailrace is starting (opening the data directory).")
+	stopServing := p.serveIfSlow(ctx, front.NotReady(status))
+	defer stopServing()
+
+	open := func() (err error) {
+		broker, err = p.openBroker()
+		return err
+	}
+	isFinal := func(err error) bool {
+		_, statErr := os.Stat(queueDir(p.Config))
+		diskFails := errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EROFS)
+		return !diskFails || errors.Is(statErr, os.ErrNotExist)
+	}
+	err = pace.RetryUnlessFinal(ctx, open, isFinal, func(err error) {
+		p.Logger.Warn("waiting for the disk under data_dir", zap.Error(err))
+		status.SetWaiting("Waiting for the disk under data_dir: " + err.Error())
+	})
+	return broker, err
+}
+
+// serveIfSlow answers requests from a few seconds on, until stop is called. A start that is quicker binds the address
+// only once, and no request meets the gap between the two listeners.
+func (p *process) serveIfSlow(ctx context.Context, handler http.Handler) (stop func()) {
+	const slowAfter = 3 * time.Second
+	ctx, cancel := context.WithCancel(ctx)
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if pace.Sleep(ctx, slowAfter) != nil {
+			return
+		}
+		server, err := p.listen(ctx, handler)
+		if err == nil {
+			err = server.Serve(ctx)
+		}
+		if err != nil {
+			p.Logger.Warn("not answering while the data directory is opened", zap.Error(err))
+		}
+	})
+	return func() {
+		cancel()
+		serving.Wait()
+	}
+}
+
 // runEmbedded is the source for as long as its own broker works.
 func (p *process) runEmbedded(ctx context.Context) (err error) {
-	broker, err := p.openBroker()
+	broker, err := p.awaitBroker(ctx)
 	if err != nil {
 		return err
 	}

@@ -121,7 +121,7 @@ func (p *process) leadWhenElected(ctx, running context.Context, cluster *queue.K
 		err := p.awaitKafka(ctx, func() (err error) {
 			leader, err = cluster.Lead(ctx, front.AdvertisedAddress(ctx, p.Config))
 			return err
-		}, func(error) {})
+		}, func(err error) { proxy.SetLeadFailure(err.Error()) })
 		if err != nil {
 			return false, err
 		}

@@ -130,7 +130,11 @@ func (p *process) afterFailure(ctx context.Context, failure error) error {
 	return fmt.Errorf("%w after the queue failed: %w", errRestart, failure)
 }
 
+// isFinal reports whether waiting cannot cure a failure of the queue. An ACL can be corrected without a restart.
 func isFinal(err error) bool {
+	if errors.Is(err, queue.ErrKafkaDenied) {
+		return false
+	}
 	return errors.Is(err, queue.ErrKafkaRefused) || errors.Is(err, queue.ErrNewerFormat) || errors.Is(err, queue.ErrInvalid)
 }
 

@@ -1,6 +1,7 @@
 package front
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
 	"tailrace/lagmon"
@@ -44,7 +46,7 @@ type ProxyOptions struct {
 }
 
 // A Proxy is what a process on Kafka shows over HTTP: its own routes while it is the source, and otherwise those of
-// the process that is.
+// the process that is. With the embedded broker, it says what the start waits for until the broker is open.
 type Proxy struct {
 	options   ProxyOptions
 	standby   http.Handler
@@ -52,6 +54,8 @@ type Proxy struct {
 	active    atomic.Pointer[http.HandlerFunc]
 	election  atomic.Pointer[Election]
 	waiting   atomic.Pointer[string] // why there is no election yet
+	// leadFailure is why this process has failed to become the source since it last was.
+	leadFailure atomic.Pointer[string]
 }
 
 // SetElection tells the proxy where to learn of the active source, once Kafka is connected.
@@ -87,6 +91,9 @@ func NewProxy(options ProxyOptions) *Proxy {
 // SetWaiting gives the sentence that requests are answered with until SetElection.
 func (p *Proxy) SetWaiting(why string) { p.waiting.Store(&why) }
 
+// SetLeadFailure says why this process could not become the source. It is shown while no other is.
+func (p *Proxy) SetLeadFailure(why string) { p.leadFailure.Store(&why) }
+
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if active := p.active.Load(); active != nil {
 		(*active)(w, r)
@@ -97,6 +104,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // ServeLocally answers with this process's own routes until the context ends. Their long calls end then too.
 func (p *Proxy) ServeLocally(ctx context.Context, routes http.Handler) error {
+	p.leadFailure.Store(nil)
 	p.active.Store(new(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		call, cancel := context.WithCancel(r.Context())
 		defer cancel()
@@ -117,6 +125,9 @@ func (p *Proxy) source(r *http.Request) (address string, target *url.URL, why st
 	address, here := (*election).Leader()
 	target, err := url.Parse(address)
 	if err != nil || address == "" || here || r.Header.Get(relayedHeader) != "" {
+		if failure := p.leadFailure.Load(); failure != nil {
+			return "", nil, "No source is active. This process last failed to become the source in Kafka: " + *failure
+		}
 		return "", nil, "No source is active. If one runs and can reach Kafka, it takes over within 15 s."
 	}
 	if machine, _ := os.Hostname(); target.Fragment != "" && target.Fragment != machine {
@@ -185,12 +196,23 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request) {
 	}).ServeHTTP(w, r.WithContext(ctx))
 }
 
+// describeOutage words a failure of what the queue lies on, or gives "".
+func describeOutage(health lagmon.Dependencies) string {
+	switch {
+	case strings.Contains(health.Kafka.Problem, cause.FixPrefix):
+		return "No source can work, because " + health.Kafka.Problem + "."
+	case health.Kafka.Problem != "":
+		return "No source can work, because Kafka does not answer (" + health.Kafka.Problem + "). To fix it: check its brokers and the network to them."
+	case health.Disk.Problem != "":
+		return "Tailrace cannot open its data directory, because the disk does not take writes (" + health.Disk.Problem + "). To fix it: repair the disk under data_dir."
+	}
+	return ""
+}
+
 // unavailable answers a status with "unknown", and all else with 503, which commands try again.
 func (p *Proxy) unavailable(w http.ResponseWriter, r *http.Request, why string) {
 	health := p.options.Health()
-	if problem := health.Kafka.Problem; problem != "" {
-		why = "No source can work, because Kafka does not answer (" + problem + "). To fix it: check its brokers and the network to them."
-	}
+	why = cmp.Or(describeOutage(health), why)
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	if r.URL.Path != "/v1/status" {

@@ -78,3 +78,11 @@ func HealthRoutes() *http.ServeMux {
 	}
 	return routes
 }
+
+// NotReady fails the readiness probe, and leaves all other requests to next.
+func NotReady(next http.Handler) http.Handler {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "starting", http.StatusServiceUnavailable) })
+	routes.Handle("/", next)
+	return routes
+}

@@ -68,7 +68,7 @@ func (s *Set) Start(ctx context.Context) (stop func()) {
 	}
 }
 
-// WatchSource adds the source's indexes, its disk and the clusters that its topics have moved to, until stop is called.
+// WatchSource adds the source's indexes and the clusters that its topics have moved to, until stop is called.
 func (s *Set) WatchSource(current *stages.Current, log Pinger) (stop func()) {
 	s.source.Store(&activeSource{current, log})
 	return func() { s.source.Store(nil) }
@@ -104,12 +104,14 @@ func (s *Set) pingKafka(ctx context.Context) (err error) {
 
 // tryDisk writes a block and gives it back, which fails on a disk that is full or read-only.
 func (s *Set) tryDisk(name string) error {
-	if name == "" || s.source.Load() == nil { // there is no data directory, or none yet
+	if name == "" { // there is no data directory
 		return nil
 	}
 	const blockBytes = 4096
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) && s.source.Load() == nil { // there is none yet
+		return nil
+	} else if err != nil {
 		return err
 	}
 	_, err = file.Write(make([]byte, blockBytes))

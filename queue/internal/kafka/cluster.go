@@ -200,8 +200,7 @@ func (c *Cluster) localConsumers() (consumers []*Consumer) {
 // IsRefusal reports whether Kafka has said no, so that trying again cannot help.
 func IsRefusal(err error) bool {
 	for _, refusal := range []error{
-		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState, kerr.TopicAuthorizationFailed,
-		kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed,
+		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
 		kerr.InvalidTopicException, kerr.PolicyViolation, kerr.InvalidSessionTimeout, kerr.InvalidTransactionTimeout,
 		kerr.MessageTooLarge, kerr.RecordListTooLarge,
 	} {
@@ -210,7 +209,16 @@ func IsRefusal(err error) bool {
 		}
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted
+	return untrusted || IsDenial(err)
+}
+
+// DenialFix says what an operator does about an error for which IsDenial holds.
+const DenialFix = "let the user use the topics, groups and transactional ids whose names start with queue.name"
+
+// IsDenial reports whether the cluster's ACLs forbid a request.
+func IsDenial(err error) bool {
+	return errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.GroupAuthorizationFailed) ||
+		errors.Is(err, kerr.ClusterAuthorizationFailed) || errors.Is(err, kerr.TransactionalIDAuthorizationFailed)
 }
 
 func sleep(ctx context.Context, span time.Duration) error {
