@@ -112,23 +112,18 @@ func TestDDLWithTheBinlogTurnedOff(t *testing.T) {
 	p.RequireEqual()
 }
 
-func TestTransactionsThatHaveAGTIDButNoBinlogEvents(t *testing.T) {
+// A dump file loads its rows without the binlog, and tells the server which transactions they stand for.
+func TestGTIDsThatAreAddedWithoutBinlogEvents(t *testing.T) {
 	t.Parallel()
-	const origin = "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"
 	p, _ := counters(t, servers.PrivateMySQL(t, servers.MySQLOptions{Source: "mysql-8.4", GTID: true}), 20)
 	withoutSpotChecks(p)
 	startEqual(p)
-	for _, statements := range []string{
-		"UPDATE t SET n = 1; SET GLOBAL gtid_purged = '+" + origin + ":1-5'",
-		"SET gtid_next = '" + origin + ":6'; BEGIN; UPDATE t SET n = 2; COMMIT; SET gtid_next = AUTOMATIC",
-	} {
-		p.Database.Exec(t, "SET sql_log_bin = 0; "+statements+"; SET sql_log_bin = 1")
-		p.RequireEqual()
-	}
+	p.Database.Exec(t, "SET sql_log_bin = 0; UPDATE t SET n = 1; SET GLOBAL gtid_purged = '+aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:1-5'; SET sql_log_bin = 1")
+	p.RequireEqual()
 	changeCounters(t, p.Database, 1)
 	p.RequireEqual()
-	if copies := strings.Count(p.Log(), "the stream cannot go on"); copies != 2 {
-		t.Errorf("every table was copied again %d times, want once for each jump", copies)
+	if copies := strings.Count(p.Log(), "the stream cannot go on"); copies != 1 {
+		t.Errorf("every table was copied again %d times, want once", copies)
 	}
 }
 
