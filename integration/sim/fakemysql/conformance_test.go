@@ -46,7 +46,10 @@ func realSubject(t *testing.T, server *servers.MySQLServer, database string) sub
 	_, err := application.Execute("SET lock_wait_timeout = 10") // so that DDL behind the reader's transaction fails the test
 	require.NoError(t, err)
 	s.commit = func(statements ...string) error {
-		for _, sql := range slices.Concat([]string{"BEGIN"}, statements, []string{"COMMIT"}) {
+		if len(statements) > 1 {
+			statements = slices.Concat([]string{"BEGIN"}, statements, []string{"COMMIT"})
+		}
+		for _, sql := range statements {
 			if _, err := application.Execute(sql); err != nil {
 				return errors.Join(err, application.Rollback())
 			}
@@ -109,12 +112,15 @@ func observe(t *testing.T, s subject, byGTID bool) string {
 		}
 		err := s.commit(strings.Split(transaction, " ; ")...)
 		note(transaction, outcome(err))
+		if err != nil { // anything that it left behind shows after the next one
+			continue
+		}
 		// Writes are followed by the rows of every table, and DDL also by the definitions.
 		isDDL := !slices.Contains([]string{"INSERT", "UPDATE", "DELETE"}, transaction[:6])
 		for _, table := range ask(reader, "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = '"+s.database+"'")[1:] {
 			table = strings.Trim(table, `[]"`)
 			note(table, ask(reader, "SELECT * FROM "+table)...)
-			if isDDL && err == nil {
+			if isDDL {
 				note(table, ask(reader, "SHOW CREATE TABLE "+table)...)
 			}
 		}
@@ -126,6 +132,14 @@ func observe(t *testing.T, s subject, byGTID bool) string {
 	}
 	for _, query := range badQueries {
 		note(query, ask(reader, query)...)
+	}
+	for writes := range slices.Chunk(slices.Concat(chain, chainWrites()), 10) {
+		for _, sql := range writes {
+			note(sql, outcome(s.commit(sql)))
+		}
+		for i := range chain {
+			note(fmt.Sprint("c", i), ask(reader, fmt.Sprint("SELECT * FROM c", i))...)
+		}
 	}
 	note("a snapshot", observeSnapshot(t, s, reader)...)
 	note("the binlog", s.dump(t, start, readHead(t, reader), byGTID)...)

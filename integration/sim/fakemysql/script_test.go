@@ -1,5 +1,10 @@
 package fakemysql_test
 
+import (
+	"fmt"
+	"math/rand/v2"
+)
+
 // script is what the application does to both servers. Each entry is one transaction, with " ; " between statements.
 // Many of them fail.
 var script = []string{
@@ -37,6 +42,10 @@ var script = []string{
 	"UPDATE products SET n = n + id * 2 - 1 WHERE id <= 5",
 	"UPDATE products SET n = n WHERE id = 1",
 	"UPDATE products SET n = 1, title = 'B' WHERE id = 1 ; UPDATE variants SET stock = size, size = stock + 10 WHERE product_id = 3",
+	"UPDATE products SET nothing = 1",
+	"UPDATE products SET n = nothing",
+	"DELETE FROM products WHERE nothing IS NULL",
+	"UPDATE products SET n = NULL",
 	"UPDATE products SET id = id + 1",
 	"UPDATE products SET id = 20 WHERE id = 2",
 	"UPDATE products SET id = 21 WHERE id = 1",
@@ -72,6 +81,28 @@ var script = []string{
 	"DROP TABLE stale",
 	"drop table if exists tree, nothing",
 	"DELETE FROM firms WHERE id = 101 AND name = 'b'",
+}
+
+// chain is tables that each refer to the one before, by a different action.
+var chain = []string{
+	"CREATE TABLE c0 (id INT PRIMARY KEY, up INT, n INT)",
+	"CREATE TABLE c1 (id INT PRIMARY KEY, up INT, n INT, FOREIGN KEY (up) REFERENCES c0 (id) ON DELETE CASCADE ON UPDATE CASCADE)",
+	"CREATE TABLE c2 (id INT PRIMARY KEY, up INT, n INT, FOREIGN KEY (up) REFERENCES c1 (id) ON DELETE CASCADE ON UPDATE SET NULL)",
+	"CREATE TABLE c3 (id INT PRIMARY KEY, up INT, n INT, FOREIGN KEY (up) REFERENCES c2 (id) ON DELETE SET NULL)",
+}
+
+// chainWrites returns writes to those tables, which often collide. They are the same at each call.
+func chainWrites() (writes []string) {
+	random := rand.New(rand.NewPCG(1, 2))
+	forms := []string{
+		"INSERT INTO c%d VALUES (%d, %d, 0)", "INSERT INTO c%d VALUES (%d, NULL, %d)", "INSERT IGNORE INTO c%d (id, up) VALUES (%d, %d), (%[3]d, %[2]d)",
+		"UPDATE c%d SET id = %d WHERE id = %d", "UPDATE c%d SET up = %d WHERE id = %d", "UPDATE c%d SET n = n + 1 WHERE id IN (%d, %d)",
+		"DELETE FROM c%d WHERE id = %d AND id <> %d",
+	}
+	for range 300 {
+		writes = append(writes, fmt.Sprintf(forms[random.IntN(len(forms))], random.IntN(len(chain)), random.IntN(5), random.IntN(5)))
+	}
+	return writes
 }
 
 // queries have the shapes that Tailrace sends. DB stands for the database. Rows are compared in order after ORDER BY.

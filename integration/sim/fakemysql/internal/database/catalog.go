@@ -52,8 +52,15 @@ func (s State) catalogTable(name string) (*Table, error) {
 	}
 	result := &Table{Definition: &Definition{Name: strings.ToUpper(name), Columns: v.columns}}
 	for _, table := range s.tables {
-		names := Row{s.Name, table.Name}
-		v.describe(table, func(values ...any) { result.Rows = append(result.Rows, append(names[:2:2], values...)) })
+		kept, _ := table.catalog.Load(name)
+		rows, isKept := kept.([]Row)
+		if !isKept {
+			v.describe(table, func(values ...any) { rows = append(rows, append(Row{s.Name, table.Name}, values...)) })
+		}
+		if !isKept && name != "tables" { // whose count of rows changes without DDL
+			table.catalog.Store(name, rows)
+		}
+		result.Rows = append(result.Rows, rows...)
 	}
 	return result, nil
 }

@@ -8,6 +8,7 @@ package database
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 )
@@ -35,6 +36,8 @@ type Definition struct {
 	storage     uint64
 	indexes     []index // the primary key comes first
 	foreignKeys []foreignKey
+	// catalog keeps the table's rows in each view of information_schema, from when they are first read.
+	catalog sync.Map
 }
 
 // A Column keeps its address through ALTER and RENAME, which is how keys refer to it.

@@ -191,6 +191,9 @@ func (t *Transaction) delete(statement *ast.DeleteStmt) (Write, error) {
 // changeEach replaces each row that meets the condition with what after returns, and deletes it for nil.
 func (t *Transaction) changeEach(s *scope, condition ast.ExprNode, after func() Row) (changes []Change) {
 	s.addWhere(condition)
+	if s.err != nil {
+		return nil
+	}
 	table := s.sources[0]
 	var matched []Row
 	scan(s.sources, func() { matched = append(matched, table.row) })
