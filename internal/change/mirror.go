@@ -12,8 +12,8 @@ import (
 // A Mirror is something that keeps a copy of a feed. The source asks it what only a copy still knows.
 type Mirror interface {
 	// Prepare readies it for rows of these tables, and gives a version that none of its entries exceeds.
-	// ErrSuperseded ends the copy.
-	Prepare(ctx context.Context, tables []*schema.Table) (ceiling uint64, err error)
+	// ErrSuperseded ends the copy. scheduled lists the requests of the JobNeededErrors since its last success.
+	Prepare(ctx context.Context, tables []*schema.Table, scheduled []Request) (ceiling uint64, err error)
 	// Backlog counts the records that it has yet to apply.
 	Backlog(ctx context.Context) (int64, error)
 	// Drain returns once all records appended before the call are applied. Of the methods below, only Compare sees them yet.
@@ -57,6 +57,15 @@ type Request struct {
 	// than any that this source has given out.
 	Conflict uint64 `json:",omitempty"`
 }
+
+// A JobNeededError is how Prepare and Publish ask for another job for their own sink. They do not schedule it
+// themselves, because that would cancel the job that is calling them, halfway through their work.
+//
+// The caller stores the job, and then calls Prepare with the request among the scheduled ones. Only then does the sink
+// record what it has found. In the other order, a crash between the two steps would lose the job.
+type JobNeededError struct{ Request Request }
+
+func (e *JobNeededError) Error() string { return "the index needs another job: " + e.Request.Reason }
 
 // A Job is work that a mirror is owed.
 type Job struct {

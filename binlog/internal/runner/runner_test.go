@@ -12,6 +12,8 @@ import (
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sinks"
 	"tailrace/binlog/internal/sourcetest"
+	"tailrace/internal/change"
+	"tailrace/internal/schema"
 )
 
 // blockingCopier hands over the reason of each copy, which then lasts until it is cancelled.
@@ -36,4 +38,37 @@ func TestARestartCancelsTheRunningCopy(t *testing.T) {
 	require.NoError(t, r.Remove(t.Context(), s.Sink.Name))
 	r.Wait()
 	assert.Empty(t, s.Sinks.All())
+}
+
+// overwrittenIndex needs a copy above its ceiling, and hands over what each call of Prepare is told.
+type overwrittenIndex struct {
+	sourcetest.Index
+	told chan []change.Request
+}
+
+var copyAboveCeiling = change.Request{Reason: "overwritten", Overwritten: true}
+
+func (x *overwrittenIndex) Prepare(_ context.Context, _ []*schema.Table, scheduled []change.Request) (uint64, error) {
+	x.told <- scheduled
+	if len(scheduled) == 0 {
+		return 0, &change.JobNeededError{Request: copyAboveCeiling}
+	}
+	return 0, nil
+}
+
+func TestAJobThatPrepareAsksForIsScheduledBeforeTheCopy(t *testing.T) {
+	s := sourcetest.New(t)
+	index, started := &overwrittenIndex{told: make(chan []change.Request, 4)}, make(blockingCopier)
+	s.Sink.Index = index
+	r := New(Options{Sinks: s.Sinks, Sequencer: s.Sequencer, Copier: started, Logger: zap.NewNop()})
+	require.NoError(t, r.Start(t.Context()))
+	for range 2 { // once a copy has begun, the earlier request no longer counts
+		require.NoError(t, s.Sink.Schedule(t.Context(), jobs.Job{All: true, Restart: true}))
+		<-started
+		assert.Empty(t, <-index.told)
+		assert.Equal(t, []change.Request{copyAboveCeiling}, <-index.told)
+		assert.True(t, s.Sink.State().Run.Overwritten)
+	}
+	require.NoError(t, r.Remove(t.Context(), s.Sink.Name))
+	r.Wait()
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -30,6 +31,9 @@ type worker struct {
 	// restUntil delays the next audit or comparison. The stream may ask for those again and again, and this keeps them
 	// to a quarter of the time. Each one covers all causes so far.
 	restUntil time.Time
+	// scheduled lists the jobs that the index has asked for and has not been prepared for yet. No job gets past Prepare
+	// meanwhile, so each of them is still to be done in full.
+	scheduled []change.Request
 }
 
 func (w *worker) run(ctx context.Context) {
@@ -73,6 +77,9 @@ func (w *worker) runNext(ctx context.Context) error {
 	run := w.sink.Start(cancel)
 
 	held, err := w.execute(running, run)
+	if needed, ok := errors.AsType[*change.JobNeededError](err); ok {
+		return w.schedule(ctx, needed.Request)
+	}
 	if running.Err() != nil {
 		return ctx.Err() // nil if a later job has cancelled this one
 	} else if err != nil && !errors.Is(err, change.ErrSuperseded) {
@@ -84,6 +91,16 @@ func (w *worker) runNext(ctx context.Context) error {
 		w.restUntil = time.Now().Add(3 * run.Scanned)
 	}
 	return w.sink.Amend(ctx, run, func(state *jobs.State) { state.Finish(held) })
+}
+
+// schedule stores a job that the index has asked for. The next attempt then tells the index so.
+func (w *worker) schedule(ctx context.Context, request change.Request) error {
+	// If the same job was pending already, Schedule stores nothing, and whoever added it may not have yet.
+	if err := cmp.Or(w.sink.Schedule(ctx, *jobs.FromRequest(request)), w.sink.Save(ctx)); err != nil {
+		return err
+	}
+	w.scheduled = append(w.scheduled, request)
+	return nil
 }
 
 // execute takes a run through its phases. The result counts the removals that wait for the operator's consent.
@@ -101,7 +118,10 @@ func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err erro
 	for _, p := range slices.Concat(plans...) {
 		definitions = append(definitions, p.Table)
 	}
-	ceiling, err := w.sink.Index.Prepare(ctx, definitions)
+	ceiling, err := w.sink.Index.Prepare(ctx, definitions, w.scheduled)
+	if err == nil || errors.Is(err, change.ErrSuperseded) {
+		w.scheduled = nil
+	}
 	if err != nil {
 		return 0, err
 	}

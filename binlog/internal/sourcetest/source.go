@@ -112,7 +112,9 @@ type Index struct {
 	IDs []string
 }
 
-func (*Index) Prepare(context.Context, []*schema.Table) (uint64, error) { return 0, nil }
+func (*Index) Prepare(context.Context, []*schema.Table, []change.Request) (uint64, error) {
+	return 0, nil
+}
 
 func (*Index) Backlog(context.Context) (int64, error) { return 0, nil }
 

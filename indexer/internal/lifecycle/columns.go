@@ -27,9 +27,9 @@ func (x *Index) warnOfWithheld(before, after *document.History) {
 	}
 }
 
-// blockIfUnfit reviews the columns of each index with joins whose copy is failing. If a column of a join is gone, the
+// blockIfMismatched reviews the columns of each index with joins whose copy is failing. If a column of a join is gone, the
 // source cannot even start the copy, so Prepare never blocks the index, and its messages would fill the log.
-func (x *Index) blockIfUnfit(ctx context.Context) {
+func (x *Index) blockIfMismatched(ctx context.Context) {
 	for _, p := range x.Entry().Active() {
 		jobs, _ := x.deps.source.Jobs(p.Name)
 		if p.Blocked != "" || len(jobs) == 0 || jobs[0].Problem == "" {
@@ -66,8 +66,7 @@ func (c copySteps) ReviewColumns(ctx context.Context, s *sink.Sink) (layout *doc
 			return err
 		}
 		if mismatch != "" && p.Blocked == "" {
-			// This calls off the copy that may have led here, and so ends ctx.
-			if err := c.deps.source.Resync(context.WithoutCancel(ctx), p.Name, c.copyAfterBlock(s)); err != nil {
+			if err := c.index.recopy(ctx, c.job, p, c.copyAfterBlock(s)); err != nil {
 				return err
 			}
 			c.index.logger.Warn("the index is stalled, and keeps its last documents", zap.String("reason", mismatch))
@@ -88,7 +87,7 @@ func (c copySteps) ReviewColumns(ctx context.Context, s *sink.Sink) (layout *doc
 func (c copySteps) copyAfterBlock(s *sink.Sink) change.Request {
 	jobs, _ := c.deps.source.Jobs(s.Name)
 	guarded := len(jobs) == 0 || slices.ContainsFunc(jobs, func(job change.Job) bool { return job.Guarded })
-	return change.Request{Reason: "its rule did not fit its tables", Stale: true, AllowDeletes: !guarded}
+	return change.Request{Reason: "its rule did not fit its tables", AllowDeletes: !guarded}
 }
 
 // bindReviewed binds the physical index's rule to the tables of the stream's position, once it is known to fit today's.

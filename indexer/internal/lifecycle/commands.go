@@ -39,7 +39,7 @@ func (c Commands) run(ctx context.Context, name, id string, begin func(x *Index,
 	// Reconcile leaves out a physical index that is still to be prepared, and it may be another source's. If the first
 	// look finds another index behind the name, the second finds out whose that is.
 	for range 2 {
-		if err := x.edit(ctx, func(e *catalog.Entry) error { return x.reconciler.repair(ctx, e, e.Live.Name) }); err != nil {
+		if err := x.edit(ctx, func(e *catalog.Entry) error { return x.reconciler.repair(ctx, callingJob{}, e, e.Live.Name) }); err != nil {
 			return "", err
 		}
 	}
@@ -82,11 +82,11 @@ func (c Commands) Resync(ctx context.Context, name, id string, allowDeletes bool
 	return err
 }
 
-// TakeOver is Resync for an index that another source may feed. That source's pipeline stops writing it.
+// TakeOver is Resync for an index that another source may be writing. That source's pipeline stops writing it.
 func (c Commands) TakeOver(ctx context.Context, name, id string, allowDeletes bool) error {
 	_, err := c.run(ctx, name, id, func(x *Index, e *catalog.Entry, _ *catalog.Order) error {
 		p := &e.Live
-		if err := x.recopy(ctx, p, change.Request{Reason: "a take-over was asked for", AllowDeletes: allowDeletes}); err != nil || p.OwnedElsewhere == "" {
+		if err := x.recopy(ctx, callingJob{}, p, change.Request{Reason: "a take-over was asked for", AllowDeletes: allowDeletes}); err != nil || p.OwnedElsewhere == "" {
 			return err
 		}
 		found, err := c.manager.deps.client.Require(ctx, p.Name)
@@ -128,30 +128,26 @@ func (c Commands) Reindex(ctx context.Context, name, id string, allowDeletes boo
 // alias back, and gives the index that is to be replaced.
 func (c Commands) Rollback(ctx context.Context, name, id string) (replaces string, err error) {
 	return c.run(ctx, name, id, func(x *Index, e *catalog.Entry, taken *catalog.Order) error {
-		switch {
-		case e.Live.OwnedElsewhere != "":
-			return requireOwner(e)
-		case e.Next != nil && e.Next.Pinned: // a rollback already
-			taken.Replaces = e.Live.Name
-			return nil
-		case e.Next != nil && e.Next.First.Stale:
-			return fmt.Errorf("%w: the live index of %s is outdated, because %s; let its replacement finish", ErrRefused, name, e.Next.First.Reason)
-		case e.Next != nil:
-			e.AbandonNext()
-			return nil
-		case len(e.Retired) == 0:
-			return fmt.Errorf("%w: no previous index of %s is kept", ErrRefused, name)
-		}
-		previous := e.Retired[len(e.Retired)-1]
-		if _, err := c.manager.deps.client.Require(ctx, previous.Name); err != nil {
-			return fmt.Errorf("%w: %w", ErrRefused, err)
-		}
-		if err := x.releaseDropped(ctx, e); err != nil {
+		action, err := decideRollback(e, name)
+		if err != nil {
 			return err
 		}
-		previous.SetRule(x.layout)
-		previous.Pinned, previous.First = true, change.Request{Reason: "a rollback was asked for", AllowDeletes: true, Since: time.Now()}
-		e.Next, e.Retired, taken.Replaces = &previous, e.Retired[:len(e.Retired)-1], e.Live.Name
+		switch action {
+		case abandonReindex:
+			e.AbandonNext()
+			return nil
+		case restorePrevious:
+			if _, err := c.manager.deps.client.Require(ctx, e.Retired[len(e.Retired)-1].Name); err != nil {
+				return fmt.Errorf("%w: %w", ErrRefused, err)
+			}
+			// The previous index may still have its old consumer group, and must start with a new one.
+			if err := x.releaseDropped(ctx, e); err != nil {
+				return err
+			}
+			beginRollback(e, x.layout, time.Now())
+		case continueRollback:
+		}
+		taken.Replaces = e.Live.Name
 		return nil
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"tailrace/internal/config"
 )
 
-// This file holds the decisions of an index's life cycle. They do no I/O: applyRule and the reconciler carry them out.
+// This file decides what a changed rule or a changed index calls for. It does no I/O: applyRule and the reconciler do that.
 
 // A ruleAction is how an entry comes to have the configured rule.
 type ruleAction int

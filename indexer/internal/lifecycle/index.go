@@ -178,11 +178,23 @@ func (x *Index) releaseDropped(ctx context.Context, e *catalog.Entry) error {
 	return nil
 }
 
-// recopy asks for a copy, or a comparison, that search is wrong without. A copy cancels the one that is under way, and
-// with it the context if the caller is Prepare. The caller must then still return nil, so that its entry is stored.
-func (x *Index) recopy(ctx context.Context, p *catalog.PhysicalIndex, request change.Request) error {
+// A callingJob is the source's job that has called Prepare or Publish. The zero value stands for any other caller.
+type callingJob struct {
+	sink      string
+	scheduled []change.Request // what the source has stored already because of a change.JobNeededError
+}
+
+// recopy makes sure that a copy or a comparison is stored, without which search is wrong. If it is for the calling job's
+// own index, the source has to store it first: recopy then fails with a change.JobNeededError, which abandons the edit.
+func (x *Index) recopy(ctx context.Context, job callingJob, p *catalog.PhysicalIndex, request change.Request) error {
 	request.Stale = true
-	return x.deps.source.Resync(context.WithoutCancel(ctx), p.Name, request)
+	switch {
+	case p.Name != job.sink:
+		return x.deps.source.Resync(context.WithoutCancel(ctx), p.Name, request)
+	case slices.Contains(job.scheduled, request):
+		return nil
+	}
+	return &change.JobNeededError{Request: request}
 }
 
 // findLive gives the index that answers to the name, or a new one. outdated is set if it was made under another rule.

@@ -165,7 +165,7 @@ func (m *Manager) tidy(ctx context.Context) (err error) {
 		if len(x.Entry().Dropped) > 0 {
 			err = errors.Join(err, x.edit(ctx, func(e *catalog.Entry) error { return x.releaseDropped(ctx, e) }))
 		}
-		x.blockIfUnfit(ctx)
+		x.blockIfMismatched(ctx)
 		_, _, failure := x.Live().Parked.Load(ctx)
 		err = errors.Join(err, failure)
 	}

@@ -47,7 +47,7 @@ func (o *owner) isCurrent(p *catalog.PhysicalIndex, found *engine.Index) bool {
 }
 
 // check compares the index's stamp with our own, and then stamps the index, has it copied again, or blocks it.
-func (o *owner) check(ctx context.Context, e *catalog.Entry, p *catalog.PhysicalIndex, found *engine.Index) error {
+func (o *owner) check(ctx context.Context, job callingJob, e *catalog.Entry, p *catalog.PhysicalIndex, found *engine.Index) error {
 	stamp, claimant := meta.StampOf(found), o.claimant(p)
 	if stamp == nil && p.Inherited && p.Stamp.Term == 0 {
 		if p.OwnedElsewhere != "" {
@@ -62,22 +62,23 @@ func (o *owner) check(ctx context.Context, e *catalog.Entry, p *catalog.Physical
 			return err
 		}
 		if hasAnotherSource {
-			return o.yield(ctx, e, p, ownership.UnstampedRefusalMessage(o.index.name))
+			return o.yield(ctx, job, e, p, ownership.UnstampedRefusalMessage(o.index.name))
 		}
 	}
 	switch ownership.Judge(stamp, claimant) {
 	case ownership.Refuse:
-		return o.yield(ctx, e, p, ownership.RefusalMessage(o.index.name, stamp.Source))
+		return o.yield(ctx, job, e, p, ownership.RefusalMessage(o.index.name, stamp.Source))
 	case ownership.Reclaim:
 		reason := "another data directory has written the index, or the search engine has come back with older files"
 		if p.Identity == "" {
 			reason = p.First.Reason
-		} else {
-			o.index.logger.Warn("copying again", zap.String("reason", reason), zap.String("name", p.Name))
 		}
 		// The copy is stored first. After a crash between the two steps, our stamp would hide that it is needed.
-		if err := o.index.recopy(ctx, p, change.Request{Reason: reason, Overwritten: true}); err != nil {
+		if err := o.index.recopy(ctx, job, p, change.Request{Reason: reason, Overwritten: true}); err != nil {
 			return err
+		}
+		if p.Identity != "" {
+			o.index.logger.Warn("copying again", zap.String("reason", reason), zap.String("name", p.Name))
 		}
 		fallthrough
 	case ownership.Sign:
@@ -97,7 +98,7 @@ func (o *owner) check(ctx context.Context, e *catalog.Entry, p *catalog.Physical
 }
 
 // yield stops all writing to an index that is another source's.
-func (o *owner) yield(ctx context.Context, e *catalog.Entry, p *catalog.PhysicalIndex, message string) error {
+func (o *owner) yield(ctx context.Context, job callingJob, e *catalog.Entry, p *catalog.PhysicalIndex, message string) error {
 	first := p.OwnedElsewhere == ""
 	p.OwnedElsewhere = message
 	if p == &e.Live {
@@ -106,16 +107,18 @@ func (o *owner) yield(ctx context.Context, e *catalog.Entry, p *catalog.Physical
 	if !first {
 		return nil
 	}
+	if err := o.index.recopy(ctx, job, p, change.Request{Reason: "another source has fed the index", Overwritten: true}); err != nil {
+		return err
+	}
 	o.index.logger.Error(message)
-	return o.index.recopy(ctx, p, change.Request{Reason: "another source has fed the index", Overwritten: true})
+	return nil
 }
 
 var errStampChanged = errors.New("another Tailrace stamped the index at the same moment")
 
 // sign replaces the stamp that was found.
 func (o *owner) sign(ctx context.Context, p *catalog.PhysicalIndex, stamp ownership.Stamp, found *ownership.Stamp) error {
-	// The caller may be a copy, which the request for a new copy has just cancelled. With its context the stamp would
-	// never be written, so only a shutdown may interrupt this.
+	// Only a shutdown may interrupt this. If a caller that gives up could, the stamp might be written without the entry.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(o.deps.life, cancel)()

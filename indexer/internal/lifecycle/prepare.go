@@ -23,6 +23,7 @@ import (
 type copySteps struct {
 	deps  *dependencies
 	index *Index
+	job   callingJob
 }
 
 // Entry gives the stored state as it is now.
@@ -30,7 +31,8 @@ func (c copySteps) Entry() *catalog.Entry { return c.index.Entry() }
 
 // Prepare creates the index, or adds the fields that it lacks. Where a field's type no longer serves, it starts on a
 // new index instead.
-func (c copySteps) Prepare(ctx context.Context, s *sink.Sink, tables []*schema.Table) (ceiling uint64, err error) {
+func (c copySteps) Prepare(ctx context.Context, s *sink.Sink, tables []*schema.Table, scheduled []change.Request) (ceiling uint64, err error) {
+	c.job = callingJob{sink: s.Name, scheduled: scheduled}
 	bound, err := c.bindReviewed(ctx, s, tables)
 	if err != nil {
 		return 0, err
@@ -55,7 +57,7 @@ func (c copySteps) Prepare(ctx context.Context, s *sink.Sink, tables []*schema.T
 			ceiling, conflicts, err = provisioner{deps: c.deps, index: c.index, sink: s}.ensure(ctx, p, bound, p == &e.Live)
 			// An index template may have given a new index aliases or a pipeline. Those are dealt with before a writer learns of it.
 			if err == nil && first && len(conflicts) == 0 {
-				err = c.index.reconciler.repair(ctx, e, p.Name)
+				err = c.index.reconciler.repair(ctx, c.job, e, p.Name)
 			}
 			return err
 		})
@@ -77,9 +79,13 @@ func (c copySteps) Prepare(ctx context.Context, s *sink.Sink, tables []*schema.T
 // checkWritable repairs the physical index, and fails unless it may be written. An index that is to replace the live one
 // may not be made if that is another source's.
 func (c copySteps) checkWritable(ctx context.Context, s *sink.Sink) error {
-	for _, name := range slices.Compact([]string{c.index.Entry().Live.Name, s.Name}) {
+	names := slices.Compact([]string{c.index.Entry().Live.Name, s.Name})
+	if len(c.job.scheduled) > 0 { // the first repair may only forget a restored index, and then the second checks its owner
+		names = append(names, s.Name)
+	}
+	for _, name := range names {
 		err := c.index.edit(ctx, func(e *catalog.Entry) error {
-			return engine.WithSlot(ctx, c.deps.requests, func() error { return c.index.reconciler.repair(ctx, e, name) })
+			return engine.WithSlot(ctx, c.deps.requests, func() error { return c.index.reconciler.repair(ctx, c.job, e, name) })
 		})
 		// A live index that is broken must not keep its replacement from being built.
 		if err != nil && name == s.Name {

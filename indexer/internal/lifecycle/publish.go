@@ -2,17 +2,16 @@ package lifecycle
 
 import (
 	"context"
-	"encoding/json"
 
 	"go.uber.org/zap"
 
 	"tailrace/indexer/internal/catalog"
-	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/sink"
 )
 
 // Publish ends a first load, and moves the alias if this index was built to replace the live one.
 func (c copySteps) Publish(ctx context.Context, s *sink.Sink, allow func(dropped, had int) bool) (held int, err error) {
+	c.job = callingJob{sink: s.Name}
 	if err := s.EndLoad(ctx); err != nil {
 		return 0, err
 	}
@@ -31,22 +30,17 @@ func (c copySteps) Publish(ctx context.Context, s *sink.Sink, allow func(dropped
 		if err != nil {
 			return err
 		}
-		moved := len(behind) == 1 && behind[s.Name] != nil // before a crash
-		delete(behind, s.Name)
-		if !moved {
-			held, err = c.wouldDrop(ctx, s, len(behind) > 0, allow)
+		move := planAliasMove(e, c.index.name, behind)
+		if move.replacesDocuments {
+			held, err = c.wouldDrop(ctx, s, allow)
 			if held > 0 || err != nil {
 				return err
 			}
-			if err := c.moveAlias(ctx, s, e, behind); err != nil {
-				return err
-			}
 		}
-		e.Dropped = append(e.Dropped, e.Live)
-		if e.Live.Name != c.index.name {
-			e.Retired = append(e.Retired, e.Live)
+		if err := c.moveAlias(ctx, s, move); err != nil {
+			return err
 		}
-		e.Live, e.Next = *e.Next, nil
+		promoteNext(e, c.index.name, move)
 		c.index.onCopied()
 		c.index.logger.Info("moved the alias to the new index", zap.String("new", s.Name))
 		return nil
@@ -55,10 +49,7 @@ func (c copySteps) Publish(ctx context.Context, s *sink.Sink, allow func(dropped
 }
 
 // wouldDrop counts the documents that searches would lose by the move, if allow refuses that many.
-func (c copySteps) wouldDrop(ctx context.Context, s *sink.Sink, exists bool, allow func(dropped, had int) bool) (held int, err error) {
-	if !exists {
-		return 0, nil
-	}
+func (c copySteps) wouldDrop(ctx context.Context, s *sink.Sink, allow func(dropped, had int) bool) (held int, err error) {
 	had, err := c.deps.client.Count(ctx, c.index.name)
 	if err != nil {
 		return 0, err
@@ -70,39 +61,18 @@ func (c copySteps) wouldDrop(ctx context.Context, s *sink.Sink, exists bool, all
 	return had - has, nil
 }
 
-// moveAlias points the name at this index in one step. The old index's other aliases follow, since searches use them too.
-func (c copySteps) moveAlias(ctx context.Context, s *sink.Sink, e *catalog.Entry, behind map[string]*engine.Index) error {
-	var actions []engine.Object
-	for name, old := range behind {
-		if name == c.index.name { // an alias can only take the name of an index that goes, so a clone stays as the way back
-			clone := e.Live
-			clone.Name = s.Name + "-previous"
-			clone.WriteTo = clone.Name
-			if err := c.deps.client.Clone(ctx, name, clone.Name); err != nil {
-				return err
-			}
-			e.Retired = append(e.Retired, clone)
-			actions = append(actions, engine.Object{"remove_index": engine.Object{"index": name}}, aliasAction("add", s.Name, c.index.name))
-		}
-		for alias, definition := range old.Aliases {
-			if alias == catalog.WriteAlias(name) {
-				continue
-			}
-			added := engine.Object{}
-			_ = json.Unmarshal(definition, &added) // its filter and routing, if it has any
-			added["index"], added["alias"] = s.Name, alias
-			actions = append(actions, engine.Object{"add": added})
-			if name != c.index.name {
-				actions = append(actions, aliasAction("remove", name, alias))
-			}
-		}
+func (c copySteps) moveAlias(ctx context.Context, s *sink.Sink, move aliasMove) error {
+	if len(move.actions) == 0 {
+		return nil
 	}
-	if len(behind) == 0 {
-		actions = append(actions, aliasAction("add", s.Name, c.index.name))
+	if move.clone != nil {
+		if err := c.deps.client.Clone(ctx, c.index.name, move.clone.Name); err != nil {
+			return err
+		}
 	}
 	// Changes that came meanwhile must be in the new index too, or a search would go back in time.
 	if err := s.Settle(ctx); err != nil {
 		return err
 	}
-	return c.deps.client.ChangeAliases(ctx, actions...)
+	return c.deps.client.ChangeAliases(ctx, move.actions...)
 }

@@ -80,7 +80,7 @@ func (r *reconciler) reconcile(ctx context.Context, view overview) (err error) {
 		live := p.Name == e.Live.Name
 		unchanged, failure := r.isUnchanged(ctx, &p, live, view)
 		if failure == nil && !unchanged {
-			failure = r.index.edit(ctx, func(e *catalog.Entry) error { return r.repair(ctx, e, p.Name) })
+			failure = r.index.edit(ctx, func(e *catalog.Entry) error { return r.repair(ctx, callingJob{}, e, p.Name) })
 		}
 		if live {
 			r.noteRefusal(failure)
@@ -130,7 +130,7 @@ func (r *reconciler) noteRefusal(failure error) {
 
 // repair looks at a physical index while nothing else can change its entry, and acts on whatever is not as we left it.
 // It may put another physical index in its place.
-func (r *reconciler) repair(ctx context.Context, e *catalog.Entry, name string) error {
+func (r *reconciler) repair(ctx context.Context, job callingJob, e *catalog.Entry, name string) error {
 	p := e.Find(name)
 	if p == nil {
 		return nil
@@ -164,15 +164,18 @@ func (r *reconciler) repair(ctx context.Context, e *catalog.Entry, name string) 
 	case followName:
 		return r.replace(ctx, e, p, behind, "the name now stands for another index")
 	case copyAgain:
+		if err := r.index.recopy(ctx, job, p, change.Request{Reason: "the index was deleted or replaced", Overwritten: true}); err != nil {
+			return err
+		}
 		r.index.logger.Warn("the index has been made anew or restored; copying it again", zap.String("name", name))
 		p.ForgetIndex()
-		return r.index.recopy(ctx, p, change.Request{Reason: "the index was deleted or replaced", Overwritten: true})
+		return nil
 	}
-	return r.repairExisting(ctx, e, p, found, behind)
+	return r.repairExisting(ctx, job, e, p, found, behind)
 }
 
-func (r *reconciler) repairExisting(ctx context.Context, e *catalog.Entry, p *catalog.PhysicalIndex, found *engine.Index, behind map[string]*engine.Index) (err error) {
-	if err := r.index.owner.check(ctx, e, p, found); err != nil || p.OwnedElsewhere != "" || ctx.Err() != nil {
+func (r *reconciler) repairExisting(ctx context.Context, job callingJob, e *catalog.Entry, p *catalog.PhysicalIndex, found *engine.Index, behind map[string]*engine.Index) (err error) {
+	if err := r.index.owner.check(ctx, job, e, p, found); err != nil || p.OwnedElsewhere != "" || ctx.Err() != nil {
 		return err
 	}
 	if p == &e.Live {
@@ -183,10 +186,10 @@ func (r *reconciler) repairExisting(ctx context.Context, e *catalog.Entry, p *ca
 	if err != nil {
 		return err
 	}
-	if err := r.checkRestart(ctx, p, found); err != nil || ctx.Err() != nil {
+	if err := r.checkRestart(ctx, job, p, found); err != nil || ctx.Err() != nil {
 		return err
 	}
-	return r.checkIngest(ctx, p, found)
+	return r.checkIngest(ctx, job, p, found)
 }
 
 // replace gives up a physical index that is gone, or is no longer what the name stands for.
@@ -220,7 +223,7 @@ func (r *reconciler) replace(ctx context.Context, e *catalog.Entry, p *catalog.P
 
 // checkRestart has the index compared with MySQL if a shard has been opened from files since we last looked. Those may
 // be older than the writes that the engine acknowledged: after a restored backup, a lost disk or an unsynced translog.
-func (r *reconciler) checkRestart(ctx context.Context, p *catalog.PhysicalIndex, found *engine.Index) error {
+func (r *reconciler) checkRestart(ctx context.Context, job callingJob, p *catalog.PhysicalIndex, found *engine.Index) error {
 	recoveries, err := r.deps.client.Recoveries(ctx, []string{p.Name})
 	if err != nil || recoveries == nil {
 		return err
@@ -238,20 +241,25 @@ func (r *reconciler) checkRestart(ctx context.Context, p *catalog.PhysicalIndex,
 		return nil
 	}
 	const reason = "the search engine has restarted, and may have lost writes"
+	if err := r.index.recopy(ctx, job, p, change.Request{Reason: reason, Compare: !drift.StorageOf(found).Hides()}); err != nil {
+		return err
+	}
 	r.index.logger.Info("comparing the index with MySQL", zap.String("reason", reason), zap.String("name", p.Name))
-	return r.index.recopy(ctx, p, change.Request{Reason: reason, Compare: !drift.StorageOf(found).Hides()})
+	return nil
 }
 
 // checkIngest blocks an index while its ingest pipeline moves documents, and removes the moved documents once it has stopped.
-func (r *reconciler) checkIngest(ctx context.Context, p *catalog.PhysicalIndex, found *engine.Index) error {
+func (r *reconciler) checkIngest(ctx context.Context, job callingJob, p *catalog.PhysicalIndex, found *engine.Index) error {
 	effect, err := r.deps.pipelines.Effect(ctx, p.Name, found)
 	switch {
 	case err != nil:
 		return err
 	case effect.Reroutes(found) && p.Rerouted == "":
+		if err := r.index.recopy(ctx, job, p, change.Request{Reason: "an ingest pipeline has moved documents"}); err != nil {
+			return err
+		}
 		p.Rerouted = effect.Explain(r.index.name)
 		r.index.logger.Error(p.Rerouted)
-		return r.index.recopy(ctx, p, change.Request{Reason: "an ingest pipeline has moved documents"})
 	case !effect.Reroutes(found) && p.Rerouted != "":
 		// The copy writes and removes by id, so it would leave these as duplicates.
 		if err := r.deps.client.Refresh(ctx, p.Name); err != nil {

@@ -34,7 +34,7 @@ type Options struct {
 // An Index is the configured index that a Sink belongs to. It takes the steps that change its stored entry.
 type Index interface {
 	Entry() *catalog.Entry
-	Prepare(ctx context.Context, s *Sink, tables []*schema.Table) (ceiling uint64, err error)
+	Prepare(ctx context.Context, s *Sink, tables []*schema.Table, scheduled []change.Request) (ceiling uint64, err error)
 	Publish(ctx context.Context, s *Sink, allow func(dropped, had int) bool) (held int, err error)
 	// ReviewColumns gives the layout that documents have from now on, and fails if the rule does not fit its tables.
 	ReviewColumns(ctx context.Context, s *Sink) (*document.Layout, error)
@@ -69,8 +69,8 @@ func New(options Options, index Index, p catalog.PhysicalIndex) (*Sink, error) {
 }
 
 // Prepare readies the index for a copy.
-func (s *Sink) Prepare(ctx context.Context, tables []*schema.Table) (ceiling uint64, err error) {
-	return s.index.Prepare(ctx, s, tables)
+func (s *Sink) Prepare(ctx context.Context, tables []*schema.Table, scheduled []change.Request) (ceiling uint64, err error) {
+	return s.index.Prepare(ctx, s, tables, scheduled)
 }
 
 // Publish ends a copy.
