@@ -98,9 +98,9 @@ func (k *Keeper) Feeds() (feeds []change.Feed, err error) {
 	return k.manager.Feeds()
 }
 
-// Claims names the indexes in ways that another process which kept them would too: by the engine's address, and, since
-// one engine may have several, by the names that Tailrace has made up for them. A pipeline that reads another
-// database has other claims: the stamps on the indexes decide between the two, index by index.
+// Claims returns the names of the MySQL locks that keep two processes from writing the same index. There are two kinds:
+// the engine's address with the configured name, and, since an engine may have several addresses, the names that
+// Tailrace generated. A pipeline on another database has other claims, and then the owner stamp of each index decides.
 func (k *Keeper) Claims(address string) (claims []string) {
 	return k.manager.Claims(address)
 }
@@ -111,8 +111,8 @@ func (k *Keeper) Groups(written bool) map[string]string {
 	return k.manager.Groups(written)
 }
 
-// MakeUp has each index copied again whose messages have been lost, as the function tells by its group and its topic.
-// A copy that is under way starts again, so this covers all that was lost before the call.
+// MakeUp schedules a copy of each index for whose group and topic lost returns true. A copy that is under way starts
+// again, so this makes up for all messages that were lost before the call.
 func (k *Keeper) MakeUp(ctx context.Context, lost func(group, topic string) bool) error {
 	return k.manager.MakeUp(ctx, lost)
 }
@@ -123,8 +123,8 @@ func (k *Keeper) Refresh(ctx context.Context, names []string, force bool) (map[s
 	return k.manager.Refresh(ctx, names, force)
 }
 
-// WatchUsability notices indexes that are closed, blocked or red, also while nothing is written to them. Until the
-// context ends, it keeps telling found what is wrong with each, by its configured name and with the fix.
+// WatchUsability notices indexes that are closed, blocked or red, even while nothing is written to them. Until the
+// context ends, it keeps calling found with the problem of each such index and its fix, by configured name.
 func (k *Keeper) WatchUsability(ctx context.Context, found func(reasons map[string]string)) {
 	k.manager.WatchUsability(ctx, found)
 }

@@ -16,8 +16,8 @@ import (
 
 const stuckReason = "a foreign key cascaded while the index took no writes"
 
-// RereadChildren reads the rows again that referred to these parents. After a cascade MySQL no longer knows which rows
-// those were, but the indexes do. An index that is stuck cannot be asked, so it is compared with MySQL later instead.
+// RereadChildren reads the rows that referred to these parents from MySQL again. After a cascade MySQL no longer knows
+// which rows those were, so it searches the indexes for their parent references.
 func (r *Reader) RereadChildren(ctx context.Context, topic *sequencer.Topic, parents []string) error {
 	if len(parents) == 0 {
 		return nil
@@ -105,8 +105,9 @@ func (r *Reader) Audit(ctx context.Context, sink *sinks.Sink, prefixes []string)
 		}
 	}
 	busy = time.Since(started)
-	// A parent that was deleted and created again looked alive to the reads above. The stream looks up its children,
-	// but only while the audit counts as running, so the audit must last until the stream has come this far.
+	// A parent that was deleted and then re-created looked present to the reads above, though its former children are
+	// gone. The stream looks up the children of a re-created parent, but only while an audit is running. So the audit
+	// must not end before the stream has come this far.
 	return busy, r.AwaitLookups(ctx, topic)
 }
 

@@ -16,8 +16,8 @@ import (
 // quickFanOutKeys is the most documents that a batch of changes may lead to before it counts as large.
 const quickFanOutKeys = 2000
 
-// FanOut has the documents rebuilt that these rows of a joined table belong to. Unless whole is set, it stops at once
-// where they are many, and reports that.
+// FanOut finds the documents that these rows of a joined table belong to, and has them rebuilt. If there are many and
+// whole is not set, it rebuilds none and reports that the fan-out is large.
 func (r *Reader) FanOut(ctx context.Context, topic *sequencer.Topic, tap int, keys []string, whole bool) (large bool, err error) {
 	if len(keys) == 0 {
 		return false, nil

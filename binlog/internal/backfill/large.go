@@ -21,8 +21,9 @@ func (r *Reader) ForgetLarge(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// forgetLargeOf lets rows travel as images again. It first waits until the writers have read the listed rows, and
-// the stream has passed all that they may have seen. Otherwise an older image could overwrite what a writer has read.
+// forgetLargeOf takes keys off a topic's list of large rows, so that their changes carry row images again. It first
+// waits until the writers have read those rows from MySQL, and the stream has passed all that they may have seen.
+// Otherwise an older image could overwrite what a writer has read.
 func (r *Reader) forgetLargeOf(ctx context.Context, topic *sequencer.Topic) error {
 	sent, listed, err := r.sequencer.FlushLarge(ctx, topic)
 	if !listed || err != nil {

@@ -23,7 +23,7 @@ type Effect struct {
 	Job   *jobs.Job `json:"debt,omitempty"`
 }
 
-// Request brings an effect about: now, or at the commit if the rows belong to an XA transaction.
+// Request appends an effect's lookup or schedules its job. For the rows of an XA transaction, it does so at the commit.
 func (e *Emitter) Request(ctx context.Context, tx *sequencer.Tx, topic *sequencer.Topic, effect Effect) error {
 	if xa := e.Transaction.XA; xa != nil {
 		effect.Topic = topic.Name

@@ -34,8 +34,8 @@ type Transaction struct {
 	CommittedAt int64 // microseconds, on the server's clock; 0 if unknown
 	// XA collects the effects of an XA transaction, whose rows are logged before it is known whether it commits.
 	XA *Prepared
-	// Reread is set if later changes of its rows may have been appended already. An image would turn those back, so the
-	// rows are read from MySQL instead.
+	// Reread is set if later changes of its rows may have been appended already. Its row images would undo those
+	// changes, so the rows are read from MySQL instead.
 	Reread bool
 }
 

@@ -26,8 +26,8 @@ import (
 const (
 	// inspectEvery is the shortest time between inspections that nothing asked for.
 	inspectEvery = 5 * time.Second
-	// An inspection is followed by a rest of that many times its queries' duration, before one that was asked for, and
-	// before one that was not. So thousands of tables cost the server no more than a few do.
+	// The pause after an inspection is a multiple of the time that its queries took: the first factor before a requested
+	// inspection, and the second before a routine one. So thousands of tables load the server no more than a few do.
 	busyRest, idleRest = 3, 100
 	longestRest        = time.Minute
 )

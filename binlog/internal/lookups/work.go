@@ -16,8 +16,9 @@ import (
 
 var errLogFull = errors.New("the log is full of reads that wait for room in it")
 
-// attempt repeats work until it succeeds. Work that holds the oldest segment of a full log can never append, so it is
-// given up for a copy, which takes no room to remember. The result is false when the source is stopping.
+// attempt repeats work until it succeeds, and returns false if the source is stopping. If the log is full and this work
+// keeps its oldest segment from being deleted, the work could never append its result. It is then dropped, and a copy is
+// scheduled instead, which needs no room in the log.
 func (s *Service) attempt(ctx context.Context, topic *sequencer.Topic, w *worker, work func(context.Context) error) bool {
 	working, cancel := context.WithCancelCause(w.waits.Track(ctx))
 	defer cancel(nil)

@@ -42,7 +42,8 @@ func newFilter(p *Plan, tap *change.Tap) (f Filter) {
 	if tap.Where == "" {
 		return f
 	}
-	// A subquery gives the rule's SQL its own table and a WHERE to stand in, and a page still reads a bounded range.
+	// The rule's where is evaluated in a subquery, where it sees only its own table. It does not filter the page's
+	// query, because MySQL could then scan without bound for rows that match.
 	terms := p.ColumnsSQL(p.Order)
 	for i, column := range p.Order {
 		terms[i] = schema.Quote(p.Table.Columns[column].Name) + "=" + terms[i]

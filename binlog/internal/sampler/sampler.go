@@ -38,7 +38,7 @@ type Status struct {
 	PurgeAt     time.Time // zero for never
 }
 
-// A Sampler uses the connection that holds the claims, and so keeps that from going idle.
+// A Sampler uses the connection that holds the claims. That keeps the server from closing it as idle.
 type Sampler struct {
 	claims   *Claims
 	setup    *setup.Monitor

@@ -8,9 +8,10 @@ import (
 	"tailrace/internal/stored"
 )
 
-// A row that its topic cannot carry travels as its key, and the writer reads it from MySQL. That gives the row as it is
-// by then, so no image from the stream may follow: it could be older. The key is therefore listed as large, and all
-// its changes travel as the key, until the stream has passed whatever a writer may have read.
+// If a row is too large for its topic, only its key is appended, and the writer reads the row from MySQL. The writer
+// gets the row as it is by then, so a later image from the stream could be older and must not be written. The key is
+// therefore listed as large, and its changes carry only the key until the stream has passed all that a writer may have
+// read.
 const (
 	largePrefix = "large/" // then the topic and the id
 	// alwaysCarried is a size that every topic takes, so that an ordinary row needs no call of carries.

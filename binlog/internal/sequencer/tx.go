@@ -18,7 +18,7 @@ const (
 	positionKey = "position"
 	// fullBatchBytes is the size at which a batch is appended even while more events wait.
 	fullBatchBytes = 512 << 10
-	// idleSaveEvery spaces the saves of a position that moved past nothing of ours.
+	// idleSaveEvery is how often the position is stored while the binlog only has events that give no record.
 	idleSaveEvery = time.Second
 )
 
@@ -28,16 +28,17 @@ type Position struct {
 	GTIDs      string `json:"gtids,omitempty"`
 	// Events counts the rows events of the next transaction that are appended already.
 	Events int `json:"events,omitempty"`
-	// FileBorn and the anchor, which is the start of the last transaction, tell this file from a later one of its name.
+	// A reset binlog reuses file names. FileBorn (the file's creation time) and the anchor (the offset and checksum of
+	// the last transaction's first event) tell this file from a later one of the same name.
 	FileBorn  uint32 `json:"file_born,omitempty"`
 	Anchor    uint32 `json:"anchor,omitempty"`
 	AnchorSum uint32 `json:"anchor_sum,omitempty"`
 
 	Version  uint64    `json:"version"` // the last one given out
 	CaughtUp time.Time `json:"caught_up"`
-	// Lead is how far the versions run ahead of the clock, in microseconds, since they had to pass another process's.
-	// They still advance with the clock. If they only counted up, a restored copy of this position would give out the
-	// same versions again, and the engine would refuse the writes.
+	// Lead is how far the versions run ahead of the clock, in microseconds, because they once had to exceed those of
+	// another process. They still advance with the clock. If they only counted up, a data directory that is restored
+	// from a backup would give out the same versions again, and the engine would refuse the writes.
 	Lead uint64 `json:"lead,omitempty"`
 }
 

@@ -90,8 +90,9 @@ func recogniseFile(ctx context.Context, conn upstream.Conn, from sequencer.Posit
 	return err
 }
 
-// recognisableHead gives a head to start from, and the second in which its file was made. Until a transaction has been
-// read, only that second tells the file from the one that a reset makes, so the head is taken once it has passed.
+// recognisableHead returns a head to start from, and the second in which its file was created. Until a transaction has
+// been read, only that second tells the file from a new one of the same name after a reset. So it waits until the second
+// is over.
 func (s *Stream) recognisableHead(ctx context.Context, conn upstream.Conn) (head wire.Head, born uint32, err error) {
 	for {
 		now, err := conn.Clock(ctx)

@@ -114,7 +114,8 @@ func (d *decoder) handle(ctx context.Context, tx *sequencer.Tx, event *wire.Even
 	return nil
 }
 
-// widen gives the offset whose low 32 bits an event carries, in a file that may have outgrown them.
+// widen returns the full offset of an event. The event carries only the low 32 bits, and a file may be larger than 4
+// GiB.
 func widen(offset uint64, low uint32) uint64 {
 	next := offset&^math.MaxUint32 | uint64(low)
 	if low != 0 && next+1<<31 < offset {

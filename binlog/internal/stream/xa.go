@@ -42,7 +42,7 @@ func (d *decoder) applyPrepare(ctx context.Context, tx *sequencer.Tx, event *wir
 	return err
 }
 
-// resolvePrepared brings a prepared transaction's effects about if it has committed, and forgets it.
+// resolvePrepared requests a prepared transaction's effects if it has committed, and forgets the transaction either way.
 func (d *decoder) resolvePrepared(ctx context.Context, tx *sequencer.Tx, xid string, committed bool) error {
 	d.emitter.Transaction.XA = nil
 	xa := d.prepared[xid]

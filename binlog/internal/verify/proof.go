@@ -38,7 +38,8 @@ func (c *comparison) proveOnce(ctx context.Context, keys []string) ([]change.Dif
 	}), err
 }
 
-// observe compares keys of a window. It returns the differences that no change committed by now has led to a write for.
+// observe compares the keys of a window. It leaves out each key that was written because of a change committed by now,
+// since that change may explain the difference.
 func (c *comparison) observe(ctx context.Context, window *sequencer.Window, keys []string) ([]change.Difference, error) {
 	if err := c.waiter.AwaitVisible(ctx); err != nil {
 		return nil, err

@@ -63,8 +63,8 @@ func (c *comparison) spotCheck(ctx context.Context, cursor *spotCursor) (report 
 	return report, err
 }
 
-// chooseRows mixes three kinds of keys. Those written lately show a write that did not count, the table's last shows
-// inserts that never arrive, and the walk reaches every other row in time.
+// chooseRows picks three kinds of keys. Recently written ones reveal a write that the engine has lost. The table's last
+// key reveals inserts that never arrive. A walk through the table reaches every other row in time.
 func (c *comparison) chooseRows(ctx context.Context, cursor *spotCursor, plans []*plan.Plan) ([]string, error) {
 	count := c.request.Sample.Rows
 	if count == 0 || len(plans) == 0 {

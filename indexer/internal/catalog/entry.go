@@ -44,7 +44,8 @@ type PhysicalIndex struct {
 	Base    string `json:"base,omitempty"`
 	// Pinned is set where the operator has chosen this index, whatever its mapping.
 	Pinned bool `json:"pinned,omitempty"`
-	// Fitted is set if a pinned index could hold its tables when it was chosen. The choice then excuses no later conflict.
+	// Fitted is set if a pinned index's mapping could hold its tables when the operator chose it. A conflict that arises
+	// later is then not what the operator accepted, and leads to a new index as usual.
 	Fitted bool `json:"fitted,omitempty"`
 
 	// Identity is empty until the index has been prepared. Nothing is written before.

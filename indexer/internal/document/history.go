@@ -98,7 +98,7 @@ func (h History) Excuse(l *Layout, found Definitions) *History {
 	return &h
 }
 
-// Covers reports whether the history has had a look at the tables for each of a layout's exclusions.
+// Covers reports whether the history has recorded the columns of each table for which a layout excludes any.
 func (h History) Covers(l *Layout) bool {
 	return !slices.ContainsFunc(l.nodes, func(n *node) bool {
 		_, known := h.Exclusions[n.exclusionKey()]

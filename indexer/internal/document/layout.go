@@ -166,7 +166,8 @@ func (l *Layout) Feed() change.Feed {
 		tapOf[n] = len(feed.Taps)
 		feed.Taps = append(feed.Taps, child)
 	}
-	// A topic's name stands for how its keys and its work are to be read.
+	// A rule that changes the meaning of a topic's keys or lookups gets another topic name, so old records are never
+	// misread.
 	switch {
 	case l.Built():
 		identity := []any{l.Rule.ID, l.Rule.Where}

@@ -48,8 +48,9 @@ func (s *Shaper) Follow(l *Layout) {
 	}
 }
 
-// Fits reports whether a row has the columns that the rule names. One that does not would erase a field. It was read
-// under another definition of the table or under another rule, and a change of either has the index copied.
+// Fits reports whether a row has the columns that the rule names. Writing one that does not would erase a field, so it
+// is skipped. That is safe: the row was read under another table definition or rule, and a change of either has the
+// index copied.
 func (s *Shaper) Fits(row []byte) bool {
 	if len(s.needed) == 0 {
 		return true
@@ -114,7 +115,8 @@ func appendValue(dst, value []byte, boolean bool) []byte {
 	return append(dst, "true"...)
 }
 
-// finish closes a document. One with parents also keeps a key that its id does not tell, to be read again by.
+// finish closes a document. If it has parent references and its id is a hash, it also stores the key, which a cascade
+// needs to read the row again.
 func finish(dst, parents []byte, hashedKey string) []byte {
 	if len(parents) > 0 {
 		dst = append(append(append(separate(dst), `"`+OwnField+`":{"parents":[`...), parents...), ']')

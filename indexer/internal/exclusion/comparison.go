@@ -20,7 +20,8 @@ func (c comparison) judge() (suspects, vacant []string) {
 	appeared := without(c.after, c.before.Columns)
 	goneHidden, goneShown := c.gone()
 	missing := slices.Concat(c.before.Vacant, namesOf(goneHidden))
-	// A column that the rule excludes too, as in exclude: [cost, unit_cost], is the successor that the user foresaw.
+	// If the rule also excludes a new column, as in exclude: [cost, unit_cost], that column is taken for the renamed
+	// one.
 	foreseen, _ := split(appeared, c.excludes)
 	if len(foreseen) >= len(missing) {
 		return nil, nil

@@ -49,7 +49,8 @@ func (in *Inspector) Effect(ctx context.Context, name string, found *engine.Inde
 	if !engine.IsWithheld(err) {
 		return effect, err
 	}
-	// Without the definitions, the documents tell: Tailrace gives none of them a routing value.
+	// The user may not read the pipelines, so look at the documents instead. Tailrace gives none of them a routing
+	// value.
 	unread := Effect{Drops: true, Unread: true}
 	if name == "" || found.Shards() < 2 {
 		return unread, nil

@@ -142,7 +142,8 @@ func (c *indexCheck) checkDefinition(ctx context.Context) {
 		case err == nil:
 			c.findings.Pass("the engine accepts its mapping and settings")
 		case refused && refusal.Status == http.StatusBadRequest && refusal.Type != "":
-			// The outer causes speak only of the template that carried the question.
+			// The definition was sent inside a simulated index template. Causes that mention the template would only
+			// confuse.
 			causes := slices.DeleteFunc(strings.Split(refusal.Explain(), "; "), func(cause string) bool { return strings.Contains(cause, "simulate_template") })
 			c.findings.Add(finding.Problem, "correct mapping or settings in the rule", "the engine refuses its mapping or settings: %s",
 				cmp.Or(strings.Join(causes, "; "), refusal.Explain()))

@@ -142,8 +142,8 @@ func (o *owner) sign(ctx context.Context, p *catalog.PhysicalIndex, stamp owners
 	return nil
 }
 
-// lostRace reports whether another source's pipeline found the name free at the same moment, and made its index first.
-// Both pipelines then see two indexes behind the name, and this tells them alike which one stays.
+// lostRace reports whether another source's pipeline found the name free at the same moment, and created its index
+// first. Both pipelines then see two indexes behind the name, and both conclude from this that the same one stays.
 func (o *owner) lostRace(p *catalog.PhysicalIndex, behind map[string]*engine.Index) bool {
 	const sameMoment = time.Minute
 	ours := behind[p.Name]

@@ -56,7 +56,8 @@ func (w *writerReports) clearErrors(ctx context.Context) error {
 	return err
 }
 
-// passConflict has an index copied again, under higher versions, if it holds one that this source has not given out.
+// passConflict has an index copied again under higher versions, if it holds a version that this source has not given
+// out.
 func (w *writerReports) passConflict(ctx context.Context, reported catalog.Suspects) error {
 	isActive := func(x *Index) bool { return x.Entry().Find(reported.Target) != nil }
 	if reported.Conflict == 0 || !slices.ContainsFunc(w.indexes, isActive) {

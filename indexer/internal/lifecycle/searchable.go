@@ -56,8 +56,8 @@ func (m *Manager) Refresh(ctx context.Context, names []string, force bool) (map[
 	return byName, errors.Join(failures...)
 }
 
-// WatchUsability notices indexes that are closed, blocked or red, also while nothing is written to them. Until the
-// context ends, it keeps telling found what is wrong with each, by its configured name and with the fix.
+// WatchUsability notices indexes that are closed, blocked or red, even while nothing is written to them. Until the
+// context ends, it keeps calling found with the problem of each such index and its fix, by configured name.
 func (m *Manager) WatchUsability(ctx context.Context, found func(reasons map[string]string)) {
 	const whileUnusable = 500 * time.Millisecond
 	mayAskHealth := true

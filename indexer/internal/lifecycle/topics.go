@@ -35,9 +35,9 @@ func (m *Manager) Feeds() (feeds []change.Feed, err error) {
 	return feeds, nil
 }
 
-// Claims names the indexes in ways that another process which kept them would too: by the engine's address, and, since
-// one engine may have several, by the names that Tailrace has made up for them. A pipeline that reads another
-// database has other claims: the stamps on the indexes decide between the two, index by index.
+// Claims returns the names of the MySQL locks that keep two processes from writing the same index. There are two kinds:
+// the engine's address with the configured name, and, since an engine may have several addresses, the names that
+// Tailrace generated. A pipeline on another database has other claims, and then the owner stamp of each index decides.
 func (m *Manager) Claims(address string) (claims []string) {
 	for _, x := range m.indexes {
 		claims = append(claims, fmt.Sprintf("the index %q at %s for the database %q", x.name, address, x.layout.Rule.Database))
@@ -62,8 +62,8 @@ func (m *Manager) Groups(written bool) map[string]string {
 	return topics
 }
 
-// MakeUp has each index copied again whose messages have been lost, as the function tells by its group and its topic.
-// A copy that is under way starts again, so this covers all that was lost before the call.
+// MakeUp schedules a copy of each index for whose group and topic lost returns true. A copy that is under way starts
+// again, so this makes up for all messages that were lost before the call.
 func (m *Manager) MakeUp(ctx context.Context, lost func(group, topic string) bool) error {
 	request := change.Request{Reason: "its consumer group was deleted or reset", Stale: true, Logged: true}
 	for _, x := range m.indexes {

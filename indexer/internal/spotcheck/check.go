@@ -108,8 +108,8 @@ func (c *Check) matters(d change.Difference) bool {
 	return true
 }
 
-// report is for checks that may not write. They cannot try out what the engine does to a document, so they take all
-// that it could have done for its doing.
+// report handles differences when repairs are turned off. Without a rewrite, a check cannot find out what the engine
+// does to a document. So it ignores each difference that the engine could have caused.
 func (c *Check) report(found []change.Difference) (count bool) {
 	for _, d := range found {
 		c.learn(d)
@@ -188,7 +188,7 @@ func (c *Check) sortOut(found, left []change.Difference) (drift []change.Differe
 	return drift, stuck
 }
 
-// learn takes the parts of a difference that the engine may have made for its doing.
+// learn notes the parts of a difference that the engine may have caused, so that later checks ignore them.
 func (c *Check) learn(d change.Difference) {
 	for _, field := range d.Fields {
 		if len(c.skipped) < maxSkipped && c.index.MayAlter(field) {

@@ -163,7 +163,7 @@ func (w *writer) work(ctx context.Context) {
 	}
 }
 
-// take gives a batch what waits in queues that no other has. Without any, the worker ends.
+// take fills a batch from the queues that no other batch is working on. If it finds nothing, the worker ends.
 func (w *writer) take(ctx context.Context, b *batch) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -193,7 +193,8 @@ func (w *writer) take(ctx context.Context, b *batch) bool {
 	return len(b.deliveries) > 0
 }
 
-// finish releases a batch's deliveries. After a failure their queues' later ones go back too, to keep the order.
+// finish releases a batch's deliveries. After a failure it also abandons the later deliveries of the same queues, which
+// would otherwise be written before the failed ones.
 func (w *writer) finish(b *batch, done bool) {
 	queues := make([]int, len(b.deliveries))
 	for i, d := range b.deliveries {
