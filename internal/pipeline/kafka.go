@@ -20,7 +20,7 @@ func (p *process) kafkaOptions(to queue.Destination) (queue.KafkaOptions, error)
 	consumer := p.Config.Consumer
 	options := clusters.Options(p.Config.Queue, to)
 	options.Seat, options.Logger = p.instanceID, p.Logger
-	if p.Role != Source && (consumer.Mode == "pop" || consumer.Allocate != "average") {
+	if p.Role != Source && consumer.NeedsEmbeddedBroker() {
 		return options, errkind.Mark(fmt.Errorf("consumer.mode: %s with consumer.allocate: %s needs the embedded broker; remove both to use Kafka",
 			consumer.Mode, consumer.Allocate), queue.ErrInvalid)
 	}

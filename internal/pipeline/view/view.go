@@ -121,9 +121,7 @@ func (v *View) Offsets(ctx context.Context, lane lagmon.Lane) ([]lagmon.Offsets,
 	offsets, err := v.options.Queue.Offsets(ctx, lane.Group, lane.Topic)
 	converted := make([]lagmon.Offsets, len(offsets))
 	for i, o := range offsets {
-		converted[i] = lagmon.Offsets{
-			Appended: o.Appended, Dispatched: o.Dispatched, Pulled: o.Pulled, Finished: o.Finished, Throttled: o.Throttled, Owner: o.Owner,
-		}
+		converted[i] = lagmon.Offsets(o)
 	}
 	return converted, err
 }
