@@ -11,14 +11,13 @@ import (
 	"tailrace/internal/change"
 )
 
-// AddMirror keeps an index equal to a topic's tables. The first request becomes its first job, unless the source has
-// kept it before under the same name and rule. Its consumer's place in the topic must be fixed already.
-func (s *Source) AddMirror(ctx context.Context, name, topic, rule string, target change.Mirror, first change.Request) error {
-	return s.runner.Add(ctx, name, topic, rule, target, first)
+// AddMirror adds a sink, which the source keeps equal to a topic's tables. The first request becomes its first job, unless
+// the source has kept it before under the same name and rule. Its consumer group must exist already.
+func (s *Source) AddMirror(ctx context.Context, name, topic, rule string, sink change.Mirror, first change.Request) error {
+	return s.runner.Add(ctx, name, topic, rule, sink, first)
 }
 
-// RemoveMirror stops keeping an index and forgets it. It waits for the index's job, so the methods of the index's
-// change.Mirror must not call it.
+// RemoveMirror removes a sink and forgets its jobs. It waits for the running job, so the sink's own methods must not call it.
 func (s *Source) RemoveMirror(ctx context.Context, name string) error {
 	defer s.verifier.Forget(name)
 	return s.runner.Remove(ctx, name)

@@ -35,12 +35,22 @@ import (
 type Options struct {
 	Database *Database
 	Log      queue.Queue
-	Feeds    []change.Feed
-	// Claims name what only one source may feed. Each is held as a named lock on the server, which locks no table.
+	Topics   []change.TopicSpec
+	// Deprecated: Use Topics.
+	Feeds []change.Feed
+	// Claims name what only one source may write. Each is held as a named lock on the server, which locks no table.
 	Claims []string
 	// Carries gives the largest record that a topic takes. A larger row travels as its key. Nil is no limit.
 	Carries func(topic string) int
 	Logger  *zap.Logger
+}
+
+func (o Options) allTopics() []change.TopicSpec {
+	specs := slices.Clone(o.Topics)
+	for _, feed := range o.Feeds {
+		specs = append(specs, feed.Spec())
+	}
+	return specs
 }
 
 // A Source is the one writer of a log: it sets the order of all changes, and gives them their versions.
@@ -80,13 +90,13 @@ func Open(ctx context.Context, options Options) (*Source, error) {
 // assemble makes the parts, from the bottom up.
 func (s *Source) assemble(ctx context.Context, options Options, server wire.Server) (err error) {
 	db, log, logger := options.Database.mysql, options.Log, options.Logger
-	feeds, topics := foldFeeds(options.Feeds, server)
+	specs, topics := foldTableNames(options.allTopics(), server)
 	tracker := new(progress.Tracker)
 	s.sinks, err = sinks.Load(ctx, log, topics, tracker, logger)
 	if err != nil {
 		return err
 	}
-	s.sequencer, err = sequencer.Open(ctx, sequencer.Options{Log: log, Feeds: feeds, Sinks: s.sinks, Progress: tracker, Carries: options.Carries})
+	s.sequencer, err = sequencer.Open(ctx, sequencer.Options{Log: log, Topics: specs, Sinks: s.sinks, Progress: tracker, Carries: options.Carries})
 	if err != nil {
 		return err
 	}
@@ -126,16 +136,16 @@ func (s *Source) assemble(ctx context.Context, options Options, server wire.Serv
 	return nil
 }
 
-// foldFeeds returns the feeds with their tables' names as the server spells them, and the names of their topics.
-func foldFeeds(given []change.Feed, server wire.Server) (feeds []change.Feed, topics []string) {
-	for _, feed := range given {
-		feed.Taps = slices.Clone(feed.Taps)
-		for i := range feed.Taps {
-			feed.Taps[i].Table = plan.Fold(server, feed.Taps[i].Table)
+// foldTableNames returns the specs with their tables' names as the server spells them, and the names of their topics.
+func foldTableNames(given []change.TopicSpec, server wire.Server) (specs []change.TopicSpec, topics []string) {
+	for _, spec := range given {
+		spec.Inputs = slices.Clone(spec.Inputs)
+		for i := range spec.Inputs {
+			spec.Inputs[i].Table = plan.Fold(server, spec.Inputs[i].Table)
 		}
-		feeds, topics = append(feeds, feed), append(topics, feed.Topic)
+		specs, topics = append(specs, spec), append(topics, spec.Topic)
 	}
-	return feeds, topics
+	return specs, topics
 }
 
 // Run streams and copies until the context ends. It rides out every outage, and fails only on what waiting cannot cure.

@@ -14,41 +14,41 @@ var ErrUnknownIndex = lifecycle.ErrUnknownIndex
 var ErrRefused = lifecycle.ErrRefused
 
 // Resync has an index copied again in place. Here and below, a request with the id of an earlier one does nothing.
-func (k *Keeper) Resync(ctx context.Context, name, id string, allowDeletes bool) error {
-	return k.manager.Commands().Resync(ctx, name, id, allowDeletes)
+func (m *Manager) Resync(ctx context.Context, name, id string, allowDeletes bool) error {
+	return m.indexes.Commands().Resync(ctx, name, id, allowDeletes)
 }
 
-// TakeOver is Resync for an index that another source may feed. That source's pipeline stops writing it.
-func (k *Keeper) TakeOver(ctx context.Context, name, id string, allowDeletes bool) error {
-	return k.manager.Commands().TakeOver(ctx, name, id, allowDeletes)
+// TakeOver is Resync for an index that another source may be writing. That source's pipeline stops writing it.
+func (m *Manager) TakeOver(ctx context.Context, name, id string, allowDeletes bool) error {
+	return m.indexes.Commands().TakeOver(ctx, name, id, allowDeletes)
 }
 
 // Reindex starts on a new index, unless one is being built. It gives the index that is to be replaced.
-func (k *Keeper) Reindex(ctx context.Context, name, id string, allowDeletes bool) (replaces string, err error) {
-	return k.manager.Commands().Reindex(ctx, name, id, allowDeletes)
+func (m *Manager) Reindex(ctx context.Context, name, id string, allowDeletes bool) (replaces string, err error) {
+	return m.indexes.Commands().Reindex(ctx, name, id, allowDeletes)
 }
 
 // Rollback gives up a reindex that is under way. Otherwise it brings the previous index up to date and moves the
 // alias back, and gives the index that is to be replaced.
-func (k *Keeper) Rollback(ctx context.Context, name, id string) (replaces string, err error) {
-	return k.manager.Commands().Rollback(ctx, name, id)
+func (m *Manager) Rollback(ctx context.Context, name, id string) (replaces string, err error) {
+	return m.indexes.Commands().Rollback(ctx, name, id)
 }
 
 // Prune deletes the previous indexes that were kept as a way back, and gives their names.
-func (k *Keeper) Prune(ctx context.Context, name string) (deleted []string, err error) {
-	return k.manager.Commands().Prune(ctx, name)
+func (m *Manager) Prune(ctx context.Context, name string) (deleted []string, err error) {
+	return m.indexes.Commands().Prune(ctx, name)
 }
 
 // Retry has parked documents read afresh and sent again: those with these ids, or all.
-func (k *Keeper) Retry(ctx context.Context, name string, ids []string) (count int, err error) {
-	return k.manager.Commands().Retry(ctx, name, ids)
+func (m *Manager) Retry(ctx context.Context, name string, ids []string) (count int, err error) {
+	return m.indexes.Commands().Retry(ctx, name, ids)
 }
 
 // Verify compares an index with MySQL. If the alias moves meanwhile, it starts again on the new index.
-func (k *Keeper) Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error) {
-	x, err := k.manager.Named(name)
+func (m *Manager) Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error) {
+	x, err := m.indexes.Named(name)
 	if err != nil {
 		return change.Report{}, err
 	}
-	return k.verifiers[x.Name()].Verify(ctx, verification)
+	return m.verifiers[x.Name()].Verify(ctx, verification)
 }

@@ -1,5 +1,5 @@
 // Package indexer turns changes into documents. Its Writers send them to the search engine, in any number of
-// processes. Its Keeper runs beside the source, and creates, checks and replaces the indexes. It knows nothing of the binlog.
+// processes. Its Manager runs beside the source, and creates, checks and replaces the indexes. It knows nothing of the binlog.
 //
 // This package has only the exported names. The work is done under internal, where each package imports only those
 // that are listed after it:

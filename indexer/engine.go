@@ -13,7 +13,7 @@ import (
 	"tailrace/internal/schema"
 )
 
-// An Engine is the search engine, as the Keeper and the Writers of one process share it.
+// An Engine is the search engine, as the Manager and the Writers of one process share it.
 type Engine struct {
 	client    *engine.Client
 	meta      *meta.Store

@@ -43,26 +43,26 @@ type Drift struct {
 }
 
 // Status reports on every index without waiting.
-func (k *Keeper) Status() []Status {
-	indexes, writerErrors := k.manager.Indexes(), k.manager.WriterErrors()
+func (m *Manager) Status() []Status {
+	indexes, writerErrors := m.indexes.Indexes(), m.indexes.WriterErrors()
 	all := make([]Status, len(indexes))
 	for i, x := range indexes {
-		all[i] = k.status(x)
+		all[i] = m.status(x)
 		all[i].Trouble = writerErrors[x.Entry().Live.Name]
 	}
 	return all
 }
 
 // StatusOf reports on one configured index. A name that is not configured gives the zero value.
-func (k *Keeper) StatusOf(name string) Status {
-	x, err := k.manager.Named(name)
+func (m *Manager) StatusOf(name string) Status {
+	x, err := m.indexes.Named(name)
 	if err != nil {
 		return Status{}
 	}
-	return k.status(x)
+	return m.status(x)
 }
 
-func (k *Keeper) status(x *lifecycle.Index) Status {
+func (m *Manager) status(x *lifecycle.Index) Status {
 	for {
 		e := x.Entry()
 		s := Status{Name: x.Name(), Table: x.Layout().Table().String(), Topic: e.Live.Topic, Group: e.Live.Group, Parked: len(x.Live().Parked.Last())}
@@ -83,7 +83,7 @@ func (k *Keeper) status(x *lifecycle.Index) Status {
 			}
 			s.Held += held
 		}
-		found := k.verifiers[x.Name()].Status(s.Jobs)
+		found := m.verifiers[x.Name()].Status(s.Jobs)
 		s.Drift, s.Differs, s.Warnings = Drift(found.Drift), found.Differs, found.Warnings
 		s.SpotChecked, s.SpotDiffered, s.SpotCheckedAt = found.SpotChecked, found.SpotDiffered, found.SpotCheckedAt
 		s.Stopped = x.Stopped()
@@ -100,8 +100,8 @@ type Parked struct {
 }
 
 // Parked lists the parked documents of one index, or of all for "".
-func (k *Keeper) Parked(ctx context.Context, name string, limit int) (all []Parked, err error) {
-	indexes, err := k.manager.Select(name)
+func (m *Manager) Parked(ctx context.Context, name string, limit int) (all []Parked, err error) {
+	indexes, err := m.indexes.Select(name)
 	for i := 0; err == nil && i < len(indexes) && len(all) < limit; i++ {
 		var listed map[string]catalog.Parked
 		listed, _, err = indexes[i].Live().Parked.Load(ctx)
@@ -115,8 +115,8 @@ func (k *Keeper) Parked(ctx context.Context, name string, limit int) (all []Park
 }
 
 // Lane gives the group and the topic through which an index is written, and the name that its own records are for.
-func (k *Keeper) Lane(name string) (group, topic, mirror string, err error) {
-	x, err := k.manager.Named(name)
+func (m *Manager) Lane(name string) (group, topic, mirror string, err error) {
+	x, err := m.indexes.Named(name)
 	if err != nil {
 		return "", "", "", err
 	}
@@ -125,8 +125,8 @@ func (k *Keeper) Lane(name string) (group, topic, mirror string, err error) {
 }
 
 // Rejected gives the versions of a document that are known to have been parked, now or earlier.
-func (k *Keeper) Rejected(ctx context.Context, name, id string) (versions []uint64, err error) {
-	x, err := k.manager.Named(name)
+func (m *Manager) Rejected(ctx context.Context, name, id string) (versions []uint64, err error) {
+	x, err := m.indexes.Named(name)
 	if err != nil {
 		return nil, err
 	}
@@ -135,8 +135,8 @@ func (k *Keeper) Rejected(ctx context.Context, name, id string) (versions []uint
 
 // Inspect compares one document with MySQL as both are now. It reports whether the rule gives a document for the key,
 // and the kind of change.Difference, which is empty if there is none.
-func (k *Keeper) Inspect(ctx context.Context, name, key string) (hasRow bool, difference string, err error) {
-	x, err := k.manager.Named(name)
+func (m *Manager) Inspect(ctx context.Context, name, key string) (hasRow bool, difference string, err error) {
+	x, err := m.indexes.Named(name)
 	if err != nil {
 		return false, "", err
 	}

@@ -20,12 +20,12 @@ type WriterOptions struct {
 	Engine   *Engine
 	Database schema.Database // for the indexes whose documents take a query
 	Consumer config.Consumer
-	// Remote writers report their errors through the queue, since the Keeper cannot ask them.
+	// Remote writers report their errors through the queue, since the Manager cannot ask them.
 	Remote bool
 	Logger *zap.Logger
 }
 
-// Writers write each index that the Keeper has listed.
+// Writers write each index that the Manager has listed.
 type Writers struct {
 	// Indexing lets an operator pause them.
 	Indexing pace.Gate
@@ -55,7 +55,7 @@ func NewWriters(options WriterOptions) *Writers {
 	return ws
 }
 
-// Run follows the Keeper's list until the context ends, or a record turns out to be unreadable.
+// Run follows the Manager's list until the context ends, or a record turns out to be unreadable.
 func (ws *Writers) Run(ctx context.Context) error {
 	return ws.pool.Run(ctx)
 }

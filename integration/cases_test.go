@@ -60,7 +60,7 @@ func performAll(t *testing.T, common *servers.MySQLServer, options servers.MySQL
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server, own := common, options
-			// Another case's statement may rightly make Tailrace doubt every table, which would spoil a count.
+			// Another case's statement may rightly make the schema of every table pending, which would change a count.
 			if cases[0].server != "" || name == "counted" && m == live {
 				own.GTID = cases[0].server == "gtid"
 				server = servers.PrivateMySQL(t, own)

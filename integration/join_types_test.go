@@ -201,7 +201,7 @@ func followJoins(t *testing.T, server *servers.MySQLServer, random *rand.Rand, p
 	harness.Must(t, exec("SET sql_mode = '', time_zone = '+00:00'; CREATE TABLE ids (id INT PRIMARY KEY);"+
 		"INSERT INTO ids WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 130) SELECT i FROM n WHERE i < 40 OR i > 120"))
 	p := harness.New(t, database)
-	p.Env = []string{"TAILRACE_SPOT_CHECK=false"} // they would mend what the lookup misses
+	p.Env = []string{"TAILRACE_SPOT_CHECK=false"} // they would repair what the lookup misses
 	var joined []*joinPair
 	for _, pair := range pairs {
 		harness.Must(t, exec(pair.setup()))

@@ -90,16 +90,16 @@ func TestKafkaThatIsDownIsWaitedFor(t *testing.T) {
 	node.Start(t)
 	stop := harness.Churn(t, p.Database, "t", harness.Random(t))
 	p.Wait()
-	outlast := func(outage time.Duration, strike, mend func()) {
+	outlast := func(outage time.Duration, strike, repair func()) {
 		strike()
 		time.Sleep(outage)
 		status := p.Status()
 		require.True(t, status.LagSeconds == nil || *status.LagSeconds > outage.Seconds()-1, status.Text)
 		require.Regexp(t, `"diagnosis": ?"[^"]*Kafka`, status.Text)
-		mend()
-		mended := time.Now()
+		repair()
+		repaired := time.Now()
 		p.Wait()
-		t.Logf("after an outage of %s, search had caught up in %.1f s", outage, time.Since(mended).Seconds())
+		t.Logf("after an outage of %s, search had caught up in %.1f s", outage, time.Since(repaired).Seconds())
 	}
 	outlast(5*time.Second, node.Freeze, node.Thaw)
 	outlast(35*time.Second, node.Kill, func() { node.Start(t) })
@@ -183,7 +183,7 @@ func TestKafkaClusterSurvivesEachFault(t *testing.T) {
 	first.RequireForward(front, index)
 	for _, p := range slices.Concat(sources, indexers) {
 		require.True(t, p.Running())
-		require.NotContains(t, p.WholeLog(), "a copy is owed")
+		require.NotContains(t, p.WholeLog(), "scheduled a copy")
 	}
 }
 
@@ -217,5 +217,5 @@ func TestKafkaMigrationBetweenClusters(t *testing.T) {
 	stop()
 	p.RequireEqual()
 	p.RequireForward(front, index)
-	require.NotContains(t, p.WholeLog()+standby.WholeLog(), "a copy is owed")
+	require.NotContains(t, p.WholeLog()+standby.WholeLog(), "scheduled a copy")
 }

@@ -71,5 +71,5 @@ func TestKafkaStandbyTakesOverAndFencesAFrozenSource(t *testing.T) {
 	stop()
 	first.RequireEqual()
 	first.RequireForward(front, index)
-	require.NotContains(t, second.WholeLog(), "a copy is owed")
+	require.NotContains(t, second.WholeLog(), "scheduled a copy")
 }

@@ -115,7 +115,7 @@ func TestKafkaServesEveryCommand(t *testing.T) {
 	p.Kill()
 	front.Inject(nil)
 	startEqual(p)
-	p.Eventually("the dead writer's trouble is forgotten", func() bool { return !troubled() })
+	p.Eventually("the dead writer's error is forgotten", func() bool { return !troubled() })
 
 	p.Search.Do(t, http.MethodDelete, "/"+index+"/_doc/9?refresh=true", "")
 	runVerify(t, p, 1, index)
@@ -218,7 +218,7 @@ func TestKafkaRetentionIsHealedByACopy(t *testing.T) {
 
 	p.Do("pause", "copy")
 	indexer.Start("--role", "indexer")
-	p.Eventually("a copy is owed", func() bool { return strings.Contains(p.Status().Text, "Kafka removed changes") })
+	p.Eventually("a copy is pending", func() bool { return strings.Contains(p.Status().Text, "Kafka removed changes") })
 	waited := time.Since(changedAt).Seconds()
 	require.GreaterOrEqual(t, *p.Status().LagSeconds, waited-0.5)
 	p.Do("resume", "copy")

@@ -256,7 +256,7 @@ func TestTheNameStandsForOneIndex(t *testing.T) {
 	require.Equal(t, second, p.RealIndex(index))
 }
 
-func TestAGuessedMappingOfOurOwnFieldIsMendedByAReindex(t *testing.T) {
+func TestAGuessedMappingOfOurOwnFieldIsRepairedByAReindex(t *testing.T) {
 	t.Parallel()
 	database := servers.MySQL(t).NewDatabase(t)
 	database.Exec(t, `CREATE TABLE parents (id INT PRIMARY KEY);

@@ -87,7 +87,7 @@ func TestReplicaThatDoesNotLogWhatItApplies(t *testing.T) {
 		r := newReplicated(t, primary, replica)
 		startEqual(r.Pipeline)
 
-		// Tailrace sees the setup fail, and is stopped before it is mended.
+		// Tailrace sees the setup fail, and is stopped before it is repaired.
 		replica.RestartWith(t, unlogged)
 		changeCounters(t, r.Database, 1)
 		replica.AwaitReplica(t, primary)

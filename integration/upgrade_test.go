@@ -52,7 +52,7 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 			}
 			require.Equal(t, want, written, "only what has changed should be written")
 
-			t.Log("a cascade finds documents by the parent tokens that the release gave them")
+			t.Log("a cascade finds documents by the parent references that the release gave them")
 			p.Database.Exec(t, "DELETE FROM brands WHERE id = 10")
 			requireUpgradeEqual(t, p)
 			want["catalog"] = []string{"1", "19", "20", "3", "4", "5", "7"}

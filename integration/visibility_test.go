@@ -10,7 +10,7 @@ import (
 )
 
 // TestBinlogAheadOfSelect makes each commit reach the binlog a second before SELECT sees it.
-// Each row changes once, so no later event can mend a read that came too early.
+// Each row changes once, so no later event can repair a read that came too early.
 func TestBinlogAheadOfSelect(t *testing.T) {
 	t.Parallel()
 	for name, delayNextCommit := range map[string]func(*testing.T, *servers.MySQLServer){

@@ -68,7 +68,7 @@ func TestWhatAnIndexReportsSetsItsStateAndEndsAWait(t *testing.T) {
 	})
 }
 
-func TestWaitCoversALaterJobThatMendsLostWrites(t *testing.T) {
+func TestWaitCoversALaterJobThatRepairsLostWrites(t *testing.T) {
 	for unlogged, took := range map[bool]time.Duration{true: 9 * time.Second, false: 3 * time.Second} {
 		settled(t, func(_ *testing.T, r *rig) {
 			r.with(func() { r.indexes[0].Jobs = []Job{{Kind: "copy", Stale: true, Since: time.Now()}} })
@@ -81,7 +81,7 @@ func TestWaitCoversALaterJobThatMendsLostWrites(t *testing.T) {
 	}
 }
 
-func TestLookupsAndJobsAreChargedToWhatTheyWaitFor(t *testing.T) {
+func TestLookupsAndJobsAreAttributedToWhatTheyWaitFor(t *testing.T) {
 	for party, want := range map[Party]struct{ stage, name string }{
 		cause.MySQL: {"read", "MySQL"}, cause.Engine: {"index", "search engine"},
 	} {

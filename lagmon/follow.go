@@ -32,7 +32,7 @@ type follower struct {
 	// atSweep is what had been appended when every index was last polled.
 	atSweep                     appended
 	sweptAt, lookedAt, markedAt time.Time
-	ticket                      uint64
+	sampleID                    uint64
 	looks                       int
 	reader                      Reader
 }
@@ -76,8 +76,8 @@ func (f *follower) pass(ctx context.Context, now time.Time) (pending, waiters bo
 		f.appendWaits[f.looks%len(f.appendWaits)] = log.Waiting
 		f.lookedAt, f.looks = now, f.looks+1
 	}
-	if f.sample.Ticket != f.ticket {
-		f.ticket, f.markedAt = f.sample.Ticket, now
+	if f.sample.Ticket != f.sampleID {
+		f.sampleID, f.markedAt = f.sample.Ticket, now
 	}
 	if reader.Position != f.reader.Position || reader.Changes != f.reader.Changes || reader.Passed != f.reader.Passed {
 		f.reader, f.readerMovedAt = reader, now

@@ -39,7 +39,7 @@ type Head struct {
 
 // Reader is the state of the binlog reader.
 type Reader struct {
-	// Passed is the newest ticket whose changes have all been appended.
+	// Passed is the newest sample id whose changes have all been appended.
 	Passed uint64
 	// Problem is why the stream is down, or empty.
 	Problem     string

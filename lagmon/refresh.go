@@ -11,10 +11,10 @@ const (
 	refreshEvery   = 25 * time.Millisecond
 	refreshRetry   = 500 * time.Millisecond
 	refreshTimeout = 30 * time.Second
-	// refreshPatience is how long an index shares the fate of a call for several before it gets one of its own.
-	refreshPatience = time.Second
-	refreshSlow     = 5 * time.Second
-	maxRefreshCalls = 32
+	// sharedRefreshTimeout is how long an index shares the fate of a call for several before it gets one of its own.
+	sharedRefreshTimeout = time.Second
+	refreshSlow          = 5 * time.Second
+	maxRefreshCalls      = 32
 )
 
 type refreshState struct {
@@ -54,7 +54,7 @@ func (m *Monitor) startRefreshes(ctx context.Context, now time.Time) {
 			continue
 		}
 		if state.call != nil {
-			if len(state.call.indexes) == 1 || now.Sub(state.call.began) < refreshPatience {
+			if len(state.call.indexes) == 1 || now.Sub(state.call.began) < sharedRefreshTimeout {
 				continue
 			}
 			state.alone = true
@@ -91,7 +91,7 @@ func (m *Monitor) startRefresh(ctx context.Context, call *refreshCall) {
 			if w.refresh.call != call {
 				continue
 			}
-			w.refresh = refreshState{alone: now.Sub(call.began) >= refreshPatience, nextAt: now.Add(refreshEvery)}
+			w.refresh = refreshState{alone: now.Sub(call.began) >= sharedRefreshTimeout, nextAt: now.Add(refreshEvery)}
 			if err != nil && !searchable[w.Name] {
 				w.refresh = refreshState{alone: true, nextAt: now.Add(refreshRetry), problem: describe(bounded, err)}
 			}

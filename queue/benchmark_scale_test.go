@@ -119,11 +119,11 @@ func BenchmarkConsumers(b *testing.B) {
 		b.Run(fmt.Sprint("groups=", groups), func(b *testing.B) {
 			broker := openReal(b, queue.Options{MaxDisk: 20 << 30, TransientPool: true})
 			kit := queuetest.NewKit(b, broker, "t", 8)
-			var owed sync.WaitGroup
-			owed.Add(groups * b.N)
+			var undelivered sync.WaitGroup
+			undelivered.Add(groups * b.N)
 			for group := range groups {
 				_, err := broker.Subscribe(b.Context(), queue.Subscription{Group: fmt.Sprint("g", group), Topic: kit.Topic, Listener: func(d queue.Delivery) {
-					defer owed.Add(-len(d.Messages()))
+					defer undelivered.Add(-len(d.Messages()))
 					d.Done()
 				}})
 				require.NoError(b, err)
@@ -137,7 +137,7 @@ func BenchmarkConsumers(b *testing.B) {
 					batch.Reset()
 				}
 			}
-			owed.Wait()
+			undelivered.Wait()
 			b.ReportMetric(float64(groups*b.N)/b.Elapsed().Seconds(), "deliveries/s")
 			reportMemory(b)
 		})

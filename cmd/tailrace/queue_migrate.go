@@ -19,8 +19,8 @@ import (
 
 const (
 	migratePoll = 200 * time.Millisecond
-	// migratePatience outlasts a restart, or the election of a standby.
-	migratePatience = 30 * time.Second
+	// migrateRetryTime outlasts a restart, or the election of a standby.
+	migrateRetryTime = 30 * time.Second
 )
 
 func newQueueMigrateCommand() *cobra.Command {
@@ -92,7 +92,7 @@ func followMove(ctx context.Context, client *queue.Client, topic string, to queu
 	for {
 		move, err := client.Move(ctx, topic, to)
 		switch now := time.Now(); {
-		case errors.Is(err, queue.ErrUnreachable) && now.Sub(answeredAt) < migratePatience:
+		case errors.Is(err, queue.ErrUnreachable) && now.Sub(answeredAt) < migrateRetryTime:
 			shown.say("Waiting for the source: " + err.Error())
 		case err != nil || move.Done:
 			return move, err

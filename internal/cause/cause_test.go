@@ -89,7 +89,7 @@ func TestProbe(t *testing.T) {
 		staysAt(true, time.Second)
 
 		frozen.Store(true)
-		time.Sleep(askEvery + patience)
+		time.Sleep(askEvery + longestSilence)
 		// The probe asks at the very instant of the freeze, so that question or the next is the first without an answer.
 		assert.Regexp(t, "^the server has not answered for [45]s$", probe.Health().Problem)
 		staysAt(false, time.Minute)

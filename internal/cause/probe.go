@@ -11,8 +11,8 @@ const (
 	askEvery   = time.Second
 	askAgainIn = 250 * time.Millisecond
 	askTimeout = 10 * time.Second
-	// patience is how long a dependency may be silent before that is a problem. It outlasts a pause for garbage collection.
-	patience = 4 * time.Second
+	// longestSilence is how long a dependency may be silent before that is a problem. It outlasts a pause for garbage collection.
+	longestSilence = 4 * time.Second
 )
 
 // Health is what a Probe has found. Both fields are empty until its first question has an outcome.
@@ -98,7 +98,7 @@ func (p *Probe) Health() Health {
 	switch {
 	case p.failure != nil && p.failedAt[0].After(goodAt):
 		return Health{Problem: Explain(p.failure)}
-	case p.askedAt.After(goodAt) && time.Since(p.askedAt) >= patience:
+	case p.askedAt.After(goodAt) && time.Since(p.askedAt) >= longestSilence:
 		return Health{Problem: fmt.Sprintf("%s has not answered for %s", p.Name, time.Since(p.askedAt).Truncate(time.Second))}
 	}
 	return Health{OK: !goodAt.IsZero()}

@@ -26,7 +26,7 @@ const (
 
 // The operations in a work topic, which the source itself consumes.
 const (
-	Reread  Op = "reread"  // read the rows that this key of a tap leads to
+	Reread  Op = "reread"  // read the rows that this key of an input leads to
 	Cascade Op = "cascade" // read the documents that hold this parent
 	Follow  Op = "follow"  // read the rows that now refer to this parent, whose key has changed
 )
@@ -44,11 +44,11 @@ type Record struct {
 	Op      Op
 	Version uint64
 	At      int64  // the commit's time on MySQL's clock, in microseconds; 0 for a row that was read
-	Tap     int    // which of a feed's taps a Reread came from
-	For     string // the only mirror that should apply it; empty for all
+	Input   int    // the number of the topic's input that a Reread came from
+	For     string // the only sink that should apply it; empty for all
 	Key     string // the key, where the message's own key is its hash
 	Reason  string
-	Parents []byte // the members of a JSON array of parent tokens
+	Parents []byte // the members of a JSON array of parent references
 	Row     []byte // a JSON object
 }
 
@@ -63,8 +63,8 @@ func (r *Record) AppendHead(dst []byte) []byte {
 	if r.At > 0 {
 		dst = strconv.AppendInt(append(dst, `,"at":`...), r.At, 10)
 	}
-	if r.Tap > 0 {
-		dst = strconv.AppendInt(append(dst, `,"tap":`...), int64(r.Tap), 10)
+	if r.Input > 0 {
+		dst = strconv.AppendInt(append(dst, `,"tap":`...), int64(r.Input), 10)
 	}
 	dst = appendText(dst, `,"for":`, r.For)
 	dst = appendText(dst, `,"key":`, r.Key)
@@ -105,7 +105,7 @@ func (r *Record) Parse(body []byte) error {
 	}
 	r.Version = in.number(`","version":`)
 	r.At = int64(in.number(`,"at":`))
-	r.Tap = int(in.number(`,"tap":`))
+	r.Input = int(in.number(`,"tap":`))
 	in.text(`,"for":`, &r.For)
 	in.text(`,"key":`, &r.Key)
 	in.text(`,"reason":`, &r.Reason)

@@ -24,7 +24,7 @@ func TestRecordsAreJSONAndReadBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := Record{
 			Op: rapid.SampledFrom(Ops).Draw(t, "op"), Version: rapid.Uint64().Draw(t, "version"), At: rapid.Int64Min(0).Draw(t, "at"),
-			Tap: rapid.IntRange(0, 9).Draw(t, "tap"), For: rapid.StringOf(rapid.RuneFrom([]rune(`a\"`))).Draw(t, "for"),
+			Input: rapid.IntRange(0, 9).Draw(t, "tap"), For: rapid.StringOf(rapid.RuneFrom([]rune(`a\"`))).Draw(t, "for"),
 			Key: rapid.String().Draw(t, "key"), Reason: rapid.String().Draw(t, "reason"),
 		}
 		if want.HasRow() {

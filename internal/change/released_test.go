@@ -26,7 +26,7 @@ func TestReleasedRecords(t *testing.T) {
 		`{"v":1,"op":"delete","version":4,"at":1}`:               {Op: Delete, Version: 4, At: 1},
 		`{"v":1,"op":"rebuild","version":5}`:                     {Op: Rebuild, Version: 5},
 		`{"v":1,"op":"reject","version":6,"reason":"too large"}`: {Op: Reject, Version: 6, Reason: "too large"},
-		`{"v":1,"op":"reread","version":7,"at":1,"tap":2}`:       {Op: Reread, Version: 7, At: 1, Tap: 2},
+		`{"v":1,"op":"reread","version":7,"at":1,"tap":2}`:       {Op: Reread, Version: 7, At: 1, Input: 2},
 		`{"v":1,"op":"cascade","version":8,"at":1}`:              {Op: Cascade, Version: 8, At: 1},
 		`{"v":1,"op":"follow","version":9,"at":1}`:               {Op: Follow, Version: 9, At: 1},
 	} {

@@ -37,7 +37,7 @@ func (p *process) runIndexer(ctx context.Context) error {
 	return p.runWriters(ctx, client, tasks...)
 }
 
-// runWriters runs writers that any source may feed, and the tasks, until one of those returns.
+// runWriters runs writers for whichever process is the source, and the tasks, until one of those returns.
 func (p *process) runWriters(ctx context.Context, primary queue.Queue, tasks ...task) error {
 	log := queue.NewRouter(primary, queue.RouterOptions{Reach: p.kafkaOptions, Logger: p.Logger})
 	defer func() { _ = log.Close() }() // it reports nothing

@@ -19,7 +19,7 @@ import (
 // A stageSet holds the stages that are built from the rules, and so must start again when the rules change.
 type stageSet struct {
 	source  *binlog.Source
-	indexes *indexer.Keeper
+	indexes *indexer.Manager
 	// newTables is nil unless the tables are discovered.
 	newTables *discovery.Watcher
 }
@@ -45,13 +45,13 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	indexes, err := indexer.OpenKeeper(ctx, indexer.KeeperOptions{
+	indexes, err := indexer.OpenManager(ctx, indexer.ManagerOptions{
 		Log: s.log, Engine: p.engine, Database: p.db, Rules: rules, LastTables: lastTables, SpotCheck: p.Config.SpotCheck, Logger: p.Logger,
 	})
 	if err != nil {
 		return nil, err
 	}
-	feeds, err := indexes.Feeds()
+	topics, err := indexes.Topics()
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	}
 	claims := indexes.Claims(p.Config.Target.URLs[0].String())
 	waitingFor("starting: making sure that no other Tailrace keeps these indexes")
-	source, err := binlog.Open(ctx, binlog.Options{Database: p.db, Log: s.log, Feeds: feeds, Claims: claims, Carries: s.log.Carries, Logger: p.Logger})
+	source, err := binlog.Open(ctx, binlog.Options{Database: p.db, Log: s.log, Topics: topics, Claims: claims, Carries: s.log.Carries, Logger: p.Logger})
 	if err != nil {
 		return nil, err
 	}

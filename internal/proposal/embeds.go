@@ -119,9 +119,9 @@ func (e *embedding) addChildren(ctx context.Context, child *schema.Table, positi
 	if err != nil {
 		return err
 	}
-	doubt := ""
+	leftOut := ""
 	if most > manyChildren {
-		doubt = fmt.Sprintf("Left out: one document would hold %d or more of these.", most)
+		leftOut = fmt.Sprintf("Left out: one document would hold %d or more of these.", most)
 	}
 	many := "many: true\n"
 	if slices.ContainsFunc(child.Indexes, func(index schema.Index) bool { return index.Unique && slices.Equal(index.Columns, key.Columns) }) {
@@ -133,7 +133,7 @@ func (e *embedding) addChildren(ctx context.Context, child *schema.Table, positi
 			name = "children"
 		}
 		name = e.claim(name, name+"_by_"+nameAfter(key))
-		e.add(name, child, "join: "+scalar(joinOf(name, key.Columns, root, key.ParentColumns))+"\n"+many, doubt, key)
+		e.add(name, child, "join: "+scalar(joinOf(name, key.Columns, root, key.ParentColumns))+"\n"+many, leftOut, key)
 		return nil
 	}
 	onward, link := child.ForeignKeys[1-position], child.Name.Table
@@ -141,23 +141,23 @@ func (e *embedding) addChildren(ctx context.Context, child *schema.Table, positi
 		e.taken = append(e.taken, link)
 		name := e.claim(far.Name.Table, link+"_"+nameAfter(onward))
 		join := joinOf(link, key.Columns, root, key.ParentColumns) + " AND " + joinOf(name, onward.ParentColumns, link, onward.Columns)
-		e.add(name, far, "through: "+scalar(literal(link))+"\njoin: "+scalar(join)+"\n"+many, doubt, key)
+		e.add(name, far, "through: "+scalar(literal(link))+"\njoin: "+scalar(join)+"\n"+many, leftOut, key)
 	}
 	return nil
 }
 
-func (e *embedding) add(name string, table *schema.Table, lines, doubt string, key schema.ForeignKey) {
+func (e *embedding) add(name string, table *schema.Table, lines, leftOut string, key schema.ForeignKey) {
 	entry := word(name) + ":\n" + indent(shapeOf(table)+lines)
 	switch {
 	case len(table.Key()) == 0:
-		doubt = "Left out: its table has no primary key."
+		leftOut = "Left out: its table has no primary key."
 	case slices.ContainsFunc(slices.Concat(table.Key(), key.Columns, key.ParentColumns), config.LooksSecret):
-		doubt = "Left out: a key of it looks like a secret."
+		leftOut = "Left out: a key of it looks like a secret."
 	}
-	if doubt != "" {
-		entry = commented(doubt, entry)
+	if leftOut != "" {
+		entry = commented(leftOut, entry)
 	}
-	e.entries, e.active = e.entries+entry, e.active || doubt == ""
+	e.entries, e.active = e.entries+entry, e.active || leftOut == ""
 }
 
 func joinOf(table string, columns []string, other string, otherColumns []string) string {

@@ -30,7 +30,7 @@ func (r *Reader) RereadChildren(ctx context.Context, topic *sequencer.Topic, par
 	if err := r.awaitReadable(ctx, topic); err != nil {
 		return err
 	}
-	ready, stuck, err := r.stuck.await(ctx, topic.Sinks.All(), func(ctx context.Context, sink *sinks.Sink) error { return sink.Index.Settle(ctx) })
+	ready, stuck, err := r.stuck.await(ctx, topic.Sinks.All(), func(ctx context.Context, sink *sinks.Sink) error { return sink.Index.MakeSearchable(ctx) })
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (r *Reader) rereadChildrenIn(ctx context.Context, sink *sinks.Sink, parents
 }
 
 // FollowParents reads the rows that a cascade has moved to these parents, since it may have changed their keys too.
-func (r *Reader) FollowParents(ctx context.Context, topic *sequencer.Topic, tap int, parents []string) error {
+func (r *Reader) FollowParents(ctx context.Context, topic *sequencer.Topic, input int, parents []string) error {
 	if len(parents) == 0 {
 		return nil
 	}
@@ -67,15 +67,15 @@ func (r *Reader) FollowParents(ctx context.Context, topic *sequencer.Topic, tap 
 	if err != nil {
 		return err
 	}
-	for _, p := range plans[tap] {
+	for _, p := range plans[input] {
 		for i := range p.ForeignKeys {
 			for chunk := range slices.Chunk(parents, page.KeysPerRead) {
 				query := page.Query{Plan: p, Filter: p.ChildrenOf(&p.ForeignKeys[i], chunk), Limit: page.KeysPerRead}
 				err := r.scanKeys(ctx, query, func(keys []string, _ bool) (goOn bool, err error) {
-					if tap == 0 {
+					if input == 0 {
 						return true, r.rereadPaced(ctx, topic, keys, true)
 					}
-					_, err = r.FanOut(ctx, topic, tap, lists.Distinct(keys), true)
+					_, err = r.FanOut(ctx, topic, input, lists.Distinct(keys), true)
 					return true, err
 				})
 				if err != nil {

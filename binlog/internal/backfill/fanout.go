@@ -18,31 +18,31 @@ const quickFanOutKeys = 2000
 
 // FanOut finds the documents that these rows of a joined table belong to, and has them rebuilt. If there are many and
 // whole is not set, it rebuilds none and reports that the fan-out is large.
-func (r *Reader) FanOut(ctx context.Context, topic *sequencer.Topic, tap int, keys []string, whole bool) (large bool, err error) {
+func (r *Reader) FanOut(ctx context.Context, topic *sequencer.Topic, input int, keys []string, whole bool) (large bool, err error) {
 	if len(keys) == 0 {
 		return false, nil
 	}
 	plans, err := r.sequencer.Plans(ctx, topic)
-	if err != nil || len(plans[tap]) == 0 { // a table that is gone has a copy pending
+	if err != nil || len(plans[input]) == 0 { // a table that is gone has a copy pending
 		return false, err
 	}
 	tuples := make([][]string, len(keys))
 	for i, key := range keys {
-		tuples[i] = change.Split(key, len(topic.Feed.Taps[tap].Key))
+		tuples[i] = change.Split(key, len(topic.Spec.Inputs[input].Key))
 	}
 	for _, root := range plans[0] {
 		upper := root
-		if at := topic.Feed.Taps[tap].Upper; at > 0 && len(plans[at]) == 0 {
+		if at := topic.Spec.Inputs[input].Upper; at > 0 && len(plans[at]) == 0 {
 			return false, nil
 		} else if at > 0 {
 			upper = plans[at][0]
 		}
-		join, err := r.describeJoin(ctx, &topic.Feed.Taps[tap], upper.Table, plans[tap][0])
+		join, err := r.describeJoin(ctx, &topic.Spec.Inputs[input], upper.Table, plans[input][0])
 		if err != nil {
 			return false, err
 		}
 		for chunk := range slices.Chunk(tuples, page.KeysPerRead) {
-			query := page.Query{Plan: root, Joins: topic.Feed.Taps[tap].Joins, Filter: reverse.Condition(join, chunk), Limit: quickFanOutKeys}
+			query := page.Query{Plan: root, Joins: topic.Spec.Inputs[input].Joins, Filter: reverse.Condition(join, chunk), Limit: quickFanOutKeys}
 			err := r.scanKeys(ctx, query, func(found []string, more bool) (bool, error) {
 				large = more && !whole
 				if large {
@@ -59,15 +59,15 @@ func (r *Reader) FanOut(ctx context.Context, topic *sequencer.Topic, tap int, ke
 }
 
 // describeJoin returns the comparisons by which a table is joined to the one above it.
-func (r *Reader) describeJoin(ctx context.Context, tap *change.Tap, upper *schema.Table, changed *plan.Plan) ([]reverse.Equality, error) {
+func (r *Reader) describeJoin(ctx context.Context, input *change.Input, upper *schema.Table, changed *plan.Plan) ([]reverse.Equality, error) {
 	join := make([]reverse.Equality, len(changed.Key))
 	for i, column := range changed.Key {
-		at := upper.Find(tap.UpperKey[i])
+		at := upper.Find(input.UpperKey[i])
 		if at < 0 {
-			return nil, &schema.MissingColumnError{Table: upper.Name, Column: tap.UpperKey[i]}
+			return nil, &schema.MissingColumnError{Table: upper.Name, Column: input.UpperKey[i]}
 		}
 		e := &join[i]
-		*e = reverse.Equality{SQL: tap.Match[i], Searched: &upper.Columns[at], Changed: &changed.Table.Columns[column], Codec: changed.Codecs[column]}
+		*e = reverse.Equality{SQL: input.Match[i], Searched: &upper.Columns[at], Changed: &changed.Table.Columns[column], Codec: changed.Codecs[column]}
 		if !e.NeedsCollation() {
 			continue
 		}

@@ -30,7 +30,7 @@ func (r *Reader) forgetLargeOf(ctx context.Context, topic *sequencer.Topic) erro
 		return err
 	}
 	for _, sink := range topic.Sinks.All() {
-		err = errors.Join(err, sink.Index.Settle(ctx))
+		err = errors.Join(err, sink.Index.MakeSearchable(ctx))
 	}
 	if err := errors.Join(err, r.waiter.AwaitHead(ctx)); err != nil {
 		return err

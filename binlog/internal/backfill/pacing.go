@@ -40,7 +40,7 @@ func (r *Reader) AdmitPage(ctx context.Context, sink *sinks.Sink, rows int) erro
 func (r *Reader) AwaitRoom(ctx context.Context, sink *sinks.Sink, pageRows int) error {
 	defer cause.Await(ctx, cause.Queue)()
 	room := int64(backlogPages * max(pageRows, page.FirstRows))
-	if r.sequencer.Topic(sink.Topic).Feed.KeysOnly { // building a document takes far longer than writing one
+	if r.sequencer.Topic(sink.Topic).Spec.KeysOnly { // building a document takes far longer than writing one
 		room = min(room, page.MaxRows)
 	}
 	return pace.Poll(ctx, func() (bool, error) {

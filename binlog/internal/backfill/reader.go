@@ -118,7 +118,7 @@ func (r *Reader) Deliver(ctx context.Context, d Delivery) (again []string, err e
 	}
 	// 3. Wait until the stream has passed all that the page may have seen. Otherwise an older change could follow the page
 	// in the log, and turn its row back for a time. A page of keys alone holds no row that could be turned back.
-	keysOnly := d.Topic.Feed.KeysOnly
+	keysOnly := d.Topic.Spec.KeysOnly
 	if !keysOnly || mismatch != nil {
 		if err := r.progress.Await(ctx, head); err != nil {
 			return nil, err
@@ -152,7 +152,7 @@ func (r *Reader) Deliver(ctx context.Context, d Delivery) (again []string, err e
 
 // Reread makes every sink of a topic hold what MySQL holds for these keys.
 func (r *Reader) Reread(ctx context.Context, topic *sequencer.Topic, keys []string) error {
-	if topic.Feed.KeysOnly {
+	if topic.Spec.KeysOnly {
 		return r.rebuild(ctx, topic, keys)
 	}
 	for size := page.KeysPerRead; len(keys) > 0; {
@@ -224,7 +224,7 @@ func (r *Reader) CatchUp(ctx context.Context, sink *sinks.Sink) error {
 	if err := r.awaitReadable(ctx, r.sequencer.Topic(sink.Topic)); err != nil {
 		return err
 	}
-	return sink.Index.Settle(ctx)
+	return sink.Index.MakeSearchable(ctx)
 }
 
 // awaitReadable returns once the topic's tables have their definitions, and SELECT sees all that the stream has received.

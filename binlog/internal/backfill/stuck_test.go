@@ -17,13 +17,13 @@ import (
 
 // A timedIndex settles at a given moment, unless it fails. Until then its backlog falls only if it moves.
 type timedIndex struct {
-	change.Mirror
+	change.Sink
 	settlesAt time.Time
 	moves     bool
 	failure   error
 }
 
-func (x timedIndex) Settle(ctx context.Context) error {
+func (x timedIndex) MakeSearchable(ctx context.Context) error {
 	if x.failure != nil {
 		return x.failure
 	}
@@ -37,7 +37,7 @@ func (x timedIndex) Backlog(context.Context) (int64, error) {
 	return 1, nil
 }
 
-func settle(ctx context.Context, sink *sinks.Sink) error { return sink.Index.Settle(ctx) }
+func settle(ctx context.Context, sink *sinks.Sink) error { return sink.Index.MakeSearchable(ctx) }
 
 func sinkOf(name string, index timedIndex) *sinks.Sink { return &sinks.Sink{Name: name, Index: index} }
 

@@ -67,7 +67,7 @@ func (c *Copier) planRanges(ctx context.Context, sink *sinks.Sink, run *jobs.Run
 	if err != nil {
 		return err
 	}
-	if err := sink.Index.Settle(ctx); err != nil {
+	if err := sink.Index.MakeSearchable(ctx); err != nil {
 		return err
 	}
 	documents, err := sink.Index.Count(ctx)

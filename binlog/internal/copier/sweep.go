@@ -12,7 +12,7 @@ import (
 
 // sweep removes the orphans: the documents that were last written before the copy began.
 func (c *Copier) sweep(ctx context.Context, sink *sinks.Sink, run *jobs.Run) (held int, err error) {
-	if err := sink.Index.Settle(ctx); err != nil {
+	if err := sink.Index.MakeSearchable(ctx); err != nil {
 		return 0, err
 	}
 	if err := ctx.Err(); err != nil { // a cancelled run may have no version, and no count of what the index had

@@ -50,7 +50,7 @@ func (e *Emitter) requestForParent(ctx context.Context, tx *sequencer.Tx, rule *
 			return err
 		}
 	}
-	return e.Request(ctx, tx, rule.Child.Topic, Effect{Op: op, Tap: rule.Child.Plan.Tap, Key: string(ref)})
+	return e.Request(ctx, tx, rule.Child.Topic, Effect{Op: op, Input: rule.Child.Plan.Input, Key: string(ref)})
 }
 
 // UnfollowedDelete is told of a delete in a table that the stream does not follow. It may still cascade into an

@@ -18,7 +18,7 @@ const maxPreparedBytes = 1 << 20
 type Effect struct {
 	Topic string    `json:"topic"`
 	Op    change.Op `json:"op,omitempty"`
-	Tap   int       `json:"tap,omitempty"`
+	Input int       `json:"tap,omitempty"`
 	Key   string    `json:"key,omitempty"`
 	Job   *jobs.Job `json:"debt,omitempty"`
 }
@@ -37,7 +37,7 @@ func (e *Emitter) Request(ctx context.Context, tx *sequencer.Tx, topic *sequence
 		topic.NoteAudits(tx, effect.Job.Audits)
 		return topic.Sinks.Schedule(ctx, *effect.Job)
 	}
-	tx.AddLookup(topic, effect.Key, &change.Record{Op: effect.Op, Tap: effect.Tap, At: e.Transaction.CommittedAt})
+	tx.AddLookup(topic, effect.Key, &change.Record{Op: effect.Op, Input: effect.Input, At: e.Transaction.CommittedAt})
 	return nil
 }
 
@@ -46,7 +46,7 @@ func (e *Emitter) Request(ctx context.Context, tx *sequencer.Tx, topic *sequence
 func (e *Emitter) RecopyDependents(ctx context.Context, tx *sequencer.Tx, table *tables.Table, reasonFormat string) error {
 	reason := fmt.Sprintf(reasonFormat, table.Name)
 	for _, use := range table.Uses {
-		if err := e.Request(ctx, tx, use.Topic, Effect{Job: jobs.CopyOf(use.Topic.Feed, use.Tap, table.Name, reason)}); err != nil {
+		if err := e.Request(ctx, tx, use.Topic, Effect{Job: jobs.CopyOf(use.Topic.Spec, use.Input, table.Name, reason)}); err != nil {
 			return err
 		}
 	}
@@ -60,7 +60,7 @@ func (e *Emitter) RecopyDependents(ctx context.Context, tx *sequencer.Tx, table 
 
 // Prepared holds an XA transaction's effects from its rows, which are logged at PREPARE, until its outcome is known.
 type Prepared struct {
-	Feeds   string   `json:"feeds"` // a fingerprint, since a topic that is added meanwhile has no effects here
+	Topics  string   `json:"feeds"` // a fingerprint, since a topic that is added meanwhile has no effects here
 	Effects []Effect `json:"effects,omitempty"`
 	bytes   int
 }

@@ -31,14 +31,14 @@ func (e *Emitter) emitRow(ctx context.Context, tx *sequencer.Tx, output tables.O
 
 	if before.Exists() && (!after.Exists() || !bytes.Equal(scratch.oldKey, scratch.key)) {
 		switch {
-		case !oldNamed && p.Tap > 0: // it was joined to nothing
+		case !oldNamed && p.Input > 0: // it was joined to nothing
 		case direct && !p.Shared || !oldNamed: // a shared key may live on in another table
 			tx.AddChange(topic, p, scratch.oldKey, &change.Record{Op: change.Delete, At: at})
 		default:
-			err = e.Request(ctx, tx, topic, Effect{Op: change.Reread, Tap: p.Tap, Key: string(scratch.oldKey)})
+			err = e.Request(ctx, tx, topic, Effect{Op: change.Reread, Input: p.Input, Key: string(scratch.oldKey)})
 		}
 	}
-	if !after.Exists() || err != nil || !named && p.Tap > 0 {
+	if !after.Exists() || err != nil || !named && p.Input > 0 {
 		return err
 	}
 	counts, certain := p.Filter.Matches(after, &scratch.json)
@@ -65,13 +65,13 @@ func (e *Emitter) emitRow(ctx context.Context, tx *sequencer.Tx, output tables.O
 			return nil
 		}
 	}
-	return e.Request(ctx, tx, topic, Effect{Op: change.Reread, Tap: p.Tap, Key: string(scratch.key)})
+	return e.Request(ctx, tx, topic, Effect{Op: change.Reread, Input: p.Input, Key: string(scratch.key)})
 }
 
 // travelsAsImage reports whether a change, whose keys are in the scratch, needs no read from MySQL.
 func (e *Emitter) travelsAsImage(tx *sequencer.Tx, topic *sequencer.Topic, before, after plan.Image) bool {
 	large := before.Exists() && topic.IsLarge(tx, e.scratch.oldKey) || after.Exists() && topic.IsLarge(tx, e.scratch.key)
-	return !topic.Feed.KeysOnly && !large && e.Transaction.XA == nil && !e.Transaction.Reread
+	return !topic.Spec.KeysOnly && !large && e.Transaction.XA == nil && !e.Transaction.Reread
 }
 
 // emitExcluded is for a changed row, whose key is in the scratch, that does not meet the rule's condition. It deletes

@@ -158,7 +158,7 @@ func (in *Inspector) inspectOnce(ctx context.Context, wanted Scope) (took time.D
 	// What was found may be the work of a logged statement, which the stream deals with when it gets there.
 	listed = slices.DeleteFunc(listed, func(name schema.Name) bool { return followed[name] })
 	if len(listed) > 0 || slices.ContainsFunc(checks, func(check *tableCheck) bool { return check.differs || check.emptied }) {
-		if err := in.progress.Await(ctx, head.Place); err != nil {
+		if err := in.progress.Await(ctx, head.Position); err != nil {
 			return took, err
 		}
 	}

@@ -45,10 +45,10 @@ func FromRequest(r change.Request) *Job {
 	}
 }
 
-// CopyOf returns the job that repairs what one table contributes to a feed. The table can be copied alone only if
+// CopyOf returns the job that repairs what one table contributes to a topic. The table can be copied alone only if
 // each key starts with its table's name.
-func CopyOf(feed *change.Feed, tap int, table schema.Name, reason string) *Job {
-	if tap == 0 && feed.Taps[0].Table.IsPattern() && len(feed.Taps[0].Key) == 0 {
+func CopyOf(spec *change.TopicSpec, input int, table schema.Name, reason string) *Job {
+	if input == 0 && spec.Inputs[0].Table.IsPattern() && len(spec.Inputs[0].Key) == 0 {
 		return &Job{Reason: reason, Stale: true, Tables: []schema.Name{table}}
 	}
 	return &Job{Reason: reason, Stale: true, All: true}

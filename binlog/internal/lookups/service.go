@@ -20,9 +20,9 @@ import (
 // A Reader makes the reads. It is a *backfill.Reader.
 type Reader interface {
 	Reread(ctx context.Context, topic *sequencer.Topic, keys []string) error
-	FanOut(ctx context.Context, topic *sequencer.Topic, tap int, keys []string, whole bool) (large bool, err error)
+	FanOut(ctx context.Context, topic *sequencer.Topic, input int, keys []string, whole bool) (large bool, err error)
 	RereadChildren(ctx context.Context, topic *sequencer.Topic, parents []string) error
-	FollowParents(ctx context.Context, topic *sequencer.Topic, tap int, parents []string) error
+	FollowParents(ctx context.Context, topic *sequencer.Topic, input int, parents []string) error
 }
 
 // A Service consumes the work topic of each topic.

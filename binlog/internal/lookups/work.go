@@ -41,29 +41,29 @@ func (s *Service) attempt(ctx context.Context, topic *sequencer.Topic, w *worker
 
 // doQuickWork reads single rows and small fan-outs, and passes the rest of each task on to the slow worker.
 func (s *Service) doQuickWork(ctx context.Context, topic *sequencer.Topic, tasks []task) {
-	keysByTap := make([][]string, len(topic.Feed.Taps))
+	keysByInput := make([][]string, len(topic.Spec.Inputs))
 	for i := range tasks {
 		var record change.Record
 		for index, message := range tasks[i].delivery.Messages() {
-			if err := record.Parse(message.Body); err != nil || record.Tap >= len(topic.Feed.Taps) {
+			if err := record.Parse(message.Body); err != nil || record.Input >= len(topic.Spec.Inputs) {
 				s.fail(fmt.Errorf("the topic %s at offset %d: %w", message.Topic, message.Offset, errors.Join(change.ErrMalformed, err)))
 				release(tasks, false)
 				return
 			}
-			each := item{index, record.Op, record.Tap, record.RawKey(message.Key)}
+			each := item{index, record.Op, record.Input, record.RawKey(message.Key)}
 			tasks[i].items = append(tasks[i].items, each)
 			if each.op == change.Reread {
-				keysByTap[each.tap] = append(keysByTap[each.tap], each.key)
+				keysByInput[each.input] = append(keysByInput[each.input], each.key)
 			}
 		}
 	}
-	large := make([]bool, len(topic.Feed.Taps))
+	large := make([]bool, len(topic.Spec.Inputs))
 	done := s.attempt(ctx, topic, &s.workers[topic.Name].quick, func(ctx context.Context) (err error) {
-		if err := s.reader.Reread(ctx, topic, lists.Distinct(keysByTap[0])); err != nil {
+		if err := s.reader.Reread(ctx, topic, lists.Distinct(keysByInput[0])); err != nil {
 			return err
 		}
-		for tap := 1; tap < len(topic.Feed.Taps) && err == nil; tap++ {
-			large[tap], err = s.reader.FanOut(ctx, topic, tap, lists.Distinct(keysByTap[tap]), false)
+		for input := 1; input < len(topic.Spec.Inputs) && err == nil; input++ {
+			large[input], err = s.reader.FanOut(ctx, topic, input, lists.Distinct(keysByInput[input]), false)
 		}
 		return err
 	})
@@ -73,7 +73,7 @@ func (s *Service) doQuickWork(ctx context.Context, topic *sequencer.Topic, tasks
 	}
 	for _, t := range tasks {
 		t.items = slices.DeleteFunc(t.items, func(item item) bool {
-			finished := item.op == change.Reread && !large[item.tap]
+			finished := item.op == change.Reread && !large[item.input]
 			if finished {
 				t.delivery.Finish(item.index)
 			}
@@ -88,10 +88,10 @@ func (s *Service) doQuickWork(ctx context.Context, topic *sequencer.Topic, tasks
 }
 
 func (s *Service) doSlowWork(ctx context.Context, topic *sequencer.Topic, tasks []task) {
-	keysOf := func(op change.Op, tap int) (keys []string) {
+	keysOf := func(op change.Op, input int) (keys []string) {
 		for _, t := range tasks {
 			for _, item := range t.items {
-				if item.op == op && (item.tap == tap || op == change.Cascade) {
+				if item.op == op && (item.input == input || op == change.Cascade) {
 					keys = append(keys, item.key)
 				}
 			}
@@ -102,11 +102,11 @@ func (s *Service) doSlowWork(ctx context.Context, topic *sequencer.Topic, tasks 
 		if err := s.reader.RereadChildren(ctx, topic, keysOf(change.Cascade, 0)); err != nil {
 			return err
 		}
-		for tap := range topic.Feed.Taps {
-			if err := s.reader.FollowParents(ctx, topic, tap, keysOf(change.Follow, tap)); err != nil {
+		for input := range topic.Spec.Inputs {
+			if err := s.reader.FollowParents(ctx, topic, input, keysOf(change.Follow, input)); err != nil {
 				return err
 			}
-			if _, err := s.reader.FanOut(ctx, topic, tap, keysOf(change.Reread, tap), true); err != nil {
+			if _, err := s.reader.FanOut(ctx, topic, input, keysOf(change.Reread, input), true); err != nil {
 				return err
 			}
 		}

@@ -30,7 +30,7 @@ type task struct {
 type item struct {
 	index int // in the delivery
 	op    change.Op
-	tap   int
+	input int
 	key   string
 }
 

@@ -101,7 +101,7 @@ func (pg *Page) NextLimit(limit int) int {
 // Read adds a query's rows to the page.
 func (pg *Page) Read(ctx context.Context, conn Querier, q Query) error {
 	p, columns := q.Plan, q.Plan.Used
-	keysOnly := q.KeysOnly || p.Feed.KeysOnly
+	keysOnly := q.KeysOnly || p.Spec.KeysOnly
 	if keysOnly {
 		columns = lists.Union(p.Key, p.Order)
 	}
@@ -143,7 +143,7 @@ func (pg *Page) Read(ctx context.Context, conn Querier, q Query) error {
 		pg.Rows = append(pg.Rows, entry)
 		return nil
 	})
-	if p.Feed.KeysOnly && q.filtered() && IsBadRow(err) { // whoever builds the documents parks that row
+	if p.Spec.KeysOnly && q.filtered() && IsBadRow(err) { // whoever builds the documents parks that row
 		*pg, q.everyRow = was, true
 		return pg.Read(ctx, conn, q)
 	}

@@ -31,8 +31,8 @@ func (r *rows) Query(_ context.Context, sql string, row func([][]byte) error) er
 
 func TestAFullPageLeadsToTheNext(t *testing.T) {
 	table := &schema.Table{Name: schema.Name{Database: "d", Table: "t"}, Columns: []schema.Column{{Name: "id", Kind: schema.Integer, Type: "int"}}}
-	feed := &change.Feed{Taps: []change.Tap{{Table: table.Name, Key: []string{"id"}, Uses: func(string) bool { return true }}}}
-	p, err := plan.New(feed, 0, table, new(value.Charsets))
+	spec := &change.TopicSpec{Inputs: []change.Input{{Table: table.Name, Key: []string{"id"}, Uses: func(string) bool { return true }}}}
+	p, err := plan.New(spec, 0, table, new(value.Charsets))
 	require.NoError(t, err)
 
 	first, second := New(), New()

@@ -9,14 +9,14 @@ import (
 	"tailrace/internal/schema"
 )
 
-// SameRecords reports whether one of a feed's tables gives the same records under both definitions. If it does,
+// SameRecords reports whether one of a topic's tables gives the same records under both definitions. If it does,
 // retyped says whether a column's type has changed all the same. replaced lists columns whose values a DDL rewrote.
-func SameRecords(feed *change.Feed, tap int, before, after *schema.Table, replaced []string, charsets *value.Charsets) (same, retyped bool) {
+func SameRecords(spec *change.TopicSpec, input int, before, after *schema.Table, replaced []string, charsets *value.Charsets) (same, retyped bool) {
 	if before == nil || after == nil {
 		return false, false
 	}
-	was, errBefore := New(feed, tap, before, charsets)
-	is, errAfter := New(feed, tap, after, charsets)
+	was, errBefore := New(spec, input, before, charsets)
+	is, errAfter := New(spec, input, after, charsets)
 	if errBefore != nil || errAfter != nil || !slices.Equal(ForeignKeyPrefixes(before), ForeignKeyPrefixes(after)) ||
 		!slices.Equal(qualify("", before, was.Key), qualify("", after, is.Key)) ||
 		!slices.Equal(qualify("", before, was.Order), qualify("", after, is.Order)) || len(was.Used) != len(is.Used) ||
@@ -24,7 +24,7 @@ func SameRecords(feed *change.Feed, tap int, before, after *schema.Table, replac
 		return false, false
 	}
 	// Without a unique key on a configured id, two rows may share a document.
-	if id := feed.Taps[0].Key; tap == 0 && before.IsUnique(id) != after.IsUnique(id) {
+	if id := spec.Inputs[0].Key; input == 0 && before.IsUnique(id) != after.IsUnique(id) {
 		return false, false
 	}
 	for _, position := range is.Used {
@@ -34,9 +34,9 @@ func SameRecords(feed *change.Feed, tap int, before, after *schema.Table, replac
 		}
 		old := &before.Columns[at]
 		// A collation changes no value, but it does change what a join, a condition or the order of pages gives.
-		recollated := old.Collation != column.Collation && (feed.KeysOnly || slices.Contains(is.Order, position))
+		recollated := old.Collation != column.Collation && (spec.KeysOnly || slices.Contains(is.Order, position))
 		// Nor does ZEROFILL, but it changes the text that SQL makes of a number.
-		repadded := feed.KeysOnly && old.Type != column.Type && strings.Contains(old.Type+column.Type, "zerofill")
+		repadded := spec.KeysOnly && old.Type != column.Type && strings.Contains(old.Type+column.Type, "zerofill")
 		if old.Name != column.Name || !value.SameValues(old, column) || recollated || repadded {
 			return false, false
 		}

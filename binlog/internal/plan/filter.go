@@ -38,8 +38,8 @@ type rowTest struct {
 	number   []byte
 }
 
-func newFilter(p *Plan, tap *change.Tap) (f Filter) {
-	if tap.Where == "" {
+func newFilter(p *Plan, input *change.Input) (f Filter) {
+	if input.Where == "" {
 		return f
 	}
 	// The rule's where is evaluated in a subquery, where it sees only its own table. It does not filter the page's
@@ -48,12 +48,12 @@ func newFilter(p *Plan, tap *change.Tap) (f Filter) {
 	for i, column := range p.Order {
 		terms[i] = schema.Quote(p.Table.Columns[column].Name) + "=" + terms[i]
 	}
-	f.SQL = fmt.Sprintf("EXISTS(SELECT 1 FROM %s WHERE %s AND (%s))", p.Table.Name.SQL(), strings.Join(terms, " AND "), tap.Where)
-	if tap.Condition != nil {
-		f.test = compileTest(tap.Condition, p.Table)
+	f.SQL = fmt.Sprintf("EXISTS(SELECT 1 FROM %s WHERE %s AND (%s))", p.Table.Name.SQL(), strings.Join(terms, " AND "), input.Where)
+	if input.Condition != nil {
+		f.test = compileTest(input.Condition, p.Table)
 	}
 	for i, column := range p.Table.Columns {
-		if schema.HasName(tap.Decides, column.Name) {
+		if schema.HasName(input.Decides, column.Name) {
 			f.columns = append(f.columns, i)
 			if f.test == nil {
 				f.basis += fmt.Sprintln(column.Name, column.Type, column.Nullable)

@@ -17,8 +17,8 @@ import (
 // A Plan turns the rows of one table, under one definition, into the records of one topic. It never changes, so it
 // needs no lock. A new definition gets a new plan.
 type Plan struct {
-	Feed   *change.Feed
-	Tap    int // which of the feed's tables this is: 0 for the source table, more for a joined one
+	Spec   *change.TopicSpec
+	Input  int // which of the topic's tables this is: 0 for the source table, more for a joined one
 	Table  *schema.Table
 	Codecs Codecs
 	Routes map[change.Op]*queue.Route
@@ -44,14 +44,14 @@ const NullKeyReason = "a column of the configured id is NULL: give the row a val
 // ErrRowTooLarge is why a row is rejected whose JSON exceeds change.MaxRowBytes.
 var ErrRowTooLarge = fmt.Errorf("the row is over the size limit of %d MiB: exclude its large columns from the index", (change.MaxRowBytes+1<<19)>>20)
 
-// New makes the plan for the table at tapIndex of a feed. It fails if the table cannot be followed as it is defined.
-func New(feed *change.Feed, tapIndex int, table *schema.Table, charsets *value.Charsets) (*Plan, error) {
-	tap := &feed.Taps[tapIndex]
-	p := &Plan{Feed: feed, Tap: tapIndex, Table: table, Codecs: NewCodecs(table, charsets), ForeignKeys: ForeignKeysOf(table)}
+// New makes the plan for the table at number of a topic. It fails if the table cannot be followed as it is defined.
+func New(spec *change.TopicSpec, number int, table *schema.Table, charsets *value.Charsets) (*Plan, error) {
+	input := &spec.Inputs[number]
+	p := &Plan{Spec: spec, Input: number, Table: table, Codecs: NewCodecs(table, charsets), ForeignKeys: ForeignKeysOf(table)}
 	if table.View {
 		return nil, fmt.Errorf("%s is a view, whose changes are not in the binlog: index its tables", table.Name)
 	}
-	key, order := tap.Key, table.Key()
+	key, order := input.Key, table.Key()
 	if len(key) == 0 {
 		key = order
 	}
@@ -66,18 +66,18 @@ func New(feed *change.Feed, tapIndex int, table *schema.Table, charsets *value.C
 	if at := slices.Index(p.Key, -1); at >= 0 {
 		return nil, &schema.MissingColumnError{Table: table.Name, Column: key[at]}
 	}
-	if tap.Table.IsPattern() && len(tap.Key) == 0 {
+	if input.Table.IsPattern() && len(input.Key) == 0 {
 		p.keyPrefix = append(change.EscapePart([]byte(table.Name.Table), 0), ':')
 	}
-	p.Shared = tap.Table.IsPattern() && len(tap.Key) > 0
+	p.Shared = input.Table.IsPattern() && len(input.Key) > 0
 
 	for i, column := range table.Columns {
-		if tap.Uses(column.Name) {
+		if input.Uses(column.Name) {
 			p.carried = append(p.carried, i)
 			p.members = append(p.members, memberPrefix(len(p.members), column.Name))
 		}
 	}
-	p.Filter = newFilter(p, tap)
+	p.Filter = newFilter(p, input)
 	p.Used = lists.Union(lists.Union(lists.Union(p.carried, p.Key), p.Order), p.Filter.columns)
 	for _, fk := range p.ForeignKeys {
 		p.Used = lists.Union(p.Used, fk.Columns)
@@ -89,7 +89,7 @@ func New(feed *change.Feed, tapIndex int, table *schema.Table, charsets *value.C
 	}
 	p.Routes = map[change.Op]*queue.Route{}
 	for _, op := range []change.Op{change.Insert, change.Update, change.Delete, change.Read, change.Rebuild, change.Reject} {
-		p.Routes[op] = NewRoute(feed.Topic, table.Name.String(), op)
+		p.Routes[op] = NewRoute(spec.Topic, table.Name.String(), op)
 	}
 	return p, nil
 }
@@ -128,7 +128,7 @@ func Positions(table *schema.Table, columns []string) []int {
 // false, and the result only serves to park the row.
 func (p *Plan) AppendKey(dst []byte, row, earlier Image) (key []byte, named bool, err error) {
 	key, named, err = appendParts(append(dst, p.keyPrefix...), p.Key, p.keyPrefix != nil, row, earlier)
-	if named || err != nil || p.Tap > 0 {
+	if named || err != nil || p.Input > 0 {
 		return key, named, err
 	}
 	key, _, err = appendParts(append(dst, change.NullKeyPrefix+p.Table.Name.Table+":"...), p.Order, true, row, earlier)

@@ -17,8 +17,8 @@ func TestAKeyOfAPatternStartsWithItsTable(t *testing.T) {
 		Columns: []schema.Column{{Name: "id", Kind: schema.Integer}, {Name: "secret", Kind: schema.Integer}, {Name: "total", Kind: schema.Integer}},
 		Indexes: []schema.Index{{Name: "PRIMARY", Columns: []string{"id"}, Primary: true, Unique: true}},
 	}
-	tap := change.Tap{Table: schema.Name{Database: "shop", Table: "orders_*"}, Uses: func(column string) bool { return column != "secret" }}
-	p, err := New(&change.Feed{Taps: []change.Tap{tap}}, 0, table, new(value.Charsets))
+	input := change.Input{Table: schema.Name{Database: "shop", Table: "orders_*"}, Uses: func(column string) bool { return column != "secret" }}
+	p, err := New(&change.TopicSpec{Inputs: []change.Input{input}}, 0, table, new(value.Charsets))
 	require.NoError(t, err)
 	row := Image{Cells: make([]value.Cell, 3), Encoder: p.Codecs}
 	Fill(row.Cells, []int{0, 1, 2}, [][]byte{[]byte("7"), []byte("1"), nil})

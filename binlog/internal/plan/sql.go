@@ -19,7 +19,7 @@ func qualify(alias string, table *schema.Table, columns []int) []string {
 }
 
 // Alias is what queries call the plan's table.
-func (p *Plan) Alias() string { return cmp.Or(p.Feed.Alias, "t") }
+func (p *Plan) Alias() string { return cmp.Or(p.Spec.Alias, "t") }
 
 // ColumnsSQL returns the names of these columns as a query spells them.
 func (p *Plan) ColumnsSQL(columns []int) []string { return qualify(p.Alias(), p.Table, columns) }

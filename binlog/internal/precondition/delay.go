@@ -92,7 +92,7 @@ func (r receipt) isApplied(channels []Channel, executed mysql.GTIDSet) bool {
 		return false
 	}
 	for i, channel := range channels {
-		// After a change of primary the old places mean nothing, and all that is received now has to be applied.
+		// After a change of primary the old positions mean nothing, and all that is received now has to be applied.
 		goal := channel.Received
 		if i < len(r.channels) && r.channels[i].Received.Server == goal.Server && r.channels[i].Received.Before(goal) {
 			goal = r.channels[i].Received

@@ -13,8 +13,8 @@ func second(n int) time.Time { return time.Unix(1_000_000+int64(n), 0) }
 
 func replicaAt(primary string, received, applied uint64) *Facts {
 	return &Facts{Channels: []Channel{{
-		Received: wire.Place{Server: primary, File: "binlog.1", Offset: received},
-		Applied:  wire.Place{Server: primary, File: "binlog.1", Offset: applied},
+		Received: wire.Position{Server: primary, File: "binlog.1", Offset: received},
+		Applied:  wire.Position{Server: primary, File: "binlog.1", Offset: applied},
 	}}}
 }
 
@@ -29,7 +29,7 @@ func TestDelayCountsFromBeforeTheOldestUnappliedReceipt(t *testing.T) {
 		{"a", 200, 100, 1 * time.Second}, // Seconds_Behind_Source is still 0
 		{"a", 300, 100, 2 * time.Second},
 		{"a", 400, 200, 2 * time.Second},
-		{"b", 50, 40, 3 * time.Second}, // another primary's places say nothing of the earlier receipts
+		{"b", 50, 40, 3 * time.Second}, // another primary's positions say nothing of the earlier receipts
 		{"b", 50, 50, 0},
 	} {
 		assert.Equal(t, step.want+inFlight, delay.Observe(second(i), replicaAt(step.primary, step.received, step.applied)), "step %d", i)

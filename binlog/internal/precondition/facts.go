@@ -50,8 +50,8 @@ type Facts struct {
 type Channel struct {
 	// Receiver and Applier are the states of the IO thread and the SQL thread: Yes, No or Connecting.
 	Receiver, Applier string
-	// Received and Applied are places in the source's binlog.
-	Received, Applied wire.Place
+	// Received and Applied are positions in the source's binlog.
+	Received, Applied wire.Position
 	// Behind is the replica's own estimate, Seconds_Behind_Source.
 	Behind time.Duration
 	Filter ReplicationFilter
@@ -124,16 +124,16 @@ func (f *Facts) readChannels(ctx context.Context, conn *wire.Conn) error {
 
 func channelOf(fields map[string]string) Channel {
 	source := fields["source_host"] + ":" + fields["source_port"] + "/" + fields["source_server_id"]
-	place := func(file, offset string) wire.Place {
+	position := func(file, offset string) wire.Position {
 		number, _ := strconv.ParseUint(fields[offset], 10, 64)
-		return wire.Place{Server: source, File: fields[file], Offset: number}
+		return wire.Position{Server: source, File: fields[file], Offset: number}
 	}
 	seconds, _ := strconv.Atoi(fields["seconds_behind_source"]) // NULL while a thread is stopped
 	return Channel{
 		Receiver: fields["replica_io_running"],
 		Applier:  fields["replica_sql_running"],
-		Received: place("source_log_file", "read_source_log_pos"),
-		Applied:  place("relay_source_log_file", "exec_source_log_pos"),
+		Received: position("source_log_file", "read_source_log_pos"),
+		Applied:  position("relay_source_log_file", "exec_source_log_pos"),
 		Behind:   time.Duration(seconds) * time.Second,
 		Filter:   filterOf(fields),
 		Failed:   cmp.Or(fields["last_sql_errno"], "0") != "0",
@@ -210,8 +210,8 @@ func (f *Facts) readGalera(ctx context.Context, conn *wire.Conn) error {
 	return awaitGalera(ctx, conn)
 }
 
-// galeraPatience is shorter than the time limit of a sample, so that the error names the node's delay.
-const galeraPatience = 3 * time.Second
+// galeraTimeout is shorter than the time limit of a sample, so that the error names the node's delay.
+const galeraTimeout = 3 * time.Second
 
 // awaitGalera returns once the node has applied all that its cluster had committed, as any SELECT does under
 // wsrep_sync_wait. So a node's delay needs no measuring: the head that is read next includes those changes.
@@ -219,11 +219,11 @@ func awaitGalera(ctx context.Context, conn *wire.Conn) error {
 	if err := conn.Exec(ctx, "SET SESSION wsrep_sync_wait = 1"); err != nil {
 		return err
 	}
-	bounded, cancel := context.WithTimeout(ctx, galeraPatience)
+	bounded, cancel := context.WithTimeout(ctx, galeraTimeout)
 	defer cancel()
 	err := conn.Exec(bounded, "SELECT 1")
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return fmt.Errorf("this Galera node is more than %s behind its cluster. To fix it: see SHOW PROCESSLIST there for what blocks its applier", galeraPatience)
+		return fmt.Errorf("this Galera node is more than %s behind its cluster. To fix it: see SHOW PROCESSLIST there for what blocks its applier", galeraTimeout)
 	}
 	return errors.Join(err, conn.Exec(ctx, "SET SESSION wsrep_sync_wait = DEFAULT"))
 }

@@ -137,7 +137,7 @@ func (f *Facts) replicaProblems() []Problem {
 	return problems
 }
 
-// ifPromoted ends a fix with the statement that settles whether the server still is a replica.
+// ifPromoted ends a fix with the statement that decides whether the server still is a replica.
 func (f *Facts) ifPromoted() string {
 	switch {
 	case f.Receiving():

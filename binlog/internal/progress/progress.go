@@ -35,7 +35,7 @@ type Tracker struct {
 
 	mu            sync.Mutex
 	disconnect    context.CancelCauseFunc // ends the stream's connection; nil while there is none
-	at            wire.Place              // all before it is appended
+	at            wire.Position           // all before it is appended
 	schemaPending bool                    // except for rows that wait for their table's definition
 	gtids         string                  // of all transactions that the stream has received; empty unless it follows MySQL by GTID
 	problem       string
@@ -52,7 +52,7 @@ type Tracker struct {
 
 type sample struct {
 	id   uint64
-	head wire.Place
+	head wire.Position
 	at   time.Time
 	// executed is the server's gtid_executed. The stream must have received all of it when it reaches the head.
 	executed string
@@ -61,7 +61,7 @@ type sample struct {
 }
 
 type waiter struct {
-	head wire.Place
+	head wire.Position
 	done chan error
 }
 
@@ -74,13 +74,13 @@ func (p *Tracker) Restore(caughtUp time.Time) {
 
 // Connected notes a new connection of the stream. If it does not continue the last one, the pending samples' heads
 // would never be reached, so the present head replaces them.
-func (p *Tracker) Connected(disconnect context.CancelCauseFunc, head wire.Place, continues bool) {
+func (p *Tracker) Connected(disconnect context.CancelCauseFunc, head wire.Position, continues bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.disconnect, p.problem, p.at, p.gtids = disconnect, "", wire.Place{Server: head.Server}, ""
+	p.disconnect, p.problem, p.at, p.gtids = disconnect, "", wire.Position{Server: head.Server}, ""
 	for i := range p.pending {
 		if !continues || p.pending[i].head.Server != head.Server {
-			p.pending[i].head, p.pending[i].executed, p.newest.head = head, "", wire.Place{}
+			p.pending[i].head, p.pending[i].executed, p.newest.head = head, "", wire.Position{}
 		}
 	}
 }
@@ -98,7 +98,7 @@ func (p *Tracker) Disconnected(reason error) {
 
 // Advance notes that the stream has appended all that precedes a position. While a schema is pending, some of those
 // rows are still held back, so no sample passes.
-func (p *Tracker) Advance(at wire.Place, schemaPending bool) {
+func (p *Tracker) Advance(at wire.Position, schemaPending bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.disconnect == nil {
@@ -184,14 +184,14 @@ func (p *Tracker) CheckServer(id string) error {
 }
 
 // Position returns where the stream stands, for a later call of RecordSample.
-func (p *Tracker) Position() wire.Place {
+func (p *Tracker) Position() wire.Position {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.at
 }
 
 // RecordSample gives a head its sample id. The stream stood at before when the head was asked for.
-func (p *Tracker) RecordSample(head wire.Head, before wire.Place, askedAt time.Time) (uint64, error) {
+func (p *Tracker) RecordSample(head wire.Head, before wire.Position, askedAt time.Time) (uint64, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.requireServer(head.Server); errors.Is(err, ErrOtherServer) {
@@ -202,14 +202,14 @@ func (p *Tracker) RecordSample(head wire.Head, before wire.Place, askedAt time.T
 		return 0, errBinlogShrank
 	}
 	// An id may repeat only if nothing new has to be waited for. A pending schema or inspection is something new.
-	sameHead := head.Place == p.newest.head && head.Executed == p.newest.executed
+	sameHead := head.Position == p.newest.head && head.Executed == p.newest.executed
 	if sameHead && p.newest.inspection == p.wanted && (len(p.pending) > 0 || p.disconnect != nil && !p.schemaPending) {
 		if len(p.pending) == 0 {
 			p.caughtUp = askedAt
 		}
 		return p.newest.id, nil
 	}
-	p.newest = sample{id: p.newest.id + 1, head: head.Place, at: askedAt, executed: head.Executed, inspection: p.wanted}
+	p.newest = sample{id: p.newest.id + 1, head: head.Position, at: askedAt, executed: head.Executed, inspection: p.wanted}
 	if len(p.pending) == maxSamples { // a dropped sample passes with the next, which is late and never early
 		for i := range maxSamples / 2 {
 			p.pending[i] = p.pending[2*i]
@@ -234,7 +234,7 @@ func (p *Tracker) requireServer(id string) error {
 }
 
 // Await returns once the stream has appended all that precedes a head.
-func (p *Tracker) Await(ctx context.Context, head wire.Place) error {
+func (p *Tracker) Await(ctx context.Context, head wire.Position) error {
 	done := make(chan error, 1)
 	p.mu.Lock()
 	if err := p.requireServer(head.Server); err != nil || !p.at.Before(head) {
@@ -266,7 +266,7 @@ type Status struct {
 	Passed   uint64 // the id of the newest sample that has passed
 	Problem  string // why the stream is down
 	Changes  uint64
-	At, Head wire.Place
+	At, Head wire.Position
 	CaughtUp time.Time // zero if no sample has ever passed
 }
 

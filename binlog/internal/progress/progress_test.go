@@ -9,16 +9,16 @@ import (
 	"tailrace/binlog/internal/wire"
 )
 
-func at(server string, offset uint64) wire.Place {
-	return wire.Place{Server: server, File: "b.1", Offset: offset}
+func at(server string, offset uint64) wire.Position {
+	return wire.Position{Server: server, File: "b.1", Offset: offset}
 }
 
 func TestSamplesPassOnlyWithTheirHeads(t *testing.T) {
 	var p Tracker
 	var reason error
 	cut := context.CancelCauseFunc(func(err error) { reason = err })
-	sample := func(head wire.Place) uint64 {
-		id, _ := p.RecordSample(wire.Head{Place: head}, p.Position(), time.Now())
+	sample := func(head wire.Position) uint64 {
+		id, _ := p.RecordSample(wire.Head{Position: head}, p.Position(), time.Now())
 		return id
 	}
 	p.Connected(cut, at("a", 10), true)
@@ -54,7 +54,7 @@ func TestAStalledStreamKeepsFewSamplesAndPassesNoneEarly(t *testing.T) {
 	var p Tracker
 	p.Connected(func(error) {}, at("a", 0), true)
 	for offset := range uint64(5 * maxSamples) {
-		_, _ = p.RecordSample(wire.Head{Place: at("a", offset+1)}, wire.Place{}, time.Now())
+		_, _ = p.RecordSample(wire.Head{Position: at("a", offset+1)}, wire.Position{}, time.Now())
 	}
 	if p.Advance(at("a", 7000), false); len(p.pending) > maxSamples || p.passed > 7000 || p.passed == 0 {
 		t.Errorf("%d samples are kept, and id %d has passed", len(p.pending), p.passed)
@@ -63,12 +63,12 @@ func TestAStalledStreamKeepsFewSamplesAndPassesNoneEarly(t *testing.T) {
 
 func TestSampleWaitsForTheInspectionBeforeIt(t *testing.T) {
 	var p Tracker
-	head := wire.Place{Server: "a", File: "binlog.1", Offset: 10}
+	head := wire.Position{Server: "a", File: "binlog.1", Offset: 10}
 	p.Connected(func(error) {}, head, true)
 	p.Advance(head, false)
-	first, _ := p.RecordSample(wire.Head{Place: head}, head, time.Now())
+	first, _ := p.RecordSample(wire.Head{Position: head}, head, time.Now())
 	p.RequireInspection(false)
-	second, _ := p.RecordSample(wire.Head{Place: head}, head, time.Now())
+	second, _ := p.RecordSample(wire.Head{Position: head}, head, time.Now())
 	if second == first || p.passed != first {
 		t.Errorf("the ids are %d and %d, and %d has passed", first, second, p.passed)
 	}

@@ -54,7 +54,7 @@ type Runner struct {
 func New(options Options) *Runner { return &Runner{options: options, stops: map[*sinks.Sink]func(){}} }
 
 // Add registers a sink, with the first request as its job unless it is known from an earlier run.
-func (r *Runner) Add(ctx context.Context, name, topic, rule string, index change.Mirror, first change.Request) error {
+func (r *Runner) Add(ctx context.Context, name, topic, rule string, index change.Sink, first change.Request) error {
 	r.mu.Lock()
 	sink, known, err := r.options.Sinks.Add(name, topic, rule, index, first)
 	if err == nil && r.running != nil {

@@ -149,7 +149,7 @@ func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err erro
 		}
 		run.Scanned += time.Since(started)
 	}
-	if err := w.sink.Index.Settle(ctx); err != nil || !run.All || held > 0 {
+	if err := w.sink.Index.MakeSearchable(ctx); err != nil || !run.All || held > 0 {
 		return held, err
 	}
 	w.sink.Enter(run, change.Finishing)

@@ -134,9 +134,9 @@ func (s *Sampler) Status() Status {
 }
 
 // bytesBetween returns how much binlog lies between a position and the head, or -1 if that is not known.
-func bytesBetween(at, head wire.Place, fileSizes map[string]uint64) int64 {
+func bytesBetween(at, head wire.Position, fileSizes map[string]uint64) int64 {
 	_, sized := fileSizes[at.File]
-	headFile := wire.Place{File: head.File}
+	headFile := wire.Position{File: head.File}
 	if at.Server != head.Server || !sized && at.Before(headFile) {
 		return -1
 	}
@@ -145,7 +145,7 @@ func bytesBetween(at, head wire.Place, fileSizes map[string]uint64) int64 {
 	}
 	total := head.Offset
 	for file, size := range fileSizes {
-		if end := (wire.Place{File: file, Offset: size}); !end.Before(at) && end.Before(headFile) {
+		if end := (wire.Position{File: file, Offset: size}); !end.Before(at) && end.Before(headFile) {
 			total += size
 		}
 	}

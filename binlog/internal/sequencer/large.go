@@ -37,7 +37,7 @@ func (tx *Tx) replaceIfLarge(t *Topic, key []byte, record *change.Record) {
 	}
 	id := string(change.ID(key))
 	*record = change.Record{Op: change.Rebuild}
-	t.large[id] = tx.Cursor.Position.Version + 1
+	t.large[id] = tx.Cursor.Checkpoint.Version + 1
 	tx.Put(largePrefix+t.Name+"/"+id, t.large[id])
 }
 
@@ -64,7 +64,7 @@ func (s *Sequencer) FlushLarge(ctx context.Context, t *Topic) (version uint64, l
 	if len(t.large) == 0 {
 		return 0, false, nil
 	}
-	version = tx.Cursor.Position.Version
+	version = tx.Cursor.Checkpoint.Version
 	return version, true, tx.Flush(ctx)
 }
 

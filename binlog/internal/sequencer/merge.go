@@ -50,7 +50,7 @@ func (tx *Tx) AddPage(w *Window, pg *page.Page, sink string, asked []string) (ag
 		kind = writtenToOne
 	}
 	add := func(p *plan.Plan, key []byte, record *change.Record) {
-		switch w.judge(key, record.Parents, t.Feed.KeysOnly) {
+		switch w.judge(key, record.Parents, t.Spec.KeysOnly) {
 		case dropRow:
 		case readAgain:
 			again = append(again, string(key))
@@ -70,7 +70,7 @@ func (tx *Tx) AddPage(w *Window, pg *page.Page, sink string, asked []string) (ag
 		record := change.Record{Op: change.Read, Parents: pg.Parents(row), Row: pg.JSON(row)}
 		if row.Rejection != "" {
 			record = change.Record{Op: change.Reject, Reason: row.Rejection}
-		} else if t.Feed.KeysOnly {
+		} else if t.Spec.KeysOnly {
 			record = change.Record{Op: change.Rebuild}
 		}
 		add(row.Plan, pg.Key(row), &record)

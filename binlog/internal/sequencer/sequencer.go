@@ -22,7 +22,7 @@ import (
 // Options are what a Sequencer works with.
 type Options struct {
 	Log      queue.Queue
-	Feeds    []change.Feed
+	Topics   []change.TopicSpec
 	Sinks    *sinks.Registry
 	Progress *progress.Tracker
 	// Carries returns the size of the largest record that a topic takes. Nil is no limit.
@@ -47,13 +47,13 @@ type Sequencer struct {
 func Open(ctx context.Context, options Options) (*Sequencer, error) {
 	s := &Sequencer{log: options.Log, progress: options.Progress, lock: make(pace.Slots, 1)}
 	s.tx.sequencer = s
-	for _, feed := range options.Feeds {
+	for _, spec := range options.Topics {
 		s.topics = append(s.topics, &Topic{
-			Name: feed.Topic, Feed: &feed, Sinks: options.Sinks.Group(feed.Topic), carries: options.Carries,
-			plans: make([][]*plan.Plan, len(feed.Taps)), routes: map[change.Op]*queue.Route{}, large: map[string]uint64{},
+			Name: spec.Topic, Spec: &spec, Sinks: options.Sinks.Group(spec.Topic), carries: options.Carries,
+			plans: make([][]*plan.Plan, len(spec.Inputs)), routes: map[change.Op]*queue.Route{}, large: map[string]uint64{},
 		})
 	}
-	for _, step := range []func(context.Context) error{s.openTopics, s.loadPosition, s.loadLarge} {
+	for _, step := range []func(context.Context) error{s.openTopics, s.loadCheckpoint, s.loadLarge} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -95,13 +95,13 @@ func (s *Sequencer) openTopics(ctx context.Context) error {
 	return nil
 }
 
-func (s *Sequencer) loadPosition(ctx context.Context) error {
-	positions, err := stored.Load[Position](ctx, s.log, positionKey)
-	position := positions[""]
-	s.tx.Cursor.Position, s.tx.lead = position, position.Lead
-	s.tx.skipTo(position.Version)
-	s.storedVersion.Store(position.Version)
-	s.progress.Restore(position.CaughtUp)
+func (s *Sequencer) loadCheckpoint(ctx context.Context) error {
+	checkpoints, err := stored.Load[Checkpoint](ctx, s.log, positionKey)
+	checkpoint := checkpoints[""]
+	s.tx.Cursor.Checkpoint, s.tx.lead = checkpoint, checkpoint.Lead
+	s.tx.skipTo(checkpoint.Version)
+	s.storedVersion.Store(checkpoint.Version)
+	s.progress.Restore(checkpoint.CaughtUp)
 	return err
 }
 
@@ -114,7 +114,7 @@ func (s *Sequencer) Lock(ctx context.Context) (*Tx, error) {
 	return &s.tx, nil
 }
 
-// Topics returns every topic, in the order of the feeds.
+// Topics returns every topic, in the order of the specs.
 func (s *Sequencer) Topics() []*Topic { return s.topics }
 
 // Topic returns the topic of that name, or nil.
@@ -135,7 +135,7 @@ func (s *Sequencer) Transactions() int64 { return s.transactions.Load() }
 
 // ResumeAt returns the binlog position after the last whole transaction. It takes no lock, since only the stream
 // changes that position. So once the stream runs, nobody else may call it.
-func (s *Sequencer) ResumeAt() wire.Place { return s.tx.Cursor.Position.Place }
+func (s *Sequencer) ResumeAt() wire.Position { return s.tx.Cursor.Checkpoint.Position }
 
 // NewVersion returns a version above floor, such that every row of the topic that is read from now on gets a higher
 // one, also after a crash. A copy uses it to tell the documents that it has written from those that are left over.

@@ -17,10 +17,10 @@ func WorkGroup(topic string) string { return "tailrace.source." + topic }
 // guards the others.
 type Topic struct {
 	Name  string
-	Feed  *change.Feed
+	Spec  *change.TopicSpec
 	Sinks *sinks.Group
 
-	plans          [][]*plan.Plan // for each entry of Feed.Taps, in the order of table names
+	plans          [][]*plan.Plan // for each entry of Spec.Inputs, in the order of table names
 	problem        error          // why a table cannot be followed as it is defined now
 	pendingSchemas int            // definitions that are being read
 	windows        []*Window
@@ -41,7 +41,7 @@ func (t *Topic) route(op change.Op) *queue.Route {
 		if op == change.Reread || op == change.Cascade || op == change.Follow {
 			name = WorkTopic(name)
 		}
-		t.routes[op] = plan.NewRoute(name, t.Feed.Taps[0].Table.String(), op)
+		t.routes[op] = plan.NewRoute(name, t.Spec.Inputs[0].Table.String(), op)
 	}
 	return t.routes[op]
 }

@@ -22,10 +22,10 @@ const (
 	idleSaveEvery = time.Second
 )
 
-// A Position is where the stream goes on from. It is stored with every batch.
-type Position struct {
-	wire.Place        // after the last whole transaction
-	GTIDs      string `json:"gtids,omitempty"`
+// A Checkpoint is the binlog position that the stream goes on from, and the last version. It is stored with every batch.
+type Checkpoint struct {
+	wire.Position        // after the last whole transaction
+	GTIDs         string `json:"gtids,omitempty"`
 	// Events counts the rows events of the next transaction that are appended already.
 	Events int `json:"events,omitempty"`
 	// A reset binlog reuses file names. FileBorn (the file's creation time) and the anchor (the offset and checksum of
@@ -44,12 +44,12 @@ type Position struct {
 
 // A Cursor is where the stream stands. Only the stream changes it.
 type Cursor struct {
-	Position Position
-	GTIDs    mysql.GTIDSet // the live form of Position.GTIDs; nil until the stream has connected
-	Moved    bool          // the position has changed since it was stored
-	At       wire.Place    // after the last event, which may be inside a transaction
-	Opening  wire.Opening  // of the transaction that the stream is in
-	Server   wire.Server
+	Checkpoint Checkpoint
+	GTIDs      mysql.GTIDSet // the live form of Checkpoint.GTIDs; nil until the stream has connected
+	Moved      bool          // the position has changed since it was stored
+	At         wire.Position // after the last event, which may be inside a transaction
+	Opening    wire.Opening  // of the transaction that the stream is in
+	Server     wire.Server
 }
 
 // A Tx is the holder's access to what the append lock guards. There is no rollback: what is added to the batch stays
@@ -62,7 +62,7 @@ type Tx struct {
 	pendingSchemas int
 	batch          queue.Batch
 	savedAt        time.Time
-	lead           uint64 // the live form of Position.Lead
+	lead           uint64 // the live form of Checkpoint.Lead
 	head           []byte // scratch
 }
 
@@ -71,7 +71,7 @@ func (tx *Tx) Unlock() { tx.sequencer.lock.Release() }
 
 // Connected notes a new connection of the stream.
 func (tx *Tx) Connected(server wire.Server) {
-	tx.Cursor.Server, tx.Cursor.At = server, wire.Place{Server: server.ID}
+	tx.Cursor.Server, tx.Cursor.At = server, wire.Position{Server: server.ID}
 	tx.connection++
 	tx.sequencer.transactions.Store(0)
 }
@@ -104,21 +104,21 @@ func (tx *Tx) CountPendingSchemas(step int, topics []*Topic) {
 }
 
 func (tx *Tx) readClock() {
-	position := &tx.Cursor.Position
-	position.Version = max(position.Version, uint64(time.Now().UnixMicro())+tx.lead)
+	checkpoint := &tx.Cursor.Checkpoint
+	checkpoint.Version = max(checkpoint.Version, uint64(time.Now().UnixMicro())+tx.lead)
 }
 
 // skipTo makes all later versions higher than this one.
 func (tx *Tx) skipTo(version uint64) {
-	tx.Cursor.Position.Version = max(tx.Cursor.Position.Version, version)
+	tx.Cursor.Checkpoint.Version = max(tx.Cursor.Checkpoint.Version, version)
 	if now := uint64(time.Now().UnixMicro()); version > now {
 		tx.lead = max(tx.lead, version-now)
 	}
 }
 
 func (tx *Tx) nextVersion() uint64 {
-	tx.Cursor.Position.Version++
-	return tx.Cursor.Position.Version
+	tx.Cursor.Checkpoint.Version++
+	return tx.Cursor.Checkpoint.Version
 }
 
 // add puts a record into the batch, with the next version unless it has one.
@@ -175,16 +175,16 @@ func (tx *Tx) Flush(ctx context.Context) error {
 
 // Save appends the batch with the position that it leads to. After a failure the batch stays, for the next holder.
 func (tx *Tx) Save(ctx context.Context) error {
-	s, position := tx.sequencer, &tx.Cursor.Position
+	s, checkpoint := tx.sequencer, &tx.Cursor.Checkpoint
 	if tx.Cursor.GTIDs != nil {
-		position.GTIDs = tx.Cursor.GTIDs.String()
+		checkpoint.GTIDs = tx.Cursor.GTIDs.String()
 	}
-	position.CaughtUp, position.Lead = s.progress.CaughtUpAt(), tx.lead
-	tx.Put(positionKey, position)
+	checkpoint.CaughtUp, checkpoint.Lead = s.progress.CaughtUpAt(), tx.lead
+	tx.Put(positionKey, checkpoint)
 	records := tx.batch.Len()
 	// An indexer may write these versions before Append returns. If it then reported a conflict with one of them, and
 	// this were not yet set, the version would seem to be another process's.
-	s.storedVersion.Store(position.Version)
+	s.storedVersion.Store(checkpoint.Version)
 	if err := s.log.Append(ctx, &tx.batch); err != nil {
 		return err
 	}

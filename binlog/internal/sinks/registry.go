@@ -57,7 +57,7 @@ func (r *Registry) Group(topic string) *Group {
 
 // Add registers a sink. It is known if a state was stored for the same name, topic and rule. Otherwise it starts with
 // the first request as its pending job, and the caller must save it.
-func (r *Registry) Add(name, topic, rule string, index change.Mirror, first change.Request) (sink *Sink, known bool, err error) {
+func (r *Registry) Add(name, topic, rule string, index change.Sink, first change.Request) (sink *Sink, known bool, err error) {
 	g := r.Group(topic)
 	if g == nil {
 		return nil, false, fmt.Errorf("the source does not write the topic %q", topic)

@@ -17,7 +17,7 @@ import (
 // A Sink is one index that consumes a topic, with its jobs.
 type Sink struct {
 	Name, Topic string
-	Index       change.Mirror
+	Index       change.Sink
 	// Waits records what the running job spends its time on.
 	Waits cause.Tracker
 
@@ -49,7 +49,7 @@ func (s *Sink) Schedule(ctx context.Context, job jobs.Job) error {
 		return nil
 	}
 	if job.Copies() {
-		s.logger.Info("a copy is owed", zap.String("index", s.Name), zap.String("reason", job.Reason))
+		s.logger.Info("scheduled a copy", zap.String("index", s.Name), zap.String("reason", job.Reason))
 	}
 	select {
 	case s.wake <- struct{}{}:

@@ -69,8 +69,8 @@ type partReader struct {
 }
 
 func newPartReader(part schema.Part, charsets *value.Charsets) (*partReader, error) {
-	tap := change.Tap{Table: part.Pattern, Key: part.Key, Uses: func(string) bool { return false }}
-	p, err := plan.New(&change.Feed{Taps: []change.Tap{tap}, Alias: part.Alias}, 0, part.Table, charsets)
+	input := change.Input{Table: part.Pattern, Key: part.Key, Uses: func(string) bool { return false }}
+	p, err := plan.New(&change.TopicSpec{Inputs: []change.Input{input}, Alias: part.Alias}, 0, part.Table, charsets)
 	if err != nil {
 		return nil, err
 	}

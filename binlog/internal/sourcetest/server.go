@@ -28,7 +28,7 @@ func Products() *schema.Table {
 }
 
 // Head is where the stub's binlog ends.
-var Head = wire.Place{Server: "a", File: "binlog.1", Offset: 100}
+var Head = wire.Position{Server: "a", File: "binlog.1", Offset: 100}
 
 // A Server is a stub of upstream.Server. A method of upstream.Conn that it lacks panics.
 type Server struct {
@@ -60,7 +60,7 @@ type conn struct {
 
 func (conn) Server() wire.Server { return wire.Server{ID: Head.Server} }
 
-func (conn) Head(context.Context) (wire.Head, error) { return wire.Head{Place: Head}, nil }
+func (conn) Head(context.Context) (wire.Head, error) { return wire.Head{Position: Head}, nil }
 
 func (conn) LearnCharsets(context.Context, *schema.Table) error { return nil }
 

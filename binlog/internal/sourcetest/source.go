@@ -46,16 +46,16 @@ func New(t *testing.T) *Source {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, broker.Close()) })
 	s := &Source{DB: &Server{Definition: Products()}, Log: broker, Progress: new(progress.Tracker), Index: new(Index)}
-	feed := change.Feed{Topic: "shop.products", Taps: []change.Tap{{Table: Products().Name, Uses: func(string) bool { return true }}}}
+	spec := change.TopicSpec{Topic: "shop.products", Inputs: []change.Input{{Table: Products().Name, Uses: func(string) bool { return true }}}}
 
-	s.Sinks, err = sinks.Load(ctx, broker, []string{feed.Topic}, s.Progress, zap.NewNop())
+	s.Sinks, err = sinks.Load(ctx, broker, []string{spec.Topic}, s.Progress, zap.NewNop())
 	require.NoError(t, err)
-	s.Sequencer, err = sequencer.Open(ctx, sequencer.Options{Log: broker, Feeds: []change.Feed{feed}, Sinks: s.Sinks, Progress: s.Progress})
+	s.Sequencer, err = sequencer.Open(ctx, sequencer.Options{Log: broker, Topics: []change.TopicSpec{spec}, Sinks: s.Sinks, Progress: s.Progress})
 	require.NoError(t, err)
 	s.Tables, err = tables.Load(ctx, broker, s.Sequencer, s.DB)
 	require.NoError(t, err)
-	s.Topic, s.Waiter = s.Sequencer.Topic(feed.Topic), &visibility.Waiter{DB: s.DB, Sequencer: s.Sequencer, Progress: s.Progress}
-	require.NoError(t, broker.EnsureGroup(ctx, "test", feed.Topic))
+	s.Topic, s.Waiter = s.Sequencer.Topic(spec.Topic), &visibility.Waiter{DB: s.DB, Sequencer: s.Sequencer, Progress: s.Progress}
+	require.NoError(t, broker.EnsureGroup(ctx, "test", spec.Topic))
 
 	s.Progress.Connected(func(error) {}, Head, true)
 	s.Locked(t, func(tx *sequencer.Tx) {
@@ -67,7 +67,7 @@ func New(t *testing.T) *Source {
 		require.NoError(t, err)
 	})
 
-	s.Sink, _, err = s.Sinks.Add("products", feed.Topic, "rule", s.Index, change.Request{})
+	s.Sink, _, err = s.Sinks.Add("products", spec.Topic, "rule", s.Index, change.Request{})
 	require.NoError(t, err)
 	require.NoError(t, s.Sink.Amend(ctx, s.Sink.Start(nil), func(state *jobs.State) { state.Finish(0) }))
 	return s
@@ -105,9 +105,9 @@ func (s *Source) Records(t *testing.T) (records []string) {
 	return records
 }
 
-// An Index is a stub of change.Mirror that has no backlog and applies nothing. A method that it lacks panics.
+// An Index is a stub of change.Sink that has no backlog and applies nothing. A method that it lacks panics.
 type Index struct {
-	change.Mirror
+	change.Sink
 	// IDs are those of its documents, which are all old and equal to their rows.
 	IDs []string
 }
@@ -120,7 +120,7 @@ func (*Index) Backlog(context.Context) (int64, error) { return 0, nil }
 
 func (*Index) Drain(context.Context) error { return nil }
 
-func (*Index) Settle(context.Context) error { return nil }
+func (*Index) MakeSearchable(context.Context) error { return nil }
 
 func (*Index) Publish(context.Context, func(int, int) bool) (int, error) { return 0, nil }
 

@@ -102,7 +102,7 @@ func FuzzClassify(f *testing.F) {
 			require.False(t, touch.SameLayout && (touch.Rows || touch.Replaced != nil || touch.Modified != nil))
 			require.True(t, got.Kind == DDL || touch.Rows && (got.Kind == DML || got.Kind == Unknown))
 		}
-		if got.Kind != Unknown && !strings.Contains(sql, "/*M!") { // in doubt, the words of comments count too
+		if got.Kind != Unknown && !strings.Contains(sql, "/*M!") { // where it is unsure, the words of comments count too
 			require.Equal(t, got, Classify([]byte("/* DROP TABLE x */\n"+sql), session), "a comment changed the result")
 		}
 	})

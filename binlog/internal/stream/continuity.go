@@ -31,16 +31,16 @@ func (s *Stream) requireContinuity(ctx context.Context, conn upstream.Conn, head
 		return err
 	}
 	if tx.Cursor.GTIDs != nil {
-		tx.Cursor.Position.GTIDs = tx.Cursor.GTIDs.String()
+		tx.Cursor.Checkpoint.GTIDs = tx.Cursor.GTIDs.String()
 	}
-	from := tx.Cursor.Position
+	from := tx.Cursor.Checkpoint
 	tx.Unlock()
 
 	switch {
 	case from.Server != head.Server && (!conn.Server().HasGTIDs() || from.GTIDs == ""):
 		return &gapError{"another server answers at MySQL's address, and there are no GTIDs to go on by"}
-	case from.Server == head.Server && head.Before(from.Place):
-		return &gapError{fmt.Sprintf("the binlog was reset: it ends at %s, before %s", head.Place, from.Place)}
+	case from.Server == head.Server && head.Before(from.Position):
+		return &gapError{fmt.Sprintf("the binlog was reset: it ends at %s, before %s", head.Position, from.Position)}
 	case from.Server == head.Server && from.FileBorn != 0:
 		err := s.db.With(ctx, func(probe upstream.Conn) error { return recogniseFile(ctx, probe, from) })
 		// With GTIDs a file that was read to its end may be gone. The server itself refuses if it held more.
@@ -65,7 +65,7 @@ func (s *Stream) requireContinuity(ctx context.Context, conn upstream.Conn, head
 }
 
 // recogniseFile checks that the position's file still is the one that was read.
-func recogniseFile(ctx context.Context, conn upstream.Conn, from sequencer.Position) error {
+func recogniseFile(ctx context.Context, conn upstream.Conn, from sequencer.Checkpoint) error {
 	defer context.AfterFunc(ctx, conn.Close)()
 	replaced := &gapError{fmt.Sprintf("the binlog was reset: %s is not the file that was read before", from.File)}
 	dump, err := conn.DumpFile(ctx, from.File, max(from.Anchor, wire.FirstOffset), false)

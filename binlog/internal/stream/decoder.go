@@ -30,7 +30,7 @@ type decoder struct {
 
 	serverID uint32 // as the server's own events carry it
 	received uint64 // events, on all connections
-	skipTo   wire.Place
+	skipTo   wire.Position
 	// midEvent is set while a rows event is half handled. A position stored then would skip the rest of it.
 	midEvent bool
 	// rereadNext has the rows of the next transaction read from MySQL, in place of their images.
@@ -69,7 +69,7 @@ func newDecoder(ctx context.Context, o Options) (*decoder, error) {
 func (d *decoder) reset(tx *sequencer.Tx, server wire.Server) {
 	tx.Connected(server)
 	d.clearTransaction(tx)
-	d.skipTo, d.bindings, d.midEvent = wire.Place{}, map[uint64]*tables.Binding{}, false
+	d.skipTo, d.bindings, d.midEvent = wire.Position{}, map[uint64]*tables.Binding{}, false
 	serverID, _ := strconv.ParseUint(server.Variables["server_id"], 10, 32)
 	d.serverID = uint32(serverID)
 }
@@ -108,7 +108,7 @@ func (d *decoder) handle(ctx context.Context, tx *sequencer.Tx, event *wire.Even
 		}
 	}
 	tx.Cursor.At = after
-	if p := &tx.Cursor.Position; !d.transaction.open && p.File == after.File && p.Offset < after.Offset {
+	if p := &tx.Cursor.Checkpoint; !d.transaction.open && p.File == after.File && p.Offset < after.Offset {
 		p.Offset, tx.Cursor.Moved = after.Offset, true
 	}
 	return nil
@@ -126,9 +126,9 @@ func widen(offset uint64, low uint32) uint64 {
 
 // enterFile moves the position into a new file, and notes the second in which that file was made.
 func (d *decoder) enterFile(tx *sequencer.Tx, born uint32) {
-	p := &tx.Cursor.Position
+	p := &tx.Cursor.Checkpoint
 	if p.File != tx.Cursor.At.File && p.Before(tx.Cursor.At) {
-		p.Place, p.FileBorn, p.Anchor, p.AnchorSum = tx.Cursor.At, 0, 0, 0
+		p.Position, p.FileBorn, p.Anchor, p.AnchorSum = tx.Cursor.At, 0, 0, 0
 	}
 	if p.File == tx.Cursor.At.File && p.FileBorn != born {
 		p.FileBorn, tx.Cursor.Moved = born, true
@@ -197,7 +197,7 @@ const maxBindings = 8192
 
 // commit moves the position past the transaction.
 func (d *decoder) commit(tx *sequencer.Tx, end uint64) {
-	t, position := &d.transaction, &tx.Cursor.Position
+	t, position := &d.transaction, &tx.Cursor.Checkpoint
 	tx.Cursor.Opening.AddTo(tx.Cursor.GTIDs)
 	if position.File == tx.Cursor.At.File && position.Offset < end {
 		position.Offset = end

@@ -52,7 +52,7 @@ func (d *decoder) applyRowsEvent(ctx context.Context, tx *sequencer.Tx, event *w
 		}
 	}
 	d.transaction.events++
-	if d.transaction.events <= tx.Cursor.Position.Events { // appended before the last connection ended
+	if d.transaction.events <= tx.Cursor.Checkpoint.Events { // appended before the last connection ended
 		return nil
 	}
 	if t != nil {
@@ -74,7 +74,7 @@ func (d *decoder) applyRowsEvent(ctx context.Context, tx *sequencer.Tx, event *w
 		}
 	}
 	if d.emitter.Transaction.XA == nil { // an XA transaction appends nothing until its end, so it is read again whole
-		tx.Cursor.Position.Events = d.transaction.events
+		tx.Cursor.Checkpoint.Events = d.transaction.events
 	}
 	return nil
 }

@@ -165,8 +165,8 @@ func (s *Stream) startDump(ctx context.Context, conn upstream.Conn, head wire.He
 		return nil, err
 	}
 	defer tx.Unlock()
-	server, position := conn.Server(), &tx.Cursor.Position
-	continues := s.gap == nil && position.Server != ""
+	server, checkpoint := conn.Server(), &tx.Cursor.Checkpoint
+	continues := s.gap == nil && checkpoint.Server != ""
 	if !continues {
 		if err := s.restartAt(ctx, tx, conn, head, born); err != nil {
 			return nil, err
@@ -174,18 +174,18 @@ func (s *Stream) startDump(ctx context.Context, conn upstream.Conn, head wire.He
 		s.gap = nil
 	}
 	s.decoder.reset(tx, server)
-	if position.Server != head.Server {
+	if checkpoint.Server != head.Server {
 		s.logger.Info("another server answers at MySQL's address; going on by GTID", zap.String("server", head.Server))
-		if position.Events > 0 { // that transaction may be cut into other events here, or be missing
+		if checkpoint.Events > 0 { // that transaction may be cut into other events here, or be missing
 			s.decoder.rereadNext = true
 			if err := s.sinks.ScheduleAll(ctx, jobs.Job{Reason: "a failover interrupted a transaction", Stale: true, All: true}); err != nil {
 				return nil, err
 			}
 		}
-		*position = sequencer.Position{Place: wire.Place{Server: head.Server}, GTIDs: position.GTIDs, Version: position.Version}
+		*checkpoint = sequencer.Checkpoint{Position: wire.Position{Server: head.Server}, GTIDs: checkpoint.GTIDs, Version: checkpoint.Version}
 	}
 	if tx.Cursor.GTIDs == nil {
-		tx.Cursor.GTIDs, err = server.ParseGTIDs(position.GTIDs)
+		tx.Cursor.GTIDs, err = server.ParseGTIDs(checkpoint.GTIDs)
 		if err != nil {
 			return nil, &gapError{"the stored GTIDs are another kind of server's"}
 		}
@@ -197,17 +197,17 @@ func (s *Stream) startDump(ctx context.Context, conn upstream.Conn, head wire.He
 		t.Signs.ID = 0
 	}
 	s.inspector.Request(inspector.AllTables)
-	s.progress.Connected(disconnect, head.Place, continues)
-	s.logger.Info("following the binlog", zap.Stringer("from", position.Place), zap.Bool("by_gtid", server.HasGTIDs()),
+	s.progress.Connected(disconnect, head.Position, continues)
+	s.logger.Info("following the binlog", zap.Stringer("from", checkpoint.Position), zap.Bool("by_gtid", server.HasGTIDs()),
 		zap.String("server", server.Variables["version"]))
 	if server.HasGTIDs() {
 		return conn.DumpAfter(ctx, tx.Cursor.GTIDs)
 	}
-	offset := position.Offset
+	offset := checkpoint.Offset
 	if offset > math.MaxUint32 { // the command takes 32 bits
-		offset, s.decoder.skipTo = uint64(max(position.Anchor, wire.FirstOffset)), position.Place
+		offset, s.decoder.skipTo = uint64(max(checkpoint.Anchor, wire.FirstOffset)), checkpoint.Position
 	}
-	return conn.DumpFile(ctx, position.File, uint32(offset), true)
+	return conn.DumpFile(ctx, checkpoint.File, uint32(offset), true)
 }
 
 // restartAt moves the position to the head. It first stores the copies that make up for what is skipped, or a crash in
@@ -225,7 +225,7 @@ func (s *Stream) restartAt(ctx context.Context, tx *sequencer.Tx, conn upstream.
 	}
 	s.tables.MarkAllLost(tx)
 	s.decoder.forgetPrepared(tx)
-	tx.Cursor.Position = sequencer.Position{Place: head.Place, GTIDs: gtids, FileBorn: born, Version: tx.Cursor.Position.Version}
+	tx.Cursor.Checkpoint = sequencer.Checkpoint{Position: head.Position, GTIDs: gtids, FileBorn: born, Version: tx.Cursor.Checkpoint.Version}
 	tx.Cursor.GTIDs = nil
 	return tx.Save(ctx)
 }
@@ -278,7 +278,7 @@ func (s *Stream) StoreLastPosition() error {
 		return nil // the holder is waiting to append a batch, with the position
 	}
 	defer tx.Unlock()
-	if !tx.Empty() || tx.Cursor.Position.Server == "" || s.decoder.midEvent {
+	if !tx.Empty() || tx.Cursor.Checkpoint.Server == "" || s.decoder.midEvent {
 		return nil
 	}
 	return tx.Save(ctx)

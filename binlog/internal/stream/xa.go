@@ -29,7 +29,7 @@ func (d *decoder) applyPrepare(ctx context.Context, tx *sequencer.Tx, event *wir
 	xa := d.emitter.Transaction.XA
 	d.emitter.Transaction.XA = nil
 	if xa != nil {
-		xa.Feeds = d.topicsFingerprint
+		xa.Topics = d.topicsFingerprint
 		d.prepared[xid] = xa
 		tx.Put(preparedPrefix+xid, xa)
 		if onePhase {
@@ -48,7 +48,7 @@ func (d *decoder) resolvePrepared(ctx context.Context, tx *sequencer.Tx, xid str
 	xa := d.prepared[xid]
 	switch {
 	case !committed:
-	case xa == nil || xa.Feeds != d.topicsFingerprint:
+	case xa == nil || xa.Topics != d.topicsFingerprint:
 		reason := "an XA transaction committed that was prepared before its tables were followed"
 		if err := d.sinks.ScheduleAll(ctx, jobs.Job{Reason: reason, Stale: true, All: true}); err != nil {
 			return err

@@ -41,10 +41,10 @@ func (s *Set) addRules(child Output) {
 		fk := &p.ForeignKeys[i]
 		direct := CascadeRule{Child: child, ForeignKey: fk, Reaction: LookUp, OnDelete: fk.Definition.OnDelete != "", OnUpdate: fk.Definition.OnUpdate != ""}
 		nulls := fk.Definition.OnDelete == schema.SetNull || fk.Definition.OnUpdate == schema.SetNull
-		tap, generated := &p.Feed.Taps[p.Tap], p.Table.GeneratedFrom(fk.Definition.Columns)
+		input, generated := &p.Spec.Inputs[p.Input], p.Table.GeneratedFrom(fk.Definition.Columns)
 		// Setting these columns to NULL may make a row meet the rule's condition, or give it another key or join value.
 		// No index holds a reference that leads to such a row, so only a copy finds it.
-		if nulls && (plan.Overlap(slices.Concat(fk.Definition.Columns, generated), tap.Decides) || plan.Overlap(generated, tap.Key)) {
+		if nulls && (plan.Overlap(slices.Concat(fk.Definition.Columns, generated), input.Decides) || plan.Overlap(generated, input.Key)) {
 			direct.Reaction = Recopy
 		}
 		// InnoDB matches an ENUM or a SET by number, so under other labels no child holds a reference to its parent's value.

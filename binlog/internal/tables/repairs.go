@@ -40,13 +40,13 @@ func repairsFor(found Lookup, charsets *value.Charsets) (repairs []repair) {
 		reason = fmt.Sprintf("rows of %s went by while its definition was unknown", t.Name)
 	}
 	for _, use := range t.Uses {
-		job := jobs.CopyOf(use.Topic.Feed, use.Tap, t.Name, reason)
+		job := jobs.CopyOf(use.Topic.Spec, use.Input, t.Name, reason)
 		job.Restart = true
 		// If no statement removed the table, it may only be hidden from us.
 		job.Unlogged = found.Definition == nil && !pending.touch.Rows
 		job.RenamedAway = found.Definition == nil && pending.renamed
 		if !pending.lost && !pending.touch.Rows {
-			same, retyped := plan.SameRecords(use.Topic.Feed, use.Tap, t.Definition, found.Definition, pending.touch.Replaced, charsets)
+			same, retyped := plan.SameRecords(use.Topic.Spec, use.Input, t.Definition, found.Definition, pending.touch.Replaced, charsets)
 			if same && !retyped {
 				continue
 			} else if same { // the index may need a wider type, but no row has changed

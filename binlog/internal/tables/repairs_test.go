@@ -22,7 +22,7 @@ func TestOnlyAChangeThatMattersLeadsToACopy(t *testing.T) {
 		}
 		return table
 	}
-	topic := &sequencer.Topic{Feed: &change.Feed{Taps: []change.Tap{
+	topic := &sequencer.Topic{Spec: &change.TopicSpec{Inputs: []change.Input{
 		{Table: name, Key: []string{"id"}, Uses: func(column string) bool { return column != "unused" }},
 	}}}
 	modify := statement.Touch{Modified: []string{"stock"}}

@@ -19,7 +19,7 @@ func (s *Set) replan(tx *sequencer.Tx) {
 
 	plans, problems := map[*sequencer.Topic][][]*plan.Plan{}, map[*sequencer.Topic]error{}
 	for _, topic := range s.topics {
-		plans[topic] = make([][]*plan.Plan, len(topic.Feed.Taps))
+		plans[topic] = make([][]*plan.Plan, len(topic.Spec.Inputs))
 	}
 	for _, t := range s.byName {
 		old := t.Outputs
@@ -34,13 +34,13 @@ func (s *Set) replan(tx *sequencer.Tx) {
 				continue
 			}
 			t.Outputs = append(t.Outputs, Output{use.Topic, p})
-			plans[use.Topic][use.Tap] = append(plans[use.Topic][use.Tap], p)
+			plans[use.Topic][use.Input] = append(plans[use.Topic][use.Input], p)
 		}
 	}
 	for _, topic := range s.topics {
-		for _, ofTap := range plans[topic] {
-			slices.SortFunc(ofTap, func(a, b *plan.Plan) int { return strings.Compare(a.Table.Name.Table, b.Table.Name.Table) })
-			for _, p := range ofTap {
+		for _, ofInput := range plans[topic] {
+			slices.SortFunc(ofInput, func(a, b *plan.Plan) int { return strings.Compare(a.Table.Name.Table, b.Table.Name.Table) })
+			for _, p := range ofInput {
 				s.addRules(Output{topic, p})
 			}
 		}
@@ -54,11 +54,11 @@ func (s *Set) replan(tx *sequencer.Tx) {
 // planFor keeps the old plan if the definition is still the same.
 func (s *Set) planFor(use Use, definition *schema.Table, old []Output) (*plan.Plan, error) {
 	for _, output := range old {
-		if output.Topic == use.Topic && output.Plan.Tap == use.Tap && output.Plan.Table == definition {
+		if output.Topic == use.Topic && output.Plan.Input == use.Input && output.Plan.Table == definition {
 			return output.Plan, nil
 		}
 	}
-	return plan.New(use.Topic.Feed, use.Tap, definition, s.charsets)
+	return plan.New(use.Topic.Spec, use.Input, definition, s.charsets)
 }
 
 // findUnreadable lists the hidden parents, and stops the topics that need a table which the user may not read.

@@ -117,5 +117,5 @@ func (s *Set) onlyPatternsCover(t *Table) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(t.Uses, func(use Use) bool { return use.Topic.Feed.Taps[use.Tap].Table == t.Name })
+	return !slices.ContainsFunc(t.Uses, func(use Use) bool { return use.Topic.Spec.Inputs[use.Input].Table == t.Name })
 }

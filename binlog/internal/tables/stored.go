@@ -92,9 +92,9 @@ func (s *Set) restoreAll(tx *sequencer.Tx, known map[schema.Name]storedTable) {
 		}
 	}
 	for _, topic := range s.topics {
-		for _, tap := range topic.Feed.Taps {
-			if !tap.Table.IsPattern() {
-				s.restore(tx, tap.Table, known)
+		for _, input := range topic.Spec.Inputs {
+			if !input.Table.IsPattern() {
+				s.restore(tx, input.Table, known)
 			}
 		}
 	}

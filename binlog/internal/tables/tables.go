@@ -50,10 +50,10 @@ type Table struct {
 	denied  bool // it has no definition because the user may not read it
 }
 
-// A Use is a table's place in a topic: as its source table if Tap is 0, and otherwise as a joined table.
+// A Use is a table's place in a topic: as its source table if Input is 0, and otherwise as a joined table.
 type Use struct {
 	Topic *sequencer.Topic
-	Tap   int
+	Input int
 }
 
 // An Output is a plan with the topic that it writes.
@@ -64,7 +64,7 @@ type Output struct {
 
 // CopyJob returns the job that repairs what the plan's table contributes to the topic.
 func (o Output) CopyJob(reason string) *jobs.Job {
-	return jobs.CopyOf(o.Topic.Feed, o.Plan.Tap, o.Plan.Table.Name, reason)
+	return jobs.CopyOf(o.Topic.Spec, o.Plan.Input, o.Plan.Table.Name, reason)
 }
 
 // Signs are what package inspector remembers of a table, to notice DDL that the binlog lacks.
@@ -114,13 +114,13 @@ func (s *Set) Names() []schema.Name { return *s.names.Load() }
 // Patterns returns the table patterns of the topics. It needs no lock.
 func (s *Set) Patterns() (patterns []schema.Name) {
 	for _, topic := range s.patternTopics() {
-		patterns = append(patterns, topic.Feed.Taps[0].Table)
+		patterns = append(patterns, topic.Spec.Inputs[0].Table)
 	}
 	return patterns
 }
 
 func (s *Set) patternTopics() []*sequencer.Topic {
-	return slices.DeleteFunc(slices.Clone(s.topics), func(topic *sequencer.Topic) bool { return !topic.Feed.Taps[0].Table.IsPattern() })
+	return slices.DeleteFunc(slices.Clone(s.topics), func(topic *sequencer.Topic) bool { return !topic.Spec.Inputs[0].Table.IsPattern() })
 }
 
 // Follow returns the table of that name, or nil if the stream does not follow it. It starts to follow a table that a
@@ -136,8 +136,8 @@ func (s *Set) Follow(tx *sequencer.Tx, name schema.Name) *Table {
 
 func (s *Set) usesOf(name schema.Name) (uses []Use) {
 	for _, topic := range s.topics {
-		for i, tap := range topic.Feed.Taps {
-			if tap.Table.Database == name.Database && plan.Covers(tap.Table, name) {
+		for i, input := range topic.Spec.Inputs {
+			if input.Table.Database == name.Database && plan.Covers(input.Table, name) {
 				uses = append(uses, Use{topic, i})
 			}
 		}

@@ -31,15 +31,15 @@ func (c connection) VisibilityTest(ctx context.Context, barrier Barrier, receive
 	switch {
 	case c.raw.Server.MariaDB:
 		head, err := c.Head(ctx)
-		return func() (bool, error) { return c.hasSnapshotAt(ctx, head.Place) }, err
+		return func() (bool, error) { return c.hasSnapshotAt(ctx, head.Position) }, err
 	case c.raw.Server.HasGTIDs():
 		return func() (bool, error) { return c.HasExecuted(ctx, barrier.GTIDs) }, nil
 	}
 	return func() (bool, error) { return c.hasCommitted(ctx, barrier.Transactions, received()) }, nil
 }
 
-func (c connection) hasSnapshotAt(ctx context.Context, head wire.Place) (bool, error) {
-	var visible wire.Place
+func (c connection) hasSnapshotAt(ctx context.Context, head wire.Position) (bool, error) {
+	var visible wire.Position
 	err := c.raw.Query(ctx, "SHOW STATUS LIKE 'binlog_snapshot_%'", func(values [][]byte) error {
 		if strings.EqualFold(string(values[0]), "binlog_snapshot_file") {
 			visible.File = string(values[1])

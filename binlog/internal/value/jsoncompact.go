@@ -23,7 +23,7 @@ func appendUncheckedJSON(dst, raw []byte, from *charset) []byte {
 	return replaceTail(dst, start, end)
 }
 
-// appendCompactJSON drops the whitespace between the tokens of well-formed JSON, and changes no token but to mend
+// appendCompactJSON drops the whitespace between the tokens of well-formed JSON, and changes no token but to repair
 // strings: those may hold invalid UTF-8, and MySQL prints bare line breaks in its base64.
 func appendCompactJSON(dst, text []byte) []byte {
 	for at := 0; at < len(text); {

@@ -20,7 +20,7 @@ type Waiter struct {
 }
 
 // ReadAfter reads once a barrier is visible, and returns the binlog's head as it stood after the read.
-func (w *Waiter) ReadAfter(ctx context.Context, barrier upstream.Barrier, read func(upstream.Conn) error) (wire.Place, error) {
+func (w *Waiter) ReadAfter(ctx context.Context, barrier upstream.Barrier, read func(upstream.Conn) error) (wire.Position, error) {
 	var head wire.Head
 	err := w.DB.With(ctx, func(conn upstream.Conn) (err error) {
 		if err := w.awaitVisible(ctx, conn, barrier); err != nil {
@@ -32,7 +32,7 @@ func (w *Waiter) ReadAfter(ctx context.Context, barrier upstream.Barrier, read f
 		head, err = conn.Head(ctx)
 		return err
 	})
-	return head.Place, err
+	return head.Position, err
 }
 
 // AwaitVisible returns once SELECT sees all that the stream has received by now.
@@ -74,5 +74,5 @@ func (w *Waiter) AwaitHead(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.Progress.Await(ctx, head.Place)
+	return w.Progress.Await(ctx, head.Position)
 }

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	dialTimeout   = 10 * time.Second
-	queryPatience = 60 * time.Second
+	dialTimeout  = 10 * time.Second
+	queryTimeout = 60 * time.Second
 	// The session makes SELECT print what the binlog holds, and never queue for long behind DDL. If we freeze or lose
 	// the route in the middle of a read, the server soon ends it: its metadata lock would hold up DDL, and all behind that.
 	sessionSetup = "SET NAMES utf8mb4, time_zone='+00:00', sql_mode='ALLOW_INVALID_DATES', autocommit=1, " +
@@ -64,7 +64,7 @@ func Dial(ctx context.Context, source config.Source) (*Conn, error) {
 		_ = socket.Close()
 		return nil, fmt.Errorf("signing in to MySQL at %s: %w", source.Address, err)
 	}
-	c := &Conn{packets: packets{socket: signedIn.Conn.Conn, patience: queryPatience, buffer: make([]byte, bufferBytes)}}
+	c := &Conn{packets: packets{socket: signedIn.Conn.Conn, timeout: queryTimeout, buffer: make([]byte, bufferBytes)}}
 	if err = c.Exec(ctx, sessionSetup); err == nil {
 		c.Server, err = describe(ctx, c)
 	}
@@ -84,7 +84,7 @@ func (c *Conn) Close() { _ = c.packets.socket.Close() }
 // Quit says goodbye first, so that the server does not count an aborted client.
 func (c *Conn) Quit() {
 	if !c.broken {
-		c.packets.patience = time.Second
+		c.packets.timeout = time.Second
 		_ = c.packets.send([]byte{mysql.COM_QUIT})
 	}
 	c.Close()

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	heartbeat    = 500 * time.Millisecond
-	dumpPatience = 10 * time.Second
+	heartbeat   = 500 * time.Millisecond
+	dumpTimeout = 10 * time.Second
 	// FirstOffset is where a binlog file's first event starts.
 	FirstOffset = 4
 )
@@ -29,7 +29,7 @@ type Dump struct {
 	unread      io.Reader // of the last event, if it was long
 }
 
-// DumpFile asks for the binlog from a place. Unless follow is set, the dump ends with io.EOF at the head.
+// DumpFile asks for the binlog from a position. Unless follow is set, the dump ends with io.EOF at the head.
 func (c *Conn) DumpFile(ctx context.Context, file string, offset uint32, follow bool) (*Dump, error) {
 	flags := replication.BINLOG_DUMP_NON_BLOCK
 	if follow {
@@ -68,7 +68,7 @@ func (c *Conn) dump(ctx context.Context, command []byte) (*Dump, error) {
 		return nil, err
 	}
 	c.broken = true // for queries
-	c.packets.patience = dumpPatience
+	c.packets.timeout = dumpTimeout
 	return &Dump{conn: c}, c.packets.send(command)
 }
 

@@ -19,13 +19,13 @@ const (
 // packets reads the protocol's frames into one buffer and lends them out, where go-mysql would copy each.
 type packets struct {
 	socket     net.Conn
-	patience   time.Duration // the longest silence
+	timeout    time.Duration // the longest silence
 	buffer     []byte
 	start, end int
 }
 
 func (p *packets) read(into []byte) (int, error) {
-	if err := p.socket.SetReadDeadline(time.Now().Add(p.patience)); err != nil {
+	if err := p.socket.SetReadDeadline(time.Now().Add(p.timeout)); err != nil {
 		return 0, err
 	}
 	n, err := p.socket.Read(into)
@@ -33,7 +33,7 @@ func (p *packets) read(into []byte) (int, error) {
 	case n > 0:
 		return n, nil
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return 0, fmt.Errorf("MySQL has sent nothing for %s", p.patience)
+		return 0, fmt.Errorf("MySQL has sent nothing for %s", p.timeout)
 	case errors.Is(err, io.EOF):
 		return 0, errors.New("MySQL closed the connection")
 	}
@@ -100,7 +100,7 @@ func (p *packets) send(message []byte) error {
 	if len(message) >= maxPayload {
 		return fmt.Errorf("a statement of %d bytes is over the limit of 16 MiB", len(message))
 	}
-	if err := p.socket.SetWriteDeadline(time.Now().Add(p.patience)); err != nil {
+	if err := p.socket.SetWriteDeadline(time.Now().Add(p.timeout)); err != nil {
 		return err
 	}
 	frame := make([]byte, headerBytes, headerBytes+len(message))

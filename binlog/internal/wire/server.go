@@ -69,17 +69,17 @@ func (s Server) atLeast(major, minor, patch int) bool {
 	return have[0]*1e6+have[1]*1e3+have[2] >= major*1e6+minor*1e3+patch
 }
 
-// A Place is a byte in one server's binlog.
-type Place struct {
+// A Position is a byte in one server's binlog.
+type Position struct {
 	Server string `json:"server"`
 	File   string `json:"file"`
 	Offset uint64 `json:"offset"`
 }
 
-func (p Place) String() string { return p.File + ":" + strconv.FormatUint(p.Offset, 10) }
+func (p Position) String() string { return p.File + ":" + strconv.FormatUint(p.Offset, 10) }
 
-// Before compares two places of one server. File numbers may outgrow their padding, so length comes first.
-func (p Place) Before(other Place) bool {
+// Before compares two positions of one server. File numbers may outgrow their padding, so length comes first.
+func (p Position) Before(other Position) bool {
 	switch {
 	case len(p.File) != len(other.File):
 		return len(p.File) < len(other.File)
@@ -91,7 +91,7 @@ func (p Place) Before(other Place) bool {
 
 // A Head is the end of the binlog. SELECT may not see its last transactions yet.
 type Head struct {
-	Place
+	Position
 	Executed          string // MySQL's gtid_executed, which SELECT does see
 	Only, NeverLogged string // the server's filters, as lists of databases
 }
@@ -108,7 +108,7 @@ func (c *Conn) Head(ctx context.Context) (Head, error) {
 	if !c.Server.MariaDB && c.Server.atLeast(8, 2, 0) {
 		sql = "SHOW BINARY LOG STATUS"
 	}
-	head := Head{Place: Place{Server: c.Server.ID}}
+	head := Head{Position: Position{Server: c.Server.ID}}
 	err := c.Query(ctx, sql, func(values [][]byte) (err error) {
 		if len(values) < 4 {
 			return errMalformed

@@ -139,8 +139,8 @@ type failing struct{ err error }
 
 func (f failing) Read([]byte) (int, error) { return 0, f.err }
 
-func TestPlacesFollowFileNumbers(t *testing.T) {
-	ordered := []Place{{File: "b.999999", Offset: 4}, {File: "b.999999", Offset: 1 << 33}, {File: "b.1000000", Offset: 4}}
+func TestPositionsFollowFileNumbers(t *testing.T) {
+	ordered := []Position{{File: "b.999999", Offset: 4}, {File: "b.999999", Offset: 1 << 33}, {File: "b.1000000", Offset: 4}}
 	for i, a := range ordered {
 		for j, b := range ordered {
 			if a.Before(b) != (i < j) {

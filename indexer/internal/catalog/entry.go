@@ -112,7 +112,7 @@ func (e *Entry) AbandonNext() {
 // SetRule gives the physical index this layout's rule, and a consumer group of its own on the layout's topic.
 // It has to be prepared again before it is written.
 func (p *PhysicalIndex) SetRule(layout *document.Layout) {
-	p.Rule, p.Topic, p.Identity = layout.Rule, layout.Feed().Topic, ""
+	p.Rule, p.Topic, p.Identity = layout.Rule, layout.Spec().Topic, ""
 	p.Group = "tailrace.index." + document.SafeName(p.Name) + "." + document.Fingerprint(p.Topic)
 }
 

@@ -41,13 +41,13 @@ func (l *Layout) Bind(ctx context.Context, db schema.Database) (*Bound, error) {
 // Describe reads today's definitions of the rule's tables.
 func (l *Layout) Describe(ctx context.Context, db schema.Database) (Definitions, error) {
 	found := Definitions{}
-	for _, tap := range l.Feed().Taps {
-		if _, done := found[tap.Table]; !done {
-			tables, err := db.Describe(ctx, tap.Table)
+	for _, input := range l.Spec().Inputs {
+		if _, done := found[input.Table]; !done {
+			tables, err := db.Describe(ctx, input.Table)
 			if err != nil {
 				return nil, err
 			}
-			found[tap.Table] = tables
+			found[input.Table] = tables
 		}
 	}
 	return found, nil
@@ -61,16 +61,16 @@ func (l *Layout) BindTo(ctx context.Context, db schema.Database, tables []*schem
 // Among picks out the rule's tables.
 func (l *Layout) Among(tables []*schema.Table) Definitions {
 	found := Definitions{}
-	for _, tap := range l.Feed().Taps {
+	for _, input := range l.Spec().Inputs {
 		// A server that ignores case gives its names in lower case.
-		folded := schema.Name{Database: strings.ToLower(tap.Table.Database), Table: strings.ToLower(tap.Table.Table)}
-		for _, name := range []schema.Name{tap.Table, folded} {
+		folded := schema.Name{Database: strings.ToLower(input.Table.Database), Table: strings.ToLower(input.Table.Table)}
+		for _, name := range []schema.Name{input.Table, folded} {
 			for _, table := range tables {
-				if name.Matches(table.Name) && !slices.Contains(found[tap.Table], table) {
-					found[tap.Table] = append(found[tap.Table], table)
+				if name.Matches(table.Name) && !slices.Contains(found[input.Table], table) {
+					found[input.Table] = append(found[input.Table], table)
 				}
 			}
-			if len(found[tap.Table]) > 0 {
+			if len(found[input.Table]) > 0 {
 				break
 			}
 		}

@@ -136,7 +136,7 @@ func (n *node) addTerm(term []token) error {
 	return nil
 }
 
-// sideOf tells which table a join means. The entry's own name comes first, which settles a self-join.
+// sideOf tells which table a join means. The entry's own name comes first, which decides a self-join.
 func (n *node) sideOf(name string) (side, error) {
 	self := n.parent.table == n.table
 	switch {

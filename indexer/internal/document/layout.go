@@ -136,51 +136,51 @@ func (n *node) deciding() []string {
 	return columns
 }
 
-// Feed says what the source has to send for this rule.
-func (l *Layout) Feed() change.Feed {
+// Spec says what the source has to send for this rule.
+func (l *Layout) Spec() change.TopicSpec {
 	root := l.root()
-	feed := change.Feed{
+	spec := change.TopicSpec{
 		Topic: SafeName(root.table.Database, root.table.Table), KeysOnly: l.Built(), Alias: root.alias,
-		Taps: []change.Tap{{Table: root.table, Key: l.Rule.ID, Uses: root.uses, Decides: root.decides, Where: l.Rule.Where}},
+		Inputs: []change.Input{{Table: root.table, Key: l.Rule.ID, Uses: root.uses, Decides: root.decides, Where: l.Rule.Where}},
 	}
 	if !l.Built() { // the where is settled before the queue, so its columns need not travel
-		feed.Taps[0].Uses, feed.Taps[0].Condition = root.shows, l.condition
+		spec.Inputs[0].Uses, spec.Inputs[0].Condition = root.shows, l.condition
 	}
 	if root.decidesByOptional() { // only the query that builds a document has NULL in place of a missing column
-		feed.Taps[0].Where = ""
+		spec.Inputs[0].Where = ""
 	}
-	paths, tapOf := map[*node]string{}, map[*node]int{}
+	paths, inputOf := map[*node]string{}, map[*node]int{}
 	for _, n := range l.nodes[1:] {
 		j, path := &n.join, paths[n.parent]
 		paths[n] = path + n.joinSQL(n.table.SQL())
-		child := change.Tap{Table: n.table, Key: j.up.lower, Uses: n.uses, Joins: path, Match: qualifyAll(n.parent.alias, j.up.upper)}
-		child.Decides, child.Upper, child.UpperKey = slices.Concat(n.decides, j.filtered[childSide]), tapOf[n.parent], j.up.upper
+		child := change.Input{Table: n.table, Key: j.up.lower, Uses: n.uses, Joins: path, Match: qualifyAll(n.parent.alias, j.up.upper)}
+		child.Decides, child.Upper, child.UpperKey = slices.Concat(n.decides, j.filtered[childSide]), inputOf[n.parent], j.up.upper
 		if n.through != nil {
 			link := child
 			link.Table, link.Decides = *n.through, j.filtered[throughSide]
 			link.Uses = func(column string) bool { return schema.HasName(j.columns[throughSide], column) }
-			child.Upper, child.UpperKey = len(feed.Taps), j.down.upper
-			feed.Taps = append(feed.Taps, link)
+			child.Upper, child.UpperKey = len(spec.Inputs), j.down.upper
+			spec.Inputs = append(spec.Inputs, link)
 			child.Key, child.Joins, child.Match = j.down.lower, path+n.linkSQL(), qualifyAll(n.aliasOf(throughSide), j.down.upper)
 		}
-		tapOf[n] = len(feed.Taps)
-		feed.Taps = append(feed.Taps, child)
+		inputOf[n] = len(spec.Inputs)
+		spec.Inputs = append(spec.Inputs, child)
 	}
 	// A rule that changes the meaning of a topic's keys or lookups gets another topic name, so old records are never
 	// misread.
 	switch {
 	case l.Built():
 		identity := []any{l.Rule.ID, l.Rule.Where}
-		for _, tap := range feed.Taps {
-			identity = append(identity, tap.Table, tap.Key, tap.Joins, tap.Match)
+		for _, input := range spec.Inputs {
+			identity = append(identity, input.Table, input.Key, input.Joins, input.Match)
 		}
-		feed.Topic += "." + SafeName(l.Rule.Name) + "-" + Fingerprint(identity)
+		spec.Topic += "." + SafeName(l.Rule.Name) + "-" + Fingerprint(identity)
 	case l.Rule.Where != "":
-		feed.Topic += ".where-" + Fingerprint(l.Rule.ID, l.Rule.Where)
+		spec.Topic += ".where-" + Fingerprint(l.Rule.ID, l.Rule.Where)
 	case len(l.Rule.ID) > 0:
-		feed.Topic += ".by-" + SafeName(strings.Join(l.Rule.ID, "-")) + "-" + Fingerprint(l.Rule.ID)
+		spec.Topic += ".by-" + SafeName(strings.Join(l.Rule.ID, "-")) + "-" + Fingerprint(l.Rule.ID)
 	}
-	return feed
+	return spec
 }
 
 // Fingerprint is a short hash of plain data.

@@ -129,7 +129,7 @@ func (x *Index) commit(ctx context.Context, e *catalog.Entry) error {
 		}
 		s, err := x.newSink(p)
 		if err == nil {
-			err = x.deps.source.AddMirror(ctx, p.Name, p.Topic, catalog.DocumentHash(p.Rule), s, p.First)
+			err = x.deps.source.AddSink(ctx, p.Name, p.Topic, catalog.DocumentHash(p.Rule), s, p.First)
 		}
 		// Only a copy prepares an index, and a rule that was changed and changed back has none pending.
 		if jobs, _ := x.deps.source.Jobs(p.Name); err == nil && p.Identity == "" && len(jobs) == 0 {
@@ -160,7 +160,7 @@ func (x *Index) releaseDropped(ctx context.Context, e *catalog.Entry) error {
 		}
 		gone := !slices.ContainsFunc(active, func(other catalog.PhysicalIndex) bool { return other.Name == p.Name })
 		if gone {
-			if err := x.deps.source.RemoveMirror(ctx, p.Name); err != nil {
+			if err := x.deps.source.RemoveSink(ctx, p.Name); err != nil {
 				return err
 			}
 			delete(x.sinks, p.Name)

@@ -32,8 +32,13 @@ const reconcileEvery = 3 * time.Second
 
 // A Source sends the changes of the tables, and runs the copies that are asked of it.
 type Source interface {
-	AddMirror(ctx context.Context, name, topic, rule string, sink change.Mirror, first change.Request) error
-	RemoveMirror(ctx context.Context, name string) error
+	AddSink(ctx context.Context, name, topic, rule string, sink change.Sink, first change.Request) error
+	RemoveSink(ctx context.Context, name string) error
+	JobRunner
+}
+
+// A JobRunner reads tables for the sinks that a Source has.
+type JobRunner interface {
 	Resync(ctx context.Context, name string, request change.Request) error
 	Reread(ctx context.Context, topic string, keys []string) error
 	Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error)

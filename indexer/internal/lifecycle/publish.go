@@ -71,7 +71,7 @@ func (c copySteps) moveAlias(ctx context.Context, s *sink.Sink, move aliasMove) 
 		}
 	}
 	// Changes that came meanwhile must be in the new index too, or a search would go back in time.
-	if err := s.Settle(ctx); err != nil {
+	if err := s.MakeSearchable(ctx); err != nil {
 		return err
 	}
 	return c.deps.client.ChangeAliases(ctx, move.actions...)

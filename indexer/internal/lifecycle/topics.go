@@ -9,8 +9,8 @@ import (
 	"tailrace/internal/change"
 )
 
-// Feeds says what the source has to send. Indexes with the same keys share a topic, which carries what any of them uses.
-func (m *Manager) Feeds() (feeds []change.Feed, err error) {
+// Topics says what the source has to send. Indexes with the same keys share a topic, which carries what any of them uses.
+func (m *Manager) Topics() (specs []change.TopicSpec, err error) {
 	position := map[string]int{}
 	for _, x := range m.indexes {
 		for _, p := range x.Entry().Active() {
@@ -18,21 +18,21 @@ func (m *Manager) Feeds() (feeds []change.Feed, err error) {
 			if err != nil {
 				return nil, err
 			}
-			feed := layout.Feed()
-			at, shared := position[feed.Topic]
+			spec := layout.Spec()
+			at, shared := position[spec.Topic]
 			if !shared {
-				position[feed.Topic], feeds = len(feeds), append(feeds, feed)
+				position[spec.Topic], specs = len(specs), append(specs, spec)
 				continue
 			}
-			for i, tap := range feed.Taps {
-				merged := &feeds[at].Taps[i]
+			for i, input := range spec.Inputs {
+				merged := &specs[at].Inputs[i]
 				others := merged.Uses
-				merged.Uses = func(column string) bool { return tap.Uses(column) || others(column) }
-				merged.Decides = slices.Concat(merged.Decides, tap.Decides)
+				merged.Uses = func(column string) bool { return input.Uses(column) || others(column) }
+				merged.Decides = slices.Concat(merged.Decides, input.Decides)
 			}
 		}
 	}
-	return feeds, nil
+	return specs, nil
 }
 
 // Claims returns the names of the MySQL locks that keep two processes from writing the same index. There are two kinds:

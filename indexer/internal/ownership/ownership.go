@@ -16,7 +16,7 @@ const (
 	HandOverTime = TrustTime + time.Second
 )
 
-// A Source is the server and the database that feed an index.
+// A Source is the server and the database that an index is filled from.
 type Source struct {
 	Server   string `json:"server"`
 	Database string `json:"database"`

@@ -1,5 +1,5 @@
 // Package sink answers the source's questions about one physical index: how far its writers have come, which documents
-// it holds, and how they differ from their rows. It implements change.Mirror, and writes no documents.
+// it holds, and how they differ from their rows. It implements change.Sink, and writes no documents.
 package sink
 
 import (
@@ -53,7 +53,7 @@ type Sink struct {
 	renderer *render.Renderer
 }
 
-var _ change.Mirror = (*Sink)(nil)
+var _ change.Sink = (*Sink)(nil)
 
 // New makes one. It sends nothing yet.
 func New(options Options, index Index, p catalog.PhysicalIndex) (*Sink, error) {
@@ -93,8 +93,8 @@ func (s *Sink) Drain(ctx context.Context) error {
 	return stored.Drain(ctx, s.options.Log, s.Group, s.Topic)
 }
 
-// Settle is Drain, and then makes those writes searchable.
-func (s *Sink) Settle(ctx context.Context) error {
+// MakeSearchable is Drain, and then makes those writes searchable.
+func (s *Sink) MakeSearchable(ctx context.Context) error {
 	if err := s.Drain(ctx); err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 const (
 	// A difference that stays is tried again after firstRetry, and then half as often each time.
 	firstRetry, longestRetry = 5 * time.Second, time.Hour
-	// maxSuspects bounds the documents that a turn writes or looks at again, and maxSkipped the fields that are left out of the checks.
+	// maxSuspects bounds the documents that a round writes or looks at again, and maxSkipped the fields that are left out of the checks.
 	maxSuspects, maxSkipped = 8, 1000
 )
 
@@ -52,8 +52,8 @@ type Check struct {
 	index  Index
 	repair bool
 
-	// These belong to the goroutine that takes the turns.
-	suspects []string // keys that differed in the last turn
+	// These belong to the goroutine that makes the rounds.
+	suspects []string // keys that differed in the last round
 	skipped  map[string]bool
 	retryAt  time.Time
 	retry    time.Duration
@@ -67,7 +67,7 @@ func NewCheck(index Index, repair bool) *Check {
 	return &Check{index: index, repair: repair, skipped: map[string]bool{}}
 }
 
-// Status does not wait for a turn to end.
+// Status does not wait for a round to end.
 func (c *Check) Status() Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -83,8 +83,8 @@ func (c *Check) update(change func(*Status)) {
 	change(&c.status)
 }
 
-// turn checks some documents and acts on what it finds. It says how many it compared, and whether Count is due.
-func (c *Check) turn(ctx context.Context, documents int) (checked int, count bool, err error) {
+// round checks some documents and acts on what it finds. It says how many it compared, and whether Count is due.
+func (c *Check) round(ctx context.Context, documents int) (checked int, count bool, err error) {
 	report, err := c.index.Sample(ctx, documents, c.suspects)
 	if err != nil {
 		return 0, false, err
@@ -133,7 +133,7 @@ func (c *Check) rewrite(ctx context.Context, found []change.Difference) error {
 		c.Cleared()
 		return nil
 	}
-	// Unless a rewrite ends in a clear result, the next has to wait. Otherwise a slow engine would get one in every turn.
+	// Unless a rewrite ends in a clear result, the next has to wait. Otherwise a slow engine would get one in every round.
 	if !c.retryIsDue() {
 		if c.Status().Unrepaired {
 			c.record(found)
@@ -199,7 +199,7 @@ func (c *Check) learn(d change.Difference) {
 	c.update(func(s *Status) { s.Skipped, s.Dropped = slices.Sorted(maps.Keys(c.skipped)), s.Dropped || dropped })
 }
 
-// record counts the differences that are new, and has the next turn look at some of them again.
+// record counts the differences that are new, and has the next round look at some of them again.
 func (c *Check) record(found []change.Difference) {
 	var suspects []string
 	for _, d := range found {

@@ -9,18 +9,18 @@ import (
 )
 
 const (
-	// A turn compares a second's worth of documents, within these bounds.
-	smallestTurn, largestTurn = 8, 200
-	// turnTimeout keeps an index that is far behind, where no difference can be proven, from holding up the others.
-	turnTimeout = 10 * time.Second
+	// A round compares a second's worth of documents, within these bounds.
+	smallestRound, largestRound = 8, 200
+	// roundTimeout keeps an index that is far behind, where no difference can be proven, from holding up the others.
+	roundTimeout = 10 * time.Second
 )
 
-// Run gives the checks their turns, at rate documents a second for all of them together, until the context ends.
-// It tells failed of each turn or comparison that fails, by the check's position.
+// Run makes one round of each check after another, at rate documents a second for all of them together, until the context ends.
+// It tells failed of each round or comparison that fails, by the check's position.
 func Run(ctx context.Context, checks []*Check, rate int, failed func(position int, err error)) {
 	var counting sync.WaitGroup
 	defer counting.Wait()
-	counts := make(chan int, len(checks)) // a full comparison takes long, so the turns go on beside it
+	counts := make(chan int, len(checks)) // a full comparison takes long, so the rounds go on beside it
 	defer close(counts)
 	counting.Go(func() {
 		for position := range counts {
@@ -30,7 +30,7 @@ func Run(ctx context.Context, checks []*Check, rate int, failed func(position in
 		}
 	})
 
-	size := min(max(rate, smallestTurn), largestTurn)
+	size := min(max(rate, smallestRound), largestRound)
 	for position, spent := -1, size; pace.Sleep(ctx, time.Duration(spent)*time.Second/time.Duration(rate)) == nil; {
 		spent = size
 		next, ready := nextReady(checks, position)
@@ -38,13 +38,13 @@ func Run(ctx context.Context, checks []*Check, rate int, failed func(position in
 			continue
 		}
 		position = next
-		turning, cancel := context.WithTimeout(ctx, turnTimeout)
-		checked, count, err := checks[position].turn(turning, size)
-		if err != nil && turning.Err() == nil {
+		bounded, cancel := context.WithTimeout(ctx, roundTimeout)
+		checked, count, err := checks[position].round(bounded, size)
+		if err != nil && bounded.Err() == nil {
 			failed(position, err)
 		}
 		cancel()
-		// A turn has a fixed cost in requests, so a small index does not make the turns much more frequent.
+		// A round has a fixed cost in requests, so a small index does not make the rounds much more frequent.
 		spent = max(checked, size*3/4)
 		if count && len(counts) < cap(counts) {
 			counts <- position

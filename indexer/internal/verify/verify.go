@@ -109,7 +109,7 @@ func (v *Verifier) compare(ctx context.Context, live *sink.Sink, verification ch
 		err = inspect.FindStrays(ctx, v.options.Client, live.Name, verification.Repair, &report)
 	}
 	if err == nil && report.Repaired > 0 {
-		err = live.Settle(ctx)
+		err = live.MakeSearchable(ctx)
 	}
 	return report, err
 }

@@ -34,20 +34,20 @@ func Discover(ctx context.Context, settings *config.Config, db Catalog, logger *
 		}
 		for _, table := range tables {
 			rule := ruleFor(settings, table.Name)
-			unfit := config.CheckIndexName(rule.Name)
+			unusable := config.CheckIndexName(rule.Name)
 			if at := slices.IndexFunc(rules, func(other config.Index) bool { return other.Name == rule.Name }); at >= 0 {
 				if rules[at].Database == rule.Database && rules[at].Table == rule.Table {
 					continue
 				}
-				unfit = errors.New("another table has the same name in lower case")
+				unusable = errors.New("another table has the same name in lower case")
 			}
-			if unfit == nil && name.IsPattern() && len(table.Key()) == 0 {
-				unfit = errors.New("it has no primary key and no unique key without nulls: add one with ALTER TABLE ... ADD PRIMARY KEY")
+			if unusable == nil && name.IsPattern() && len(table.Key()) == 0 {
+				unusable = errors.New("it has no primary key and no unique key without nulls: add one with ALTER TABLE ... ADD PRIMARY KEY")
 			}
-			if unfit != nil && !name.IsPattern() {
-				return nil, settings.Discover.Origin.Errorf("tables", "", "the table %s cannot have an index of its name (%v): name one in a configuration file", table.Name, unfit)
-			} else if unfit != nil {
-				logger.Warn("leaving out a table", zap.Stringer("table", table.Name), zap.Error(unfit))
+			if unusable != nil && !name.IsPattern() {
+				return nil, settings.Discover.Origin.Errorf("tables", "", "the table %s cannot have an index of its name (%v): name one in a configuration file", table.Name, unusable)
+			} else if unusable != nil {
+				logger.Warn("leaving out a table", zap.Stringer("table", table.Name), zap.Error(unusable))
 				continue
 			}
 			if secrets := slices.DeleteFunc(table.ColumnNames(), func(column string) bool { return !config.LooksSecret(column) }); len(secrets) > 0 {

@@ -31,13 +31,13 @@ type Watcher struct {
 	found    atomic.Bool
 
 	looking pace.Lock
-	// unfit holds the tables that can have no index of their name, whatever their definition.
-	unfit map[schema.Name]bool
+	// unusable holds the tables that can have no index of their name, whatever their definition.
+	unusable map[schema.Name]bool
 }
 
 // NewWatcher makes a Watcher for a configuration that discovers its tables. indexed names the indexes that exist.
 func NewWatcher(settings *config.Config, db Catalog, indexed []string) *Watcher {
-	return &Watcher{settings: settings, db: db, indexed: indexed, unfit: map[schema.Name]bool{}}
+	return &Watcher{settings: settings, db: db, indexed: indexed, unusable: map[schema.Name]bool{}}
 }
 
 // RequireNoNewTable fails if a table should have an index and has none. Without it, a call of wait would succeed
@@ -79,7 +79,7 @@ func (w *Watcher) findNewTable(ctx context.Context) (bool, error) {
 	}
 	var keyed []schema.Name
 	for _, name := range tables {
-		if w.unfit[name] || !isWanted(w.settings, name) || slices.Contains(w.indexed, ruleFor(w.settings, name).Name) {
+		if w.unusable[name] || !isWanted(w.settings, name) || slices.Contains(w.indexed, ruleFor(w.settings, name).Name) {
 			continue
 		}
 		// A table without a key is looked at every time, since it gets its index once it has one.
@@ -100,7 +100,7 @@ func (w *Watcher) findNewTable(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	for _, name := range keyed {
-		w.unfit[name] = err == nil
+		w.unusable[name] = err == nil
 	}
 	return false, err
 }

@@ -98,7 +98,7 @@ func ownLanes(topicByGroup map[string]string) (lanes []lagmon.Lane) {
 	return lanes
 }
 
-// recopyLanes schedules a copy of each index that one of these groups feeds.
+// recopyLanes schedules a copy of each index that one of these groups writes.
 func recopyLanes(ctx context.Context, indexes stages.IndexManager, lanes []lagmon.Lane) error {
 	if len(lanes) == 0 {
 		return nil

@@ -24,7 +24,7 @@ type Source interface {
 	Lookups(topic string) cause.Report
 }
 
-// An IndexManager is the part of indexer.Keeper that is used from outside the supervisor.
+// An IndexManager is the part of indexer.Manager that is used from outside the supervisor.
 type IndexManager interface {
 	Names() []string
 	Status() []indexer.Status

@@ -10,8 +10,8 @@ const maxUnread = 1024
 // A Mark stands for the changes committed between two samples of the source.
 type Mark struct {
 	Wait
-	Seq    uint64
-	Ticket uint64
+	Seq      uint64
+	SampleID uint64
 	// At is when the sample began.
 	At time.Time
 }
@@ -19,14 +19,14 @@ type Mark struct {
 // absorb makes one mark of two: as old as the older and as demanding as the later, so lag can only come out higher.
 func (m *Mark) absorb(later Mark) {
 	m.Wait = m.Older(later.Wait)
-	m.Seq, m.Ticket = later.Seq, later.Ticket
+	m.Seq, m.SampleID = later.Seq, later.SampleID
 }
 
 // Source holds the marks that the binlog reader has yet to pass.
 type Source struct {
 	unread []Mark
 	seq    uint64
-	// passed is the ticket of the last mark that Pass returned.
+	// passed is the sample id of the last mark that Pass returned.
 	passed uint64
 	// horizon is the moment before which every commit is covered by a mark. It is zero until one is known.
 	horizon time.Time
@@ -37,9 +37,9 @@ func (s *Source) Resume(caughtUp time.Time) { s.horizon = caughtUp }
 
 // Add records a sample that began at the given time, and returns its mark's number.
 // Behind is the source's own delay as a replica, and negative when it cannot tell.
-func (s *Source) Add(at time.Time, ticket uint64, behind time.Duration) uint64 {
+func (s *Source) Add(at time.Time, sampleID uint64, behind time.Duration) uint64 {
 	s.seq++
-	mark := Mark{Seq: s.seq, Ticket: ticket, At: at}
+	mark := Mark{Seq: s.seq, SampleID: sampleID, At: at}
 	reach := at.Add(-max(behind, 0))
 	// After a gap in the samples the changes may date from its very start.
 	mark.Wait = Wait{Since: reach, MovedAt: at}.Older(s.Unsampled())
@@ -47,7 +47,7 @@ func (s *Source) Add(at time.Time, ticket uint64, behind time.Duration) uint64 {
 		s.horizon = reach
 	}
 
-	if last := len(s.unread) - 1; last >= 0 && s.unread[last].Ticket == ticket {
+	if last := len(s.unread) - 1; last >= 0 && s.unread[last].SampleID == sampleID {
 		s.unread[last].absorb(mark)
 		return s.seq
 	}
@@ -60,10 +60,10 @@ func (s *Source) Add(at time.Time, ticket uint64, behind time.Duration) uint64 {
 	return s.seq
 }
 
-// Pass removes the marks up to a ticket and returns them as one, for the indexes to follow.
-func (s *Source) Pass(ticket uint64) (passed Mark, ok bool) {
+// Pass removes the marks up to a sample id and returns them as one, for the indexes to follow.
+func (s *Source) Pass(sampleID uint64) (passed Mark, ok bool) {
 	count := 0
-	for ; count < len(s.unread) && s.unread[count].Ticket <= ticket; count++ {
+	for ; count < len(s.unread) && s.unread[count].SampleID <= sampleID; count++ {
 		if count == 0 {
 			passed = s.unread[0]
 		} else {
@@ -71,7 +71,7 @@ func (s *Source) Pass(ticket uint64) (passed Mark, ok bool) {
 		}
 	}
 	s.unread = slices.Delete(s.unread, 0, count)
-	s.passed = max(s.passed, passed.Ticket)
+	s.passed = max(s.passed, passed.SampleID)
 	return passed, count > 0
 }
 
@@ -81,8 +81,8 @@ func (s *Source) Pending() int { return len(s.unread) }
 // Unread is the oldest mark that the reader has not passed.
 func (s *Source) Unread() (oldest Wait) {
 	for _, mark := range s.unread {
-		// A sample that repeats a passed ticket holds no changes, unless it is the first and so stands for the past.
-		if mark.Ticket > s.passed || s.passed == 0 {
+		// A sample that repeats a passed sample id holds no changes, unless it is the first and so stands for the past.
+		if mark.SampleID > s.passed || s.passed == 0 {
 			oldest = oldest.Older(mark.Wait)
 		}
 	}

@@ -139,7 +139,7 @@ func (a *Appender) run(life context.Context) {
 			}
 		}
 		if err != nil && a.transactional {
-			_ = a.fault.Set(err) // nothing may follow a batch that is in doubt
+			_ = a.fault.Set(err) // nothing may follow a batch whose outcome is unknown
 		}
 		for _, r := range group {
 			r.done <- err

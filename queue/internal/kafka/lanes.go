@@ -82,7 +82,7 @@ func (a *Appender) Offsets(ctx context.Context, lane Lane) ([]offsets.Counts, er
 		o.Pulled, o.Throttled = min(max(o.Pulled, o.Finished), ends[i]), o.Throttled && o.Owner != "" && o.Finished < ends[i]
 	}
 	c.lanes.mu.Unlock()
-	// What was skipped is not finished until the copy that makes up for it is owed.
+	// What was skipped is not finished until the copy that makes up for it is scheduled.
 	if c.isOvertaken(lane.Topic) {
 		for i := range list {
 			list[i].Finished = 0

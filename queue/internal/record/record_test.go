@@ -70,7 +70,7 @@ func TestNewerFrameIsRefusedByName(t *testing.T) {
 	require.ErrorContains(t, err, "commit log has format 2")
 }
 
-// FuzzWalk mends the checksums first, so that the input reaches what lies behind them.
+// FuzzWalk repairs the checksums first, so that the input reaches what lies behind them.
 func FuzzWalk(f *testing.F) {
 	f.Add(sampleFrame()[HeaderBytes:])
 	f.Fuzz(func(t *testing.T, entries []byte) {

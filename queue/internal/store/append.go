@@ -243,11 +243,11 @@ func (s *Store) started(err error, cramped bool) (waitReason, error) {
 }
 
 // fits reports whether the cap has room for so many more bytes, and for what follows from them without asking:
-// the next spare segment, the indexes that are still owed, and a second copy of the snapshot.
+// the next spare segment, the index files that are still to be written, and a second copy of the snapshot.
 func (s *Store) fits(bytes int64) bool {
 	snapshot, _ := s.dir.Size(snapshotName)
-	owed := s.unindexed.Load()*indexBytesPerMessage + snapshot + 2*s.options.SegmentBytes
-	return s.dir.Used()-s.log.SpareBytes()+owed+bytes <= s.options.MaxDisk
+	needed := s.unindexed.Load()*indexBytesPerMessage + snapshot + 2*s.options.SegmentBytes
+	return s.dir.Used()-s.log.SpareBytes()+needed+bytes <= s.options.MaxDisk
 }
 
 func (s *Store) seal() {

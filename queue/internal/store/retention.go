@@ -16,8 +16,8 @@ const (
 	urgentCleanInterval = 10 * time.Millisecond
 	// maxSegments keeps the many small segments of a crash loop from using up the process's mappings.
 	maxSegments = 8192
-	// snapshotPatience is how long a snapshot waits for its flush, which never comes while commit is paused.
-	snapshotPatience = time.Second
+	// snapshotTimeout is how long a snapshot waits for its flush, which never comes while commit is paused.
+	snapshotTimeout = time.Second
 )
 
 // A Stretch says that a segment holds messages of a queue up to End.
@@ -119,7 +119,7 @@ func (s *Store) snapshotSoon() error {
 }
 
 func (s *Store) flushSoon(position int64) error {
-	ctx, cancel := context.WithTimeout(s.running, snapshotPatience)
+	ctx, cancel := context.WithTimeout(s.running, snapshotTimeout)
 	defer cancel()
 	if s.log.WaitCommitted(ctx, position) != nil {
 		return errLater

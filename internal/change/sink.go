@@ -9,18 +9,19 @@ import (
 	"tailrace/internal/schema"
 )
 
-// A Mirror is something that keeps a copy of a feed. The source asks it what only a copy still knows.
-type Mirror interface {
-	// Prepare readies it for rows of these tables, and gives a version that none of its entries exceeds.
+// A Sink is one physical index that consumes a topic. The source asks it what only the index knows, such as which
+// documents it holds.
+type Sink interface {
+	// Prepare readies the index for rows of these tables, and gives a version that none of its documents exceeds.
 	// ErrSuperseded ends the copy. scheduled lists the requests of the JobNeededErrors since its last success.
 	Prepare(ctx context.Context, tables []*schema.Table, scheduled []Request) (ceiling uint64, err error)
 	// Backlog counts the records that it has yet to apply.
 	Backlog(ctx context.Context) (int64, error)
 	// Drain returns once all records appended before the call are applied. Of the methods below, only Compare sees them yet.
 	Drain(ctx context.Context) error
-	// Settle returns once all records appended before the call are applied, and the methods below see them.
-	Settle(ctx context.Context) error
-	// Expect says that it is empty and about to be sent that many rows.
+	// MakeSearchable returns once all records appended before the call are applied, and the methods below see them.
+	MakeSearchable(ctx context.Context) error
+	// Expect says that the index is empty and about to be sent that many rows.
 	Expect(ctx context.Context, rows int64) error
 	Count(ctx context.Context) (int, error)
 	// Compare gives the differences between these rows and what it holds for their keys.
@@ -29,31 +30,31 @@ type Mirror interface {
 	Older(ctx context.Context, version uint64, visit func(ids []string) error) error
 	// Holding visits the keys whose rows refer to any of these parents.
 	Holding(ctx context.Context, parents []string, visit func(keys []string) error) error
-	// Parents visits each parent token with this prefix that it holds.
+	// Parents visits each parent reference with this prefix that it holds.
 	Parents(ctx context.Context, prefix string, visit func(parents []string) error) error
-	// Publish ends a copy. If that would drop entries, it asks allow first and gives their count if refused.
+	// Publish ends a copy. If that would drop documents, it asks allow first and gives their count if refused.
 	Publish(ctx context.Context, allow func(dropped, had int) bool) (held int, err error)
 }
 
 // A Request asks for a whole copy, or for a comparison in its place.
 type Request struct {
 	Reason string
-	// Stale is set when the mirror is wrong until the copy ends.
+	// Stale is set when the sink is wrong until the copy ends.
 	Stale bool
 	// AllowDeletes lifts the hold on a mass removal.
 	AllowDeletes bool
 	// Verify compares the result with MySQL before it is published.
 	Verify bool
-	// Since is when the mirror came to be owed it; the present by default.
+	// Since is when the need for it arose; the present by default.
 	Since time.Time
 
-	// Compare has only the differences written, where most entries are probably right.
+	// Compare has only the differences written, where most documents are probably right.
 	Compare bool `json:",omitempty"`
 	// Logged is set when the binlog accounts for what the copy removes, so that no mass removal is held.
 	Logged bool `json:",omitempty"`
-	// Overwritten is set when another process has written the mirror. The copy then starts above the mirror's ceiling.
+	// Overwritten is set when another process has written the sink. The copy then starts above the sink's ceiling.
 	Overwritten bool `json:",omitempty"`
-	// Conflict is a version that the mirror holds. If it is given, the request is dropped unless that version is higher
+	// Conflict is a version that the sink holds. If it is given, the request is dropped unless that version is higher
 	// than any that this source has given out.
 	Conflict uint64 `json:",omitempty"`
 }
@@ -67,7 +68,7 @@ type JobNeededError struct{ Request Request }
 
 func (e *JobNeededError) Error() string { return "the index needs another job: " + e.Request.Reason }
 
-// A Job is work that a mirror is owed.
+// A Job is pending or running work for a sink.
 type Job struct {
 	Kind        string // "copy", "cascade" or "verify"
 	Reason      string
@@ -81,7 +82,7 @@ type Job struct {
 	Ahead int64
 	// WaitsFor is what the job fails on, or has lately spent its time on.
 	WaitsFor cause.Party
-	// Unlogged is set when no binlog event caused it, so that what it mends may be older than Since.
+	// Unlogged is set when no binlog event caused it, so that what it repairs may be older than Since.
 	Unlogged bool
 	// Next is set when the job is for an index that will replace the live one.
 	Next bool
@@ -100,23 +101,23 @@ const (
 	Finishing = "finishing"
 )
 
-// A Verification asks for a mirror to be compared with MySQL.
+// A Verification asks for a sink to be compared with MySQL.
 type Verification struct {
 	Repair bool
 	Rate   int // rows a second; 0 for the rate of copies
 	// Progress is told the rows compared so far, and an estimate of all.
 	Progress func(done, total int64)
-	// Sample limits it to a few entries. The report's Examples are then all the differences, and nothing else is counted
+	// Sample limits it to a few documents. The report's Examples are then all the differences, and nothing else is counted
 	// but Checked.
 	Sample *Sample
 }
 
-// A Sample says which entries a spot check compares.
+// A Sample says which documents a spot check compares.
 type Sample struct {
 	Keys []string
 	// Rows is how many more the source chooses, and Stride how far apart it takes them on its walk through the table.
 	Rows, Stride int
-	// Rewrite has the entries written again before they are compared.
+	// Rewrite has the documents written again before they are compared.
 	Rewrite bool
 }
 

@@ -18,32 +18,46 @@ import (
 
 // A Source sends the changes of the tables, and runs the copies that are asked of it.
 type Source interface {
-	lifecycle.Source
+	// AddMirror and RemoveMirror add and remove a sink, which is one physical index.
+	AddMirror(ctx context.Context, name, topic, rule string, sink change.Mirror, first change.Request) error
+	RemoveMirror(ctx context.Context, name string) error
+	lifecycle.JobRunner
 }
 
-// KeeperOptions are what a Keeper works with.
-type KeeperOptions struct {
+// sinkSource gives a Source the method names that package lifecycle uses. Those of Source are released, and cannot change.
+type sinkSource struct{ Source }
+
+func (s sinkSource) AddSink(ctx context.Context, name, topic, rule string, sink change.Sink, first change.Request) error {
+	return s.AddMirror(ctx, name, topic, rule, sink, first)
+}
+
+func (s sinkSource) RemoveSink(ctx context.Context, name string) error {
+	return s.RemoveMirror(ctx, name)
+}
+
+// ManagerOptions are what a Manager works with.
+type ManagerOptions struct {
 	Log      queue.Queue
 	Engine   *Engine
 	Database schema.Database
 	Rules    []config.Index
-	// SpotCheck turns them on if it has a rate.
+	// SpotCheck turns spot checks on if it has a rate.
 	SpotCheck config.SpotCheck
 	Logger    *zap.Logger
 	// LastTables are the definitions that the source had when the last run ended.
 	LastTables []*schema.Table
 }
 
-// A Keeper makes each configured index exist with the right mapping, and replaces it when it has to.
-type Keeper struct {
-	manager   *lifecycle.Manager
+// A Manager makes each configured index exist with the right mapping, and replaces it when it has to.
+type Manager struct {
+	indexes   *lifecycle.Manager
 	verifiers map[string]*verify.Verifier // by configured name
 	spotCheck config.SpotCheck
 }
 
-// OpenKeeper brings the stored list of indexes in line with the rules. It waits for the search engine only if an
+// OpenManager brings the stored list of indexes in line with the rules. It waits for the search engine only if an
 // index is new to it.
-func OpenKeeper(ctx context.Context, options KeeperOptions) (*Keeper, error) {
+func OpenManager(ctx context.Context, options ManagerOptions) (*Manager, error) {
 	search := options.Engine
 	manager, err := lifecycle.Open(ctx, lifecycle.Options{
 		Log: options.Log, Client: search.client, Meta: search.meta, Pipelines: search.pipelines,
@@ -52,12 +66,12 @@ func OpenKeeper(ctx context.Context, options KeeperOptions) (*Keeper, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Keeper{manager: manager, verifiers: map[string]*verify.Verifier{}, spotCheck: options.SpotCheck}
+	m := &Manager{indexes: manager, verifiers: map[string]*verify.Verifier{}, spotCheck: options.SpotCheck}
 	verifying := verify.Options{Client: search.client, Pipelines: search.pipelines, SpotCheck: options.SpotCheck, Logger: options.Logger}
 	for _, x := range manager.Indexes() {
-		k.verifiers[x.Name()] = verify.New(verifying, x)
+		m.verifiers[x.Name()] = verify.New(verifying, x)
 	}
-	return k, nil
+	return m, nil
 }
 
 // StoredRules gives the rules of the last run.
@@ -69,62 +83,62 @@ func StoredRules(ctx context.Context, log queue.Queue) (rules []config.Index, er
 	return rules, err
 }
 
-// Attach has the source keep every target.
-func (k *Keeper) Attach(ctx context.Context, source Source) error {
-	return k.manager.Attach(ctx, source)
+// Attach registers every physical index with the source.
+func (m *Manager) Attach(ctx context.Context, source Source) error {
+	return m.indexes.Attach(ctx, sinkSource{source})
 }
 
 // Run tidies up after replacements, and notices indexes that have been deleted, until the context ends.
-func (k *Keeper) Run(ctx context.Context) error {
+func (m *Manager) Run(ctx context.Context) error {
 	var checking sync.WaitGroup
 	defer checking.Wait()
-	if k.spotCheck.Rate > 0 {
+	if m.spotCheck.Rate > 0 {
 		var verifiers []*verify.Verifier
-		for _, name := range k.manager.Names() {
-			verifiers = append(verifiers, k.verifiers[name])
+		for _, name := range m.indexes.Names() {
+			verifiers = append(verifiers, m.verifiers[name])
 		}
-		checking.Go(func() { verify.RunSpotChecks(ctx, verifiers, k.spotCheck) })
+		checking.Go(func() { verify.RunSpotChecks(ctx, verifiers, m.spotCheck) })
 	}
-	return k.manager.Run(ctx)
+	return m.indexes.Run(ctx)
 }
 
 // Names lists the configured indexes.
-func (k *Keeper) Names() (names []string) {
-	return k.manager.Names()
+func (m *Manager) Names() (names []string) {
+	return m.indexes.Names()
 }
 
-// Feeds says what the source has to send. Indexes with the same keys share a topic, which carries what any of them uses.
-func (k *Keeper) Feeds() (feeds []change.Feed, err error) {
-	return k.manager.Feeds()
+// Topics says what the source has to send. Indexes with the same keys share a topic, which carries what any of them uses.
+func (m *Manager) Topics() (specs []change.TopicSpec, err error) {
+	return m.indexes.Topics()
 }
 
 // Claims returns the names of the MySQL locks that keep two processes from writing the same index. There are two kinds:
 // the engine's address with the configured name, and, since an engine may have several addresses, the names that
 // Tailrace generated. A pipeline on another database has other claims, and then the owner stamp of each index decides.
-func (k *Keeper) Claims(address string) (claims []string) {
-	return k.manager.Claims(address)
+func (m *Manager) Claims(address string) (claims []string) {
+	return m.indexes.Claims(address)
 }
 
 // Groups gives the topic of each group through which an index is written. With written, it leaves out those of indexes that
 // are still to be prepared.
-func (k *Keeper) Groups(written bool) map[string]string {
-	return k.manager.Groups(written)
+func (m *Manager) Groups(written bool) map[string]string {
+	return m.indexes.Groups(written)
 }
 
 // MakeUp schedules a copy of each index for whose group and topic lost returns true. A copy that is under way starts
 // again, so this makes up for all messages that were lost before the call.
-func (k *Keeper) MakeUp(ctx context.Context, lost func(group, topic string) bool) error {
-	return k.manager.MakeUp(ctx, lost)
+func (m *Manager) MakeUp(ctx context.Context, lost func(group, topic string) bool) error {
+	return m.indexes.MakeUp(ctx, lost)
 }
 
 // Refresh reports for each index whether all that the engine had acknowledged before the call is searchable. Without
 // force it keeps to their refresh intervals. With force it first looks for what would call for a copy or a read.
-func (k *Keeper) Refresh(ctx context.Context, names []string, force bool) (map[string]bool, error) {
-	return k.manager.Refresh(ctx, names, force)
+func (m *Manager) Refresh(ctx context.Context, names []string, force bool) (map[string]bool, error) {
+	return m.indexes.Refresh(ctx, names, force)
 }
 
 // WatchUsability notices indexes that are closed, blocked or red, even while nothing is written to them. Until the
 // context ends, it keeps calling found with the problem of each such index and its fix, by configured name.
-func (k *Keeper) WatchUsability(ctx context.Context, found func(reasons map[string]string)) {
-	k.manager.WatchUsability(ctx, found)
+func (m *Manager) WatchUsability(ctx context.Context, found func(reasons map[string]string)) {
+	m.indexes.WatchUsability(ctx, found)
 }

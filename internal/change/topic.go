@@ -1,0 +1,35 @@
+package change
+
+import "tailrace/internal/schema"
+
+// A TopicSpec says what goes into one topic.
+type TopicSpec struct {
+	Topic string
+	// Inputs[0] is the source table, whose rows give the topic its keys. The others are joined tables, and need KeysOnly.
+	Inputs []Input
+	// KeysOnly makes the topic carry "build this key again" in place of rows.
+	KeysOnly bool
+	// Alias is what the inputs' Joins call the source table.
+	Alias string
+}
+
+// An Input is one table, or one pattern of tables, that a topic depends on.
+type Input struct {
+	Table schema.Name
+	// Key lists the columns that identify a row of the source table: its own key by default. In a joined table, it lists
+	// the columns that the join compares.
+	Key []string
+	// Uses reports whether a change of this column matters.
+	Uses func(column string) bool
+	// Decides lists the columns that say whether a row counts at all.
+	Decides []string
+	// Where is SQL that the source table's rows must meet to count. Condition is the same, if it is simple enough.
+	Where     string
+	Condition *Condition
+	// Joins is the SQL that leads from the source table to Match, the columns that a joined table's Key equals.
+	Joins string
+	Match []string
+	// Upper is the number of the input that has the columns of Match, and UpperKey names them without their alias.
+	Upper    int
+	UpperKey []string
+}
