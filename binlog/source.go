@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -23,9 +24,11 @@ import (
 	"tailrace/binlog/internal/sinks"
 	"tailrace/binlog/internal/stream"
 	"tailrace/binlog/internal/tables"
+	"tailrace/binlog/internal/upstream"
 	"tailrace/binlog/internal/verify"
 	"tailrace/binlog/internal/visibility"
 	"tailrace/binlog/internal/wire"
+	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
 	"tailrace/queue"
@@ -80,7 +83,15 @@ func Open(ctx context.Context, options Options) (*Source, error) {
 		return nil, exportError(err)
 	}
 	s := &Source{log: options.Log, claims: claims, fatal: make(chan error, 1)}
-	if err := s.assemble(ctx, options, server); err != nil {
+	// An attempt stores nothing, so one that loses its connection to MySQL can simply be made again.
+	isFinal := func(err error) bool {
+		_, needsOperator := errors.AsType[*upstream.ProblemError](err)
+		return needsOperator || cause.PartyOf(err) != cause.MySQL
+	}
+	err = pace.RetryUnlessFinal(ctx, func() error { return s.assemble(ctx, options, server) }, isFinal, func(err error) {
+		options.Logger.Warn("waiting for MySQL", zap.Error(err))
+	})
+	if err != nil {
 		claims.Release()
 		return nil, exportError(err)
 	}
