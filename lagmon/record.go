@@ -71,7 +71,7 @@ func (m *Monitor) noteRates(facts *diagnose.Facts) {
 }
 
 func (r *recorder) save(facts *diagnose.Facts, verdict diagnose.Verdict) {
-	point := store.Point{Unix: facts.Now.Unix(), Known: verdict.State != report.Unknown}
+	point := store.Point{Unix: facts.Now.Unix(), Known: verdict.Measured}
 	for stage, share := range r.origin.Note(facts.Now, verdict.Shares) {
 		point.Lag[stage] = float32(share)
 	}

@@ -156,7 +156,7 @@ func (m *Monitor) status() *report.Status {
 }
 
 func publish(finding diagnose.Finding) (state string, lag *float64, bottleneck *string) {
-	if finding.State != report.Unknown {
+	if finding.Measured {
 		// Adding up the rounded shares keeps their sum equal to the whole.
 		var sum time.Duration
 		for _, share := range finding.Shares {

@@ -65,6 +65,7 @@ func Assess(f *Facts) Verdict {
 
 	verdict.Finding = worst.Finding
 	verdict.Lag, verdict.Shares = all.Oldest().Age(f.Now), all.Shares(f.Now)
+	verdict.Measured = worst.Measured && !all.Oldest().Unknown
 	verdict.Sentence, verdict.MoreIndexersHelp = f.sentence(&worst, verdict.Lag, stream)
 	verdict.Outage = f.outage().name
 	verdict.Notes = f.notes(verdict.Sentence)
@@ -161,6 +162,7 @@ func (f *Facts) read(x *Index, holder marks.Stage, jobsMovedAt time.Time) readin
 			r.State = report.Degraded
 		}
 	}
+	r.Measured = r.State != report.Unknown && !r.all.Oldest().Unknown
 	return r
 }
 

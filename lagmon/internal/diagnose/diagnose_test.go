@@ -94,3 +94,14 @@ func TestCauses(t *testing.T) {
 		})
 	}
 }
+
+func TestAStallBeforeTheFirstMeasurementHasNoLag(t *testing.T) {
+	for _, unknown := range []bool{false, true} {
+		x := Index{Name: "products", Stopped: "its key is gone"}
+		x.Waits[marks.Read] = marks.Wait{Since: now.Add(-time.Second), MovedAt: now, Unknown: unknown}
+		verdict := Assess(&Facts{Now: now, SampledAt: now, Indexes: []Index{x}})
+		if found := verdict.Indexes[0]; found.State != report.Stalled || found.Measured == unknown {
+			t.Errorf("with an unknown wait: %t, the finding is %+v", unknown, found)
+		}
+	}
+}

@@ -64,9 +64,11 @@ type Index struct {
 // A Finding is the verdict on the pipeline or on one index.
 type Finding struct {
 	State string
-	// Shares add up to Lag. Neither means anything in the unknown state.
-	Lag    time.Duration
-	Shares [marks.Done]time.Duration
+	// Shares add up to Lag. Unless Measured is set, the true lag may be higher by any amount. That is so in the unknown
+	// state, and also for an index that stalls before the first measurement has finished.
+	Lag      time.Duration
+	Shares   [marks.Done]time.Duration
+	Measured bool
 	// Bottleneck is Done when all is well.
 	Bottleneck marks.Stage
 }
