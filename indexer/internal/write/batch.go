@@ -28,13 +28,19 @@ type batch struct {
 
 	items      []item
 	latest     map[string]int // by id, into items
-	superseded []position
+	superseded []supersededRow
 	body       []byte
 	reply      bytes.Buffer
 }
 
 // A position is where a message is among a batch's deliveries.
 type position struct{ delivery, message int32 }
+
+// A supersededRow is a message with a row, and the item that has a higher version of its key.
+type supersededRow struct {
+	position position
+	item     int32
+}
 
 // An item is the latest state of one key. Its bytes point into the delivery.
 type item struct {
@@ -49,6 +55,13 @@ type item struct {
 	// outdated is set if the engine refused the write for another version, and conflict is that version if it said.
 	outdated bool
 	conflict uint64
+}
+
+func newItem(id []byte, record *change.Record, at position) item {
+	return item{
+		id: id, row: record.Row, parents: record.Parents, hashedKey: record.Key, version: record.Version,
+		op: record.Op, rejection: record.Reason, position: at,
+	}
 }
 
 func (it *item) key() string { return (&change.Record{Key: it.hashedKey}).RawKey(it.id) }
@@ -125,34 +138,24 @@ func (b *batch) collapse() error {
 			if record.For != "" && record.For != b.writer.index.Name {
 				continue
 			}
-			next := item{
-				id: message.Key, row: record.Row, parents: record.Parents, hashedKey: record.Key, version: record.Version,
-				op: record.Op, rejection: record.Reason, position: position{int32(d), int32(m)},
-			}
+			next := newItem(message.Key, &record, position{int32(d), int32(m)})
 			id := unsafe.String(unsafe.SliceData(message.Key), len(message.Key)) // the map is cleared before the delivery ends
-			if at, seen := b.latest[id]; !seen {
+			at, seen := b.latest[id]
+			if !seen {
 				b.latest[id] = len(b.items)
 				b.items = append(b.items, next)
-			} else if kept := &b.items[at]; next.version >= kept.version {
-				b.superseded, *kept = append(b.superseded, kept.position), next
-			} else {
-				b.superseded = append(b.superseded, next.position)
+				continue
+			}
+			older := next
+			if next.version >= b.items[at].version {
+				older, b.items[at] = b.items[at], next
+			}
+			if older.row != nil {
+				b.superseded = append(b.superseded, supersededRow{older.position, int32(at)})
 			}
 		}
 	}
 	return nil
-}
-
-// fenceDeletes makes sure that no earlier write of a key can be delivered again before its delete is sent. The engine
-// forgets a delete after a minute, and a replayed write would then bring the document back.
-func (b *batch) fenceDeletes(ctx context.Context) error {
-	if !slices.ContainsFunc(b.items, func(it item) bool { return it.op == change.Delete }) {
-		return nil
-	}
-	for _, at := range b.superseded {
-		b.deliveries[at.delivery].Finish(int(at.message))
-	}
-	return b.persist(ctx, func() error { return b.writer.consumer.Commit(ctx) })
 }
 
 // followHistory gives the batch the layout for its messages. A copy that needs a newer history follows it in the log,

@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/document"
 	"tailrace/internal/change"
+	"tailrace/internal/config"
 	"tailrace/queue"
 )
 
@@ -20,6 +22,7 @@ type recorded struct {
 }
 
 func (r *recorded) Messages() []queue.Message { return r.messages }
+func (r *recorded) Queue() int                { return 0 }
 func (r *recorded) Finish(index int)          { r.calls = append(r.calls, fmt.Sprint("finish ", index)) }
 
 func (r *recorded) Commit(context.Context) error {
@@ -70,5 +73,38 @@ func TestADeleteWaitsUntilEarlierWritesCannotReturn(t *testing.T) {
 	collapsed(t, r)
 	if want := []string{"finish 1", "commit"}; !slices.Equal(r.calls, want) {
 		t.Errorf("got %q, want %q", r.calls, want)
+	}
+}
+
+func TestOnlyTheWritesThatADeleteUndoesAreFinishedEarly(t *testing.T) {
+	r := new(recorded)
+	r.add("a", change.Record{Op: change.Insert, Version: 1})
+	r.add("a", change.Record{Op: change.Update, Version: 2})
+	r.add("b", change.Record{Op: change.Delete, Version: 3})
+	collapsed(t, r)
+	if want := []string{"commit"}; !slices.Equal(r.calls, want) {
+		t.Errorf("got %q, want %q", r.calls, want)
+	}
+}
+
+func TestUndoneWritesAtTheFrontOfAQueueAreWrittenFirst(t *testing.T) {
+	r := new(recorded)
+	r.add("a", change.Record{Op: change.Insert, Version: 1})
+	r.add("a", change.Record{Op: change.Update, Version: 2})
+	r.add("b", change.Record{Op: change.Insert, Version: 3})
+	r.add("a", change.Record{Op: change.Update, Version: 4})
+	r.add("a", change.Record{Op: change.Delete, Version: 5})
+	layout, err := document.NewLayout(config.Index{Name: "i", Shape: config.Shape{Database: "shop", Table: "t"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := newBatch(new(writer), layout.NewShaper(nil))
+	b.deliveries = []queue.Delivery{r}
+	if err := b.collapse(); err != nil {
+		t.Fatal(err)
+	}
+	leading, err := b.leadingWrites(b.undoneWrites())
+	if err != nil || len(leading) != 2 || leading[0].version != 1 || leading[1].version != 2 {
+		t.Errorf("got %v and %v, want the versions 1 and 2", leading, err)
 	}
 }
