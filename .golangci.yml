@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 10m
-  build-tags: [soak, clusters, pin]
+  build-tags: [soak, clusters, pin, bugs]
 
 linters:
   default: standard

@@ -6,6 +6,7 @@ BENCHFLAGS ?=
 FUZZTIME   ?= 20s
 RANDOM_FOR ?= 30m
 SOAK_FOR   ?= 1h
+SEEDS      ?= 1000
 # The last release, which later builds must be able to upgrade from.
 RELEASE    ?= 51aad2c
 # Each pair is a source and a search engine. Between them they hold every version once.
@@ -20,7 +21,7 @@ GO_TEST = go run ./integration/servers/with go test -count=1
 # checkouts it would report excluded findings in a checkout that has since been deleted.
 export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 
-.PHONY: build test test-race test-large test-random soak bench matrix fuzz lint demo pin-release
+.PHONY: build test test-race test-large test-random sim sim-bugs soak bench matrix fuzz lint demo pin-release
 
 build:
 	CGO_ENABLED=0 go build -o bin/tailrace ./cmd/tailrace
@@ -37,6 +38,12 @@ test-large:
 
 test-random:
 	TAILRACE_TEST_RANDOM_FOR=$(RANDOM_FOR) $(GO_TEST) -v -timeout 0 $(TESTFLAGS) ./integration -run '^TestRandomChanges$$'
+
+sim:
+	go test -count=1 -v -timeout 0 ./integration/sim -run '^TestSimulation$$' $(if $(SEED),-seed $(SEED),-seeds $(SEEDS)) $(TESTFLAGS)
+
+sim-bugs:
+	go test -count=1 -v -timeout 0 -tags bugs ./integration/sim -run '^TestPlantedBugsAreCaught$$' $(TESTFLAGS)
 
 soak:
 	TAILRACE_TEST_SOAK_FOR=$(SOAK_FOR) go test -count=1 -v -timeout 0 -tags soak $(TESTFLAGS) ./integration -run '^TestSoak$$'
