@@ -49,7 +49,7 @@ soak:
 	TAILRACE_TEST_SOAK_FOR=$(SOAK_FOR) go test -count=1 -v -timeout 0 -tags soak $(TESTFLAGS) ./integration -run '^TestSoak$$'
 
 bench: build
-	go run ./integration/bench $(BENCHFLAGS) bin/tailrace
+	go run ./integration/bench -release $(RELEASE) $(BENCHFLAGS) bin/tailrace
 
 matrix:
 	@failed=; for pair in $(MATRIX); do \

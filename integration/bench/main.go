@@ -20,13 +20,14 @@ import (
 
 // A bench is what the parts of one run share.
 type bench struct {
-	binary string
-	peers  []string
-	rows   int
-	chart  string
-	dir    string // for every file of the run
-	source *servers.MySQLServer
-	search *servers.SearchServer
+	binary  string
+	release string // the commit of the last release
+	peers   []string
+	rows    int
+	chart   string
+	dir     string // for every file of the run
+	source  *servers.MySQLServer
+	search  *servers.SearchServer
 }
 
 var parts = []struct {
@@ -34,6 +35,7 @@ var parts = []struct {
 	run  func(*bench)
 }{
 	{"pipeline", (*bench).pipeline},
+	{"release", (*bench).againstRelease},
 	{"engine", (*bench).engine},
 	{"store", (*bench).store},
 	{"idle", (*bench).idle},
@@ -53,6 +55,7 @@ func main() {
 	only := flag.String("only", strings.Join(names, ","), "the parts to run")
 	peers := flag.String("peers", "debezium,canal", "the peers to race")
 	rows := flag.Int("rows", 1_000_000, "rows to copy, and changes to drain: a multiple of 100,000")
+	release := flag.String("release", "", "the commit of the last release, for the part release")
 	chart := flag.String("chart", "", "an SVG file to draw the pipeline's drain in")
 	flag.Parse()
 	chosen := strings.Split(*only, ",")
@@ -63,7 +66,7 @@ func main() {
 	}
 	log.SetFlags(log.Ltime)
 	b := &bench{
-		binary: must(filepath.Abs(flag.Arg(0))), peers: strings.Split(*peers, ","), rows: *rows, chart: *chart,
+		binary: must(filepath.Abs(flag.Arg(0))), release: *release, peers: strings.Split(*peers, ","), rows: *rows, chart: *chart,
 		dir: must(os.MkdirTemp("", "tailrace-bench-")),
 	}
 	defer os.RemoveAll(b.dir)

@@ -48,6 +48,17 @@ func (all results) of(phase, who string) result {
 	return result{}
 }
 
+func (all results) medianRate(phase, who string) float64 {
+	var rates []float64
+	for _, r := range all {
+		if r.phase == phase && r.who == who {
+			rates = append(rates, r.rate)
+		}
+	}
+	slices.Sort(rates)
+	return rates[len(rates)/2]
+}
+
 func atLeast(what string, ours, theirs, target float64) {
 	judge(what, ours, theirs, "at least", target, ours >= target*theirs)
 }

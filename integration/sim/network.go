@@ -140,7 +140,7 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 		if l.events.tracing {
 			l.events.trace("engine", request.Method+" "+request.URL.RequestURI()+" "+strings.ReplaceAll(string(body), "\n", " "))
 		}
-		response, err := l.deliver(sent, body, kind, restarts)
+		response, err := l.deliver(sent, body, kind, restarts) //nolint:bodyclose // the caller of RoundTrip closes it
 		time.Sleep(l.delays.of(kind))
 		replied <- reply{response, err}
 	})
