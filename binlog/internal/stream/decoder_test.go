@@ -8,6 +8,7 @@ import (
 
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/sourcetest"
+	"tailrace/binlog/internal/statement"
 )
 
 func TestOffsetsPassFourGiB(t *testing.T) {
@@ -35,4 +36,27 @@ func TestAnUnknownXATransactionIsCopiedOnlyIfItCommits(t *testing.T) {
 		require.NoError(t, d.resolvePrepared(t.Context(), tx, "y", true))
 		assert.True(t, s.Sink.State().Pending.All)
 	})
+}
+
+func TestAStatementInAnotherDatabaseLeadsToAComparisonOnlyIfItMayReachOurs(t *testing.T) {
+	for name, c := range map[string]struct {
+		table    string
+		accessed []string
+		compares bool
+	}{
+		"it opened only its own":      {"inbox", []string{"other"}, false},
+		"it opened ours too":          {"inbox", []string{"other", "shop"}, true},
+		"the server does not say":     {"inbox", nil, true},
+		"a heartbeat":                 {"rds_heartbeat2", nil, false},
+		"a heartbeat that opens ours": {"heartbeat", []string{"other", "shop"}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := sourcetest.New(t)
+			d, err := newDecoder(t.Context(), Options{DB: s.DB, Log: s.Log, Sequencer: s.Sequencer, Tables: s.Tables, Sinks: s.Sinks})
+			require.NoError(t, err)
+			parsed := statement.Classify([]byte("INSERT INTO "+c.table+" VALUES (1)"), statement.Session{Database: "other"})
+			s.Locked(t, func(tx *sequencer.Tx) { require.NoError(t, d.applyStatement(t.Context(), tx, parsed, c.accessed)) })
+			assert.Equal(t, c.compares, s.Sink.State().Pending != nil)
+		})
+	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-var errWritesDenied = errors.New("Kafka's ACLs forbid writes")
+var errWritesDenied = errors.New("Kafka's ACLs forbid writes") //nolint:staticcheck // it starts with a name
 
 // Ping returns nil as soon as any broker answers, and would let this user write. It asks them all at once, so that a frozen one delays nothing.
 func (c *Cluster) Ping(ctx context.Context) (err error) {
