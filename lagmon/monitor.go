@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"tailrace/internal/pace"
 	"tailrace/lagmon/internal/guard"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/internal/meter"
@@ -61,7 +62,7 @@ type Monitor struct {
 	attempts atomic.Uint64
 
 	// listing is held from asking for the indexes until the answer is taken, so that an older list never wins.
-	listing sync.Mutex
+	listing pace.Lock
 
 	mu     sync.Mutex
 	source marks.Source

@@ -2,6 +2,7 @@ package lagmon
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"tailrace/internal/estimate"
@@ -30,7 +31,7 @@ type watched struct {
 
 // list brings the set of indexes up to date.
 func (m *Monitor) list() {
-	m.listing.Lock()
+	_ = m.listing.Lock(context.Background()) // it cannot fail with this context
 	defer m.listing.Unlock()
 	indexes, ready := m.options.Pipeline.Indexes()
 	now := time.Now()
