@@ -114,8 +114,8 @@ func (m *Manager) Parked(ctx context.Context, name string, limit int) (all []Par
 	return all[:min(len(all), limit)], err
 }
 
-// Lane gives the group and the topic through which an index is written, and the name that its own records are for.
-func (m *Manager) Lane(name string) (group, topic, mirror string, err error) {
+// Lane gives the group and the topic through which an index is written, and the name of its live physical index.
+func (m *Manager) Lane(name string) (group, topic, sink string, err error) {
 	x, err := m.indexes.Named(name)
 	if err != nil {
 		return "", "", "", err

@@ -32,8 +32,8 @@ func tlsSettings(trusted, own *servers.Certificates) map[string]any {
 	return map[string]any{"ca": trusted.CA, "cert": own.ClientCert, "key": own.ClientKey}
 }
 
-// requireDistrust checks that Tailrace names a certificate that it cannot verify, and indexes nothing.
-func requireDistrust(p *harness.Pipeline) {
+// requireCertificateRefused checks that Tailrace names a certificate that it cannot verify, and indexes nothing.
+func requireCertificateRefused(p *harness.Pipeline) {
 	p.Start()
 	p.Eventually("the certificate is named", func() bool { return strings.Contains(p.Log(), "certificate") })
 	if p.Running() {
@@ -48,7 +48,7 @@ func TestMySQLOverTLS(t *testing.T) {
 	p, _ := counters(t, servers.PrivateMySQL(t, servers.MySQLOptions{TLS: certificates}), 10)
 	p.Database.Exec(t, "ALTER USER "+p.Database.User+" REQUIRE X509")
 	p.Set("source.tls", tlsSettings(servers.NewCertificates(t), certificates))
-	requireDistrust(p)
+	requireCertificateRefused(p)
 	p.Set("source.tls", tlsSettings(certificates, certificates))
 	copyAndStream(t, p)
 }
@@ -68,7 +68,7 @@ func TestEngineOverTLS(t *testing.T) {
 	})
 	p.Set("target.url", front.URL)
 	p.Set("target.tls", tlsSettings(servers.NewCertificates(t), certificates))
-	requireDistrust(p)
+	requireCertificateRefused(p)
 	p.Set("target.tls", tlsSettings(certificates, certificates))
 	copyAndStream(t, p)
 }

@@ -152,7 +152,7 @@ func TestReplicaThatIsStoppedLateOrPromoted(t *testing.T) {
 			run  func(*replicated)
 		}{
 			{"stopped", stoppedReplica}, {"filtered", filteredReplica}, {"diverted", divertedReplica}, {"delayed", delayedReplica}, {"blocked", blockedReplica},
-			{"mended by hand", mendedReplica}, {"promoted", promotedReplica},
+			{"repaired by hand", repairedReplica}, {"promoted", promotedReplica},
 		} {
 			t.Run(test.name, func(t *testing.T) {
 				t.Cleanup(func() {
@@ -204,8 +204,8 @@ func divertedReplica(r *replicated) {
 	requireRefused(r.t, r.Pipeline, "replicate_rewrite_db leaves out "+r.Database.Name+".t")
 }
 
-// mendedReplica gets writes of its own while it is stopped, and is still not the primary.
-func mendedReplica(r *replicated) {
+// repairedReplica gets writes of its own while it is stopped, and is still not the primary.
+func repairedReplica(r *replicated) {
 	letSeeReplicaDelay(r.t, r.Database)
 	r.replica.AwaitReplica(r.t, r.primary)
 	startEqual(r.Pipeline)

@@ -25,10 +25,10 @@ type appended struct {
 // offsets at all.
 type follower struct {
 	*Monitor
-	// atMark is what had been appended when the indexes were last given a mark, and settled counts the marks since
+	// atMark is what had been appended when the indexes were last given a mark, and idleMarks counts the marks since
 	// it changed. One more than needed is followed, in case the counters ran ahead of the offsets.
-	atMark  appended
-	settled int
+	atMark    appended
+	idleMarks int
 	// atSweep is what had been appended when every index was last polled.
 	atSweep                     appended
 	sweptAt, lookedAt, markedAt time.Time
@@ -117,9 +117,10 @@ func (f *follower) admit(passed uint64, state appended, now time.Time) bool {
 		return false
 	}
 	if state != f.atMark {
-		f.atMark, f.settled = state, 0
+		f.atMark, f.idleMarks = state, 0
 	}
-	if f.settled++; f.settled > 2 && f.waiters == 0 {
+	f.idleMarks++
+	if f.idleMarks > 2 && f.waiters == 0 {
 		return false
 	}
 	f.admitted, f.markedAt = mark.Seq, now

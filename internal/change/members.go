@@ -18,7 +18,8 @@ func ValueSize(data []byte) int {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return at + 1
 			} else if depth < 0 {
 				return at

@@ -135,7 +135,8 @@ type Report struct {
 // Add counts a difference.
 func (r *Report) Add(d Difference) {
 	const maxExamples = 100
-	if *map[string]*int{Missing: &r.Missing, Stale: &r.Stale, Extra: &r.Extra}[d.Kind]++; len(r.Examples) < maxExamples {
+	*map[string]*int{Missing: &r.Missing, Stale: &r.Stale, Extra: &r.Extra}[d.Kind]++
+	if len(r.Examples) < maxExamples {
 		r.Examples = append(r.Examples, d)
 	}
 }

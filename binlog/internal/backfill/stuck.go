@@ -59,7 +59,7 @@ func (s *stuckSinks) await(ctx context.Context, members []*sinks.Sink, wait func
 		switch {
 		case failures[i] == nil:
 			ready = append(ready, sink)
-		case slices.Contains(failures, nil) && s.noteTrouble(sink) >= stuckAfter:
+		case slices.Contains(failures, nil) && s.noteNoProgress(sink) >= stuckAfter:
 			stuck = append(stuck, sink)
 		default:
 			return nil, nil, failures[i]
@@ -76,7 +76,7 @@ func (s *stuckSinks) standsStill(ctx context.Context, sink *sinks.Sink) bool {
 		case err != nil: // the queue has failed, which says nothing of the index
 		case backlog < last:
 			s.noteProgress(sink)
-		case last > 0 && s.noteTrouble(sink) >= stuckAfter:
+		case last > 0 && s.noteNoProgress(sink) >= stuckAfter:
 			return true
 		}
 		last = backlog
@@ -92,8 +92,8 @@ func (s *stuckSinks) noteProgress(sink *sinks.Sink) {
 	delete(s.troubledSince, sink.Name)
 }
 
-// noteTrouble returns how long the sink has made no progress.
-func (s *stuckSinks) noteTrouble(sink *sinks.Sink) time.Duration {
+// noteNoProgress returns how long the sink has made no progress.
+func (s *stuckSinks) noteNoProgress(sink *sinks.Sink) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.troubledSince == nil {

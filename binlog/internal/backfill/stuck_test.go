@@ -18,21 +18,21 @@ import (
 // A timedIndex settles at a given moment, unless it fails. Until then its backlog falls only if it moves.
 type timedIndex struct {
 	change.Sink
-	settlesAt time.Time
-	moves     bool
-	failure   error
+	searchableAt time.Time
+	moves        bool
+	failure      error
 }
 
 func (x timedIndex) MakeSearchable(ctx context.Context) error {
 	if x.failure != nil {
 		return x.failure
 	}
-	return pace.Sleep(ctx, time.Until(x.settlesAt))
+	return pace.Sleep(ctx, time.Until(x.searchableAt))
 }
 
 func (x timedIndex) Backlog(context.Context) (int64, error) {
 	if x.moves {
-		return int64(time.Until(x.settlesAt).Seconds()), nil
+		return int64(time.Until(x.searchableAt).Seconds()), nil
 	}
 	return 1, nil
 }
@@ -45,9 +45,9 @@ func TestOnlyAnIndexThatStandsStillBesideAReadyOneIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var tracker stuckSinks
 		after := time.Now().Add
-		healthy := sinkOf("healthy", timedIndex{settlesAt: after(time.Minute)}) // the whole engine is down until then
-		slow := sinkOf("slow", timedIndex{settlesAt: after(2 * time.Minute), moves: true})
-		blocked := sinkOf("blocked", timedIndex{settlesAt: after(time.Hour)})
+		healthy := sinkOf("healthy", timedIndex{searchableAt: after(time.Minute)}) // the whole engine is down until then
+		slow := sinkOf("slow", timedIndex{searchableAt: after(2 * time.Minute), moves: true})
+		blocked := sinkOf("blocked", timedIndex{searchableAt: after(time.Hour)})
 		for range 2 {
 			ready, stuck, err := tracker.await(t.Context(), []*sinks.Sink{blocked, slow, healthy}, settle)
 			require.NoError(t, err)

@@ -82,7 +82,8 @@ func (fk *ForeignKey) ParentRef(dst []byte, columns []int, row, earlier Image) (
 	for i := range columns {
 		from := len(dst) + 1
 		var whole bool
-		if dst, whole, err = appendParts(append(dst, ':'), columns[i:i+1], true, row, earlier); !whole {
+		dst, whole, err = appendParts(append(dst, ':'), columns[i:i+1], true, row, earlier)
+		if !whole {
 			return nil, true, err
 		}
 		if fk.trimSpaces[i] {

@@ -27,7 +27,8 @@ func isBinary(column *schema.Column) bool {
 // textTerm converts both sides as the join does. The searched column's index serves if its own collation is the join's.
 func (e *Equality) textTerm(key, literal string) term {
 	if e.Changed.Kind == schema.Enum || e.Changed.Kind == schema.Set {
-		if literal = value.TextLiteral(labelText(key)); !isBinary(e.Changed) {
+		literal = value.TextLiteral(labelText(key))
+		if !isBinary(e.Changed) {
 			literal = fmt.Sprintf("CONVERT(%s USING %s)", literal, schema.Quote(e.Changed.Charset))
 		}
 	}

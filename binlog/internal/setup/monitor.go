@@ -30,7 +30,7 @@ const (
 	// The server counts a statement at its start, and the table changes at its end.
 	ddlWindow = 10 * time.Second
 	// promotionWrites is how many transactions of its own show that a stopped replica has become the primary. An
-	// operator who mends a row by hand makes one, or two to delete it and insert it again.
+	// operator who repairs a row by hand makes one, or two to delete it and insert it again.
 	promotionWrites = 3
 )
 

@@ -148,7 +148,8 @@ func (a *alteration) add() {
 		return
 	}
 	a.accept("COLUMN")
-	if a.accept("IF", "NOT", "EXISTS"); !a.accept("(") {
+	a.accept("IF", "NOT", "EXISTS")
+	if !a.accept("(") {
 		a.addElement()
 		return
 	}
@@ -161,7 +162,8 @@ func (a *alteration) add() {
 
 func (a *alteration) addElement() {
 	if a.accept("CONSTRAINT") {
-		if a.accept("IF", "NOT", "EXISTS"); !a.token.isAny("PRIMARY", "UNIQUE", "FOREIGN", "CHECK") {
+		a.accept("IF", "NOT", "EXISTS")
+		if !a.token.isAny("PRIMARY", "UNIQUE", "FOREIGN", "CHECK") {
 			a.advance()
 		}
 	}
@@ -202,7 +204,8 @@ func (a *alteration) dropPart() {
 		a.Rows = true
 	default:
 		a.Replaced = append(a.Replaced, a.existingColumn())
-		if a.acceptAny("RESTRICT", "CASCADE"); a.inClause() && !a.token.isAny("PARTITION", "REMOVE") {
+		a.acceptAny("RESTRICT", "CASCADE")
+		if a.inClause() && !a.token.isAny("PARTITION", "REMOVE") {
 			a.anythingElse() // it was no column, but something that is not known
 		}
 	}

@@ -21,7 +21,8 @@ func Classify(sql []byte, session Session) Statement {
 	}
 	// The text does not say which server ran it, so both readings count.
 	mysql := parser{cursor: cursor{lexer: lexer{sql: sql, session: session, asMySQL: true}}}
-	if mysql.classify(); mysql.result.Kind == Harmless || mysql.result.Kind == Unknown && p.result.Kind != Harmless {
+	mysql.classify()
+	if mysql.result.Kind == Harmless || mysql.result.Kind == Unknown && p.result.Kind != Harmless {
 		return p.result
 	}
 	if p.result.Kind == Harmless || p.result.Kind == Unknown {
@@ -37,7 +38,8 @@ func Classify(sql []byte, session Session) Statement {
 func (p *parser) classify() {
 	start := p.lexer
 	p.advance()
-	if p.result.Kind = p.statement(); p.result.Kind != Unknown {
+	p.result.Kind = p.statement()
+	if p.result.Kind != Unknown {
 		return
 	}
 	p.result, p.places = Statement{Kind: Unknown, Indirect: p.result.Indirect, Databases: p.result.Databases}, nil
@@ -91,7 +93,8 @@ func (p *parser) statement() Kind {
 	}
 	// MariaDB's ANALYZE runs the statement that follows it.
 	if p.token.is("ANALYZE") && p.peek().isAny("FORMAT", "SELECT", "INSERT", "REPLACE", "UPDATE", "DELETE") {
-		if p.advance(); p.accept("FORMAT", "=") {
+		p.advance()
+		if p.accept("FORMAT", "=") {
 			p.advance()
 		}
 	}
@@ -116,7 +119,8 @@ func (p *parser) afterVerb(verb string) Kind {
 		}
 		return Harmless
 	case "ROLLBACK":
-		if p.accept("WORK"); p.accept("TO") {
+		p.accept("WORK")
+		if p.accept("TO") {
 			return RollbackTo
 		}
 		return Rollback

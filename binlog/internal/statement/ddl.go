@@ -17,7 +17,8 @@ func (p *parser) create() Kind {
 	p.acceptAny("ONLINE", "OFFLINE", "EXTERNAL")
 	switch {
 	case p.accept("TEMPORARY"):
-		if p.seekQuery(); p.token.kind == end {
+		p.seekQuery()
+		if p.token.kind == end {
 			return Harmless
 		}
 		return p.harmlessUnlessCalling()
@@ -99,7 +100,8 @@ func (p *parser) rename() Kind {
 	p.accept("IF", "EXISTS")
 	for more := true; more; more = p.accept(",") {
 		p.touchRows()
-		if p.skipWait(); !p.accept("TO") {
+		p.skipWait()
+		if !p.accept("TO") {
 			return Unknown
 		}
 		p.touchRows()

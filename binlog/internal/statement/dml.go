@@ -22,7 +22,8 @@ func (p *parser) writeOne() Kind {
 }
 
 func (p *parser) harmlessUnlessCalling() Kind {
-	if p.result.Indirect = p.callsStoredFunction(); p.result.Indirect {
+	p.result.Indirect = p.callsStoredFunction()
+	if p.result.Indirect {
 		return DML
 	}
 	return Harmless

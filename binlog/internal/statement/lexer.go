@@ -137,7 +137,8 @@ func (l *lexer) quoted(kind tokenKind, escapes bool) token {
 		if last, size := utf8.DecodeLastRune(l.sql[:l.at]); (escape || b == '`') && last == utf8.RuneError && size == 1 {
 			l.unsure = true
 		}
-		if l.at++; !escape && l.byteAt(l.at) != quote {
+		l.at++
+		if !escape && l.byteAt(l.at) != quote {
 			return token{kind: kind, quote: quote, text: l.sql[start : l.at-1]}
 		}
 	}

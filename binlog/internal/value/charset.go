@@ -135,11 +135,13 @@ func (c *charset) decode(raw []byte) (r rune, size int, reversible bool) {
 	if len(raw) < 2 {
 		return utf8.RuneError, 1, false
 	}
-	if r = c.unit(raw); !utf16.IsSurrogate(r) {
+	r = c.unit(raw)
+	if !utf16.IsSurrogate(r) {
 		return r, 2, true
 	}
 	if c.encoding != encodingUCS2 && len(raw) >= 4 {
-		if r = utf16.DecodeRune(r, c.unit(raw[2:])); r != utf8.RuneError {
+		r = utf16.DecodeRune(r, c.unit(raw[2:]))
+		if r != utf8.RuneError {
 			return r, 4, true
 		}
 	}

@@ -87,7 +87,8 @@ func (t *codeTable) decode(raw []byte) (r rune, size int, leadsBack bool) {
 }
 
 func (t *codeTable) multibyte(raw []byte) (m mapping, size int) {
-	if m = t.doubles[pairIndex(raw)]; m != 0 {
+	m = t.doubles[pairIndex(raw)]
+	if m != 0 {
 		return m, 2
 	}
 	if t.triples != nil && raw[0] == tripleLead && len(raw) > 2 && t.triples[pairIndex(raw[1:])] != 0 {

@@ -43,7 +43,8 @@ type field struct {
 func (f *field) bind(m *mappedColumn, c *schema.Column, charsets *Charsets) error {
 	*f = field{name: c.Name, kind: c.Kind, code: m.code, unsigned: c.Unsigned, length: m.length, scale: c.Scale}
 	f.isText = c.Kind == schema.Text
-	if f.charset = charsets.find(c.Charset); f.charset == nil {
+	f.charset = charsets.find(c.Charset)
+	if f.charset == nil {
 		return fmt.Errorf("charset %s has not been learned from the server", c.Charset)
 	}
 	switch {

@@ -30,7 +30,8 @@ func appendGeometry(dst, raw []byte, as form) ([]byte, error) {
 	r := reader{data: raw}
 	r.take(sridBytes)
 	shape := r.data
-	if skipGeometry(&r, 0); r.failed {
+	skipGeometry(&r, 0)
+	if r.failed {
 		return nil, errMalformed
 	}
 	if shape[0] == wkbcommon.NDRID && shape[1] == wkbcommon.PointID {

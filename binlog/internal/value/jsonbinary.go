@@ -179,7 +179,8 @@ func appendPackedTime(dst []byte, code byte, packed int64) []byte {
 		return m.appendClock(dst, maxScale)
 	}
 	m.setDateTime(n >> 24)
-	if dst = m.appendDate(dst); code == typeDate {
+	dst = m.appendDate(dst)
+	if code == typeDate {
 		return dst
 	}
 	return m.appendClock(append(dst, ' '), maxScale)
@@ -190,7 +191,8 @@ func appendMySQLDouble(dst []byte, f float64) []byte {
 	start := len(dst)
 	// From 1e15, only a number with a fraction is printed in full.
 	if size := math.Abs(f); size == 0 || size >= 1e-15 && size < 1e15 || size > 1 && size != math.Trunc(size) {
-		if dst = strconv.AppendFloat(dst, f, 'f', -1, 64); bytes.IndexByte(dst[start:], '.') < 0 {
+		dst = strconv.AppendFloat(dst, f, 'f', -1, 64)
+		if bytes.IndexByte(dst[start:], '.') < 0 {
 			dst = append(dst, ".0"...)
 		}
 		return dst

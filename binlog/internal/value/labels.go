@@ -79,7 +79,8 @@ func appendSetText(dst, text []byte) []byte {
 	for more := len(text) > 0; more; {
 		var label []byte
 		label, text, more = bytes.Cut(text, []byte{','})
-		if dst = jsontext.AppendString(dst, label); more {
+		dst = jsontext.AppendString(dst, label)
+		if more {
 			dst = append(dst, ',')
 		}
 	}

@@ -72,7 +72,8 @@ func (c *Codec) integerLiteral(key string) (string, bool) {
 		year, err := strconv.Atoi(key)
 		return strconv.Itoa(year), err == nil && (year == 0 || year >= 1901 && year <= 2155)
 	case schema.Integer:
-		if bitSize *= 8; !c.column.Unsigned {
+		bitSize *= 8
+		if !c.column.Unsigned {
 			n, err := strconv.ParseInt(key, 10, bitSize)
 			return strconv.FormatInt(n, 10), err == nil
 		}

@@ -28,7 +28,8 @@ func appendInet(dst, raw []byte) []byte {
 	group := func(i int) uint16 { return binary.BigEndian.Uint16(raw[2*i:]) }
 	gapStart, gapLength := -1, 0
 	for i, run := 0, 0; i < 8; i++ {
-		if run++; group(i) != 0 {
+		run++
+		if group(i) != 0 {
 			run = 0
 		} else if run > gapLength {
 			gapStart, gapLength = i+1-run, run
@@ -46,7 +47,8 @@ func appendInet(dst, raw []byte) []byte {
 		case i == 6 && endsInIPv4:
 			return netip.AddrFrom4([4]byte(raw[12:])).AppendTo(dst)
 		default:
-			if dst = strconv.AppendUint(dst, uint64(group(i)), 16); i < 7 {
+			dst = strconv.AppendUint(dst, uint64(group(i)), 16)
+			if i < 7 {
 				dst = append(dst, ':')
 			}
 		}

@@ -59,7 +59,8 @@ func microseconds(fraction uint64, size int) uint32 {
 }
 
 func (m *moment) takeSign(n int64) uint64 {
-	if m.negative = n < 0; m.negative {
+	m.negative = n < 0
+	if m.negative {
 		return uint64(-n)
 	}
 	return uint64(n)

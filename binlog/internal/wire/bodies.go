@@ -54,7 +54,8 @@ func (e *Event) Rows() (rows Rows, err error) {
 	columns, body, ok := packedInt(body)
 	bitmap := func() []byte {
 		size := (columns + 7) / 8
-		if ok = ok && size > 0 && size <= uint64(len(body)); !ok {
+		ok = ok && size > 0 && size <= uint64(len(body))
+		if !ok {
 			return nil
 		}
 		bits := body[:size]
@@ -70,7 +71,8 @@ func (e *Event) Rows() (rows Rows, err error) {
 	if !ok {
 		return rows, ErrUnreadable
 	}
-	if rows.Images = body; format.compressed {
+	rows.Images = body
+	if format.compressed {
 		rows.Images, err = inflateMariaDB(body)
 	}
 	return rows, err

@@ -39,7 +39,8 @@ func parseColumn(packet []byte) (ResultColumn, error) {
 		column.Scale = int(fixed[9])
 	}
 	if column.Kind == "" {
-		if column.Kind = schema.Text; binary.LittleEndian.Uint16(fixed) == binaryCharset {
+		column.Kind = schema.Text
+		if binary.LittleEndian.Uint16(fixed) == binaryCharset {
 			column.Kind = schema.Binary
 		}
 	}

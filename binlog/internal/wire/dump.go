@@ -146,7 +146,8 @@ func (r *checkedReader) Read(into []byte) (int, error) {
 	}
 	n, err := r.message.Read(into[:min(int64(len(into)), r.left)])
 	r.sum = crc32.Update(r.sum, crc32.IEEETable, into[:n])
-	if r.left -= int64(n); r.left == 0 && err == nil {
+	r.left -= int64(n)
+	if r.left == 0 && err == nil {
 		var want [crc32.Size]byte
 		if _, err = io.ReadFull(r.message, want[:]); err != nil {
 			return 0, err

@@ -36,7 +36,8 @@ func describe(ctx context.Context, c *Conn) (Server, error) {
 		return nil
 	})
 	server.MariaDB = strings.Contains(server.Variables["version"], "MariaDB")
-	if server.ID = server.Variables["server_uuid"]; server.MariaDB {
+	server.ID = server.Variables["server_uuid"]
+	if server.MariaDB {
 		server.ID = "mariadb-" + server.Variables["server_id"]
 	}
 	return server, err

@@ -98,7 +98,8 @@ func (b *Bound) buildBatch(ctx context.Context, keys, booleans []string) ([]Buil
 	for i, key := range keys {
 		if root := roots[key]; root != nil {
 			built[i] = work.render(key, root)
-			if total += len(built[i].Document); total > work.limit {
+			total += len(built[i].Document)
+			if total > work.limit {
 				return nil, errBatchTooLarge
 			}
 		}
@@ -120,7 +121,8 @@ func (w *batch) newRow(n *node, r *reader, result *schema.Result) (*row, error) 
 		made.rejection = result.Unreadable.Error()
 	}
 	all := slices.Concat(append(result.Values, result.Parents)...)
-	if w.bytes += len(all); w.bytes > w.limit {
+	w.bytes += len(all)
+	if w.bytes > w.limit {
 		return nil, errBatchTooLarge
 	}
 	for i, value := range result.Values {

@@ -143,7 +143,7 @@ func (l *Layout) Spec() change.TopicSpec {
 		Topic: SafeName(root.table.Database, root.table.Table), KeysOnly: l.Built(), Alias: root.alias,
 		Inputs: []change.Input{{Table: root.table, Key: l.Rule.ID, Uses: root.uses, Decides: root.decides, Where: l.Rule.Where}},
 	}
-	if !l.Built() { // the where is settled before the queue, so its columns need not travel
+	if !l.Built() { // the source evaluates the where, so the records need not carry its columns
 		spec.Inputs[0].Uses, spec.Inputs[0].Condition = root.shows, l.condition
 	}
 	if root.decidesByOptional() { // only the query that builds a document has NULL in place of a missing column

@@ -58,7 +58,8 @@ func lex(sql string) ([]token, error) {
 		case t.text == "(":
 			depth++
 		case t.text == ")":
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return nil, errors.New("its parentheses do not match")
 			}
 		case first == '`':

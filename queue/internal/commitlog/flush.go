@@ -54,8 +54,8 @@ func (l *Log) WaitFlushed(ctx context.Context, position int64) error {
 	return l.Moved.Until(ctx, l.fault, func() bool { return l.Flushed() >= position })
 }
 
-// WaitSettled returns once a sealed segment is flushed and closed, so that it may be deleted.
-func (l *Log) WaitSettled(ctx context.Context, segment *Segment) error {
+// WaitClosed returns once a sealed segment is flushed and closed, so that it may be deleted.
+func (l *Log) WaitClosed(ctx context.Context, segment *Segment) error {
 	return l.Moved.Until(ctx, l.fault, func() bool {
 		l.mu.Lock()
 		defer l.mu.Unlock()

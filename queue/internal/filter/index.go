@@ -40,9 +40,9 @@ type Subscription struct {
 func (x *Index) Add(f *Filter) *Subscription {
 	s := &Subscription{f, x, map[string]bool{}}
 	collectTypes(f.condition, s.named)
-	file := func(list []remainder, settle func(node) node) []remainder {
-		condition := simplify(f.condition, settle)
-		if value, settled := condition.(truth); settled && value != yes {
+	file := func(list []remainder, evaluate func(node) node) []remainder {
+		condition := simplify(f.condition, evaluate)
+		if value, constant := condition.(truth); constant && value != yes {
 			return list
 		}
 		return append(list, remainder{s, condition})

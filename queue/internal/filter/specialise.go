@@ -58,7 +58,7 @@ func needsOnlyType(test node) bool {
 	return true
 }
 
-// given settles the tests that follow from a route which has only a MessageType, or not even that.
+// given evaluates the tests that follow from a route which has only a MessageType, or not even that.
 func given(route *record.Route) func(node) node {
 	return func(test node) node {
 		if needsOnlyType(test) {
@@ -68,7 +68,7 @@ func given(route *record.Route) func(node) node {
 	}
 }
 
-// givenUnnamed settles the tests for a type that is present and that the condition does not name.
+// givenUnnamed evaluates the tests for a type that is present and that the condition does not name.
 func givenUnnamed(test node) node {
 	if isNull, ok := test.(nullTest); namedBy(test) != nil || ok && isNull.operand == typeOperand {
 		return no
@@ -76,22 +76,22 @@ func givenUnnamed(test node) node {
 	return test
 }
 
-// simplify returns a condition with the same value of the three, once its tests are settled.
-func simplify(n node, settle func(test node) node) node {
+// simplify returns a condition with the same value of the three, once its tests are evaluated.
+func simplify(n node, evaluate func(test node) node) node {
 	switch n := n.(type) {
 	case negation:
-		inner := simplify(n.inner, settle)
-		if value, settled := inner.(truth); settled {
+		inner := simplify(n.inner, evaluate)
+		if value, constant := inner.(truth); constant {
 			return -value
 		}
 		return negation{inner}
 	case junction:
 		var parts []node
 		for _, part := range n.parts {
-			part = simplify(part, settle)
-			if value, settled := part.(truth); settled && value == n.decisive {
+			part = simplify(part, evaluate)
+			if value, constant := part.(truth); constant && value == n.decisive {
 				return value
-			} else if !settled || value == unknown {
+			} else if !constant || value == unknown {
 				parts = append(parts, part)
 			}
 		}
@@ -103,5 +103,5 @@ func simplify(n node, settle func(test node) node) node {
 		}
 		return junction{n.decisive, parts}
 	}
-	return settle(n)
+	return evaluate(n)
 }

@@ -199,16 +199,16 @@ func (d *Delivery) Messages() []record.Message { return d.messages }
 func (d *Delivery) Held() bool { return !d.void.Load() && d.partition.consumer.leased() }
 
 // Finish marks one message as handled.
-func (d *Delivery) Finish(index int) { d.settle(d.messages[index:index+1], false) }
+func (d *Delivery) Finish(index int) { d.handBack(d.messages[index:index+1], false) }
 
 // Done finishes every message.
-func (d *Delivery) Done() { d.settle(d.messages, true) }
+func (d *Delivery) Done() { d.handBack(d.messages, true) }
 
 // Abandon has the unfinished messages delivered again. The partition's later deliveries are taken back too, since they
 // would otherwise overtake them.
-func (d *Delivery) Abandon() { d.settle(nil, true) }
+func (d *Delivery) Abandon() { d.handBack(nil, true) }
 
-func (d *Delivery) settle(finished []record.Message, release bool) {
+func (d *Delivery) handBack(finished []record.Message, release bool) {
 	p := d.partition
 	k := p.consumer
 	k.mu.Lock()

@@ -196,7 +196,7 @@ func (s *Store) deleteOldest() (bool, error) {
 		err = s.consumers.Persist()
 	}
 	if err == nil {
-		err = s.log.WaitSettled(s.running, x.segment)
+		err = s.log.WaitClosed(s.running, x.segment)
 	}
 	if err != nil {
 		return false, err

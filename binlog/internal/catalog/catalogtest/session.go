@@ -39,7 +39,8 @@ func (s *Session) Query(_ context.Context, sql string, row func(values [][]byte)
 			if err != nil {
 				return err
 			}
-			if data = data[size:]; !null {
+			data = data[size:]
+			if !null {
 				values[i] = append([]byte{}, text...)
 			}
 		}
