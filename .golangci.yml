@@ -61,13 +61,13 @@ linters:
           list-mode: lax
           files: ["**/queue/**", "!$test"]
           deny:
-            - {pkg: tailrace/, desc: the queue imports nothing else of Tailrace but the disk}
+            - {pkg: tailrace/, desc: the queue imports nothing else of Tailrace but the disk and the strategies}
           allow: [
-            tailrace/queue, tailrace/internal/disk
+            tailrace/queue, tailrace/internal/disk, tailrace/internal/strategy
           ]
         shared:
           list-mode: lax
-          files: ["**/internal/{cause,change,config,disk,estimate,finding,jsontext,pace,schema,stored}/*.go", "!$test"]
+          files: ["**/internal/{cause,change,config,disk,estimate,finding,jsontext,pace,schema,stored,strategy}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: what the stages share lies below them}
             - {pkg: tailrace/indexer, desc: what the stages share lies below them}
@@ -349,6 +349,15 @@ linters:
             tailrace/queue/internal/filter, tailrace/queue/internal/keyindex, tailrace/queue/internal/offsets,
             tailrace/queue/internal/state, tailrace/queue/internal/store, tailrace/queue/internal/group,
             tailrace/queue/internal/router, tailrace/queue/internal/kafka, tailrace/queue/internal/wire
+          ]
+        queue-layer-7:
+          list-mode: lax
+          files: ["**/queue/internal/remote/*.go", "!$test"]
+          deny:
+            - {pkg: tailrace/queue, desc: import only lower layers}
+          allow: [
+            tailrace/queue/internal/notify, tailrace/queue/internal/record, tailrace/queue/internal/group,
+            tailrace/queue/internal/wire, tailrace/queue/internal/httpapi
           ]
     errcheck:
       check-type-assertions: true
