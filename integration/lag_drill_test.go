@@ -138,7 +138,7 @@ func TestLagDrill(t *testing.T) {
 		p.Eventually("the last alert ends", func() bool { return !prometheus.pagesFor(stage) })
 		p.Do("pause", stage)
 		everywhere(stage, "tailrace resume "+stage)
-		harness.Mentions(t, p.Command("status").Stdout, "STALLED", stage+" has been paused", "<- bottleneck, paused")
+		harness.Mentions(t, p.Command("status").Stdout, "STALLED", stage+" stage has been paused", "<- bottleneck, paused")
 		p.Do("resume", stage)
 		p.catchUp()
 	}

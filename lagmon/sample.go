@@ -2,6 +2,7 @@ package lagmon
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -47,7 +48,8 @@ func (m *Monitor) takeSample(ctx context.Context) {
 	// The answer covers what was committed before the question, however long it takes to arrive.
 	began, attempt := time.Now(), m.attempts.Add(1)
 	head, err := m.options.Pipeline.Sample(bounded)
-	if ctx.Err() != nil {
+	// ErrStarting says nothing about MySQL. If it were recorded, it would read as an outage once the start has ended.
+	if ctx.Err() != nil || errors.Is(err, ErrStarting) {
 		return
 	}
 

@@ -52,6 +52,7 @@ type sim struct {
 	// broken stages stand still without saying so.
 	broken                                     map[string]bool
 	starting, sourceDown, sourceHangs, replica bool
+	sampleErr                                  error
 	replicaDelay                               time.Duration
 	// window is how many records may be undispatched, or unfinished in a queue, before back-pressure; 0 for no limit.
 	window       int
@@ -187,6 +188,9 @@ func (s *sim) Sample(ctx context.Context) (Head, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.sampleErr != nil {
+		return Head{}, s.sampleErr
+	}
 	if s.sourceDown {
 		return Head{}, errors.New("connection refused")
 	}

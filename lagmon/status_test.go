@@ -29,7 +29,7 @@ func TestStoppedStageIsNamedWhateverItHoldsBack(t *testing.T) {
 						r.with(func() { r.broken[stage] = true })
 					}
 					r.load(20 * time.Second)
-					status := r.expect(report.Stalled, stage, stage+" has ", how, "wait for it")
+					status := r.expect(report.Stalled, stage, "the "+stage+" stage has ", how, "wait for it")
 					r.near("lag", status.LagSeconds, r.trueLag(nil))
 					r.near(stage, stageLag(status, stage), r.trueLag(nil))
 					r.heal()
@@ -95,6 +95,20 @@ func TestSilentSourceIsUnknown(t *testing.T) {
 	})
 }
 
+func TestEndOfAStartIsNotBlamedOnMySQL(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSim("orders")
+		s.starting, s.sampleErr = true, ErrStarting
+		r := startRig(t, s, Options{})
+		defer r.stop()
+		time.Sleep(time.Second + sampleEvery/2)
+		r.with(func() { r.starting, r.sampleErr = false, nil })
+		if diagnosis := r.status().Diagnosis; !strings.HasSuffix(diagnosis, ": Tailrace is starting.") {
+			t.Fatalf("before the first sample, the diagnosis is: %s", diagnosis)
+		}
+	})
+}
+
 func TestLateReplica(t *testing.T) {
 	settled(t, func(_ *testing.T, r *rig) {
 		r.with(func() { r.replica, r.replicaDelay = true, 20*time.Second })
@@ -113,7 +127,7 @@ func TestRestartCountsFromTheStoredMark(t *testing.T) {
 		s.write(0, false)
 		r := startRig(t, s, Options{Dir: dir})
 		time.Sleep(10 * time.Second)
-		r.expect(report.Unknown, "index", "at least 10s", "index has not moved")
+		r.expect(report.Unknown, "index", "at least 10s", "the index stage has not moved")
 		r.heal()
 		time.Sleep(30 * time.Second)
 		r.stop()

@@ -161,7 +161,7 @@ func summarize(journey marks.Journey, storedAt time.Time, newest bool, document 
 	}
 	switch {
 	case !newest:
-		return report.Replaced, "Left the queue" + when + ", and a later change follows it." + forgotten
+		return report.Replaced, "Finished" + when + ", and replaced by a later change." + forgotten
 	case document == report.Unknown && compared:
 		return report.Passed, "Passed every stage" + when + "." + forgotten
 	case document == report.Stale, document == report.Missing, document == report.Extra:

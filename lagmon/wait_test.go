@@ -43,7 +43,7 @@ func TestWaitSaysWhyItTimedOut(t *testing.T) {
 	settled(t, func(_ *testing.T, r *rig) {
 		_ = r.Pause("dispatch")
 		r.write(0, false)
-		r.wait("timeout=5s", http.StatusGatewayTimeout, 5*time.Second, "dispatch has been paused")
+		r.wait("timeout=5s", http.StatusGatewayTimeout, 5*time.Second, "the dispatch stage has been paused")
 		r.heal()
 		r.with(func() { r.broken["refresh"] = true })
 		r.wait("timeout=5s", http.StatusGatewayTimeout, 5*time.Second, "no shard answered")

@@ -77,7 +77,7 @@ func newPreviewCommand() *cobra.Command {
 		Example: `  tailrace preview products 42
   tailrace preview order_lines 1007:3
   tailrace preview accounts -- -5`,
-		Args: cobra.ExactArgs(2),
+		Args: argumentCount(2, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			settings, err := loadConfig(command)
 			if err != nil {

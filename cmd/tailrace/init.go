@@ -48,7 +48,7 @@ Any other setting that you give with a flag of tailrace run is written into the 
 				_, err = fmt.Fprintf(report, "Wrote %s. Indexes in it: %d.\n", path, file.Indexes)
 			}
 			if err == nil && len(file.Variables) > 0 {
-				_, err = fmt.Fprintf(report, "The file holds no secret, so set %s before `tailrace check` and `tailrace run`.\n", strings.Join(file.Variables, " and "))
+				_, err = fmt.Fprintf(report, "Secrets are not written to the file. Export %s before `tailrace check` and `tailrace run`.\n", strings.Join(file.Variables, " and "))
 			}
 			return err
 		},

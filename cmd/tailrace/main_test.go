@@ -57,6 +57,8 @@ func TestExitStatus(t *testing.T) {
 		{"probe -phunter2", nil, 2, "unknown flag -p"},
 		{"probe --source", nil, 2, "needs an argument"},
 		{"probe mysql://u:hunter2@db", nil, 2, "no arguments"},
+		{"preview products", nil, 2, "too few arguments; write tailrace preview INDEX ID"},
+		{"parked list products hunter2", nil, 2, "too many arguments; write tailrace parked list [INDEX]"},
 	} {
 		status, _, stderr := runWithProbe(t, func(*cobra.Command) error { return c.err }, strings.Fields(c.line)...)
 		assert.Equal(t, c.status, status, c.line)

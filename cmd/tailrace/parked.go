@@ -16,7 +16,7 @@ import (
 func init() { register(newParkedCommand) }
 
 func newParkedCommand() *cobra.Command {
-	command := &cobra.Command{Use: "parked", Short: "List or retry the documents that the search engine rejected"}
+	command := &cobra.Command{Use: "parked", Short: "List or retry the documents that could not be built or written"}
 	command.AddCommand(newParkedListCommand(), newParkedRetryCommand())
 	addClientFlags(command)
 	addJSONFlag(command)
@@ -27,8 +27,8 @@ func newParkedListCommand() *cobra.Command {
 	var limit int
 	command := &cobra.Command{
 		Use:   "list [INDEX]",
-		Short: "List parked documents with the engine's reason",
-		Args:  cobra.MaximumNArgs(1),
+		Short: "List each parked document with its reason",
+		Args:  argumentCount(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if limit < 1 {
 				return usagef("--limit must be above 0")
@@ -89,7 +89,7 @@ func newParkedRetryCommand() *cobra.Command {
 				return printJSON(command, reply)
 			}
 			_, err = fmt.Fprintf(command.OutOrStdout(),
-				"Documents sent again: %d. `tailrace wait --strict` says whether the engine took them.\n", reply["retried"])
+				"Documents sent again: %d. Run `tailrace wait --strict` to see whether they are accepted.\n", reply["retried"])
 			return err
 		},
 	}

@@ -13,10 +13,12 @@ var pausableStages = []string{"read", "commit", "dispatch", "pull", "index", "co
 
 func init() {
 	register(func() *cobra.Command {
-		return newStageCommand("pause", "Pause a stage, for maintenance or an alert drill",
-			"Paused %s. Search falls behind until `tailrace resume %[1]s`.\n")
+		return newStageCommand("pause", "Pause a stage, for maintenance or to test an alert",
+			"Paused the %s stage. Search falls behind until `tailrace resume %[1]s`.\n")
 	})
-	register(func() *cobra.Command { return newStageCommand("resume", "Resume a paused stage", "Resumed %s.\n") })
+	register(func() *cobra.Command {
+		return newStageCommand("resume", "Resume a paused stage", "Resumed the %s stage.\n")
+	})
 }
 
 func newStageCommand(verb, short, outcome string) *cobra.Command {
@@ -28,7 +30,7 @@ func newStageCommand(verb, short, outcome string) *cobra.Command {
 		ValidArgs: pausableStages,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || !slices.Contains(pausableStages, args[0]) {
-				return usagef("%s takes one of %s", verb, stages)
+				return usagef("%s takes the name of one stage: %s", verb, stages)
 			}
 			return nil
 		},

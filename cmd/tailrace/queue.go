@@ -85,7 +85,7 @@ func newQueueTopicsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "topics [TOPIC]",
 		Short: "Show each queue's offsets and last write, including messages that are not dispatched yet",
-		Args:  cobra.MaximumNArgs(1),
+		Args:  argumentCount(0, 1),
 		RunE: withBroker(func(command *cobra.Command, client *queue.Client, args []string) error {
 			topics, err := client.Topics(command.Context())
 			if err == nil {
@@ -117,7 +117,7 @@ func newQueueGroupsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "groups [GROUP]",
 		Short: "Show each group's backlog, messages in flight and consumers; for one group, each queue too",
-		Args:  cobra.MaximumNArgs(1),
+		Args:  argumentCount(0, 1),
 		RunE: withBroker(func(command *cobra.Command, client *queue.Client, args []string) error {
 			groups, err := findGroups(command, client, args)
 			if err != nil {
@@ -193,7 +193,7 @@ func newQueueResetCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "reset GROUP [TOPIC] --to TIME",
 		Short: "Move a group to the first messages stored at or after a time",
-		Args:  cobra.RangeArgs(1, 2),
+		Args:  argumentCount(1, 2),
 		RunE: withBroker(func(command *cobra.Command, client *queue.Client, args []string) error {
 			at, err := parseQueueTime("--to", to)
 			if err != nil {
@@ -229,7 +229,7 @@ func newQueueDeleteGroupCommand() *cobra.Command {
 	return addForceFlag(&cobra.Command{
 		Use:   "delete-group GROUP",
 		Short: "Delete a group, so that the log no longer keeps messages for it",
-		Args:  cobra.ExactArgs(1),
+		Args:  argumentCount(1, 1),
 		RunE: withBroker(func(command *cobra.Command, client *queue.Client, args []string) error {
 			groups, err := findGroups(command, client, args)
 			if err == nil {
@@ -250,7 +250,7 @@ func newQueueGrowCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "grow TOPIC QUEUES",
 		Short: "Raise a topic's number of queues while it runs, keeping order per key",
-		Args:  cobra.ExactArgs(2),
+		Args:  argumentCount(2, 2),
 		RunE: withBroker(func(command *cobra.Command, client *queue.Client, args []string) error {
 			queues, err := strconv.Atoi(args[1])
 			if err != nil {

@@ -55,7 +55,7 @@ func newQueueTailCommand() *cobra.Command {
 		Use:     "tail TOPIC",
 		Short:   "Print a topic's messages as they arrive, without joining a group",
 		Example: `  tailrace queue tail orders --since 10m --tags 'insert || delete'`,
-		Args:    cobra.ExactArgs(1),
+		Args:    argumentCount(1, 1),
 		RunE:    withBroker(tail.run),
 	}
 	flags := command.Flags()
@@ -115,7 +115,7 @@ func newQueueQueryCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "query TOPIC KEY",
 		Short: "Print a key's messages, newest first; the status is 1 if there are none",
-		Args:  cobra.ExactArgs(2),
+		Args:  argumentCount(2, 2),
 		RunE: withBroker(func(command *cobra.Command, client *queue.Client, args []string) error {
 			matches, err := client.Query(command.Context(), args[0], []byte(args[1]), limit)
 			if err == nil {

@@ -24,7 +24,7 @@ func newResyncCommand() *cobra.Command {
 		Long: `Copy an index's tables again, in place, and remove the documents that have no row. Search and live changes go on.
 It returns when the copy is searchable, and exits 1 if a large removal is held for your confirmation.
 The copy goes on if this command is stopped.`,
-		Args: cobra.ExactArgs(1),
+		Args: argumentCount(1, 1),
 	}
 	command.Flags().BoolVar(&request.AllowDeletes, "allow-deletes", false, allowDeletesUsage)
 	command.Flags().BoolVar(&request.TakeOver, "take-over", false, "take the index over from the pipeline of another server or database, which then stops writing to it")
@@ -40,7 +40,7 @@ func newReindexCommand() *cobra.Command {
 		Short: "Build a new index beside the live one, and move the alias",
 		Long: `Build a new index while the live one is still searched and written, compare it with MySQL, and move the alias in one step.
 The previous index is kept so that you can roll back. The work goes on if this command is stopped, and through a restart of tailrace run.`,
-		Args: cobra.ExactArgs(1),
+		Args: argumentCount(1, 1),
 	}
 	command.Flags().BoolVar(&request.Rollback, "rollback", false, "cancel a running reindex; if there is none, bring the previous index up to date and return to it")
 	command.Flags().BoolVar(&request.Prune, "prune", false, "only delete the previous indexes")

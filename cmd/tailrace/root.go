@@ -71,6 +71,19 @@ func noArguments(command *cobra.Command, args []string) error {
 	return nil
 }
 
+// argumentCount accepts from fewest to most arguments. Unlike cobra's own checks, it says what the arguments are.
+func argumentCount(fewest, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) < fewest:
+			return usagef("too few arguments; write %s", command.UseLine())
+		case len(args) > most:
+			return usagef("too many arguments; write %s", command.UseLine())
+		}
+		return nil
+	}
+}
+
 func helpOrUnknown(group *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return group.Help()

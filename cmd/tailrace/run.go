@@ -15,7 +15,7 @@ func newRunCommand() *cobra.Command {
 	var stay bool
 	command := &cobra.Command{
 		Use:   "run",
-		Short: "Copy what is missing, then keep the indexes equal to MySQL",
+		Short: "Create and fill the indexes, then keep them equal to MySQL",
 		Example: `  tailrace run --source mysql://user:password@db:3306/shop --target http://search:9200
   tailrace run --config tailrace.yaml`,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -31,7 +31,7 @@ func newStatusCommand() *cobra.Command {
 	var watch, all bool
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "Show how late search is, at which stage, and why",
+		Short: "Show how far search is behind MySQL, at which stage, and why",
 		RunE: func(command *cobra.Command, _ []string) error {
 			client, err := newAPIClient(command)
 			if err != nil {
@@ -119,7 +119,7 @@ func formatStatus(status *report.Status, all bool) string {
 		facts = append(facts, "caught up in about "+report.Span(*left))
 	}
 	if log := status.Log; log.DiskLimitBytes > 0 {
-		facts = append(facts, "log "+humanize.IBytes(uint64(log.DiskBytes))+" of "+humanize.IBytes(uint64(log.DiskLimitBytes)))
+		facts = append(facts, "queue on disk: "+humanize.IBytes(uint64(log.DiskBytes))+" of "+humanize.IBytes(uint64(log.DiskLimitBytes)))
 	}
 	if left := status.Source.PurgeInSeconds; left != nil {
 		facts = append(facts, "binlog kept for another "+report.Span(*left))

@@ -17,13 +17,8 @@ func init() { register(newTraceCommand) }
 func newTraceCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "trace INDEX ID",
-		Short: "Compare a document with MySQL, and show how far its recent changes have come",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 2 {
-				return usagef("trace takes an index and a document's id")
-			}
-			return nil
-		},
+		Short: "Compare a document with MySQL, and show which stages its recent changes have passed",
+		Args:  argumentCount(2, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			client, err := newAPIClient(command)
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"tailrace/internal/pipeline"
@@ -22,7 +23,7 @@ func newVerifyCommand() *cobra.Command {
 		Long: `Compare every document of one index, or of all, with MySQL while writes go on.
 A change that is still on its way to the index does not count as a difference.
 It exits 1 if any difference remains.`,
-		Args: cobra.MaximumNArgs(1),
+		Args: argumentCount(0, 1),
 	}
 	command.Flags().BoolVar(&request.Repair, "repair", false, "write the missing and stale documents, and remove the extra ones")
 	command.Flags().IntVar(&request.Rate, "rate", 0, "the most documents to compare a second (default: source.copy_rate)")
@@ -36,7 +37,8 @@ func describeComparison(outcome *pipeline.Outcome, repaired bool) string {
 	if found == nil {
 		return name + ": the reply holds no report; check that tailrace run is the same version as this command\n"
 	}
-	text, differences := fmt.Sprintf("%s: %s rows compared", name, humanize.Comma(found.Checked)), found.Missing+found.Stale+found.Extra
+	text := fmt.Sprintf("%s: %s %s compared", name, humanize.Comma(found.Checked), english.PluralWord(int(found.Checked), "row", ""))
+	differences := found.Missing + found.Stale + found.Extra
 	if differences == 0 {
 		return text + ", no difference.\n" + remarksOn(outcome, "resync")
 	}

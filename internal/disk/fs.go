@@ -61,7 +61,7 @@ func Lock(path string) (io.Closer, error) {
 	}
 	_ = dir.Close()
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, fmt.Errorf("%w: another process has %s; stop that one, or give this one a data_dir of its own", ErrLocked, path)
+		return nil, fmt.Errorf("%w: another process has locked %s; stop that one, or give this one a data_dir of its own", ErrLocked, path)
 	}
 	return nil, fmt.Errorf("lock %s: %w", path, err)
 }

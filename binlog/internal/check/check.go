@@ -77,7 +77,7 @@ func checkPreconditions(found *finding.List, facts *precondition.Facts) {
 			"binlog_row_image is %s, so changed rows are read again by query, and a change of an embedded table may copy a whole index again", image)
 	}
 	if !server.HasGTIDs() {
-		found.Pass("GTIDs are off: all works, but a failover to another server copies every table again")
+		found.Pass("GTIDs are off, which is fine, except that a failover to another server copies every table again")
 	}
 }
 
@@ -159,7 +159,7 @@ func (c *checker) checkTables(ctx context.Context, patterns []schema.Name) error
 			return err
 		}
 		if len(names) == 0 {
-			c.found.Add(finding.Warning, "if there are some: "+c.conn.MissingGrant(ctx, "SELECT ON "+schema.Quote(pattern.Database)+".*").Fix,
+			c.found.Add(finding.Warning, "create the tables, or if they exist, run: "+c.conn.MissingGrant(ctx, "SELECT ON "+schema.Quote(pattern.Database)+".*").Fix,
 				"no table that the user can see matches %s", pattern)
 		}
 		for _, name := range names {
@@ -169,7 +169,7 @@ func (c *checker) checkTables(ctx context.Context, patterns []schema.Name) error
 		}
 	}
 	if len(c.found.Findings) == before {
-		c.found.Pass("the user may SELECT the tables, and the parents that cascade into them")
+		c.found.Pass("the user may SELECT the tables, and any table whose changes cascade to them")
 	}
 	return nil
 }

@@ -221,7 +221,7 @@ func (n *node) inferJoin(parent, through, child *schema.Table) (string, error) {
 		}
 	}
 	if len(choices) != 1 {
-		return "", fmt.Errorf("%d foreign keys lead from %s to %s, so they do not decide the join: add one such as `join: %s.COLUMN = %s.COLUMN`",
+		return "", fmt.Errorf("%d foreign keys connect %s and %s, and Tailrace needs exactly one to infer the join: write it as `join: %s.COLUMN = %s.COLUMN`",
 			len(choices), parent.Name.Table, child.Name.Table, n.embed.Name, parent.Name.Table)
 	}
 	return choices[0], nil

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
@@ -60,7 +62,7 @@ func (c *indexCheck) checkRule(ctx context.Context, db schema.Database) error {
 	}
 	c.bound = bound
 	if bound.Built() {
-		c.findings.Pass("the rule fits %s; its documents are built by query", bound.Table())
+		c.findings.Pass("the rule fits %s; each document is built by querying MySQL", bound.Table())
 	} else {
 		c.findings.Pass("the rule fits %s; its documents come from the binlog", bound.Table())
 	}
@@ -117,7 +119,7 @@ func (c *indexCheck) checkIndex(ctx context.Context) error {
 		c.findings.AddMessage(finding.Problem, refusal+". Neither is needed if this pipeline's data directory has fed the index, as before a failover", "")
 		return nil
 	}
-	c.findings.Pass("Tailrace keeps %s, which has %d documents", name, count)
+	c.findings.Pass("Tailrace already writes it as %s, which has %s", name, english.Plural(count, "document", ""))
 	if have, _ := index.Mappings["properties"].(engine.Object); m.Foreign && c.bound != nil {
 		c.compareMapping(have, index.Mappings["dynamic"])
 	} else if !m.Foreign {

@@ -31,7 +31,7 @@ func TestCauses(t *testing.T) {
 		"the incident": {func(f *Facts, x *Index) {
 			x.Waits[marks.Dispatch], f.Unread = still(612*time.Second), still(600*time.Second)
 			f.Log.Waiting, f.Log.UndispatchedBytes = "dispatch", 1_200_000_000
-		}, report.Stalled, marks.Dispatch, "Search is 10m12s behind: dispatch has not moved since 18:50:00 UTC and 1.2 GB wait for it;", false},
+		}, report.Stalled, marks.Dispatch, "Search is 10m12s behind: the dispatch stage has not moved since 18:50:00 UTC and 1.2 GB wait for it;", false},
 		"slow engine": {func(_ *Facts, x *Index) {
 			slow(x)
 			x.Waits[marks.Pull], x.Documents.Throttled, x.EngineShare = moving(55*time.Second), true, 3

@@ -85,7 +85,7 @@ func (f *Facts) whyWrong(x *Index, finding Finding, state string) (why string, w
 
 func (f *Facts) stageName(stage marks.Stage) string {
 	if f.paused(stage) {
-		return stage.String() + ", which is paused; run `tailrace resume " + stage.String() + "`"
+		return "the " + stage.String() + " stage, which is paused; run `tailrace resume " + stage.String() + "`"
 	}
-	return stage.String()
+	return "the " + stage.String() + " stage"
 }

@@ -108,12 +108,12 @@ func (f *Facts) cause(r *reading) (_ string, moreIndexersHelp *bool) {
 		moreIndexersHelp = new(false)
 	}
 	if at, paused := f.Paused[stage.String()]; paused {
-		return fmt.Sprintf("%s has been paused since %s%s; run `tailrace resume %[1]s`",
+		return fmt.Sprintf("the %s stage has been paused since %s%s; run `tailrace resume %[1]s`",
 			stage, f.clock(at), f.waitingFor(stage)), moreIndexersHelp
 	}
-	pace := stage.String() + " is not keeping up"
+	pace := "the " + stage.String() + " stage is not keeping up"
 	if wait := r.stream[stage]; f.stuck(x, stage, wait) {
-		pace = stage.String() + " has not moved since " + f.clock(wait.MovedAt)
+		pace = "the " + stage.String() + " stage has not moved since " + f.clock(wait.MovedAt)
 	}
 	pace += f.waitingFor(stage)
 
@@ -183,7 +183,7 @@ func indexerAdvice(x *Index, stalled bool) (_ string, moreHelp *bool) {
 	case x.Unowned > 0 && x.Documents.Unfinished == 0:
 		return fmt.Sprintf("no indexer holds %s of %s, so start one", count(int64(x.Unowned), "queue"), x.Name), new(true)
 	case x.Rejected:
-		return "the search engine refuses writes to " + x.Name + " as too many (429)" + noHelp + ": give it more capacity", new(false)
+		return "the search engine is overloaded and refuses writes to " + x.Name + " (429)" + noHelp + ": give it more capacity", new(false)
 	case x.Remote && !stalled && x.Owners < x.Queues:
 		return "the indexers of " + x.Name + " run elsewhere, and more of them help only if the search engine has spare capacity", nil
 	case x.EngineShare >= 0.5 || (awaitsFirstReply && !stalled):
@@ -263,7 +263,7 @@ func (f *Facts) copyProgress(x *Index) string {
 	job := x.copyJob()
 	text := "Copying " + x.Name + aside(job.Reason) + ": " + job.Progress() + f.mostlyWaits(x, job)
 	if copies > 1 {
-		text += fmt.Sprintf("; %d more to finish", copies-1)
+		text += fmt.Sprintf("; %d indexes are being copied in all", copies)
 	}
 	return text + "."
 }
