@@ -62,13 +62,13 @@ func (l *Layout) add(parent *node, embed config.Embed, complete func(*node) erro
 	}
 	if embed.Where != "" {
 		if n.decides, err = identifiers(embed.Where); err != nil {
-			return embed.Origin.Errorf("where", "", "where cannot be kept true: %v", err)
+			return embed.Origin.Errorf("where", "", "where cannot be used: %v", err)
 		}
 	}
 	for _, field := range embed.Fields {
 		names, err := identifiers(field.SQL)
 		if err != nil {
-			return embed.Origin.Errorf("fields", field.Name, "the field %q cannot be kept true: %v", field.Name, err)
+			return embed.Origin.Errorf("fields", field.Name, "the field %q cannot be used: %v", field.Name, err)
 		}
 		n.computes = append(n.computes, names...)
 	}
