@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/internal/config"
+	"tailrace/internal/disk"
 	"tailrace/internal/pace"
 	"tailrace/internal/pipeline/front"
 	"tailrace/queue"
@@ -50,7 +51,7 @@ func (p *process) openBroker() (*queue.Broker, error) {
 	return queue.Open(options)
 }
 
-// awaitBroker opens the broker, and waits out a disk that has failed under a data directory. Without a data directory,
+// awaitBroker opens the broker, and waits out a disk that is full or has failed. Without a data directory,
 // a read-only disk is more likely a mistake in data_dir, so it ends the process.
 func (p *process) awaitBroker(ctx context.Context) (broker *queue.Broker, err error) {
 	if p.Sandbox != nil { // it has no address to listen on
@@ -67,7 +68,7 @@ func (p *process) awaitBroker(ctx context.Context) (broker *queue.Broker, err er
 	}
 	isFinal := func(err error) bool {
 		_, statErr := os.Stat(queueDir(p.Config))
-		diskFails := errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EROFS)
+		diskFails := disk.IsFull(err) || errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EROFS)
 		return !diskFails || errors.Is(statErr, os.ErrNotExist)
 	}
 	err = pace.RetryUnlessFinal(ctx, open, isFinal, func(err error) {

@@ -204,7 +204,7 @@ func describeOutage(health lagmon.Dependencies) string {
 	case health.Kafka.Problem != "":
 		return "No source can work, because Kafka does not answer (" + health.Kafka.Problem + "). To fix it: check its brokers and the network to them."
 	case health.Disk.Problem != "":
-		return "Tailrace cannot open its data directory, because the disk does not take writes (" + health.Disk.Problem + "). To fix it: repair the disk under data_dir."
+		return "Tailrace cannot open its data directory, because the disk does not take writes (" + health.Disk.Problem + "). To fix it: free some space under data_dir, or repair the disk."
 	}
 	return ""
 }
