@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -37,6 +38,8 @@ var buildDir string
 func Main(m *testing.M) {
 	// These tests mostly wait, so more of them than cores may run at once. A -parallel flag still wins.
 	_ = flag.Set("test.parallel", strconv.Itoa(max(6, runtime.NumCPU())))
+	// The proxies and the oracle make much garbage and keep little. This does not affect the binary under test.
+	debug.SetGCPercent(400)
 	var err error
 	if buildDir, err = os.MkdirTemp("", "tailrace-binary-"); err != nil {
 		panic(err)
@@ -53,7 +56,8 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("call harness.Main from TestMain, or set %s", EnvBinary)
 	}
 	binary := filepath.Join(buildDir, "tailrace")
-	output, err := exec.Command("go", "build", "-race="+strconv.FormatBool(Racing()), "-o", binary, "tailrace/cmd/tailrace").CombinedOutput()
+	// -w leaves out the debugger's tables, which are slow to link. Stack traces do not need them.
+	output, err := exec.Command("go", "build", "-race="+strconv.FormatBool(Racing()), "-ldflags=-w", "-o", binary, "tailrace/cmd/tailrace").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build tailrace: %w\n%s", err, output)
 	}

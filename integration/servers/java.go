@@ -8,6 +8,10 @@ import (
 	"strings"
 )
 
+// briefJava are the options for a Java process that lives for minutes. In that time the optimizing compiler would cost
+// more than it saves. A concurrent collector and the verification of classes would only take CPU time from the tests.
+const briefJava = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+
 // JavaLibraries installs artifacts, each GROUP:ARTIFACT:VERSION, with all that they need.
 // It gives the folder that holds java and javac, and a class path.
 func JavaLibraries(name string, artifacts ...string) (bin, classPath string, err error) {

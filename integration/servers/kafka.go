@@ -121,10 +121,8 @@ func StartKafka(options KafkaOptions) (*KafkaCluster, error) {
 // installKafka returns the start of a command that runs a class of Kafka's.
 func installKafka() ([]string, error) {
 	bin, classPath, err := JavaLibraries("kafka-"+kafkaVersion, "org.slf4j:slf4j-simple:1.7.36", "org.apache.kafka:kafka_2.13:"+kafkaVersion)
-	return []string{
-		filepath.Join(bin, "java"), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classPath,
-	}, err
+	command := []string{filepath.Join(bin, "java"), "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classPath}
+	return append(command, strings.Fields(briefJava)...), err
 }
 
 func (n *KafkaNode) command(args ...string) *exec.Cmd {
@@ -134,7 +132,7 @@ func (n *KafkaNode) command(args ...string) *exec.Cmd {
 func (n *KafkaNode) format(clusterID string, id int, voters []string, options KafkaOptions) error {
 	listeners := "PLAINTEXT://" + n.Addr + ",CONTROLLER://" + n.controller
 	settings := []string{
-		"process.roles=broker,controller", "controller.listener.names=CONTROLLER", "log.dirs=" + n.box.path("data"),
+		"process.roles=broker,controller", "controller.listener.names=CONTROLLER", "log.dirs=" + n.box.data,
 		fmt.Sprint("node.id=", id), "controller.quorum.voters=" + strings.Join(voters, ","),
 		fmt.Sprint("offsets.topic.replication.factor=", len(voters)), "offsets.topic.num.partitions=3",
 		fmt.Sprint("transaction.state.log.replication.factor=", len(voters)), "transaction.state.log.num.partitions=3",

@@ -119,6 +119,8 @@ func (o MySQLOptions) flags(flavor Flavor) []string {
 	}
 	isMySQL := flavor == FlavorMySQL
 	add(isMySQL, "--mysqlx=OFF", "--performance-schema=OFF")
+	// These save CPU time on a machine with few cores. Doublewrite guards only against a power cut.
+	add(isMySQL, "--innodb-log-writer-threads=OFF", "--innodb-sync-spin-loops=0", "--innodb-doublewrite=OFF")
 	add(isMySQL && o.GTID, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
 	add(isMySQL && !o.GTID, "--gtid-mode=OFF", "--enforce-gtid-consistency=OFF") // MySQL 9.6 has them on by default
 	add(isMySQL && o.SemiSync, "--plugin-load-add=semisync_source.so")

@@ -92,11 +92,16 @@ func (s *SearchServer) restartAfter(t testing.TB, signal syscall.Signal, meanwhi
 	must(t, s.box.start(next, s.identify))
 }
 
-func (s *SearchServer) settings(chosen release) []string {
+func (s *SearchServer) settings(chosen release, options SearchOptions) []string {
 	settings := []string{
 		"discovery.type=single-node",
 		"cluster.routing.allocation.disk.threshold_enabled=false",
 		"cluster.max_shards_per_node=10000",
+	}
+	if !options.Tuned {
+		// The serial collector lets garbage fill the heap, and a breaker that looks at the heap would then answer 429.
+		// Mapping a file into memory costs more than reading it, when the file is as small as most of a test's are.
+		settings = append(settings, "indices.breaker.total.use_real_memory=false", "node.store.allow_mmap=false")
 	}
 	if chosen.flavor == FlavorElasticsearch {
 		settings = append(settings, fmt.Sprintf("xpack.security.enabled=%t", s.secure))
@@ -112,13 +117,12 @@ func (o SearchOptions) javaOptions() string {
 	if o.Tuned {
 		return heap
 	}
-	// A test's engine lives for minutes, in which Java's optimizing compiler would cost more than it saves.
-	return heap + " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=160m"
+	return heap + " -XX:-UseG1GC " + briefJava + " -XX:ReservedCodeCacheSize=160m -XX:-AlwaysPreTouch -Xlog:disable"
 }
 
 func (s *SearchServer) containerCommand(chosen release, options SearchOptions) (*exec.Cmd, error) {
 	args := []string{"-image", chosen.image, "-port", "9200", "-host-port", portOf(s.URL)}
-	for _, variable := range append(s.settings(chosen), "DISABLE_SECURITY_PLUGIN=true", "DISABLE_INSTALL_DEMO_CONFIG=true",
+	for _, variable := range append(s.settings(chosen, options), "DISABLE_SECURITY_PLUGIN=true", "DISABLE_INSTALL_DEMO_CONFIG=true",
 		"ES_JAVA_OPTS="+options.javaOptions(), "OPENSEARCH_JAVA_OPTS="+options.javaOptions()) {
 		args = append(args, "-env", variable)
 	}
@@ -150,7 +154,7 @@ func (s *SearchServer) nativeCommand(chosen release, options SearchOptions) (*ex
 		return nil, err
 	}
 	cmd := exec.Command(filepath.Join(home, "bin", string(chosen.flavor)))
-	for _, setting := range append(s.settings(chosen), "network.host=127.0.0.1", "http.port="+portOf(s.URL),
+	for _, setting := range append(s.settings(chosen, options), "network.host=127.0.0.1", "http.port="+portOf(s.URL),
 		"transport.port="+portOf(transport), "path.data="+s.box.data, "path.logs="+s.box.path("run/logs")) {
 		cmd.Args = append(cmd.Args, "-E"+setting)
 	}
@@ -158,6 +162,7 @@ func (s *SearchServer) nativeCommand(chosen release, options SearchOptions) (*ex
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.box.path("run"), prefix + "JAVA_HOME=" + java, prefix + "PATH_CONF=" + config,
 		prefix + "TMPDIR=" + s.box.path("run/tmp"), prefix + "JAVA_OPTS=" + options.javaOptions(),
+		"CLI_JAVA_OPTS=" + briefJava, // for the launcher, which is a Java process too
 	}
 	if err := os.Mkdir(s.box.data, 0o755); err != nil || os.Geteuid() != 0 {
 		return cmd, err
