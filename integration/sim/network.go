@@ -25,11 +25,11 @@ const longestDelay = 300 * time.Millisecond
 // goroutines run. A draw depends on the seed, the time and the kind of request, and not on how many came before.
 type delays struct {
 	seed         uint64
-	stallPercent int
+	stallPercent atomic.Int64
 }
 
 // draw returns a random number. Only the start of what counts, because the rest may hold names that Tailrace drew at random.
-func (d delays) draw(what string) uint64 {
+func (d *delays) draw(what string) uint64 {
 	key := uint64(time.Now().UnixNano())
 	for _, letter := range []byte(what[:min(len(what), 16)]) {
 		key = key*31 + uint64(letter)
@@ -39,9 +39,9 @@ func (d delays) draw(what string) uint64 {
 	return source.Uint64()
 }
 
-func (d delays) of(what string) time.Duration {
+func (d *delays) of(what string) time.Duration {
 	number, limit := d.draw(what), time.Millisecond
-	if int(number%100) < d.stallPercent {
+	if int64(number%100) < d.stallPercent.Load() {
 		limit = longestDelay
 	}
 	return 1 + time.Duration(number/100%uint64(limit))
@@ -56,7 +56,7 @@ type engineWeather struct {
 	afterBulk atomic.Pointer[func(body []byte)]
 }
 
-func (w *engineWeather) itemStatus(d delays, id string) int {
+func (w *engineWeather) itemStatus(d *delays, id string) int {
 	if w.overloaded.Load() && d.draw(id)%2 == 0 {
 		return http.StatusTooManyRequests
 	}
@@ -68,7 +68,7 @@ type network struct {
 	mysql   *fakemysql.Server
 	engine  *fakesearch.Engine
 	weather *engineWeather
-	delays  delays
+	delays  *delays
 	events  *timeline
 }
 
@@ -164,7 +164,7 @@ func (l *link) deliver(request *http.Request, body []byte, kind string, restarts
 		(*hook)(body)
 	}
 	if l.weather.losesReplies.Load() && l.delays.draw("lose"+kind)%2 == 0 {
-		l.events.note("lost reply", "%s %s", request.Method, request.URL.Path)
+		l.events.note("reply dropped", "%s %s", request.Method, request.URL.Path)
 		return nil, errors.Join(errReplyLost, response.Body.Close())
 	}
 	return response, nil

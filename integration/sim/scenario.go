@@ -29,7 +29,7 @@ type scenario struct {
 	ConsumerRate              int
 	Queues, Connections       int
 	SpotChecks, Waits, HasDDL bool
-	// AwaitsFirstCopy holds the writes and the faults back until the indexes are filled.
+	// AwaitsFirstCopy holds the writes, the stalls and the faults back until the indexes are filled.
 	AwaitsFirstCopy bool
 	// Keys is how many ids each table uses. With few, changes and faults meet on the same row.
 	Keys   int
@@ -50,7 +50,7 @@ func newScenario(seed uint64) scenario {
 	s.ConsumerRate = pick(r, 0, 0, 0, 20)
 	s.Queues, s.Connections = pick(r, 1, 2), pick(r, 2, 4, 8)
 	s.SpotChecks, s.Waits, s.HasDDL = oneIn(8), oneIn(2), oneIn(3)
-	s.AwaitsFirstCopy = !oneIn(4)
+	s.AwaitsFirstCopy = !oneIn(6)
 	s.Keys = pick(r, 2, 3, 3, 6)
 	s.Faults = some(r, slices.Sorted(maps.Keys(faultKinds)), pick(r, 0, 1, 1, 2, 2, 3))
 	s.HasDDL = s.HasDDL && !slices.Contains(s.Faults, "another writer") // which needs the row permanentID

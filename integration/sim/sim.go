@@ -20,6 +20,8 @@ const (
 	// gcDeletes is far below the engine's real minute, so that a short downtime outlasts it. It is still longer than any
 	// request can be in flight, as Forward requires.
 	gcDeletes = time.Second
+	// quietStart is about how long the first copy takes without stalls. Sleeping through it costs less than a wait's polls.
+	quietStart = 120 * time.Millisecond
 	// healWithin is how long Tailrace may take to catch up once the writes and the faults have ended.
 	healWithin = 2 * time.Minute
 )
@@ -39,7 +41,7 @@ func Run(seed uint64, trace bool) Result {
 	s := newScenario(seed)
 	events := newTimeline(trace)
 	events.note("scenario", "%+v", s)
-	delays := delays{seed: seed, stallPercent: s.StallPercent}
+	delays := &delays{seed: seed}
 	mysql := fakemysql.New(fakemysql.Options{
 		Database: "shop", GTIDs: s.GTIDs, FullMetadata: s.FullMetadata, MinimalImage: s.MinimalImage,
 		Delay: func(what string) time.Duration {
@@ -64,13 +66,15 @@ func Run(seed uint64, trace bool) Result {
 
 	app.setUp()
 	machine.start()
+	if s.AwaitsFirstCopy {
+		time.Sleep(quietStart)
+		watcher.requireHealed()
+	}
+	delays.stallPercent.Store(int64(s.StallPercent))
 	watching, stopWatching := context.WithCancel(context.Background())
 	var watchers, actors sync.WaitGroup
 	watchers.Go(func() { watcher.keepReadingStatus(watching, s.random("status")) })
 	watchers.Go(func() { watcher.keepWaiting(watching, s.random("wait"), s.Waits) })
-	if s.AwaitsFirstCopy {
-		watcher.requireHealed()
-	}
 	actors.Go(func() { app.work(s.Duration) })
 	actors.Go(func() { faults.inject(s.Faults, s.Duration) })
 	actors.Wait()

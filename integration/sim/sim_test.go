@@ -14,6 +14,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -74,6 +75,7 @@ func replay(t *testing.T, seed uint64) {
 	}
 	fmt.Print(result.Timeline())
 	require.NoError(t, result.Failure, "seed %d failed in run %d", seed, runs)
+	t.Logf("seed %d has passed %d times; that is the timeline of its last run", seed, runs)
 }
 
 // A message is a line from a worker. It sends one before each run, so that a panic can be traced to its seed.
@@ -115,11 +117,15 @@ func superviseWorkers(t *testing.T) {
 			counts[kind] += count
 		}
 	}
-	t.Logf("%d seeds: %v", counts["scenario"], counts)
+	var summary strings.Builder
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		fmt.Fprintf(&summary, "\n%9d %s", counts[kind], kind)
+	}
+	t.Logf("%d seeds have run, with these events:%s", counts["scenario"], &summary)
 	if t.Failed() || *seedCount < 1000 {
 		return
 	}
-	needed := append(slices.Collect(maps.Keys(faultKinds)), "swap", "truncate", "drop a column", "lost reply", "write", "lag checked")
+	needed := append(slices.Collect(maps.Keys(faultKinds)), "swap", "truncate", "drop a column", "reply dropped", "write", "lag checked")
 	for _, kind := range needed {
 		assert.Positive(t, counts[kind], "no run had this: %s", kind)
 	}

@@ -81,7 +81,7 @@ func (t *timeline) result(cause error) Result {
 	return Result{Failure: cmp.Or(cause, t.failure), Counts: maps.Clone(t.counts), Timeline: func() string {
 		var text strings.Builder
 		for _, e := range events {
-			fmt.Fprintf(&text, "%10.6f %-12s %s\n", e.at.Seconds(), e.kind, fmt.Sprintf(e.format, e.values...))
+			fmt.Fprintf(&text, "%10.6f %-19s %s\n", e.at.Seconds(), e.kind, fmt.Sprintf(e.format, e.values...))
 		}
 		return text.String()
 	}}
