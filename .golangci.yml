@@ -66,7 +66,7 @@ linters:
           ]
         shared:
           list-mode: lax
-          files: ["**/internal/{cause,change,config,disk,estimate,finding,jsontext,pace,schema,stored,strategy}/*.go", "!$test"]
+          files: ["**/internal/{cause,change,config,disk,estimate,finding,jsontext,pace,schema,sqltext,stored,strategy}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: what the stages share lies below them}
             - {pkg: tailrace/indexer, desc: what the stages share lies below them}

@@ -3,6 +3,8 @@ package catalog
 import (
 	"encoding/hex"
 	"strings"
+
+	"tailrace/internal/sqltext"
 )
 
 type tokenKind uint8
@@ -21,64 +23,24 @@ type token struct {
 
 type tokens []token
 
-const punctuation = "(),."
-
-// tokenize cuts up SQL that the server printed. Its only comments are version comments, whose marks pass as words.
-func tokenize(sql string) tokens {
-	var all tokens
-	for sql != "" {
-		next := token{}
+// tokenize cuts up SQL that the server printed.
+func tokenize(sql string) (all tokens) {
+	lexer := sqltext.Lexer{SQL: []byte(sql)}
+	for t := lexer.Scan(); t.Kind != sqltext.End; t = lexer.Scan() {
 		switch {
-		case sql[0] == ' ' || sql[0] == '\n':
-			sql = sql[1:]
-			continue
-		case sql[0] == '`':
-			next.kind = identifier
-			next.text, sql = unquote(sql)
-		case sql[0] == '\'':
-			next.kind = literal
-			next.text, sql = unquote(sql)
-		case strings.HasPrefix(sql, "x'"): // a label of the binary charset
-			next.kind = literal
-			next.text, sql = unquote(sql[1:])
-			if raw, err := hex.DecodeString(next.text); err == nil {
-				next.text = string(raw)
-			}
+		case t.Is("X") && strings.HasPrefix(sql[lexer.At:], "'"): // a label of the binary charset
+			digits := lexer.Scan().Value()
+			raw, _ := hex.DecodeString(digits) // the server prints whole bytes
+			all = append(all, token{literal, string(raw)})
+		case t.Kind == sqltext.Literal:
+			all = append(all, token{literal, t.Value()})
+		case t.Kind == sqltext.Identifier:
+			all = append(all, token{identifier, t.Name()})
 		default:
-			end := strings.IndexAny(sql, " \n`'"+punctuation)
-			if end < 0 {
-				end = len(sql)
-			}
-			next.text, sql = sql[:max(end, 1)], sql[max(end, 1):]
+			all = append(all, token{bare, t.Name()})
 		}
-		all = append(all, next)
 	}
 	return all
-}
-
-var unescaped = map[byte]byte{'0': 0, 'n': '\n', 'r': '\r', 'Z': 0x1a}
-
-// unquote reads up to the partner of the quote that sql starts with.
-func unquote(sql string) (text, rest string) {
-	quote := sql[0]
-	var out []byte
-	for at := 1; at < len(sql); at++ {
-		b, last := sql[at], at == len(sql)-1
-		switch {
-		case b == quote && (last || sql[at+1] != quote):
-			return string(out), sql[at+1:]
-		case b == quote:
-			at++
-		case b == '\\' && quote == '\'' && !last:
-			at++
-			b = sql[at]
-			if meant, ok := unescaped[b]; ok {
-				b = meant
-			}
-		}
-		out = append(out, b)
-	}
-	return string(out), ""
 }
 
 func (ts tokens) text(at int) string {

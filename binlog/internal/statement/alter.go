@@ -1,6 +1,10 @@
 package statement
 
-import "strings"
+import (
+	"strings"
+
+	"tailrace/internal/sqltext"
+)
 
 // plainOptions take one value, and change neither a column, a key nor a row.
 var plainOptions = wordSet(`ALGORITHM AUTOEXTEND_SIZE AUTO_INCREMENT AVG_ROW_LENGTH CHARSET CHECKSUM COLLATE COMMENT COMPRESSION
@@ -19,8 +23,8 @@ type alteration struct {
 
 func (p *parser) alter() Kind {
 	ignore := false
-	for p.token.isAny("ONLINE", "OFFLINE", "IGNORE") {
-		ignore = ignore || p.token.is("IGNORE")
+	for p.token.IsAny("ONLINE", "OFFLINE", "IGNORE") {
+		ignore = ignore || p.token.Is("IGNORE")
 		p.advance()
 	}
 	if !p.acceptAny("TABLE", "SEQUENCE") {
@@ -34,14 +38,14 @@ func (p *parser) alter() Kind {
 		if !a.option() {
 			a.clause()
 			p.skipClause()
-			p.lost = p.lost || !p.atEnd() && !p.token.is(",")
+			p.lost = p.lost || !p.atEnd() && !p.token.Is(",")
 		}
 	}
 	p.touch(a.Touch)
 	return p.finish(DDL)
 }
 
-func (p *parser) inClause() bool { return p.token.kind != end && !p.token.isAny(",", ")", ";") }
+func (p *parser) inClause() bool { return p.token.Kind != sqltext.End && !p.token.IsAny(",", ")", ";") }
 
 func (p *parser) skipClause() {
 	for p.inClause() {
@@ -64,11 +68,11 @@ func (a *alteration) option() bool {
 		return true
 	case a.accept("ENGINE"), a.accept("STORAGE", "ENGINE"):
 		a.accept("=")
-		engine := strings.ToUpper(string(a.token.text))
+		engine := strings.ToUpper(string(a.token.Text))
 		a.Rows = a.Rows || !durableEngines[engine]
 		a.SameLayout = a.SameLayout && engine == "INNODB" // the others have no foreign keys
 	case a.accept("CHARACTER", "SET"), a.accept("CHAR", "SET"), a.accept("STORAGE"):
-	case plainOptions[a.token.keyword()], a.token.kind == identifier && plainOptions[strings.ToUpper(a.token.name())]:
+	case plainOptions[a.token.Keyword()], a.token.Kind == sqltext.Identifier && plainOptions[strings.ToUpper(a.token.Name())]:
 		a.advance() // MariaDB prints its engines' options in backticks
 	default:
 		return false
@@ -99,7 +103,7 @@ func (a *alteration) clause() {
 	case a.accept("CONVERT", "TO"):
 		a.Modified = append(a.Modified, "*")
 	case a.accept("PARTITION", "BY"), a.accept("COALESCE", "PARTITION"):
-	case a.token.isAny("ANALYZE", "CHECK", "OPTIMIZE", "REBUILD") && a.peek().is("PARTITION"):
+	case a.token.IsAny("ANALYZE", "CHECK", "OPTIMIZE", "REBUILD") && a.peek().Is("PARTITION"):
 		for a.skipClause(); a.accept(","); {
 			a.skipClause()
 		}
@@ -133,8 +137,8 @@ func (a *alteration) otherTable() {
 // reorganize trusts ranges, which the server checks for gaps. Rows whose value is left out of a list are dropped silently.
 func (a *alteration) reorganize() {
 	ranges := false
-	for ; !a.atEnd() && !a.token.is(";"); a.advance() {
-		ranges = ranges || a.token.is("LESS") && a.peek().is("THAN")
+	for ; !a.atEnd() && !a.token.Is(";"); a.advance() {
+		ranges = ranges || a.token.Is("LESS") && a.peek().Is("THAN")
 	}
 	a.Rows = a.Rows || !ranges
 }
@@ -163,7 +167,7 @@ func (a *alteration) add() {
 func (a *alteration) addElement() {
 	if a.accept("CONSTRAINT") {
 		a.accept("IF", "NOT", "EXISTS")
-		if !a.token.isAny("PRIMARY", "UNIQUE", "FOREIGN", "CHECK") {
+		if !a.token.IsAny("PRIMARY", "UNIQUE", "FOREIGN", "CHECK") {
 			a.advance()
 		}
 	}
@@ -185,7 +189,7 @@ func (a *alteration) addElement() {
 // addPrimaryKey counts the key's columns as modified: they become NOT NULL, and outside strict mode a NULL becomes zero or empty.
 func (a *alteration) addPrimaryKey() {
 	a.SameLayout = false
-	for a.inClause() && !a.token.is("(") {
+	for a.inClause() && !a.token.Is("(") {
 		a.advance()
 	}
 	for a.acceptAny("(", ",") {
@@ -205,7 +209,7 @@ func (a *alteration) dropPart() {
 	default:
 		a.Replaced = append(a.Replaced, a.existingColumn())
 		a.acceptAny("RESTRICT", "CASCADE")
-		if a.inClause() && !a.token.isAny("PARTITION", "REMOVE") {
+		if a.inClause() && !a.token.IsAny("PARTITION", "REMOVE") {
 			a.anythingElse() // it was no column, but something that is not known
 		}
 	}
@@ -229,10 +233,10 @@ func (a *alteration) redefine(from, to string) {
 // definition looks through a column's definition for what rewrites values: AUTO_INCREMENT numbers the zeros and the NULLs.
 func (a *alteration) definition(column string) {
 	for ; a.inClause(); a.skip() {
-		if a.token.isAny("AUTO_INCREMENT", "SERIAL") {
+		if a.token.IsAny("AUTO_INCREMENT", "SERIAL") {
 			a.Replaced = append(a.Replaced, column)
 		}
-		a.Rows = a.Rows || a.token.is("VERSIONING")
+		a.Rows = a.Rows || a.token.Is("VERSIONING")
 	}
 }
 
@@ -249,7 +253,7 @@ func (a *alteration) alterColumn() {
 
 func (a *alteration) renamePart() {
 	switch {
-	case a.token.is("COLUMN"):
+	case a.token.Is("COLUMN"):
 		from := a.existingColumn()
 		a.lost = !a.accept("TO") || a.lost
 		a.Replaced = append(a.Replaced, from, a.columnName())

@@ -1,13 +1,15 @@
 package statement
 
+import "tailrace/internal/sqltext"
+
 // callsStoredFunction reads the rest of the statement for a name( that is not the server's own.
 // A stored function may write any table, and a statement that calls one is logged as it stands.
 func (p *parser) callsStoredFunction() bool {
-	for before := (token{}); p.token.kind != end; {
+	for before := (sqltext.Token{}); p.token.Kind != sqltext.End; {
 		name := p.token
 		p.advance()
 		// After these words, name(...) lists the columns of an alias.
-		if p.token.is("(") && name.canName() && !before.isAny("AS", "WITH", "RECURSIVE") && !builtIn[name.keyword()] {
+		if p.token.Is("(") && name.CanName() && !before.IsAny("AS", "WITH", "RECURSIVE") && !builtIn[name.Keyword()] {
 			return true
 		}
 		before = name

@@ -3,6 +3,8 @@ package statement
 import (
 	"bytes"
 	"strings"
+
+	"tailrace/internal/sqltext"
 )
 
 // Classify says what a statement may have done. It never fails, and BEGIN and COMMIT cost no allocation.
@@ -14,13 +16,15 @@ func Classify(sql []byte, session Session) Statement {
 	case "COMMIT":
 		return Statement{Kind: Commit}
 	}
-	p := parser{cursor: cursor{lexer: lexer{sql: sql, session: session}}}
+	lexer := sqltext.Lexer{SQL: sql, ANSIQuotes: session.ANSIQuotes, NoBackslashEscapes: session.NoBackslashEscapes}
+	p := parser{cursor: cursor{Lexer: lexer}, database: session.Database}
 	p.classify()
-	if !p.sawMariaDBComment {
+	if !p.SawMariaDBComment {
 		return p.result
 	}
 	// The text does not say which server ran it, so both readings count.
-	mysql := parser{cursor: cursor{lexer: lexer{sql: sql, session: session, asMySQL: true}}}
+	lexer.AsMySQL = true
+	mysql := parser{cursor: cursor{Lexer: lexer}, database: session.Database}
 	mysql.classify()
 	if mysql.result.Kind == Harmless || mysql.result.Kind == Unknown && p.result.Kind != Harmless {
 		return p.result
@@ -36,7 +40,7 @@ func Classify(sql []byte, session Session) Statement {
 }
 
 func (p *parser) classify() {
-	start := p.lexer
+	start := p.Lexer
 	p.advance()
 	p.result.Kind = p.statement()
 	if p.result.Kind != Unknown {
@@ -44,12 +48,12 @@ func (p *parser) classify() {
 	}
 	p.result, p.places = Statement{Kind: Unknown, Indirect: p.result.Indirect, Databases: p.result.Databases}, nil
 	p.everyName(start)
-	if p.unsure {
+	if p.Unsure {
 		// What seemed to be inside quotes or a comment may have been outside.
-		start.sql = bytes.Clone(start.sql)
-		for i, b := range start.sql {
+		start.SQL = bytes.Clone(start.SQL)
+		for i, b := range start.SQL {
 			if strings.IndexByte("'\"`#/-", b) >= 0 {
-				start.sql[i] = ' '
+				start.SQL[i] = ' '
 			}
 		}
 		p.everyName(start)
@@ -57,11 +61,11 @@ func (p *parser) classify() {
 }
 
 // everyName takes each name for a table of the session's database, and each a.b for the table b of a.
-func (p *parser) everyName(from lexer) {
-	from.unsure, from.sawMariaDBComment = p.unsure, p.sawMariaDBComment
-	p.lexer = from
-	for p.advance(); p.token.kind != end; {
-		if !p.token.canName() || p.token.quote == 0 && len(bytes.Trim(p.token.text, "0123456789")) == 0 {
+func (p *parser) everyName(from sqltext.Lexer) {
+	from.Unsure, from.SawMariaDBComment = p.Unsure, p.SawMariaDBComment
+	p.Lexer = from
+	for p.advance(); p.token.Kind != sqltext.End; {
+		if !p.token.CanName() || p.token.Quote == 0 && len(bytes.Trim(p.token.Text, "0123456789")) == 0 {
 			p.advance()
 			continue
 		}
@@ -92,7 +96,7 @@ func (p *parser) statement() Kind {
 		}
 	}
 	// MariaDB's ANALYZE runs the statement that follows it.
-	if p.token.is("ANALYZE") && p.peek().isAny("FORMAT", "SELECT", "INSERT", "REPLACE", "UPDATE", "DELETE") {
+	if p.token.Is("ANALYZE") && p.peek().IsAny("FORMAT", "SELECT", "INSERT", "REPLACE", "UPDATE", "DELETE") {
 		p.advance()
 		if p.accept("FORMAT", "=") {
 			p.advance()
@@ -101,7 +105,7 @@ func (p *parser) statement() Kind {
 	if p.atEnd() {
 		return p.finish(Harmless)
 	}
-	verb := p.token.keyword()
+	verb := p.token.Keyword()
 	p.advance()
 	return p.afterVerb(verb)
 }

@@ -1,31 +1,35 @@
 package statement
 
+import "tailrace/internal/sqltext"
+
 // A cursor stands on one token of a statement, and moves forward. It knows parentheses and dots, but no statements.
 type cursor struct {
-	lexer
-	token token
+	sqltext.Lexer
+	token sqltext.Token
 	// lost is set when the grammar was not as expected in a place that may name a table.
 	lost bool
 }
 
-func (c *cursor) advance() { c.token = c.scan() }
+func (c *cursor) advance() { c.token = c.Scan() }
 
-func (c *cursor) peek() token {
-	ahead := c.lexer
-	return ahead.scan()
+func (c *cursor) peek() sqltext.Token {
+	ahead := c.Lexer
+	return ahead.Scan()
 }
 
-func (c *cursor) atEnd() bool { return c.token.kind == end || c.token.is(";") && c.peek().kind == end }
+func (c *cursor) atEnd() bool {
+	return c.token.Kind == sqltext.End || c.token.Is(";") && c.peek().Kind == sqltext.End
+}
 
 // accept passes the tokens if all of them come next, in this order.
 func (c *cursor) accept(sequence ...string) bool {
-	if !c.token.is(sequence[0]) {
+	if !c.token.Is(sequence[0]) {
 		return false
 	}
-	savedLexer, savedToken := c.lexer, c.token
+	savedLexer, savedToken := c.Lexer, c.token
 	for _, want := range sequence {
-		if !c.token.is(want) {
-			c.lexer, c.token = savedLexer, savedToken
+		if !c.token.Is(want) {
+			c.Lexer, c.token = savedLexer, savedToken
 			return false
 		}
 		c.advance()
@@ -35,7 +39,7 @@ func (c *cursor) accept(sequence ...string) bool {
 
 // acceptAny passes the next token if it is one of these.
 func (c *cursor) acceptAny(wanted ...string) bool {
-	found := c.token.isAny(wanted...)
+	found := c.token.IsAny(wanted...)
 	if found {
 		c.advance()
 	}
@@ -43,17 +47,17 @@ func (c *cursor) acceptAny(wanted ...string) bool {
 }
 
 func (c *cursor) skipAll(modifiers ...string) {
-	for c.token.isAny(modifiers...) {
+	for c.token.IsAny(modifiers...) {
 		c.advance()
 	}
 }
 
 // skip passes one token, or a whole group in parentheses.
 func (c *cursor) skip() {
-	for depth := 0; c.token.kind != end; {
-		if c.token.is("(") {
+	for depth := 0; c.token.Kind != sqltext.End; {
+		if c.token.Is("(") {
 			depth++
-		} else if c.token.is(")") {
+		} else if c.token.Is(")") {
 			depth--
 		}
 		c.advance()
@@ -66,7 +70,7 @@ func (c *cursor) skip() {
 
 // seek passes everything up to and with these tokens, looking outside parentheses only.
 func (c *cursor) seek(sequence ...string) bool {
-	for c.token.kind != end {
+	for c.token.Kind != sqltext.End {
 		if c.accept(sequence...) {
 			return true
 		}
@@ -92,8 +96,8 @@ func (c *cursor) skipWait() {
 func (c *cursor) dotted() []string {
 	var parts []string
 	c.accept(".")
-	for c.token.canName() {
-		parts = append(parts, c.token.name())
+	for c.token.CanName() {
+		parts = append(parts, c.token.Name())
 		c.advance()
 		if !c.accept(".") || c.accept("*") {
 			break

@@ -1,12 +1,14 @@
 package statement
 
+import "tailrace/internal/sqltext"
+
 // harmlessObjects follow CREATE, ALTER or DROP for things that hold no rows. Only stored programs and views
 // start with DEFINER, ALGORITHM or SQL SECURITY, so their bodies are never looked at.
 var harmlessObjects = wordSet(`AGGREGATE ALGORITHM DATABASE DEFINER EVENT FUNCTION INSTANCE JSON LIBRARY LOGFILE MASKING MATERIALIZED
 	PACKAGE PREPARE PROCEDURE RESOURCE ROLE SCHEMA SERVER SQL TABLESPACE TRIGGER UNDO USER VIEW`)
 
 func (p *parser) otherObject() Kind {
-	if harmlessObjects[p.token.keyword()] || p.accept("SPATIAL", "REFERENCE") {
+	if harmlessObjects[p.token.Keyword()] || p.accept("SPATIAL", "REFERENCE") {
 		return Harmless
 	}
 	return Unknown
@@ -18,7 +20,7 @@ func (p *parser) create() Kind {
 	switch {
 	case p.accept("TEMPORARY"):
 		p.seekQuery()
-		if p.token.kind == end {
+		if p.token.Kind == sqltext.End {
 			return Harmless
 		}
 		return p.harmlessUnlessCalling()
@@ -45,7 +47,7 @@ func (p *parser) createTable() Kind {
 
 // seekQuery passes the definition in a CREATE TABLE, up to its SELECT if it has one. It says whether it saw START TRANSACTION.
 func (p *parser) seekQuery() (opensTransaction bool) {
-	for p.token.kind != end && !p.token.is("SELECT") {
+	for p.token.Kind != sqltext.End && !p.token.Is("SELECT") {
 		if p.accept("START", "TRANSACTION") {
 			opensTransaction = true
 		} else {
@@ -64,10 +66,10 @@ func (p *parser) indexOn(effect Touch) Kind {
 
 func (p *parser) loseDatabase() Kind {
 	p.accept("IF", "EXISTS")
-	if !p.token.canName() {
+	if !p.token.CanName() {
 		return Unknown
 	}
-	p.result.Databases = []string{p.token.name()}
+	p.result.Databases = []string{p.token.Name()}
 	return p.finish(DDL)
 }
 

@@ -1,5 +1,7 @@
 package statement
 
+import "tailrace/internal/sqltext"
+
 func (p *parser) insert() Kind {
 	p.skipAll("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
 	return p.writeOne()
@@ -34,14 +36,14 @@ const maxNesting = 10_000
 
 // joinedWrite reads UPDATE, DELETE or WITH. With one table it gives that one, and otherwise every table that is named.
 func (p *parser) joinedWrite(verb string) Kind {
-	calls := parser{cursor: cursor{lexer: p.lexer, token: p.token}}
+	calls := parser{cursor: cursor{Lexer: p.Lexer, token: p.token}, database: p.database}
 	p.result.Indirect = calls.callsStoredFunction()
 	refs := references{parser: p, inList: []bool{false}}
 	if verb == "UPDATE" {
 		refs.open()
 	}
-	for p.token.kind != end && !p.lost {
-		if len(refs.inList) == 1 && verb != "WITH" && len(p.result.Tables) == 1 && p.token.isAny("SET", "WHERE") {
+	for p.token.Kind != sqltext.End && !p.lost {
+		if len(refs.inList) == 1 && verb != "WITH" && len(p.result.Tables) == 1 && p.token.IsAny("SET", "WHERE") {
 			break
 		}
 		refs.step()
@@ -75,8 +77,8 @@ func (r *references) step() {
 		r.inList, r.wantTable = r.inList[:max(depth, 1)], false
 	case r.accept(","):
 		r.wantTable = r.inList[depth]
-	case r.accept("{", "OJ"), r.token.is("LATERAL") && r.peek().is("(") && r.accept("LATERAL"):
-	case r.token.is("FOR") && r.peek().isAny("JOIN", "ORDER", "GROUP", "UPDATE"): // an index hint or a lock
+	case r.accept("{", "OJ"), r.token.Is("LATERAL") && r.peek().Is("(") && r.accept("LATERAL"):
+	case r.token.Is("FOR") && r.peek().IsAny("JOIN", "ORDER", "GROUP", "UPDATE"): // an index hint or a lock
 		r.advance()
 		r.advance()
 	case r.acceptAny("JOIN", "STRAIGHT_JOIN"):
@@ -86,7 +88,7 @@ func (r *references) step() {
 		r.open()
 	case r.acceptAny("SET", "WHERE", "SELECT", "WITH", "VALUES", "GROUP", "ORDER"):
 		r.inList[depth], r.wantTable = false, false
-	case r.wantTable && (r.token.canName() || r.token.is(".")):
+	case r.wantTable && (r.token.CanName() || r.token.Is(".")):
 		// FROM also stands in TRIM and EXTRACT, before a column of up to three parts.
 		if parts := r.dotted(); len(parts) > 0 {
 			r.touch(Touch{Name: r.qualify(parts), Rows: true})

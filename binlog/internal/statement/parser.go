@@ -9,8 +9,9 @@ import (
 // A parser follows the grammar of a statement, and gathers what the statement touches.
 type parser struct {
 	cursor
-	result Statement
-	places map[schema.Name]int // in result.Tables
+	database string // the session's
+	result   Statement
+	places   map[schema.Name]int // in result.Tables
 }
 
 func (p *parser) tableName() schema.Name {
@@ -24,7 +25,7 @@ func (p *parser) tableName() schema.Name {
 
 func (p *parser) qualify(parts []string) schema.Name {
 	if len(parts) == 1 {
-		return schema.Name{Database: p.session.Database, Table: parts[0]}
+		return schema.Name{Database: p.database, Table: parts[0]}
 	}
 	return schema.Name{Database: parts[0], Table: parts[1]}
 }
@@ -76,7 +77,7 @@ func (p *parser) touchEach(effect Touch) {
 
 // finish gives the kind, unless a part that matters was not understood.
 func (p *parser) finish(kind Kind) Kind {
-	if p.lost || p.unsure {
+	if p.lost || p.Unsure {
 		return Unknown
 	}
 	return kind

@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strconv"
+
+	"tailrace/internal/sqltext"
 )
 
 func (p *parser) xa() Kind {
@@ -29,7 +31,7 @@ func (p *parser) xa() Kind {
 	}
 	if p.accept(",") {
 		var err error
-		format, err = strconv.ParseInt(string(p.token.text), 10, 64)
+		format, err = strconv.ParseInt(string(p.token.Text), 10, 64)
 		p.lost = p.lost || err != nil
 	}
 	p.result.XID = fmt.Sprintf("%x,%x,%d", global, branch, format)
@@ -41,10 +43,10 @@ func (p *parser) xidPart() []byte {
 	prefixed := p.accept("X")
 	part := p.token
 	p.advance()
-	digits, bare := bytes.CutPrefix(part.text, []byte("0x"))
-	if part.kind == literal && !prefixed {
-		p.lost = p.lost || bytes.ContainsRune(part.text, '\\')
-		return []byte(part.name())
+	digits, bare := bytes.CutPrefix(part.Text, []byte("0x"))
+	if part.Kind == sqltext.Literal && !prefixed {
+		p.lost = p.lost || bytes.ContainsRune(part.Text, '\\')
+		return []byte(part.Name())
 	}
 	decoded, err := hex.DecodeString(string(digits))
 	p.lost = p.lost || err != nil || !prefixed && !bare

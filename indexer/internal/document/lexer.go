@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"tailrace/internal/sqltext"
 )
 
 // A token is a piece of the SQL in a rule. That SQL is MySQL's to interpret: it is split only to find the columns
@@ -20,13 +22,13 @@ type token struct {
 
 func (t token) is(keyword string) bool { return t.bare && strings.EqualFold(t.name, keyword) }
 
-var tokenPattern = regexp.MustCompile(`(?s)^(?:` +
-	"`(?:[^`]|``)*`" + `|(?:[xXbBnN]|_\w+)?'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"` +
-	`|\d+\.\d*(?:[eE][-+]?\d+)?|[\w$\x{80}-\x{10FFFF}]+|--[\x00-\x20\x7f]|/\*|<=>|->>|->|[<>!:]=|<>|\|\||&&|<<|>>|\S)`)
+const maxExpressionBytes = 16 << 10
 
-const (
-	maxExpressionBytes = 16 << 10
-	whiteSpace         = " \t\n\v\f\r"
+var (
+	// compoundPattern matches what is one token to MySQL and several to the lexer: a decimal number or a long operator.
+	compoundPattern = regexp.MustCompile(`^(?:\d+\.\d*(?:[eE][-+]?\d+)?|<=>|->>|->|[<>!:]=|<>|\|\||&&|<<|>>)`)
+	// prefixPattern matches what makes the string after it hexadecimal, binary or of a character set.
+	prefixPattern = regexp.MustCompile(`^(?:[xXbBnN]|_\w+)'`)
 )
 
 // changeable lists what gives another result for the same row.
@@ -42,17 +44,18 @@ func lex(sql string) ([]token, error) {
 		return nil, fmt.Errorf("it is longer than %d bytes", maxExpressionBytes)
 	}
 	var tokens []token
-	depth, spaced := 0, false
-	for rest := strings.Trim(sql, whiteSpace); rest != ""; {
-		t := token{text: tokenPattern.FindString(rest), spaced: spaced}
-		after := rest[len(t.text):]
-		rest = strings.TrimLeft(after, whiteSpace)
-		spaced = len(rest) < len(after)
-		switch first := t.text[0]; {
-		case t.text == "'" || t.text == `"` || t.text == "`":
-			return nil, fmt.Errorf("a quote (%s) is not closed", t.text)
-		case t.text == ";" || t.text == "#" || t.text == "/*" || strings.HasPrefix(t.text, "--"):
+	depth, lexer := 0, sqltext.Lexer{SQL: []byte(sql)}
+	for {
+		t, more := scan(&lexer, sql)
+		if lexer.SawComment || t.text == ";" {
 			return nil, errors.New("it may hold no comment and no semicolon")
+		}
+		if !more {
+			break
+		}
+		switch {
+		case lexer.Unsure:
+			return nil, fmt.Errorf("a quote (%c) is not closed", sql[lexer.Start])
 		case t.text == "@":
 			return nil, errors.New("a variable can change while the row does not: write its value")
 		case t.text == "(":
@@ -62,10 +65,6 @@ func lex(sql string) ([]token, error) {
 			if depth < 0 {
 				return nil, errors.New("its parentheses do not match")
 			}
-		case first == '`':
-			t.name = strings.ReplaceAll(t.text[1:len(t.text)-1], "``", "`")
-		case isWord(t.text):
-			t.name, t.bare = t.text, true
 		}
 		tokens = append(tokens, t)
 	}
@@ -73,6 +72,25 @@ func lex(sql string) ([]token, error) {
 		return nil, errors.New("it is empty, or its parentheses do not match")
 	}
 	return tokens, requireRepeatable(tokens)
+}
+
+// scan returns the next token of the lexer's text, which is sql, or false at its end.
+func scan(lexer *sqltext.Lexer, sql string) (t token, more bool) {
+	previousEnd := lexer.At
+	first := lexer.Scan()
+	start := lexer.Start
+	if compound := compoundPattern.FindString(sql[start:]); compound != "" {
+		lexer.At = start + len(compound)
+	} else if prefixPattern.MatchString(sql[start:]) {
+		lexer.Scan()
+	}
+	t = token{text: sql[start:lexer.At], spaced: previousEnd > 0 && start > previousEnd}
+	if first.Quote == '`' {
+		t.name = first.Name()
+	} else if isWord(t.text) {
+		t.name, t.bare = t.text, true
+	}
+	return t, first.Kind != sqltext.End
 }
 
 var (
