@@ -52,6 +52,7 @@ type faultInjector struct {
 
 	commandCtx context.Context
 	lasting    sync.WaitGroup
+	blocked    []string // the physical indexes that have had a write block
 }
 
 // inject returns with the process running and every fault ended.
@@ -176,6 +177,9 @@ func (f *faultInjector) restoreEngine() {
 	f.judge.excuse(losesDocuments)
 	f.weather.restarts.Add(1)
 	f.engine.Restore(backup)
+	for _, physical := range f.blocked { // nothing else would lift a block that the backup has brought back
+		f.events.fail(blockWrites(f.engine, physical, false))
+	}
 }
 
 func (f *faultInjector) deleteIndex() {
@@ -187,8 +191,10 @@ func (f *faultInjector) deleteIndex() {
 
 // blockIndex lasts long enough at times for Tailrace to go on with the other indexes of the table.
 func (f *faultInjector) blockIndex() {
-	index := pick(f.random, f.machine.scenario.Indexes...)
-	f.forUpTo(5*time.Second, func(on bool) { f.events.fail(blockWrites(f.engine, index, on)) })
+	for _, physical := range f.engine.Resolve(pick(f.random, f.machine.scenario.Indexes...)) {
+		f.blocked = append(f.blocked, physical)
+		f.forUpTo(5*time.Second, func(on bool) { f.events.fail(blockWrites(f.engine, physical, on)) })
+	}
 }
 
 // writeWithHigherVersion chooses a document that stays in its index. If a copy had to remove it, no write would meet the

@@ -252,7 +252,7 @@ func describe(event *replication.BinlogEvent) string {
 	const headerAndTableID, checksumBytes = replication.EventHeaderSize + 6, 4
 	switch decoded := event.Event.(type) {
 	case *replication.FormatDescriptionEvent:
-		return fmt.Sprint(decoded.Version, decoded.EventTypeHeaderLengths, decoded.ChecksumAlgorithm)
+		return fmt.Sprintf("%d %x %v", decoded.Version, decoded.EventTypeHeaderLengths, decoded.ChecksumAlgorithm)
 	case *replication.GTIDEvent:
 		return fmt.Sprint(decoded.CommitFlag, decoded.GNO != 0, time.Since(decoded.ImmediateCommitTime()).Abs() < time.Hour)
 	case *replication.QueryEvent:

@@ -3,6 +3,7 @@ package logfile
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -83,8 +84,7 @@ func formatDescriptionBody() []byte {
 	body := make([]byte, 2+versionBytes+createdBytes)
 	le.PutUint16(body, formatVersion)
 	copy(body[2:], Version)
-	body = append(append(body, replication.EventHeaderSize), fixedPartSizes...)
-	return append(body, byte(replication.BINLOG_CHECKSUM_ALG_CRC32))
+	return slices.Concat(body, []byte{replication.EventHeaderSize}, fixedPartSizes, []byte{byte(replication.BINLOG_CHECKSUM_ALG_CRC32)})
 }
 
 func (l *Log) previousGTIDsBody() []byte {
