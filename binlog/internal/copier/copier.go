@@ -63,6 +63,8 @@ func (c *Copier) planRanges(ctx context.Context, sink *sinks.Sink, run *jobs.Run
 	if sink.State().AboveCeiling && !run.Overwritten { // else each copy would push the versions further ahead of the clock
 		ceiling = 0
 	}
+	sink.Update(func() { run.Reserving = true })
+	defer sink.Update(func() { run.Reserving = false })
 	version, err := c.Sequencer.NewVersion(ctx, c.Sequencer.Topic(sink.Topic), ceiling)
 	if err != nil {
 		return err

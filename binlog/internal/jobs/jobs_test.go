@@ -82,3 +82,14 @@ func TestHeldRemovalsGuardLaterCopies(t *testing.T) {
 	s.Finish(0)
 	assert.Equal(t, State{}, s)
 }
+
+func TestACopyHasStartedOnceItIsReservingItsVersion(t *testing.T) {
+	var state State
+	state.Schedule(Job{All: true, Stale: true})
+	run := state.Start()
+	assert.True(t, state.HasUnstartedCopy())
+	run.Reserving = true
+	assert.False(t, state.HasUnstartedCopy(), "a lookup that was left to this copy could be lost")
+	run.Reserving, run.Version = false, 7
+	assert.False(t, state.HasUnstartedCopy())
+}

@@ -24,6 +24,8 @@ type Run struct {
 	// Scanned is the time spent on audits and comparisons.
 	Scanned time.Duration `json:"-"`
 	phase   string
+	// Reserving is set from before a copy reserves its version until that is stored in Version, or the attempt fails.
+	Reserving bool `json:"-"`
 }
 
 // A KeyRange is a part of a table that is copied in key order.

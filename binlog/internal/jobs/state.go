@@ -64,9 +64,14 @@ func (s *State) Auditing(prefix string) bool {
 	return s.Pending != nil && slices.Contains(s.Pending.Audits, prefix) || s.Run != nil && slices.Contains(s.Run.Audits, prefix)
 }
 
-// HasUnstartedCopy reports whether a full copy is pending that `wait` waits for, and that has read no row yet.
+// HasUnstartedCopy reports whether a full copy is pending that `wait` waits for, and that has not reserved its version yet.
+// Such a copy repairs every change so far. One that has its version keeps the documents that were written after it, so
+// it would not remove those that a cascade has deleted since.
 func (s *State) HasUnstartedCopy() bool {
-	return s.Pending != nil && s.Pending.All && s.Pending.Stale || s.Run != nil && s.Run.All && s.Run.Stale && s.Run.Version == 0
+	if s.Pending != nil && s.Pending.All && s.Pending.Stale {
+		return true
+	}
+	return s.Run != nil && s.Run.All && s.Run.Stale && s.Run.Version == 0 && !s.Run.Reserving
 }
 
 // Describe lists the running job and then the pending one. problem is why the last attempt failed.
