@@ -205,7 +205,8 @@ func TestShortenedLogIsANewEpoch(t *testing.T) {
 	kit.Send("k", "reuses offset 1", "k", "reuses offset 2", "k", "new")
 	kit.Queue = m.kill()
 	wanted := []string{"reuses offset 1", "reuses offset 2", "new"}
-	require.Equal(t, wanted, kit.Listen(queue.Subscription{}).Bodies(3))
+	// The consumer may have appended what was lost because of the first message, so it gets that one again too.
+	require.Equal(t, append([]string{"on disk"}, wanted...), kit.Listen(queue.Subscription{}).Bodies(4))
 	pulled, err = m.Pull(t.Context(), queue.PullRequest{Topic: "t", Cursor: pulled.Cursor})
 	require.NoError(t, err)
 	require.Equal(t, wanted, bodiesOf(pulled.Messages))

@@ -36,7 +36,8 @@ func (s *Service) attempt(ctx context.Context, topic *sequencer.Topic, w *worker
 	if err != nil && ctx.Err() == nil {
 		err = topic.Sinks.Schedule(ctx, jobs.Job{Reason: errLogFull.Error(), Stale: true, All: true})
 	}
-	return err == nil
+	// The request is finished next. What it has led to must be in the log's files by then, or a crash could lose both.
+	return err == nil && s.log.Commit(ctx) == nil
 }
 
 // doQuickWork reads single rows and small fan-outs, and passes the rest of each task on to the slow worker.

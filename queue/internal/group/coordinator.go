@@ -73,11 +73,11 @@ func NewID() uint64 { return 1 + rand.Uint64N(1<<53-1) }
 // Open loads the groups of a recovered store, begins a new epoch, and runs until the store stops.
 func Open(dir *disk.Dir, s *store.Store, options Options) (*Coordinator, error) {
 	c := &Coordinator{store: s, options: options, byTopic: map[*store.Topic][]*Group{}}
-	stored, found, err := offsets.Load(dir)
+	end := s.Progress().Wrote
+	stored, found, err := offsets.Load(dir, end)
 	if err != nil {
 		return nil, err
 	}
-	end := s.Progress().Wrote
 	if !found && end > 0 {
 		return nil, record.Damaged("the offsets file is missing")
 	}
@@ -201,10 +201,14 @@ func (c *Coordinator) Persist() error { return c.save(true, c.groups()...) }
 
 func (c *Coordinator) save(sync bool, groups ...*Group) error {
 	err := c.journal.Update(func(dst []byte) []byte {
+		empty := len(dst)
 		for _, g := range groups {
 			if g.dirty.Load() {
 				dst = g.encode(dst, false)
 			}
+		}
+		if len(dst) > empty && !c.options.SyncFlush { // with SyncFlush, every append is on disk before it returns
+			dst = offsets.AppendLogEnd(dst, c.store.Progress().Committed)
 		}
 		return dst
 	})
@@ -222,10 +226,12 @@ func (c *Coordinator) save(sync bool, groups ...*Group) error {
 
 func (c *Coordinator) encodeAll(dst []byte) []byte {
 	c.mu.RLock()
-	defer c.mu.RUnlock()
 	for _, g := range slices.Concat(c.all, c.retired) {
 		dst = g.encode(dst, true)
 	}
+	c.mu.RUnlock()
+	// Unlike an update, the full copy cannot be left out at recovery, so the log has to reach the disk first.
+	_ = c.store.FlushCommitted() // a failure has stopped the broker
 	return dst
 }
 

@@ -54,6 +54,23 @@ func AppendProgress(dst []byte, group uint64, leases []Lease, queues int, finish
 	return append(dst, 0)
 }
 
+// logEndGroup is no group's id. Its one lease says how far the log had been written when an update was made.
+const logEndGroup = 0
+
+// AppendLogEnd marks an update as valid only together with the log up to that position. A consumer may have appended
+// messages of its own before it finished one, and must get that one again if a power cut takes them away.
+func AppendLogEnd(dst []byte, position int64) []byte {
+	return AppendProgress(dst, logEndGroup, []Lease{{Member: uint64(position)}}, 0, nil)
+}
+
+// isAheadOf reports whether an update was made when the log went further than it does now.
+func isAheadOf(update []byte, logEnd int64) bool {
+	alone := Stored{Groups: map[uint64]*Progress{}}
+	alone.read(&record.Fields{Rest: update})
+	mark := alone.Groups[logEndGroup]
+	return mark != nil && len(mark.Leases) == 1 && mark.Leases[0].Member > uint64(logEnd)
+}
+
 // Stored is what a journal held.
 type Stored struct {
 	Epochs []Epoch
@@ -77,9 +94,9 @@ func (s *Stored) read(fields *record.Fields) {
 	}
 }
 
-// Load reads the journal, and reports whether there was one. Updates end at the first torn one: losing an update
-// delivers messages again and skips none.
-func Load(dir *disk.Dir) (stored Stored, found bool, err error) {
+// Load reads the journal, and reports whether there was one. Updates end at the first one that is torn, or is ahead of
+// the log: losing an update delivers messages again and skips none.
+func Load(dir *disk.Dir, logEnd int64) (stored Stored, found bool, err error) {
 	stored.Groups = map[uint64]*Progress{}
 	data, err := dir.Load(fileName)
 	if data == nil {
@@ -102,6 +119,9 @@ func Load(dir *disk.Dir) (stored Stored, found bool, err error) {
 	for rest := data[headBytes:]; len(rest) > updatePrefix; {
 		size := int(le.Uint32(rest[4:]))
 		if size <= updatePrefix || size > len(rest) || le.Uint32(rest) != record.Checksum(0, rest[4:size]) {
+			break
+		}
+		if isAheadOf(rest[updatePrefix:size], logEnd) {
 			break
 		}
 		fields.Rest, rest = rest[updatePrefix:size], rest[size:]

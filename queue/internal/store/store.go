@@ -163,6 +163,11 @@ func (s *Store) Commit(ctx context.Context) error {
 	return s.log.WaitCommitted(ctx, s.log.Wrote())
 }
 
+// FlushCommitted waits until all that is in the log's files is on disk. Unlike Flush, it does not wait for a paused commit.
+func (s *Store) FlushCommitted() error {
+	return s.log.WaitFlushed(context.Background(), s.log.Committed())
+}
+
 // Flush waits until all that was appended is on disk.
 func (s *Store) Flush(ctx context.Context) error { return s.log.WaitFlushed(ctx, s.log.Wrote()) }
 
