@@ -60,8 +60,12 @@ func (s *Source) Reread(ctx context.Context, topic string, keys []string) error 
 			return err
 		}
 	}
+	defer s.rereads.Add(1)
 	return s.log.Commit(ctx)
 }
+
+// Rereads counts the calls of Reread that have appended their keys.
+func (s *Source) Rereads() uint64 { return s.rereads.Load() }
 
 // Verify compares whole documents with their rows while writes go on. It reports only differences that no change
 // in flight explains.

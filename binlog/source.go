@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
@@ -74,6 +75,7 @@ type Source struct {
 	verifier  *verify.Verifier
 	runner    *runner.Runner
 	fatal     chan error
+	rereads   atomic.Uint64
 }
 
 // Open loads the stored state and takes the claims. The server must be up.

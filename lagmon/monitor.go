@@ -39,6 +39,8 @@ type Options struct {
 	Inspect Inspector
 	// BeforeWait is called at the start of each wait, before its first sample. It returns at once, and may be nil.
 	BeforeWait func()
+	// Rereads rises whenever keys are sent again because their writes may not have counted. It may be nil.
+	Rereads func() uint64
 }
 
 // A Monitor watches one pipeline. Sampling, following, refreshing and recording each have their own goroutines,
@@ -91,6 +93,9 @@ func New(options Options) (*Monitor, error) {
 	}
 	if options.Dependencies == nil {
 		options.Dependencies = allHealthy
+	}
+	if options.Rereads == nil {
+		options.Rereads = func() uint64 { return 0 }
 	}
 	m := &Monitor{
 		options:   options,

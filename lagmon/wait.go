@@ -93,9 +93,14 @@ func (w *waiter) explain(waited time.Duration) string {
 func (w *waiter) run(ctx context.Context, began time.Time) ([]Index, error) {
 	var cutoff time.Time
 	for {
+		rereads := w.options.Rereads()
 		indexes, err := w.round(ctx, began)
 		if err != nil {
 			return nil, err
+		}
+		// A write that the engine refused is finished, and its key is sent again behind this round's mark.
+		if w.options.Rereads() != rereads {
+			continue
 		}
 		if cutoff.IsZero() {
 			cutoff = latestJob(indexes, time.Now())

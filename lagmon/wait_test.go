@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -105,5 +106,22 @@ func TestWaitEndsWithTheMonitor(t *testing.T) {
 		r.with(func() { r.sourceDown = true })
 		time.AfterFunc(time.Second, r.stop)
 		r.wait("", http.StatusServiceUnavailable, time.Second)
+	})
+}
+
+func TestWaitMakesAnotherRoundAfterKeysWereSentAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The count is read before and after each round. It rises during the first two.
+		counts := []uint64{0, 1, 1, 2, 2, 2}
+		r := startRig(t, newSim("orders"), Options{Rereads: func() (count uint64) {
+			count, counts = counts[0], counts[1:]
+			return count
+		}})
+		defer r.stop()
+		time.Sleep(2 * time.Second)
+		r.wait("", http.StatusOK, 0)
+		if len(counts) > 0 {
+			t.Fatalf("wait returned %d rounds early", len(counts)/2)
+		}
 	})
 }

@@ -78,7 +78,7 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 	s.monitor, err = lagmon.New(lagmon.Options{
 		Pipeline: s.view, Controls: controls{s.pauses, lookups}, Dir: monitorDir, HiddenStages: s.log.HiddenStages(),
 		Token: p.Config.Token, Loopback: front.IsLoopback(p.Config.Listen), Version: p.Version, Logger: p.Logger,
-		Dependencies: s.view.Dependencies, Inspect: lookups.Inspect, BeforeWait: s.view.InspectTables,
+		Dependencies: s.view.Dependencies, Inspect: lookups.Inspect, BeforeWait: s.view.InspectTables, Rereads: s.view.Rereads,
 	})
 	if err != nil {
 		return nil, err

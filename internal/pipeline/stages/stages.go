@@ -20,6 +20,7 @@ import (
 type Source interface {
 	Sample(ctx context.Context) (binlog.Sample, error)
 	InspectTables()
+	Rereads() uint64
 	Status() binlog.Status
 	Lookups(topic string) cause.Report
 }

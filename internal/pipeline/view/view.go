@@ -98,6 +98,15 @@ func (v *View) InspectTables() {
 	}
 }
 
+// Rereads counts the reads that were asked for outside the binlog's order.
+func (v *View) Rereads() uint64 {
+	running, err := v.options.Stages.Get()
+	if err != nil {
+		return 0
+	}
+	return running.Source.Rereads()
+}
+
 // Reader implements lagmon.Pipeline.
 func (v *View) Reader() lagmon.Reader {
 	running, err := v.options.Stages.Get()
