@@ -39,6 +39,7 @@ func newJudge(indexes []string, events *timeline) *judge {
 	j := &judge{events: events, histories: map[string]*promises.History{}, writes: promises.NewWrites()}
 	for _, index := range indexes {
 		j.histories[index] = promises.NewHistory(index)
+		j.histories[index].ParentColumn = rules[index].embeddedParent
 	}
 	return j
 }

@@ -14,19 +14,21 @@ type rule struct {
 	tables []string
 	// rows returns the documents that the index should hold.
 	rows func(db *selector) []row
+	// embeddedParent is the column that refers to an embedded row, if there is one.
+	embeddedParent string
 }
 
 var rules = map[string]rule{
-	"notes": {"{table: notes}", []string{"notes"}, selectAll("SELECT * FROM notes")},
+	"notes": {"{table: notes}", []string{"notes"}, selectAll("SELECT * FROM notes"), ""},
 	"in_stock": {
 		"{table: notes, where: stock > 0, columns: [id, stamp, stock]}", []string{"notes"},
-		selectAll("SELECT id, stamp, stock FROM notes WHERE stock > 0"),
+		selectAll("SELECT id, stamp, stock FROM notes WHERE stock > 0"), "",
 	},
-	"products": {"{table: products}", []string{"brands", "products"}, selectAll("SELECT * FROM products")},
-	"reviews":  {"{table: reviews}", []string{"brands", "products", "reviews"}, selectAll("SELECT * FROM reviews")},
+	"products": {"{table: products}", []string{"brands", "products"}, selectAll("SELECT * FROM products"), ""},
+	"reviews":  {"{table: reviews}", []string{"brands", "products", "reviews"}, selectAll("SELECT * FROM reviews"), ""},
 	"catalog": {
 		"{table: products, embed: {brand: {table: brands}, reviews: {table: reviews, many: true}}}",
-		[]string{"brands", "products", "reviews"}, selectCatalog,
+		[]string{"brands", "products", "reviews"}, selectCatalog, "brand_id",
 	},
 }
 

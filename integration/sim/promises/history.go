@@ -14,6 +14,11 @@ type state struct {
 
 // A History holds every state that the documents of one index have had in MySQL.
 type History struct {
+	// ParentColumn is set for a document that embeds the row which this column refers to. The lookup for a changed
+	// embedded row misses a root row that has been deleted or given another parent since. The document is then repaired
+	// by that later commit, and counts as late from it.
+	ParentColumn string
+
 	index      string
 	states     map[string][]state // by id, oldest first
 	sources    sources
@@ -41,7 +46,8 @@ func (h *History) Record(want Documents, visibleAt time.Time, manyStatements boo
 		if before == want[id] {
 			continue
 		}
-		if before != "" && want[id] != "" && manyStatements { // the row may have been deleted and inserted again
+		// The row may have been deleted and inserted again. A built document never shows that, since it is read by SELECT.
+		if before != "" && want[id] != "" && manyStatements && h.ParentColumn == "" {
 			states = append(states, state{"", visibleAt})
 		}
 		h.states[id] = append(states, state{want[id], visibleAt})
@@ -78,13 +84,27 @@ func (h *History) stalest(searchable map[string][]byte) (oldest *staleDocument) 
 		// A document that matches no state is from the middle of a transaction. That may be the last one.
 		since := h.lastCommit
 		if matched >= 0 {
-			since = states[matched+1].since
+			since = h.lateSince(states[matched:])
 		}
 		if oldest == nil || since.Before(oldest.since) {
 			oldest = &staleDocument{id, found, states[last].document, since}
 		}
 	}
 	return oldest
+}
+
+// lateSince returns the time from which a document counts as late that is still in the first of these states.
+func (h *History) lateSince(states []state) time.Time {
+	if h.ParentColumn == "" || states[0].document == "" {
+		return states[1].since
+	}
+	parent := h.sources.parse([]byte(states[0].document)).fields[h.ParentColumn]
+	for _, later := range states[1:] {
+		if later.document == "" || h.sources.parse([]byte(later.document)).fields[h.ParentColumn] != parent {
+			return later.since
+		}
+	}
+	return states[1].since
 }
 
 // CheckWait checks Equal for a wait that has just succeeded: search has all that was committed before it was called.

@@ -16,7 +16,8 @@ const Stamp = "stamp"
 
 // A source is what matters of one _source in the engine.
 type source struct {
-	canonical string           // in the form of Documents
+	canonical string // in the form of Documents
+	fields    map[string]any
 	stamps    map[string]int64 // of the root row under "", and of each embedded row under its field and id
 }
 
@@ -32,7 +33,7 @@ func (s sources) parse(text []byte) *source {
 	if err := json.Unmarshal(text, &fields); err == nil { // anything else equals no document, and is reported as that
 		delete(fields, "_tailrace")
 		canonical, _ := json.Marshal(fields) // it was JSON a moment ago
-		parsed.canonical = string(canonical)
+		parsed.canonical, parsed.fields = string(canonical), fields
 		collectStamps(parsed.stamps, "", fields)
 	}
 	s[string(text)] = parsed

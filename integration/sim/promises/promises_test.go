@@ -38,6 +38,18 @@ func TestADocumentMayBeMissingInTheMiddleOfATransaction(t *testing.T) {
 	}
 }
 
+func TestABuiltDocumentIsLateFromTheCommitThatItsLookupMissed(t *testing.T) {
+	h := NewHistory("catalog")
+	h.ParentColumn = "parent"
+	h.Record(Documents{"1": `{"embedded":1,"parent":1}`}, second(10), false)
+	h.Record(Documents{"1": `{"embedded":2,"parent":1}`}, second(20), false)
+	first := map[string][]byte{"1": []byte(`{"embedded":1,"parent":1}`)}
+	assert.Error(t, h.CheckWait(first, second(25)))
+	h.Record(Documents{"1": `{"embedded":3,"parent":2}`}, second(30), false)
+	assert.NoError(t, h.CheckWait(first, second(25)))
+	assert.Error(t, h.CheckWait(first, second(31)))
+}
+
 func TestForwardAllowsRepeatsAndNewerRowsOnly(t *testing.T) {
 	for _, each := range []struct {
 		name   string
