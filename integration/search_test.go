@@ -114,7 +114,9 @@ func TestDeletedIndexIsBuiltAgain(t *testing.T) {
 	p.RequireEqual()
 
 	p.Stop()
+	writeAlias := p.RealIndex(index) + "-write"
 	deleteIndex()
+	p.Search.Do(t, http.MethodPut, "/"+writeAlias, "") // as a bulk request of only deletes does on Elasticsearch
 	startEqual(p)
 }
 

@@ -62,6 +62,9 @@ func (r *reconciler) writeAliasActions(ctx context.Context, p *catalog.PhysicalI
 	if p.WriteTo == p.Name || found.HasAlias(p.WriteTo) {
 		return nil, nil
 	}
+	if err := freeWriteAlias(ctx, r.deps.client, p.WriteTo); err != nil {
+		return nil, err
+	}
 	holders, err := r.deps.client.Get(ctx, p.WriteTo)
 	for other := range holders {
 		actions = append(actions, aliasAction("remove", other, p.WriteTo))
@@ -74,4 +77,18 @@ func (r *reconciler) changeAliases(ctx context.Context, actions []engine.Object)
 		return nil
 	}
 	return r.deps.client.ChangeAliases(ctx, actions...)
+}
+
+// freeWriteAlias deletes an empty index that has the name of a write alias. Elasticsearch ignores require_alias for
+// deletes, so a bulk request of only deletes creates such an index while the alias is missing.
+func freeWriteAlias(ctx context.Context, client *engine.Client, alias string) error {
+	found, err := client.Get(ctx, alias)
+	if err != nil || found[alias] == nil {
+		return err
+	}
+	documents, err := client.Count(ctx, alias)
+	if err != nil || documents > 0 {
+		return err
+	}
+	return client.Delete(ctx, alias)
 }

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -108,6 +109,9 @@ func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, prope
 	err := v.withFallbacks(properties, func() error {
 		return v.deps.client.Create(ctx, p.Name, engine.Object{"settings": settings, "mappings": mappings, "aliases": aliases})
 	})
+	if refusal, ok := errors.AsType[*engine.Error](err); ok && refusal.Type == "invalid_alias_name_exception" {
+		err = errors.Join(err, freeWriteAlias(ctx, v.deps.client, p.WriteTo)) // for the next attempt
+	}
 	if err != nil {
 		return fmt.Errorf("creating the index %s: %w", p.Name, err)
 	}
