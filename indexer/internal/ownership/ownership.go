@@ -89,9 +89,10 @@ func Judge(found *Stamp, c Claimant) Verdict {
 		return Sign
 	case !sameSource && (!samePipeline || c.Lost):
 		return Refuse
-	case c.HasOwned && (found.ForcedAt != 0 || found.Started < c.Now.Started):
+	case c.HasOwned && c.Last.Term > 0 && (found.ForcedAt != 0 || found.Started < c.Now.Started):
 		// Two running processes both have a claim, as when a server was cloned with its id. If each took the index back
-		// they would copy it for ever, so the younger one yields.
+		// they would copy it for ever, so the younger one yields. A claimant that has not stored a stamp yet has nothing
+		// to yield: it may only have met its predecessor's stamp again, in an engine that was restored.
 		return Refuse
 	}
 	return Reclaim

@@ -36,6 +36,7 @@ func TestJudge(t *testing.T) {
 		"a backup from before a change of rule":  {otherRule, Claimant{Now: me, Last: own}, Reclaim},
 		"a backup from before a failover":        {stamp(promoted, "x", 3, 300), Claimant{Now: me, Last: own}, Reclaim},
 		"an engine with older files":             {stamp(promoted, "old", 1, 50), Claimant{Now: me, Last: own, HasOwned: true}, Reclaim},
+		"older files, before a stamp was stored": {&own, Claimant{Now: *stamp(production, "y", 0, 500), HasOwned: true}, Reclaim},
 		"a stamp that was erased":                {nil, Claimant{Now: me, Last: own, HasOwned: true}, Reclaim},
 		"another server":                         {&own, Claimant{Now: *stamp(promoted, "y", 0, 500)}, Refuse},
 		"another database":                       {&own, Claimant{Now: *stamp(otherDatabase, "y", 0, 500)}, Refuse},
