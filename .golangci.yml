@@ -234,7 +234,7 @@ linters:
           ]
         indexer-layer-4:
           list-mode: lax
-          files: ["**/indexer/internal/catalog/*.go", "!$test"]
+          files: ["**/indexer/internal/{catalog,seal}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/indexer, desc: import only lower layers}
           allow: [
@@ -261,7 +261,7 @@ linters:
             tailrace/indexer/internal/engine, tailrace/indexer/internal/exclusion, tailrace/indexer/internal/ownership,
             tailrace/indexer/internal/spotcheck, tailrace/indexer/internal/drift, tailrace/indexer/internal/ingest,
             tailrace/indexer/internal/mapping, tailrace/indexer/internal/document, tailrace/indexer/internal/catalog,
-            tailrace/indexer/internal/meta, tailrace/indexer/internal/render
+            tailrace/indexer/internal/meta, tailrace/indexer/internal/render, tailrace/indexer/internal/seal
           ]
         indexer-layer-7:
           list-mode: lax

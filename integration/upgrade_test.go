@@ -52,13 +52,24 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 			}
 			require.Equal(t, want, written, "only what has changed should be written")
 
-			t.Log("a cascade finds documents by the parent references that the release gave them")
+			t.Log("the plain parent references that the release wrote are no difference")
+			for _, index := range []string{"catalog", "variants"} {
+				require.Regexp(t, `^[0-9a-f]{6}:\d+$`, parentReferences(t, p, upgradePrefix+index, "20")[0])
+				p.Do("verify", upgradePrefix+index)
+			}
+
+			t.Log("a cascade finds documents by those references: products directly, and their variants through a chain")
 			p.Database.Exec(t, "DELETE FROM brands WHERE id = 10")
 			requireUpgradeEqual(t, p)
 			want["catalog"] = []string{"1", "19", "20", "3", "4", "5", "7"}
 			want["prices"] = []string{"sku-1", "sku-19", "sku-20", "sku-5"}
 			want["variants"] = []string{"10", "37", "38", "39", "40", "9"}
 			require.Equal(t, want, writtenByIndex(front))
+
+			t.Log("a document that is written again gets sealed references")
+			p.Database.Exec(t, "UPDATE products SET price = 98 WHERE id = 1")
+			requireUpgradeEqual(t, p)
+			assert.Regexp(t, sealedReference, parentReferences(t, p, upgradePrefix+"catalog", "1")[0])
 
 			t.Log("the second start, on what this build has stored, copies nothing either")
 			p.Stop()

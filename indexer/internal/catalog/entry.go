@@ -57,6 +57,9 @@ type PhysicalIndex struct {
 
 	// Stamp is the last stamp of this pipeline that was seen on the index.
 	Stamp ownership.Stamp `json:"stamp,omitzero"`
+	// SealKey is the key under which the writers seal parent references. Without one they write them plain, as the
+	// index of an earlier release has them.
+	SealKey []byte `json:"seal_key,omitempty"`
 	// Inherited is set if Tailrace had written the index before this stored state knew of it.
 	Inherited bool `json:"inherited,omitempty"`
 	// Starts names the last times that the index's shards were opened from files. It is nil until they are known.

@@ -9,13 +9,15 @@ import (
 	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/mapping"
 	"tailrace/indexer/internal/render"
+	"tailrace/indexer/internal/seal"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
 	"tailrace/internal/schema"
 )
 
 // Preview gives the document that a rule makes for an id now, and writes nothing. With an engine, the mapping of an
-// index that exists decides which fields are booleans.
+// index that exists decides which fields are booleans. The parent references are left out, since only a running
+// pipeline has the key to seal them.
 func Preview(ctx context.Context, rule config.Index, id string, db schema.Database, client *engine.Client) ([]byte, error) {
 	bound, _, err := render.Bind(ctx, db, rule)
 	if err != nil {
@@ -46,7 +48,7 @@ func Preview(ctx context.Context, rule config.Index, id string, db schema.Databa
 	case built.Rejection != "":
 		return nil, errors.New("this document would be parked: " + built.Rejection)
 	case built.Document != nil:
-		return built.Document, nil
+		return seal.Omit(built.Document), nil
 	case !known:
 		return nil, errors.New("this id is the hash of a long key: give the key itself")
 	case rule.Where != "":

@@ -79,7 +79,8 @@ func (x *Index) OnCopied(notify func()) { x.onCopied = notify }
 
 func (x *Index) newSink(p catalog.PhysicalIndex) (*sink.Sink, error) {
 	d := x.deps
-	return sink.New(sink.Options{Log: d.log, Client: d.client, Meta: d.meta, Database: d.db, Requests: d.requests}, copySteps{deps: x.deps, index: x}, p)
+	options := sink.Options{Log: d.log, Client: d.client, Meta: d.meta, Database: d.db, Secret: d.secret, Requests: d.requests}
+	return sink.New(options, copySteps{deps: x.deps, index: x}, p)
 }
 
 func (x *Index) newPhysical(first change.Request) catalog.PhysicalIndex {
@@ -117,6 +118,7 @@ func (x *Index) edit(ctx context.Context, alter func(*catalog.Entry) error) erro
 // they could see a new index without its pending copy, and take it for complete.
 func (x *Index) commit(ctx context.Context, e *catalog.Entry) error {
 	log := x.deps.log
+	e.ShareKeys(x.deps.secret)
 	if err := stored.Put(ctx, log, catalog.EntryPrefix+x.name, e); err != nil {
 		return err
 	}

@@ -73,6 +73,7 @@ type dependencies struct {
 	requests  pace.Slots
 	wake      chan struct{} // starts Run's next round early
 
+	secret catalog.Secret
 	// pipeline and started go into the stamps on the indexes.
 	pipeline string
 	started  time.Time
@@ -101,6 +102,9 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 	}
 	m := &Manager{deps: deps, byName: map[string]*Index{}}
 	deps.life, m.end = context.WithCancel(context.Background())
+	if deps.secret, err = catalog.EnsureSecret(ctx, options.Log); err != nil {
+		return nil, err
+	}
 	if deps.pipeline, err = catalog.EnsurePipelineName(ctx, options.Log); err != nil {
 		return nil, err
 	}
@@ -131,7 +135,7 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 func (m *Manager) Attach(ctx context.Context, source Source) error {
 	m.deps.source = source
 	for _, x := range m.indexes {
-		if err := x.commit(ctx, x.Entry()); err != nil {
+		if err := x.commit(ctx, x.Entry().Clone()); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
@@ -40,14 +41,17 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 	}
 	current, err := s.options.Client.Documents(ctx, s.Name, ids)
 	var storage *drift.Storage // read only once a document seems stale
+	sealer := s.newSealer()
+	var sealed []byte
 	for i, have := range current {
 		d, want := change.Difference{Key: keys[i], ID: ids[i], Version: have.Version}, wanted[i]
+		sealed = sealer.AppendDocument(sealed[:0], want.Document)
 		switch exists := want.Document != nil || want.Rejection != ""; {
 		case exists && !have.Found:
 			d.Kind = change.Missing
 		case !exists && have.Found:
 			d.Kind = change.Extra
-		case exists && !bytes.Equal(want.Document, have.Source):
+		case exists && !bytes.Equal(sealed, have.Source):
 			if storage == nil {
 				found, err := s.options.Client.Require(ctx, s.Name)
 				if err != nil {
@@ -55,7 +59,10 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 				}
 				storage = new(drift.StorageOf(found))
 			}
-			d.Kind, d.Fields = change.Stale, storage.Fields(want.Document, have.Source)
+			d.Kind, d.Fields = change.Stale, storage.Fields(sealed, have.Source)
+			if slices.ContainsFunc(d.Fields, holdsReferences) && sealer.Covers(have.Source, want.Document) {
+				d.Fields = slices.DeleteFunc(d.Fields, holdsReferences)
+			}
 			if len(d.Fields) == 0 {
 				continue
 			}
@@ -65,6 +72,10 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 		differences = append(differences, d)
 	}
 	return differences, err
+}
+
+func holdsReferences(field change.Field) bool {
+	return field.Path == document.OwnField || field.Path == document.ParentsField
 }
 
 // Inspect compares one document with MySQL as both are now. It reports whether the rule gives a document for the key,

@@ -13,6 +13,7 @@ import (
 	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/meta"
 	"tailrace/indexer/internal/render"
+	"tailrace/indexer/internal/seal"
 	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
@@ -27,6 +28,7 @@ type Options struct {
 	Client   *engine.Client
 	Meta     *meta.Store
 	Database schema.Database
+	Secret   catalog.Secret
 	// Requests bounds the requests that are made at once, when there are thousands of indexes.
 	Requests pace.Slots
 }
@@ -155,7 +157,10 @@ func (s *Sink) Older(ctx context.Context, version uint64, visit func(ids []strin
 // retriedWithCascade is the most parked keys that are read again after a cascade, which may have hit them too.
 const retriedWithCascade = 1000
 
-// Holding visits the keys of the documents that refer to any of these parents.
+// newSealer does not wait for the key to appear in the entry, since the writers learn of it a moment before the sink would.
+func (s *Sink) newSealer() *seal.Sealer { return seal.New(s.options.Secret.KeyOf(s.Name)) }
+
+// Holding visits the keys of the documents that refer to any of these parents, in sealed or in plain form.
 func (s *Sink) Holding(ctx context.Context, parents []string, visit func(keys []string) error) error {
 	listed, _, err := s.Parked.Load(ctx)
 	if err == nil && len(listed) > 0 && len(listed) <= retriedWithCascade {
@@ -164,7 +169,11 @@ func (s *Sink) Holding(ctx context.Context, parents []string, visit func(keys []
 	if err != nil {
 		return err
 	}
-	query := engine.Object{"terms": engine.Object{document.ParentsField: parents}}
+	sealer, terms := s.newSealer(), slices.Clone(parents)
+	for _, parent := range parents {
+		terms = append(terms, sealer.Seal(parent))
+	}
+	query := engine.Object{"terms": engine.Object{document.ParentsField: terms}}
 	return s.options.Client.Scan(ctx, s.Name, query, []string{document.KeyField}, func(documents []engine.Document) error {
 		keys := make([]string, len(documents))
 		for i, each := range documents {
@@ -179,17 +188,29 @@ func (s *Sink) Holding(ctx context.Context, parents []string, visit func(keys []
 	})
 }
 
-// Parents visits each parent reference with this prefix that a document holds.
+// Parents visits, in plain form, each parent reference with this prefix that a document holds. The prefix ends with
+// its colon. It leaves out those that another pipeline has sealed, since a copy is pending that replaces them.
 func (s *Sink) Parents(ctx context.Context, prefix string, visit func(parents []string) error) error {
 	const pageSize = 1000
-	for after := prefix[:len(prefix)-1]; ; {
+	sealer, foreignKey := s.newSealer(), strings.TrimSuffix(prefix, ":")
+	for after := foreignKey; ; {
 		terms, err := s.options.Client.Terms(ctx, s.Name, document.ParentsField, after, pageSize)
-		terms = slices.DeleteFunc(terms, func(term string) bool { return !strings.HasPrefix(term, prefix) })
+		terms = slices.DeleteFunc(terms, func(term string) bool { return !strings.HasPrefix(term, foreignKey) })
 		if err != nil || len(terms) == 0 {
 			return err
 		}
 		after = terms[len(terms)-1]
-		if err := visit(terms); err != nil {
+		var parents []string
+		for _, term := range terms {
+			if parent, ok := sealer.Open(term); ok && strings.HasPrefix(parent, prefix) {
+				parents = append(parents, parent)
+			}
+		}
+		if len(parents) == 0 {
+			continue
+		}
+		slices.Sort(parents)
+		if err := visit(slices.Compact(parents)); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/seal"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
 	"tailrace/queue"
@@ -21,6 +22,7 @@ import (
 type batch struct {
 	writer      *writer
 	shaper      *document.Shaper
+	sealer      *seal.Sealer
 	layout      *document.Layout // the writer's layout, under the history of columns that these messages need
 	deliveries  []queue.Delivery
 	hasSlot     bool
@@ -30,6 +32,7 @@ type batch struct {
 	latest     map[string]int // by id, into items
 	superseded []supersededRow
 	body       []byte
+	parents    []byte // the sealed references of one row
 	reply      bytes.Buffer
 }
 
@@ -68,9 +71,9 @@ func (it *item) key() string { return (&change.Record{Key: it.hashedKey}).RawKey
 
 var batches = sync.Pool{New: func() any { return &batch{latest: map[string]int{}} }}
 
-func newBatch(owner *writer, shaper *document.Shaper) *batch {
+func newBatch(owner *writer, shaper *document.Shaper, sealer *seal.Sealer) *batch {
 	b := batches.Get().(*batch) //nolint:errcheck // the pool holds nothing else
-	b.writer, b.shaper, b.hasSlot, b.unconfirmed = owner, shaper, true, false
+	b.writer, b.shaper, b.sealer, b.hasSlot, b.unconfirmed = owner, shaper, sealer, true, false
 	return b
 }
 

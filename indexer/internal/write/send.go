@@ -56,10 +56,11 @@ func (b *batch) fill(ctx context.Context, pending []*item) (count int, err error
 		case it.op == change.Delete:
 			continue
 		case it.built:
-			b.body = append(b.body, it.row...)
+			b.body = b.sealer.AppendDocument(b.body, it.row)
 			needsOwnField = needsOwnField || !hasOwnField && bytes.Contains(it.row, []byte(`"`+document.OwnField+`":`))
 		default:
-			b.body = b.shaper.Append(b.body, it.row, it.parents, it.hashedKey)
+			b.parents = b.sealer.AppendList(b.parents[:0], it.parents)
+			b.body = b.shaper.Append(b.body, it.row, b.parents, it.hashedKey)
 			needsOwnField = needsOwnField || !hasOwnField && len(it.parents) > 0
 		}
 		b.body = append(b.body, '\n')

@@ -15,6 +15,7 @@ import (
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/render"
+	"tailrace/indexer/internal/seal"
 	"tailrace/internal/cause"
 	"tailrace/internal/stored"
 	"tailrace/queue"
@@ -139,13 +140,13 @@ func (w *writer) startWorker(ctx context.Context) {
 }
 
 func (w *writer) work(ctx context.Context) {
-	shaper := w.layout.NewShaper(w.index.Booleans)
+	shaper, sealer := w.layout.NewShaper(w.index.Booleans), seal.New(w.index.SealKey)
 	for {
 		// The slot comes first, so that what arrives while all are taken joins this bulk.
 		if w.pool.options.Gate.Pass(ctx) != nil || w.pool.bulks.Take(ctx) != nil {
 			return
 		}
-		b := newBatch(w, shaper)
+		b := newBatch(w, shaper, sealer)
 		if !w.take(ctx, b) {
 			b.release()
 			return
