@@ -23,7 +23,8 @@ func newInitCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write a configuration from a live database",
 		Long: `Read a database's tables and write a commented configuration that runs as it is: an index for each table, with embeds
-proposed from foreign keys, and without the columns that look like secrets. Passwords are written as variables.
+proposed from foreign keys or guessed from the names of columns, and without the columns that look like secrets.
+Passwords are written as variables.
 Any other setting that you give with a flag of tailrace run is written into the file too.`,
 		Example: "  tailrace init --source mysql://tailrace:secret@db:3306/shop --target http://search:9200",
 		RunE: func(command *cobra.Command, _ []string) error {

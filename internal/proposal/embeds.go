@@ -44,18 +44,6 @@ func shapeOf(table *schema.Table) string {
 	return text
 }
 
-// isLink reports whether a table holds two foreign keys and nothing else worth searching.
-func isLink(table *schema.Table) bool {
-	if len(table.ForeignKeys) != 2 {
-		return false
-	}
-	keyed := slices.Concat(table.ForeignKeys[0].Columns, table.ForeignKeys[1].Columns, []string{"created_at", "updated_at", "position", "sort_order"})
-	return !slices.ContainsFunc(table.Columns, func(column schema.Column) bool {
-		surrogate := slices.Equal(table.Key(), []string{column.Name})
-		return !surrogate && !schema.HasName(keyed, column.Name)
-	})
-}
-
 // An embedding gathers the entries of one table.
 type embedding struct {
 	*writer
@@ -67,14 +55,11 @@ type embedding struct {
 
 func (w *writer) embedsOf(ctx context.Context, root *schema.Table) (string, error) {
 	e := &embedding{writer: w, root: root, taken: append(root.ColumnNames(), root.Name.Table)}
-	for _, key := range root.ForeignKeys {
-		if parent := w.find(key.Parent); parent != nil {
-			name := e.claim(nameAfter(key), parent.Name.Table)
-			e.add(name, parent, "join: "+scalar(joinOf(name, key.ParentColumns, root.Name.Table, key.Columns))+"\n", "", key)
-		}
+	for _, key := range w.relations.from[root] {
+		e.addParent(root.Name.Table, key)
 	}
 	for _, child := range w.tables {
-		for i, key := range child.ForeignKeys {
+		for i, key := range w.relations.from[child] {
 			if key.Parent != root.Name {
 				continue
 			}
@@ -83,18 +68,23 @@ func (w *writer) embedsOf(ctx context.Context, root *schema.Table) (string, erro
 			}
 		}
 	}
+	return e.section(), nil
+}
+
+// section gives the key embed with its entries. If all of them are comments, so is the key.
+func (e *embedding) section() string {
 	switch {
 	case e.entries == "":
-		return "", nil
+		return ""
 	case !e.active:
-		return "# embed:\n" + indent(e.entries), nil
+		return "# embed:\n" + indent(e.entries)
 	}
-	return "embed:\n" + indent(e.entries), nil
+	return "embed:\n" + indent(e.entries)
 }
 
 var idSuffix = regexp.MustCompile(`(?:(?i:_id|_fk|_code|_key)|Id|ID)$`)
 
-func nameAfter(key schema.ForeignKey) string {
+func nameAfter(key relation) string {
 	if len(key.Columns) > 1 {
 		return key.Parent.Table
 	}
@@ -113,52 +103,96 @@ func (e *embedding) claim(names ...string) (name string) {
 	return name
 }
 
+// An entry is one proposed embed.
+type entry struct {
+	name  string
+	table *schema.Table
+	keys  []relation // that its join follows
+	// lines are the keys that follow its table, as YAML.
+	lines string
+	// tooMany is the size of the largest array, if that is why the entry only counts its rows.
+	tooMany int
+}
+
+// addParent embeds the row that a relation of e.root refers to. The join calls e.root by rootName.
+func (e *embedding) addParent(rootName string, key relation) {
+	if parent := e.find(key.Parent); parent != nil {
+		name := e.claim(nameAfter(key), parent.Name.Table)
+		e.add(entry{name: name, table: parent, keys: []relation{key}, lines: joinLine(joinOf(name, key.ParentColumns, rootName, key.Columns))})
+	}
+}
+
+// addChildren embeds the rows that refer to e.root by one of a table's relations, or the rows behind them if they are links.
 func (e *embedding) addChildren(ctx context.Context, child *schema.Table, position int) error {
-	key, root := child.ForeignKeys[position], e.root.Name.Table
-	most, err := e.MostChildren(ctx, child.Name, key)
+	keys, root := e.relations.from[child], e.root.Name.Table
+	key := keys[position]
+	most, err := e.MostChildren(ctx, child.Name, key.ForeignKey)
 	if err != nil {
 		return err
 	}
-	leftOut := ""
+	proposed, suffix, kind := entry{table: child, keys: []relation{key}}, "", "many: true\n"
 	if most > manyChildren {
-		leftOut = fmt.Sprintf("Left out: one document would hold %d or more of these.", most)
+		proposed.tooMany, suffix, kind = most, "_count", "aggregate: COUNT(*)\n"
+	} else if child.IsUnique(key.Columns) {
+		kind = ""
 	}
-	many := "many: true\n"
-	if slices.ContainsFunc(child.Indexes, func(index schema.Index) bool { return index.Unique && slices.Equal(index.Columns, key.Columns) }) {
-		many = ""
-	}
-	if !isLink(child) {
-		name := child.Name.Table
-		if child == e.root {
-			name = "children"
+	if e.relations.isLink(child) {
+		onward, link := keys[1-position], child.Name.Table
+		far := e.find(onward.Parent)
+		if far == nil {
+			return nil
 		}
-		name = e.claim(name, name+"_by_"+nameAfter(key))
-		e.add(name, child, "join: "+scalar(joinOf(name, key.Columns, root, key.ParentColumns))+"\n"+many, leftOut, key)
+		e.taken = append(e.taken, link)
+		name := e.claim(far.Name.Table+suffix, link+"_"+nameAfter(onward)+suffix)
+		join := joinOf(link, key.Columns, root, key.ParentColumns) + " AND " + joinOf(name, onward.ParentColumns, link, onward.Columns)
+		proposed.name, proposed.table, proposed.keys = name, far, keys
+		proposed.lines = "through: " + scalar(literal(link)) + "\n" + joinLine(join) + kind
+		e.add(proposed)
 		return nil
 	}
-	onward, link := child.ForeignKeys[1-position], child.Name.Table
-	if far := e.find(onward.Parent); far != nil {
-		e.taken = append(e.taken, link)
-		name := e.claim(far.Name.Table, link+"_"+nameAfter(onward))
-		join := joinOf(link, key.Columns, root, key.ParentColumns) + " AND " + joinOf(name, onward.ParentColumns, link, onward.Columns)
-		e.add(name, far, "through: "+scalar(literal(link))+"\njoin: "+scalar(join)+"\n"+many, leftOut, key)
+	name := child.Name.Table
+	if child == e.root {
+		name = "children"
 	}
+	proposed.name = e.claim(name+suffix, name+"_by_"+nameAfter(key)+suffix)
+	proposed.lines = joinLine(joinOf(proposed.name, key.Columns, root, key.ParentColumns)) + kind
+	// A link with data of its own, such as an order's line, keeps its rows, and each gets the row behind it.
+	if proposed.tooMany == 0 && e.relations.isPairing(child) {
+		inner := &embedding{writer: e.writer, root: child, taken: append(child.ColumnNames(), child.Name.Table, proposed.name)}
+		inner.addParent(proposed.name, keys[1-position])
+		proposed.lines += inner.section()
+	}
+	e.add(proposed)
 	return nil
 }
 
-func (e *embedding) add(name string, table *schema.Table, lines, leftOut string, key schema.ForeignKey) {
-	entry := word(name) + ":\n" + indent(shapeOf(table)+lines)
+func (e *embedding) add(proposed entry) {
+	shape, leftOut := shapeOf(proposed.table), ""
+	if proposed.tooMany > 0 {
+		shape = tableLine(proposed.table)
+		leftOut = fmt.Sprintf("Left out: one document would hold %d or more of these. This would count them:", proposed.tooMany)
+	}
+	columns, remark := proposed.table.Key(), ""
+	for _, key := range proposed.keys {
+		columns = slices.Concat(columns, key.Columns, key.ParentColumns)
+		if key.guessed {
+			remark = "  # a guess from the columns' names, since no foreign key confirms it"
+		}
+	}
 	switch {
-	case len(table.Key()) == 0:
+	case len(proposed.table.Key()) == 0:
 		leftOut = "Left out: its table has no primary key."
-	case slices.ContainsFunc(slices.Concat(table.Key(), key.Columns, key.ParentColumns), config.LooksSecret):
+	case slices.ContainsFunc(columns, config.LooksSecret):
 		leftOut = "Left out: a key of it looks like a secret."
 	}
+	text := word(proposed.name) + ":" + remark + "\n" + indent(shape+proposed.lines)
 	if leftOut != "" {
-		entry = commented(leftOut, entry)
+		text = commented(leftOut, text)
 	}
-	e.entries, e.active = e.entries+entry, e.active || leftOut == ""
+	e.entries, e.active = e.entries+text, e.active || leftOut == ""
 }
+
+func joinLine(join string) string { return "join: " + scalar(join) + "\n" }
 
 func joinOf(table string, columns []string, other string, otherColumns []string) string {
 	terms := make([]string, len(columns))

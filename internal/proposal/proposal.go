@@ -43,10 +43,11 @@ type File struct {
 
 type writer struct {
 	*binlog.Database
-	header header
-	prefix string
-	tables []*schema.Table
-	names  map[string]bool // of the indexes so far
+	header    header
+	prefix    string
+	tables    []*schema.Table
+	relations relations
+	names     map[string]bool // of the indexes so far
 }
 
 // Write proposes a file with the settings that were given, by their dotted keys, and an index for each wanted table.
@@ -74,6 +75,7 @@ func Write(ctx context.Context, given map[string]string) (file File, err error) 
 	if w.tables, err = w.Database.Describe(ctx, schema.Name{Database: settings.Source.Database, Table: "*"}); err != nil {
 		return file, err
 	}
+	w.relations = findRelations(w.tables)
 	chosen, err := w.choose(settings)
 	if err != nil {
 		return file, err
@@ -159,7 +161,7 @@ func (w *writer) propose(ctx context.Context, table *schema.Table, named bool) (
 	flat := word(name) + ":\n" + indent(shapeOf(table))
 	if at := slices.IndexFunc(table.Key(), config.LooksSecret); at >= 0 {
 		return commented(fmt.Sprintf("Left out: its key %s looks like a secret, and would be the documents' id.", table.Key()[at]), flat), nil
-	} else if isLink(table) && !named {
+	} else if w.relations.isLink(table) && !named {
 		return commented("Left out: it only links two tables.", flat), nil
 	}
 	embeds, err := w.embedsOf(ctx, table)

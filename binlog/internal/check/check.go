@@ -203,8 +203,12 @@ func MostChildren(ctx context.Context, db *upstream.MySQL, table schema.Name, ke
 	for i, column := range key.Columns {
 		columns[i] = schema.Quote(column)
 	}
-	sql := fmt.Sprintf("SELECT COALESCE(MAX(n), 0) FROM (SELECT COUNT(*) AS n FROM (SELECT %[1]s FROM %[2]s WHERE %[3]s IS NOT NULL ORDER BY %[1]s LIMIT %[4]d) AS sampled "+
-		"GROUP BY %[1]s) AS counted", strings.Join(columns, ","), table.SQL(), columns[0], sampleRows)
+	order := strings.Join(columns, ",")
+	if key.Name == "" { // a key that MySQL does not know may have no index, and sorting would then read the whole table
+		order = "NULL"
+	}
+	sql := fmt.Sprintf("SELECT COALESCE(MAX(n), 0) FROM (SELECT COUNT(*) AS n FROM (SELECT %[1]s FROM %[2]s WHERE %[3]s IS NOT NULL ORDER BY %[5]s LIMIT %[4]d) AS sampled "+
+		"GROUP BY %[1]s) AS counted", strings.Join(columns, ","), table.SQL(), columns[0], sampleRows, order)
 	err = db.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) error {
 		text, err := conn.Value(ctx, sql)
 		most, _ = strconv.Atoi(text)
