@@ -66,7 +66,7 @@ linters:
           ]
         shared:
           list-mode: lax
-          files: ["**/internal/{cause,change,config,disk,estimate,finding,jsontext,pace,schema,sqltext,stored,strategy}/*.go", "!$test"]
+          files: ["**/internal/{cause,change,config,disk,estimate,finding,jsontext,pace,schema,sqlplan,sqltext,stored,strategy}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: what the stages share lies below them}
             - {pkg: tailrace/indexer, desc: what the stages share lies below them}
@@ -97,6 +97,11 @@ linters:
           allow: [
             github.com/elastic/go-elasticsearch/v8/esapi
           ]
+        sql-parser:
+          list-mode: lax
+          files: ["$all", "!**/internal/sqlplan/**"]
+          deny:
+            - {pkg: vitess.io, desc: only internal/sqlplan parses queries}
         command-line:
           list-mode: lax
           files: ["**/{binlog,indexer,lagmon,queue}/**", "**/internal/pipeline/**"]

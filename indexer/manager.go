@@ -102,6 +102,10 @@ func (m *Manager) Run(ctx context.Context) error {
 	return m.indexes.Run(ctx)
 }
 
+// Outdated receives a value once a view or a table has changed what a rule depends on. That index is blocked until a new
+// Manager is opened.
+func (m *Manager) Outdated() <-chan struct{} { return m.indexes.Outdated() }
+
 // Names lists the configured indexes.
 func (m *Manager) Names() (names []string) {
 	return m.indexes.Names()

@@ -11,7 +11,14 @@ type TopicSpec struct {
 	KeysOnly bool
 	// Alias is what the inputs' Joins call the source table.
 	Alias string
+	// Compiled is set if the inputs come from the analysis of a query. The documents then hold no parent references for
+	// a foreign key that is a part of a join, and only a few for any other. See ManyParents.
+	Compiled bool
 }
+
+// ManyParents follows a foreign key's prefix, in place of the references of a document that has too many to list.
+// Such a document is read again after each cascade of that key.
+const ManyParents = "*"
 
 // An Input is one table, or one pattern of tables, that a topic depends on.
 type Input struct {
@@ -32,4 +39,18 @@ type Input struct {
 	// Upper is the number of the input that has the columns of Match, and UpperKey names them without their alias.
 	Upper    int
 	UpperKey []string
+	// The rest are as in a schema.Dependency, and only a compiled topic has them. Key then ends with the columns that only
+	// Predicate uses.
+	Predicate, Alias     string
+	Via                  []int
+	Unlinked, Suppresses bool
+}
+
+// InputOf gives the input for a dependency of a compiled rule.
+func InputOf(d schema.Dependency) Input {
+	return Input{
+		Table: d.Table, Key: d.Key, Uses: d.Uses, Decides: d.Decides, Where: d.Where,
+		Joins: d.Joins, Match: schema.QualifyAll(d.UpperAlias, d.UpperKey), Upper: d.Upper, UpperKey: d.UpperKey,
+		Predicate: d.Predicate, Alias: d.Alias, Via: d.Via, Unlinked: d.Unlinked, Suppresses: d.Suppresses,
+	}
 }

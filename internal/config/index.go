@@ -3,16 +3,30 @@ package config
 import (
 	"encoding/json"
 	"time"
+
+	"tailrace/internal/schema"
 )
 
 // An Index is the rule for one search index. Its JSON form is stored, to notice a changed rule.
 type Index struct {
 	Name string `json:"name"`
 	Shape
+	// SQL is a query whose result stands in place of the table.
+	SQL string `json:"sql,omitempty"`
+	// Compiled is never in the file. It is filled in when a rule that needs it is checked against the database.
+	Compiled *Compiled `json:"compiled,omitempty"`
+
 	ID       []string                   `json:"id,omitempty"`
 	Mapping  map[string]json.RawMessage `json:"mapping,omitempty"`
 	Settings json.RawMessage            `json:"settings,omitempty"`
 	Adopt    bool                       `json:"-"`
+}
+
+// Compiled is what the analysis of a rule's SQL has found.
+type Compiled struct {
+	Dependencies []schema.Dependency `json:"dependencies"`
+	// Views are those that the rule uses, as they were defined then.
+	Views []*schema.Table `json:"views,omitempty"`
 }
 
 // A Shape says how a table's rows become JSON objects.
@@ -49,6 +63,18 @@ type Embed struct {
 	Many    bool   `json:"many,omitempty"`
 	Value   string `json:"value,omitempty"`
 	Nested  bool   `json:"nested,omitempty"`
+	Selection
+}
+
+// A Selection says which of the matching rows an embed gives, and in what form. The zero value gives them as they are.
+type Selection struct {
+	Aggregate string `json:"aggregate,omitempty"`
+	Order     string `json:"order,omitempty"`
+	Limit     int    `json:"limit,omitempty"`
+	Distinct  bool   `json:"distinct,omitempty"`
+	Key       string `json:"key,omitempty"`
+	Required  bool   `json:"required,omitempty"`
+	Ancestors string `json:"ancestors,omitempty"`
 }
 
 // Verify schedules comparisons of the indexes with MySQL.

@@ -49,13 +49,24 @@ func readIndexes(r *reader, n *node, database string) []Index {
 			r.failf(rule, "index %q is given twice; keep one", name)
 		}
 		seen[name] = true
-		r.section(rule, slices.Concat(shapeKeys, []string{"id", "mapping", "settings", "adopt"})...)
+		r.section(rule, slices.Concat(shapeKeys, []string{"sql", "id", "mapping", "settings", "adopt"})...)
 		index := Index{
 			Name:    name,
 			Shape:   readShape(r, rule, database),
+			SQL:     readSQL(r, rule.child("sql")),
 			ID:      r.names(rule.get("id")),
 			Mapping: readMapping(r, rule.get("mapping")),
 			Adopt:   r.boolean(rule.get("adopt"), false),
+		}
+		switch {
+		case index.SQL == "":
+			index.Database, index.Table = readTable(r, rule, database)
+		case rule.get("table") != nil:
+			r.failf(rule.get("sql"), "%s has both table and sql; keep one", rule.path())
+		case len(index.ID) == 0:
+			r.failf(rule.get("sql"), "%s needs an id beside sql: list the result columns that hold a unique key of one table, as in id: [id]", rule.path())
+		default:
+			index.Database = database
 		}
 		if settings := rule.get("settings"); len(r.entries(settings)) > 0 {
 			index.Settings = r.json(settings)
@@ -90,6 +101,7 @@ func readMapping(r *reader, n *node) map[string]json.RawMessage {
 	return mapping
 }
 
+// readShape reads all but the table.
 func readShape(r *reader, rule *node, database string) Shape {
 	shape := Shape{
 		Columns:     r.names(rule.child("columns")),
@@ -98,7 +110,6 @@ func readShape(r *reader, rule *node, database string) Shape {
 		HideSecrets: r.boolean(rule.get("hide_secrets"), false),
 		Origin:      origin(rule),
 	}
-	shape.Database, shape.Table = readTable(r, rule, database)
 	if exclude := rule.get("exclude"); exclude != nil && (exclude.kind != yaml.SequenceNode || len(exclude.children) > 0) {
 		shape.Exclude = r.names(exclude)
 	}
@@ -153,23 +164,6 @@ func claimField(r *reader, fields map[string]*node, entry *node, name string) st
 	}
 	fields[name] = entry
 	return name
-}
-
-func readEmbed(r *reader, rule *node, database string) Embed {
-	r.section(rule, slices.Concat(shapeKeys, []string{"join", "through", "many", "value", "nested"})...)
-	embed := Embed{
-		Name:    rule.key,
-		Shape:   readShape(r, rule, database),
-		Through: strings.TrimSpace(r.text(rule.get("through"))),
-		Join:    readSQL(r, rule.child("join")),
-		Many:    r.boolean(rule.get("many"), false),
-		Value:   strings.TrimSpace(r.text(rule.get("value"))),
-		Nested:  r.boolean(rule.get("nested"), false),
-	}
-	if embed.Nested && (!embed.Many || embed.Value != "") {
-		r.failf(rule.get("nested"), "%s: nested maps an array of objects, so it needs many: true and no value", rule.path())
-	}
-	return embed
 }
 
 const namePart = "(`(?:[^`]|``)+`|[^.`]+)"

@@ -9,6 +9,7 @@ import (
 	"tailrace/binlog"
 	"tailrace/indexer"
 	"tailrace/internal/config"
+	"tailrace/internal/pace"
 	"tailrace/internal/pipeline/discovery"
 	"tailrace/internal/pipeline/operation"
 	"tailrace/internal/pipeline/pause"
@@ -81,7 +82,7 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	return set, nil
 }
 
-// runStages works until ctx ends, a stage fails, or a new table calls for a restart.
+// runStages works until ctx ends, a stage fails, or a new table or a changed view calls for a restart.
 func (s *sourceSession) runStages(ctx context.Context, set *stageSet) error {
 	p := s.process
 	group, running := errgroup.WithContext(ctx)
@@ -94,6 +95,19 @@ func (s *sourceSession) runStages(ctx context.Context, set *stageSet) error {
 	})
 	group.Go(func() error {
 		return ignoreCancel(operation.VerifyOnSchedule(running, set.indexes, p.Config.Verify, p.Logger))
+	})
+	group.Go(func() error {
+		select {
+		case <-running.Done():
+			return nil
+		case <-set.indexes.Outdated():
+		}
+		// A restart would undo the operator's pause.
+		if err := pace.Poll(running, func() (bool, error) { return !s.pauses.Any(), nil }); err != nil {
+			return ignoreCancel(err)
+		}
+		p.Logger.Info("a view or a table that a rule uses has changed; starting again with its new definition")
+		return errRestart
 	})
 	if set.newTables != nil {
 		group.Go(func() error {

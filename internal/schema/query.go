@@ -41,6 +41,9 @@ var ErrBadRow = errors.New("MySQL cannot evaluate the rule for this row")
 // since those depend on each column's type.
 type Query struct {
 	From string
+	// Template, if there is one, stands in place of From, as a derived table with the alias of the parts.
+	Template *Template
+	Distinct bool
 	// Keys are looked for in the key of Parts[0].
 	Keys  []string
 	Parts []Part

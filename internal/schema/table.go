@@ -12,7 +12,12 @@ type Name struct {
 	Table    string `json:"table"`
 }
 
-func (n Name) String() string { return n.Database + "." + n.Table }
+func (n Name) String() string {
+	if n.Database == "" {
+		return n.Table
+	}
+	return n.Database + "." + n.Table
+}
 
 // SQL is the name quoted for a statement.
 func (n Name) SQL() string { return Quote(n.Database) + "." + Quote(n.Table) }
@@ -31,6 +36,8 @@ type Table struct {
 	Columns     []Column     `json:"columns"`             // in table order, invisible and generated ones too
 	Indexes     []Index      `json:"indexes,omitempty"`   // the primary key first, then by name
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	// Definition is a view's CREATE VIEW. It is empty if the user lacks the grant SHOW VIEW.
+	Definition string `json:"definition,omitempty"`
 }
 
 // An Index is a key over plain columns.

@@ -12,6 +12,7 @@ import (
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/sinks"
 	"tailrace/binlog/internal/upstream"
+	"tailrace/internal/change"
 )
 
 const stuckReason = "a foreign key cascaded while the index took no writes"
@@ -23,7 +24,7 @@ func (r *Reader) RereadChildren(ctx context.Context, topic *sequencer.Topic, par
 		return nil
 	}
 	for _, parent := range parents {
-		parents = append(parents, plan.InexactRef(parent))
+		parents = append(parents, plan.MarksOf(parent)...)
 	}
 	parents = lists.Distinct(parents)
 	began := time.Now()
@@ -116,6 +117,11 @@ func (r *Reader) auditForeignKey(ctx context.Context, sink *sinks.Sink, plans []
 		at := slices.IndexFunc(p.ForeignKeys, func(key plan.ForeignKey) bool { return key.Prefix == prefix })
 		if at < 0 {
 			continue
+		}
+		if p.Spec.Compiled { // these documents do not say which parents they have
+			if err := r.rereadChildrenIn(ctx, sink, []string{prefix + change.ManyParents}); err != nil {
+				return err
+			}
 		}
 		return sink.Index.Parents(ctx, prefix+":", func(parents []string) error {
 			if err := r.AdmitPage(ctx, sink, len(parents)); err != nil {

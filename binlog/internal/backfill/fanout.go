@@ -4,82 +4,96 @@ import (
 	"context"
 	"slices"
 
+	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/page"
 	"tailrace/binlog/internal/plan"
-	"tailrace/binlog/internal/reverse"
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/upstream"
-	"tailrace/internal/change"
-	"tailrace/internal/schema"
 )
 
 // quickFanOutKeys is the most documents that a batch of changes may lead to before it counts as large.
 const quickFanOutKeys = 2000
 
 // FanOut finds the documents that these rows of a joined table belong to, and has them rebuilt. If there are many and
-// whole is not set, it rebuilds none and reports that the fan-out is large.
+// whole is not set, it stops early and reports that the fan-out is large.
 func (r *Reader) FanOut(ctx context.Context, topic *sequencer.Topic, input int, keys []string, whole bool) (large bool, err error) {
 	if len(keys) == 0 {
 		return false, nil
 	}
 	plans, err := r.sequencer.Plans(ctx, topic)
-	if err != nil || len(plans[input]) == 0 { // a table that is gone has a copy pending
+	if err != nil {
 		return false, err
 	}
-	tuples := make([][]string, len(keys))
-	for i, key := range keys {
-		tuples[i] = change.Split(key, len(topic.Spec.Inputs[input].Key))
+	f := fanOut{reader: r, topic: topic, plans: plans, whole: whole, descending: map[step]bool{}}
+	err = f.lookUp(ctx, input, keys)
+	return f.large, err
+}
+
+// A fanOut follows changed rows up to the root table.
+type fanOut struct {
+	reader *Reader
+	topic  *sequencer.Topic
+	plans  [][]*plan.Plan
+	whole  bool
+	// found counts the rows on the way to the root table.
+	found int
+	large bool
+	// descending has the keys whose lookups are under way. Meeting one again means that a tree has a cycle.
+	descending map[step]bool
+}
+
+type step struct {
+	input int
+	key   string
+}
+
+func (f *fanOut) lookUp(ctx context.Context, input int, keys []string) error {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return f.descending[step{input, key}] })
+	for _, key := range keys {
+		f.descending[step{input, key}] = true
+		defer delete(f.descending, step{input, key})
 	}
-	for _, root := range plans[0] {
-		upper := root
-		if at := topic.Spec.Inputs[input].Upper; at > 0 && len(plans[at]) == 0 {
-			return false, nil
-		} else if at > 0 {
-			upper = plans[at][0]
-		}
-		join, err := r.describeJoin(ctx, &topic.Spec.Inputs[input], upper.Table, plans[input][0])
-		if err != nil {
-			return false, err
-		}
-		for chunk := range slices.Chunk(tuples, page.KeysPerRead) {
-			query := page.Query{Plan: root, Joins: topic.Spec.Inputs[input].Joins, Filter: reverse.Condition(join, chunk), Limit: quickFanOutKeys}
-			err := r.scanKeys(ctx, query, func(found []string, more bool) (bool, error) {
-				large = more && !whole
-				if large {
-					return false, nil
+	via := f.topic.Spec.Inputs[input].Via
+	if len(via) == 0 {
+		via = []int{0}
+	}
+	for _, next := range via {
+		for _, from := range f.plans[next] {
+			for chunk := range slices.Chunk(keys, page.KeysPerRead) {
+				if err := f.lookUpIn(ctx, from, input, chunk); err != nil || f.large {
+					return err
 				}
-				return true, r.rereadPaced(ctx, topic, found, whole)
-			})
-			if err != nil || large {
-				return large, err
 			}
 		}
 	}
-	return false, nil
+	return nil
 }
 
-// describeJoin returns the comparisons by which a table is joined to the one above it.
-func (r *Reader) describeJoin(ctx context.Context, input *change.Input, upper *schema.Table, changed *plan.Plan) ([]reverse.Equality, error) {
-	join := make([]reverse.Equality, len(changed.Key))
-	for i, column := range changed.Key {
-		at := upper.Find(input.UpperKey[i])
-		if at < 0 {
-			return nil, &schema.MissingColumnError{Table: upper.Name, Column: input.UpperKey[i]}
-		}
-		e := &join[i]
-		*e = reverse.Equality{SQL: input.Match[i], Searched: &upper.Columns[at], Changed: &changed.Table.Columns[column], Codec: changed.Codecs[column]}
-		if !e.NeedsCollation() {
-			continue
-		}
-		err := r.db.With(ctx, func(conn upstream.Conn) (err error) {
-			e.Charset, e.Collation, err = conn.JoinCollation(ctx, upper.Name, e.Searched.Name, changed.Table.Name, e.Changed.Name)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
+// lookUpIn finds the rows of one table that the keys of an input lead to, and goes on with those.
+func (f *fanOut) lookUpIn(ctx context.Context, from *plan.Plan, input int, keys []string) error {
+	query, err := LookupQuery(ctx, f.reader.db, f.topic.Spec, f.plans, input, from, keys)
+	if err != nil {
+		return err
 	}
-	return join, nil
+	visit := func(found []string, more bool) (bool, error) {
+		if from.Input > 0 {
+			f.found += len(found)
+		}
+		f.large = !f.whole && (more || f.found > quickFanOutKeys)
+		switch {
+		case f.large:
+			return false, nil
+		case from.Input > 0:
+			err := f.lookUp(ctx, from.Input, lists.Distinct(found))
+			return !f.large, err
+		}
+		return true, f.reader.rereadPaced(ctx, f.topic, found, f.whole)
+	}
+	err = f.reader.scanKeys(ctx, query, visit)
+	if page.IsBadRow(err) { // the join fails on some row, whose document is parked. It must not hold up the others
+		return f.reader.scanKeys(ctx, page.Query{Plan: from, Filter: "TRUE", Limit: quickFanOutKeys}, visit)
+	}
+	return err
 }
 
 // scanKeys visits, page by page, the keys that a query finds once the stream's changes are visible.

@@ -124,7 +124,7 @@ type loader struct {
 func (l *loader) load(ctx context.Context) error {
 	steps := []func(context.Context) error{l.columns, l.indexes, l.constraints, l.referenceSystems, l.exactLabels}
 	if l.table.View {
-		steps = steps[:1]
+		steps = []func(context.Context) error{l.columns, l.viewDefinition}
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

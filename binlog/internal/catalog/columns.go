@@ -62,7 +62,7 @@ func (l *loader) columns(ctx context.Context) error {
 			t.Columns = append(t.Columns, describe(row))
 			return nil
 		})
-	if err == nil && len(t.Columns) == 0 {
+	if err == nil && len(t.Columns) == 0 && !t.View { // a view has none once a table or a column that it uses is gone
 		return errors.New("the server shows none of its columns; grant SELECT on the table")
 	}
 	return err

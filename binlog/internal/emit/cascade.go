@@ -28,6 +28,8 @@ func (e *Emitter) applyRule(ctx context.Context, tx *sequencer.Tx, rule *tables.
 	switch rule.Reaction {
 	case tables.Audit:
 		return e.Request(ctx, tx, topic, Effect{Job: jobs.Audit(rule.ForeignKey.Prefix)})
+	case tables.Compare:
+		return e.Request(ctx, tx, topic, Effect{Job: jobs.Comparison(jobs.CascadeReason)})
 	case tables.Recopy:
 		return e.Request(ctx, tx, topic, Effect{Job: rule.Child.CopyJob(jobs.CascadeReason)})
 	case tables.LookUp, tables.LookUpRecreated:
@@ -62,7 +64,7 @@ func (e *Emitter) UnfollowedDelete(ctx context.Context, tx *sequencer.Tx, name s
 		}
 		reason := fmt.Sprintf("a delete may have cascaded through %s, which the user may not SELECT", parent.Name)
 		for _, topic := range parent.Dependents() {
-			if err := e.Request(ctx, tx, topic, Effect{Job: &jobs.Job{Reason: reason, Stale: true, Compare: true}}); err != nil {
+			if err := e.Request(ctx, tx, topic, Effect{Job: jobs.Comparison(reason)}); err != nil {
 				return err
 			}
 		}

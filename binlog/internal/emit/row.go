@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"tailrace/binlog/internal/jobs"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/tables"
@@ -14,6 +15,9 @@ import (
 // emitRow adds what one changed row means to one topic. A changed key is a delete and a write.
 func (e *Emitter) emitRow(ctx context.Context, tx *sequencer.Tx, output tables.Output, before, after plan.Image) error {
 	topic, p := output.Topic, output.Plan
+	if p.Spec.Inputs[p.Input].Unlinked {
+		return e.Request(ctx, tx, topic, Effect{Job: jobs.Comparison(p.Table.Name.String() + " has changed, and no join leads from it to the documents")})
+	}
 	scratch := &e.scratch
 	var err error
 	var oldNamed, named bool

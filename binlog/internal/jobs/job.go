@@ -62,6 +62,9 @@ func Audit(prefixes ...string) *Job {
 	return &Job{Reason: CascadeReason, Stale: true, Audits: prefixes}
 }
 
+// Comparison returns the job for a change that may have affected any document, and has probably left most as they are.
+func Comparison(reason string) *Job { return &Job{Reason: reason, Stale: true, Compare: true} }
+
 // Copies reports whether the job copies any table.
 func (j *Job) Copies() bool { return j.All || len(j.Tables) > 0 }
 

@@ -61,9 +61,11 @@ func (q *Query) sql(columns []int) string {
 		schema.Quote(p.Alias()), q.Joins, cmp.Or(strings.Join(conditions, " AND "), "TRUE"), strings.Join(order, ","), q.Limit)
 }
 
-// IsBadRow reports whether a statement failed on some row's values: by a data exception, or in a regular expression.
+// IsBadRow reports whether a statement failed on some row's values: by a data exception, in a regular expression, or
+// in a subquery that may give only one row.
 func IsBadRow(err error) bool {
 	const firstRegexpCode, lastRegexpCode = 3684, 3700
 	failure, ok := errors.AsType[*mysql.MyError](err)
-	return ok && (strings.HasPrefix(failure.State, "22") || failure.Code >= firstRegexpCode && failure.Code <= lastRegexpCode)
+	return ok && (strings.HasPrefix(failure.State, "22") || failure.Code == mysql.ER_SUBQUERY_NO_1_ROW ||
+		failure.Code >= firstRegexpCode && failure.Code <= lastRegexpCode)
 }

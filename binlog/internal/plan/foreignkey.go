@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tailrace/internal/change"
 	"tailrace/internal/jsontext"
 	"tailrace/internal/schema"
 )
@@ -130,8 +131,9 @@ func AppendParentRefs(dst []byte, keys []ForeignKey, row Image) ([]byte, error) 
 	return dst, nil
 }
 
-// InexactRef returns the reference of those children of the same foreign key whose values are outside ASCII.
-func InexactRef(ref string) string {
+// MarksOf returns what a document may hold in place of a reference: the mark of children whose values are outside
+// ASCII, and that of documents with too many parents to list.
+func MarksOf(ref string) []string {
 	prefix, _, _ := strings.Cut(ref, ":")
-	return prefix + inexactMark
+	return []string{prefix + inexactMark, prefix + change.ManyParents}
 }

@@ -55,6 +55,9 @@ func New(spec *change.TopicSpec, number int, table *schema.Table, charsets *valu
 	if len(key) == 0 {
 		key = order
 	}
+	if len(key) == 0 && input.Unlinked { // no row of it is ever looked up
+		key = table.ColumnNames()[:1]
+	}
 	if len(order) == 0 {
 		order = key
 	}

@@ -164,7 +164,7 @@ func (t *Topic) noteCascade(ref string) {
 		if w.only != nil || w.collects > 0 {
 			continue
 		}
-		for _, hit := range []string{ref, plan.InexactRef(ref)} {
+		for _, hit := range append(plan.MarksOf(ref), ref) {
 			w.cascades[string(jsontext.AppendString(nil, []byte(hit)))] = true
 		}
 		w.invalidated = len(w.cascades) > maxWindowKeys

@@ -53,7 +53,10 @@ func Read(ctx context.Context, db *upstream.MySQL, consistent bool, read func(sc
 			}()
 		}
 		return read(func(query schema.Query, row func(*schema.Result) error) error {
-			return markRefusal(run(ctx, conn, db.Charsets(), query, row))
+			if err := run(ctx, conn, db.Charsets(), query, row); err != nil || query.Template == nil {
+				return markRefusal(err)
+			}
+			return requireWhole(ctx, conn)
 		})
 	})
 }
@@ -79,33 +82,76 @@ func newPartReader(part schema.Part, charsets *value.Charsets) (*partReader, err
 	return r, nil
 }
 
-func run(ctx context.Context, conn page.Querier, charsets *value.Charsets, query schema.Query, row func(*schema.Result) error) error {
-	var readers []*partReader
+// SQL gives the statement for a query. It is empty if none of the query's keys can name a row.
+func SQL(charsets *value.Charsets, query schema.Query) (string, error) {
+	_, sql, err := prepare(charsets, query)
+	return sql, err
+}
+
+func prepare(charsets *value.Charsets, query schema.Query) (readers []*partReader, sql string, err error) {
 	var selected []string
 	for _, part := range query.Parts {
 		r, err := newPartReader(part, charsets)
 		if err != nil {
-			return err
+			return nil, "", err
 		}
 		for i, name := range r.plan.ColumnsSQL(r.columns) {
 			selected = append(selected, r.plan.Codecs[r.columns[i]].Select(name))
 		}
 		for i, column := range part.Values {
-			selected = append(selected, r.values[i].Select(schema.Quote(part.Alias)+"."+schema.Quote(column.Name)))
+			selected = append(selected, r.values[i].Select(schema.Qualify(part.Alias, column.Name)))
 		}
 		readers = append(readers, r)
 	}
 	first := readers[0].plan
-	filter := first.Locate(first.ColumnsSQL(first.Key), query.Keys)
+	key := first.ColumnsSQL(first.Key)
+	if query.Template != nil {
+		key = query.Template.Key
+	}
+	filter := first.Locate(key, query.Keys)
 	if filter == "" {
-		return nil
+		return nil, "", nil
+	}
+	sql = "SELECT "
+	if query.Distinct {
+		sql += "DISTINCT "
+	}
+	sql += strings.Join(selected, ",") + " FROM "
+	if query.Template != nil {
+		sql += "(" + query.Template.With(filter) + ") AS " + schema.Quote(first.Alias())
+	} else {
+		sql += query.From + " WHERE " + filter
 	}
 	if query.Order != "" {
-		filter += " ORDER BY " + query.Order
+		sql += " ORDER BY " + query.Order
+	}
+	return readers, fmt.Sprintf("%s LIMIT %d", sql, query.Limit), nil
+}
+
+// requireWhole fails if the server has cut a value of the last result, of which it only warns.
+func requireWhole(ctx context.Context, conn *wire.Conn) error {
+	const cutByGroupConcat, overMaxAllowedPacket = "1260", "1301"
+	if !conn.Warned() {
+		return nil
+	}
+	cut := false
+	err := conn.Query(ctx, "SHOW WARNINGS", func(values [][]byte) error {
+		cut = cut || string(values[1]) == cutByGroupConcat || string(values[1]) == overMaxAllowedPacket
+		return nil
+	})
+	if err == nil && cut {
+		return fmt.Errorf("%w: a value is longer than the server's max_allowed_packet or than a document may be, and was cut; aggregate fewer rows", schema.ErrBadRow)
+	}
+	return err
+}
+
+func run(ctx context.Context, conn page.Querier, charsets *value.Charsets, query schema.Query, row func(*schema.Result) error) error {
+	readers, sql, err := prepare(charsets, query)
+	if sql == "" {
+		return err
 	}
 	var result schema.Result
 	var scratch []byte
-	sql := fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT %d", strings.Join(selected, ","), query.From, filter, query.Limit)
 	return conn.Query(ctx, sql, func(values [][]byte) error {
 		result, scratch = schema.Result{Keys: result.Keys[:0], Values: result.Values[:0], Parents: result.Parents[:0]}, scratch[:0]
 		for _, r := range readers {

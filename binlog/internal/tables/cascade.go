@@ -20,6 +20,8 @@ const (
 	// LookUpRecreated looks up a parent that is inserted while an audit is pending. The audit would find that parent
 	// present, and miss that its former children are gone.
 	LookUpRecreated
+	// Compare compares the whole index with MySQL, where a cascade may create documents, or reach any of them.
+	Compare
 	// Recopy copies the child table, where nothing cheaper is sure to find the rows.
 	Recopy
 )
@@ -35,10 +37,14 @@ type CascadeRule struct {
 }
 
 // addRules gives rules to the tables whose changes cascade into the child's table.
-func (s *Set) addRules(child Output) {
+// plans are those of the child's topic, by input.
+func (s *Set) addRules(child Output, plans [][]*plan.Plan) {
 	p := child.Plan
 	for i := range p.ForeignKeys {
 		fk := &p.ForeignKeys[i]
+		if isPartOfJoin(p, fk, plans) {
+			continue
+		}
 		direct := CascadeRule{Child: child, ForeignKey: fk, Reaction: LookUp, OnDelete: fk.Definition.OnDelete != "", OnUpdate: fk.Definition.OnUpdate != ""}
 		nulls := fk.Definition.OnDelete == schema.SetNull || fk.Definition.OnUpdate == schema.SetNull
 		input, generated := &p.Spec.Inputs[p.Input], p.Table.GeneratedFrom(fk.Definition.Columns)
@@ -46,6 +52,9 @@ func (s *Set) addRules(child Output) {
 		// No index holds a reference that leads to such a row, so only a copy finds it.
 		if nulls && (plan.Overlap(slices.Concat(fk.Definition.Columns, generated), input.Decides) || plan.Overlap(generated, input.Key)) {
 			direct.Reaction = Recopy
+		}
+		if p.Spec.Compiled && (direct.Reaction == Recopy || input.Unlinked || input.Suppresses) {
+			direct.Reaction = Compare
 		}
 		// InnoDB matches an ENUM or a SET by number, so under other labels no child holds a reference to its parent's value.
 		if parent := s.byName[fk.Definition.Parent]; parent != nil && !p.Table.SharesLabels(fk.Definition, parent.Definition) {
@@ -56,6 +65,13 @@ func (s *Set) addRules(child Output) {
 			s.attach(CascadeRule{Child: child, ForeignKey: fk, Reaction: LookUpRecreated, OnUpdate: true}, fk.Definition)
 		}
 	}
+}
+
+// isPartOfJoin reports whether a compiled topic joins the plan's table to the one above it by that foreign key.
+func isPartOfJoin(p *plan.Plan, fk *plan.ForeignKey, plans [][]*plan.Plan) bool {
+	input := &p.Spec.Inputs[p.Input]
+	uppers := plans[input.Upper]
+	return p.Spec.Compiled && len(uppers) == 1 && p.Table.IsJoinedBy(fk.Definition, input.Key, uppers[0].Table, input.UpperKey)
 }
 
 // attach gives a rule to a key's parent, and returns that table, or nil if the stream does not follow it.

@@ -41,7 +41,7 @@ func (s *Set) replan(tx *sequencer.Tx) {
 		for _, ofInput := range plans[topic] {
 			slices.SortFunc(ofInput, func(a, b *plan.Plan) int { return strings.Compare(a.Table.Name.Table, b.Table.Name.Table) })
 			for _, p := range ofInput {
-				s.addRules(Output{topic, p})
+				s.addRules(Output{topic, p}, plans[topic])
 			}
 		}
 	}

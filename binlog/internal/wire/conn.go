@@ -22,8 +22,9 @@ const (
 	queryTimeout = 60 * time.Second
 	// The session makes SELECT print what the binlog holds, and never queue for long behind DDL. If we freeze or lose
 	// the route in the middle of a read, the server soon ends it: its metadata lock would hold up DDL, and all behind that.
+	// GROUP_CONCAT may be as long as a document, where the default cuts it at 1,024 bytes.
 	sessionSetup = "SET NAMES utf8mb4, time_zone='+00:00', sql_mode='ALLOW_INVALID_DATES', autocommit=1, " +
-		"lock_wait_timeout=5, wait_timeout=20, net_write_timeout=20, sql_select_limit=18446744073709551615"
+		"lock_wait_timeout=5, wait_timeout=20, net_write_timeout=20, sql_select_limit=18446744073709551615, group_concat_max_len=100663296"
 )
 
 // A Conn is one connection. It serves one goroutine at a time, but any may close it.
@@ -33,6 +34,7 @@ type Conn struct {
 	broken  bool
 	values  [][]byte
 	columns []ResultColumn
+	warned  bool // the last result came with warnings
 }
 
 // Dial connects, signs in and learns what the server is.
@@ -171,14 +173,21 @@ func (c *Conn) exchange(sql string, wantColumns bool, row func([][]byte) error) 
 func (c *Conn) untilEOF(each func(packet []byte) error) error {
 	for {
 		packet, err := c.reply()
-		if err != nil || isEOF(packet) {
+		if err != nil {
 			return err
+		}
+		if isEOF(packet) {
+			c.warned = len(packet) >= 3 && binary.LittleEndian.Uint16(packet[1:]) > 0
+			return nil
 		}
 		if err := each(packet); err != nil {
 			return err
 		}
 	}
 }
+
+// Warned reports whether the last result came with warnings.
+func (c *Conn) Warned() bool { return c.warned }
 
 func isEOF(packet []byte) bool { return packet[0] == mysql.EOF_HEADER && len(packet) < 9 }
 

@@ -10,7 +10,12 @@ import (
 )
 
 // DocumentHash hashes the parts of a rule that decide what a document holds.
-func DocumentHash(rule config.Index) string { return document.Fingerprint(rule.Shape, rule.ID) }
+func DocumentHash(rule config.Index) string {
+	if rule.Compiled != nil {
+		return document.Fingerprint(rule.Shape, rule.ID, rule.SQL, rule.Compiled)
+	}
+	return document.Fingerprint(rule.Shape, rule.ID)
+}
 
 // IndexHash hashes the parts of a rule that only a new index can change.
 func IndexHash(rule config.Index) string {

@@ -10,6 +10,7 @@ import (
 
 	"tailrace/internal/config"
 	"tailrace/internal/schema"
+	"tailrace/internal/sqltext"
 )
 
 // A Bound is a layout with its tables' definitions at one moment.
@@ -18,6 +19,8 @@ type Bound struct {
 	db      schema.Database
 	readers map[*node][]*reader // one for each table: none if it is missing, several for a pattern
 	links   map[*node]*schema.Table
+	// unordered lists the fields that hold arrays whose order is up to MySQL.
+	unordered []string
 }
 
 // A reader says what is selected from one table for one node.
@@ -27,6 +30,12 @@ type reader struct {
 	values  []schema.Column
 	names   []string // of the values' fields
 	members [][]byte // the same as JSON, with the colon
+	// In a compiled rule, these take the place of from. ancestors reads the parents of rows in a tree.
+	statement, ancestors *statement
+}
+
+func (r *reader) add(name string, column schema.Column) {
+	r.values, r.names, r.members = append(r.values, column), append(r.names, name), append(r.members, memberOf(name))
 }
 
 // Bind reads today's definitions. It fails with a *schema.MissingColumnError if they lack a column that the rule needs.
@@ -42,19 +51,41 @@ func (l *Layout) Bind(ctx context.Context, db schema.Database) (*Bound, error) {
 func (l *Layout) Describe(ctx context.Context, db schema.Database) (Definitions, error) {
 	found := Definitions{}
 	for _, input := range l.Spec().Inputs {
-		if _, done := found[input.Table]; !done {
-			tables, err := db.Describe(ctx, input.Table)
-			if err != nil {
-				return nil, err
-			}
-			found[input.Table] = tables
+		if _, err := found.load(ctx, db, input.Table); err != nil {
+			return nil, err
 		}
+	}
+	if !l.compiled {
+		return found, nil
+	}
+	for _, view := range l.Rule.Compiled.Views {
+		found[view.Name] = []*schema.Table{view}
+	}
+	// A query that no longer fits its tables has no result. Binding the rule then says why.
+	if _, err := l.describeResult(ctx, db, found); err != nil && !isMisfit(err) {
+		return nil, err
 	}
 	return found, nil
 }
 
-// BindTo takes the definitions that are given.
+// load reads a definition, unless it is there already.
+func (d Definitions) load(ctx context.Context, db schema.Database, name schema.Name) (tables []*schema.Table, err error) {
+	tables, known := d[name]
+	if known {
+		return tables, nil
+	}
+	tables, err = db.Describe(ctx, name)
+	if err == nil {
+		d[name] = tables
+	}
+	return tables, err
+}
+
+// BindTo takes the definitions that are given. A compiled rule takes today's, since MySQL types its columns by those.
 func (l *Layout) BindTo(ctx context.Context, db schema.Database, tables []*schema.Table) (*Bound, error) {
+	if l.compiled {
+		return l.Bind(ctx, db)
+	}
 	return l.bind(ctx, db, l.Among(tables))
 }
 
@@ -79,6 +110,10 @@ func (l *Layout) Among(tables []*schema.Table) Definitions {
 }
 
 func (l *Layout) bind(ctx context.Context, db schema.Database, found Definitions) (*Bound, error) {
+	if l.compiled {
+		bound, _, err := l.compile(ctx, db, found)
+		return bound, err
+	}
 	if err := l.requireNamed(found); err != nil {
 		return nil, err
 	}
@@ -103,17 +138,8 @@ func (l *Layout) bind(ctx context.Context, db schema.Database, found Definitions
 
 func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*reader, error) {
 	r, e := &reader{table: table, from: table.Name.SQL()}, &n.embed
-	add := func(name string, column schema.Column) {
-		r.values, r.names = append(r.values, column), append(r.names, name)
-		r.members = append(r.members, memberOf(name))
-	}
-	computed := func(name string) bool {
-		return slices.ContainsFunc(e.Fields, func(f config.Field) bool { return f.Name == name })
-	}
-	for _, column := range table.Columns {
-		if name := n.fieldName(column.Name); n.shows(column.Name) && !computed(name) {
-			add(name, column)
-		}
+	for _, column := range n.shownOf(table) {
+		r.add(n.fieldName(column.Name), column)
 	}
 	if e.Where == "" && len(e.Fields) == 0 {
 		return r, nil
@@ -131,9 +157,9 @@ func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*r
 		if err != nil {
 			return nil, explainRefusal(err, e.Origin, "fields", field.Name, table)
 		}
-		column.Name = fmt.Sprint("tailrace_field_", i)
+		column.Name = fieldColumn(i)
 		if e.Value == "" || e.Value == field.Name {
-			add(field.Name, column)
+			r.add(field.Name, column)
 			selected = append(selected, fmt.Sprintf("(%s) AS %s", field.SQL, column.Name))
 		}
 	}
@@ -147,6 +173,21 @@ func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*r
 	r.from = fmt.Sprintf("(SELECT %s FROM %s WHERE (%s))", strings.Join(selected, ","), r.from, condition)
 	return r, nil
 }
+
+// shownOf gives the columns that are fields, without those that a computed field replaces.
+func (n *node) shownOf(table *schema.Table) []schema.Column {
+	return slices.DeleteFunc(slices.Clone(table.Columns), func(column schema.Column) bool {
+		return !n.shows(column.Name) || n.fieldNumber(n.fieldName(column.Name)) >= 0
+	})
+}
+
+// fieldNumber finds a computed field, or gives -1.
+func (n *node) fieldNumber(name string) int {
+	return slices.IndexFunc(n.embed.Fields, func(f config.Field) bool { return f.Name == name })
+}
+
+// fieldColumn is what queries call a computed field.
+func fieldColumn(number int) string { return fmt.Sprint("tailrace_field_", number) }
 
 func isKeyed(table *schema.Table, column string) bool {
 	return slices.ContainsFunc(table.Indexes, func(index schema.Index) bool { return index.Unique && schema.HasName(index.Columns, column) }) ||
@@ -178,7 +219,7 @@ func explainRefusal(err error, origin config.Origin, key, item string, table *sc
 // explainSQL rewords what the servers say of an unknown function, which they look for among the stored ones.
 func explainSQL(refusal error) error {
 	if text := refusal.Error(); strings.Contains(text, "ERROR 1046 ") || strings.Contains(text, "ERROR 1305 ") {
-		return fmt.Errorf("it calls a function that is not built in, and %w", errStoredFunction)
+		return fmt.Errorf("it calls a function that is not built in, and %w", sqltext.ErrStoredFunction)
 	}
 	return refusal
 }
@@ -190,10 +231,13 @@ func (b *Bound) Columns() map[string]schema.Column {
 		if n.parent != nil {
 			paths[n] = paths[n.parent] + n.embed.Name + "."
 		}
+		if n.embed.Key != "" { // the rest of its path comes from rows
+			paths[n] += "*."
+		}
 		for _, r := range b.readers[n] {
 			for i, name := range r.names {
 				name = paths[n] + name
-				if n.embed.Value != "" {
+				if n.isValue() {
 					name = strings.TrimSuffix(paths[n], ".")
 				}
 				columns[name] = r.values[i]
@@ -203,8 +247,11 @@ func (b *Bound) Columns() map[string]schema.Column {
 	return columns
 }
 
-// Key lists the columns that make a document's id.
+// Key lists the root table's columns that make a document's id.
 func (b *Bound) Key() []string {
+	if b.Rule.Compiled != nil && len(b.Rule.ID) > 0 {
+		return b.Rule.Compiled.Dependencies[0].Key
+	}
 	if readers := b.readers[b.root()]; len(b.Rule.ID) == 0 && len(readers) > 0 {
 		return readers[0].table.Key()
 	}

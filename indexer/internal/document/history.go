@@ -24,7 +24,7 @@ type Definitions map[schema.Name][]*schema.Table
 // showsUnnamed reports whether the entry shows columns that it does not name, while it hides others.
 func (n *node) showsUnnamed() bool {
 	e := &n.embed
-	return len(e.Columns) == 0 && e.Value == "" && (len(e.Exclude) > 0 || e.HideSecrets)
+	return len(e.Columns) == 0 && !n.isValue() && (len(e.Exclude) > 0 || e.HideSecrets)
 }
 
 // withholds reports whether the history keeps a column out. It cannot keep out one that the rule renames, and so asks for.

@@ -38,10 +38,15 @@ type reference struct {
 	column string
 }
 
-func (n *node) parseJoin() error {
-	tokens, err := lex(n.embed.Join)
-	if err != nil {
-		return err
+var (
+	// errGeneralJoin is a join that has more than equal columns, and comparisons of one table's columns with constants.
+	errGeneralJoin = errors.New("the join is not a list of equal columns")
+	errUnjoined    = errors.New("it must compare a column of each table with one of the next, as in table.column = other.column")
+)
+
+func (n *node) parseJoin(tokens []token) error {
+	if hasSubquery(tokens) {
+		return errGeneralJoin
 	}
 	for _, term := range splitAnd(tokens) {
 		if err := n.addTerm(term); err != nil {
@@ -49,7 +54,7 @@ func (n *node) parseJoin() error {
 		}
 	}
 	if len(n.join.up.upper) == 0 || n.through != nil && len(n.join.down.upper) == 0 {
-		return errors.New("it must make a column of each table equal to one of the next, as in table.column = other.column")
+		return errUnjoined
 	}
 	return nil
 }
@@ -100,16 +105,17 @@ func (n *node) addTerm(term []token) error {
 			}
 			continue
 		}
+		database := ""
 		if isPair(i + 2) { // database.table.column
-			i += 2
+			database, i = term[i].name, i+2
 		}
-		s, err := n.sideOf(term[i].name)
+		s, err := n.sideOf(database, term[i].name)
 		if err != nil {
 			return err
 		}
 		references = append(references, reference{s, term[i+2].name})
 		n.join.columns[s] = append(n.join.columns[s], term[i+2].name)
-		sql = append(sql, space+qualify(n.aliasOf(s), term[i+2].name))
+		sql = append(sql, space+schema.Qualify(n.aliasOf(s), term[i+2].name))
 		i += 2
 	}
 	slices.SortStableFunc(references, func(a, b reference) int { return int(a.side - b.side) })
@@ -126,7 +132,7 @@ func (n *node) addTerm(term []token) error {
 		}
 		return nil
 	case len(sql) != 3 || strings.TrimSpace(sql[1]) != "=":
-		return errors.New("two tables can only be joined by a plain =, with AND between the comparisons")
+		return errGeneralJoin
 	case n.through != nil && upper.side == parentSide && lower.side == childSide:
 		return fmt.Errorf("both ends must be joined to %s", n.through.Table)
 	case upper.side == throughSide:
@@ -137,8 +143,14 @@ func (n *node) addTerm(term []token) error {
 }
 
 // sideOf tells which table a join means. The entry's own name comes first, which decides a self-join.
-func (n *node) sideOf(name string) (side, error) {
-	self := n.parent.table == n.table
+// database is empty unless it is written.
+func (n *node) sideOf(database, name string) (side, error) {
+	if s, found := n.sideOfFullName(schema.Name{Database: database, Table: name}); found {
+		return s, nil
+	}
+	parent := n.parent.table
+	// Where both tables have one name, that name is left for the parent once the entry's own name stands for the child.
+	self := parent == n.table || parent.Table == n.table.Table && n.mentions(n.embed.Name) && !n.mentions(n.parent.embed.Name)
 	switch {
 	case name == n.alias:
 		return childSide, nil
@@ -146,35 +158,54 @@ func (n *node) sideOf(name string) (side, error) {
 		return parentSide, nil
 	case n.through != nil && name == n.through.Table:
 		return throughSide, nil
-	case name == n.embed.Name && (self || name != n.parent.table.Table), name == n.table.Table && !self:
+	case name == n.embed.Name && (self || name != parent.Table), name == n.table.Table && !self:
 		return childSide, nil
-	case name == n.parent.embed.Name, n.parent.table.Matches(schema.Name{Database: n.parent.table.Database, Table: name}):
+	case name == n.parent.embed.Name, parent.Matches(schema.Name{Database: parent.Database, Table: name}):
 		return parentSide, nil
 	}
-	known := []string{n.parent.table.Table, n.table.Table, n.embed.Name}
+	known := []string{parent.Table, n.table.Table, n.embed.Name}
+	if parent == queryResult {
+		known[0] = n.parent.embed.Name
+	}
 	if n.through != nil {
 		known = append(known, n.through.Table)
 	}
-	return 0, fmt.Errorf("it can speak only of %s, not of %q%s", strings.Join(slices.Compact(known), ", "), name, config.Nearest(name, known))
+	return 0, fmt.Errorf("this join can only use the tables %s, and %q is not one of them%s",
+		strings.Join(slices.Compact(known), ", "), name, config.Nearest(name, known))
+}
+
+// sideOfFullName finds a table that is written with its database, unless the join has that table twice.
+func (n *node) sideOfFullName(name schema.Name) (s side, found bool) {
+	switch isParent := n.parent.table.Matches(name); {
+	case name.Database == "" || isParent && name == n.table:
+		return 0, false
+	case n.through != nil && name == *n.through:
+		return throughSide, true
+	case isParent:
+		return parentSide, true
+	}
+	return childSide, name == n.table
+}
+
+// mentions reports whether the join puts a name other than the embedded table's in front of a column.
+func (n *node) mentions(name string) bool {
+	tokens, _ := lex(n.embed.Join) // readJoin has reported any error
+	for i := 1; i < len(tokens); i++ {
+		if tokens[i].text == "." && tokens[i-1].name == name && name != n.table.Table {
+			return true
+		}
+	}
+	return false
 }
 
 func (n *node) aliasOf(s side) string {
 	return [...]string{n.parent.alias, n.alias + "_link", n.alias}[s]
 }
 
-func qualify(alias, column string) string { return schema.Quote(alias) + "." + schema.Quote(column) }
-
-func qualifyAll(alias string, columns []string) (names []string) {
-	for _, column := range columns {
-		names = append(names, qualify(alias, column))
-	}
-	return names
-}
-
 func (e edge) sql(upper, lower string, filters ...[]string) string {
 	terms := slices.Concat(filters...)
 	for i := range e.upper {
-		terms = append(terms, qualify(upper, e.upper[i])+"="+qualify(lower, e.lower[i]))
+		terms = append(terms, schema.Qualify(upper, e.upper[i])+"="+schema.Qualify(lower, e.lower[i]))
 	}
 	return strings.Join(terms, " AND ")
 }
@@ -192,41 +223,4 @@ func (n *node) joinSQL(table string) string {
 		return fmt.Sprintf(" JOIN %s AS %s ON %s", table, schema.Quote(n.alias), j.up.sql(n.parent.alias, n.alias, j.filters[parentSide], j.filters[childSide]))
 	}
 	return n.linkSQL() + fmt.Sprintf(" JOIN %s AS %s ON %s", table, schema.Quote(n.alias), j.down.sql(n.aliasOf(throughSide), n.alias, j.filters[childSide]))
-}
-
-// inferJoin writes the join that the foreign keys decide.
-func (n *node) inferJoin(parent, through, child *schema.Table) (string, error) {
-	written := func(from string, key schema.ForeignKey, to string) string {
-		return edge{key.Columns, key.ParentColumns}.sql(from, to)
-	}
-	var choices []string
-	if through == nil {
-		for _, key := range keysTo(child, parent) {
-			if child.Name != parent.Name || n.embed.Many {
-				choices = append(choices, written(n.alias, key, n.parent.alias))
-			}
-		}
-		for _, key := range keysTo(parent, child) {
-			if child.Name != parent.Name || !n.embed.Many {
-				choices = append(choices, written(n.parent.alias, key, n.alias))
-			}
-		}
-	} else {
-		for _, up := range keysTo(through, parent) {
-			for _, down := range keysTo(through, child) {
-				if up.Name != down.Name {
-					choices = append(choices, written(through.Name.Table, up, n.parent.alias)+" AND "+written(through.Name.Table, down, n.alias))
-				}
-			}
-		}
-	}
-	if len(choices) != 1 {
-		return "", fmt.Errorf("%d foreign keys connect %s and %s, and Tailrace needs exactly one to infer the join: write it as `join: %s.COLUMN = %s.COLUMN`",
-			len(choices), parent.Name.Table, child.Name.Table, n.embed.Name, parent.Name.Table)
-	}
-	return choices[0], nil
-}
-
-func keysTo(from, to *schema.Table) []schema.ForeignKey {
-	return slices.DeleteFunc(slices.Clone(from.ForeignKeys), func(key schema.ForeignKey) bool { return key.Parent != to.Name })
 }

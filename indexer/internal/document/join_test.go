@@ -39,19 +39,27 @@ func TestJoinsAreTakenApart(t *testing.T) {
 
 func TestJoinsThatCannotBeFollowedBackAreRefused(t *testing.T) {
 	for _, c := range []struct{ through, join, want string }{
-		{"", "c.p = p.id OR c.q = p.id", "plain ="},
-		{"", "c.p = p.id AND c.a = 1 OR c.b = 2", "plain ="},
-		{"", "c.p + 1 = p.id", "plain ="},
-		{"", "c.p < p.id", "plain ="},
-		{"", "c.p = 1", "equal to one of the next"},
+		{"", "c.p = 1", "with one of the next"},
 		{"", "p = id", "table's name in front"},
 		{"", "c.p = p.id AND", "table's name in front"},
-		{"", "cc.p = p.id", `not of "cc"`},
-		{"l", "l.p = p.id", "equal to one of the next"},
+		{"", "cc.p = p.id", `"cc" is not one of them`},
+		{"l", "l.p = p.id", "with one of the next"},
 		{"l", "c.p = p.id", "both ends"},
 	} {
 		if _, err := joined("c", c.through, c.join); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s gives %v, want %q", c.join, err, c.want)
+		}
+	}
+}
+
+func TestOtherJoinsMakeTheRuleACompiledOne(t *testing.T) {
+	for join, compiled := range map[string]bool{
+		"c.p = p.id": false, "c.p = p.id OR c.q = p.id": true, "c.p = p.id AND c.a = 1 OR c.b = 2": true, "c.p + 1 = p.id": true, "c.p < p.id": true,
+	} {
+		embed := config.Embed{Name: "e", Shape: config.Shape{Database: "d", Table: "c"}, Join: join}
+		layout, err := NewLayout(config.Index{Name: "i", Shape: config.Shape{Database: "d", Table: "p", Embeds: []config.Embed{embed}}})
+		if err != nil || layout.compiled != compiled {
+			t.Errorf("%s: compiled is %v, want %v: %v", join, layout.compiled, compiled, err)
 		}
 	}
 }

@@ -5,6 +5,7 @@ package document
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -22,13 +23,15 @@ type Layout struct {
 	nodes []*node // parents first
 	// condition is the root's where, if the stream can evaluate it.
 	condition *change.Condition
+	// compiled is set if the rule needs more than tables that are joined by equal columns. See compile.go.
+	compiled bool
 }
 
 type node struct {
 	embed    config.Embed // the root's has the index's name and shape
 	alias    string
-	member   []byte // the entry's name as JSON, with the colon
-	table    schema.Name
+	member   []byte      // the entry's name as JSON, with the colon
+	table    schema.Name // or the view; queryResult for a rule with sql
 	through  *schema.Name
 	parent   *node
 	children []*node
@@ -40,9 +43,12 @@ type node struct {
 	excused []string
 }
 
+// queryResult names the table that the result of a rule's sql is treated as.
+var queryResult = schema.Name{Table: "sql"}
+
 // NewLayout reads a rule that Resolve has accepted.
 func NewLayout(rule config.Index) (*Layout, error) {
-	l := &Layout{Rule: rule, condition: parseCondition(rule.Where)}
+	l := &Layout{Rule: rule, condition: parseCondition(rule.Where), compiled: rule.Compiled != nil}
 	err := l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, nil)
 	if l.root().decidesByOptional() {
 		l.condition = nil
@@ -53,6 +59,9 @@ func NewLayout(rule config.Index) (*Layout, error) {
 // add takes an entry and those inside it. complete may fill in the entry's join first.
 func (l *Layout) add(parent *node, embed config.Embed, complete func(*node) error) (err error) {
 	n := &node{embed: embed, parent: parent, alias: fmt.Sprint("tailrace_", len(l.nodes)), table: schema.Name{Database: embed.Database, Table: embed.Table}}
+	if parent == nil && l.Rule.SQL != "" {
+		n.table = queryResult
+	}
 	n.member, l.nodes = memberOf(embed.Name), append(l.nodes, n)
 	if embed.Through != "" {
 		n.through = &schema.Name{Database: l.Rule.Database, Table: embed.Through}
@@ -79,7 +88,7 @@ func (l *Layout) add(parent *node, embed config.Embed, complete func(*node) erro
 	}
 	if parent != nil {
 		parent.children = append(parent.children, n)
-		if err := n.parseJoin(); err != nil {
+		if err := l.readJoin(n); err != nil {
 			return embed.Origin.Errorf("join", "", "the join of %q: %v", embed.Name, err)
 		}
 	}
@@ -91,26 +100,58 @@ func (l *Layout) add(parent *node, embed config.Embed, complete func(*node) erro
 	return nil
 }
 
+// readJoin takes an entry's join apart, unless the rule is compiled. A join that is too general for that makes it so.
+func (l *Layout) readJoin(n *node) error {
+	tokens, err := lex(n.embed.Join)
+	if err != nil || l.compiled {
+		return err
+	}
+	err = n.parseJoin(tokens)
+	if errors.Is(err, errGeneralJoin) {
+		l.compiled = true
+		return nil
+	}
+	return err
+}
+
 func (l *Layout) root() *node { return l.nodes[0] }
 
 // Table is the table or pattern whose rows are the documents.
-func (l *Layout) Table() schema.Name { return l.root().table }
+func (l *Layout) Table() schema.Name {
+	if l.Rule.Compiled != nil {
+		return l.Rule.Compiled.Dependencies[0].Table
+	}
+	return l.root().table
+}
 
 // Built reports whether documents take a query. The others are made from a record's row alone.
 func (l *Layout) Built() bool {
-	return len(l.nodes) > 1 || l.Rule.Where != "" && l.condition == nil || len(l.Rule.Fields) > 0
+	return l.compiled || len(l.nodes) > 1 || l.Rule.Where != "" && l.condition == nil || len(l.Rule.Fields) > 0
 }
 
 // shows reports whether a column is a field.
 func (n *node) shows(column string) bool {
 	e := &n.embed
 	switch {
+	case e.Aggregate != "", n.table == queryResult && column == "_id" && !n.renames(column): // Canal's name for the id
+		return false
 	case e.Value != "":
 		return strings.EqualFold(column, e.Value) || strings.EqualFold(n.fieldName(column), e.Value)
 	case len(e.Columns) > 0:
 		return schema.HasName(e.Columns, column) && !schema.HasName(e.Exclude, column)
 	}
 	return !schema.HasName(e.Exclude, column) && (!e.HideSecrets || !config.LooksSecret(column)) && !n.withholds(column)
+}
+
+// isValue reports whether a row gives one value, and not an object.
+func (n *node) isValue() bool { return n.embed.Value != "" || n.embed.Aggregate != "" }
+
+// shownChildren gives the entries that are fields. Those inside a value can only choose its rows.
+func (n *node) shownChildren() []*node {
+	if n.isValue() {
+		return nil
+	}
+	return n.children
 }
 
 func (n *node) fieldName(column string) string {
@@ -139,6 +180,9 @@ func (n *node) deciding() []string {
 // Spec says what the source has to send for this rule.
 func (l *Layout) Spec() change.TopicSpec {
 	root := l.root()
+	if l.Rule.Compiled != nil {
+		return l.compiledSpec()
+	}
 	spec := change.TopicSpec{
 		Topic: SafeName(root.table.Database, root.table.Table), KeysOnly: l.Built(), Alias: root.alias,
 		Inputs: []change.Input{{Table: root.table, Key: l.Rule.ID, Uses: root.uses, Decides: root.decides, Where: l.Rule.Where}},
@@ -153,7 +197,7 @@ func (l *Layout) Spec() change.TopicSpec {
 	for _, n := range l.nodes[1:] {
 		j, path := &n.join, paths[n.parent]
 		paths[n] = path + n.joinSQL(n.table.SQL())
-		child := change.Input{Table: n.table, Key: j.up.lower, Uses: n.uses, Joins: path, Match: qualifyAll(n.parent.alias, j.up.upper)}
+		child := change.Input{Table: n.table, Key: j.up.lower, Uses: n.uses, Joins: path, Match: schema.QualifyAll(n.parent.alias, j.up.upper)}
 		child.Decides, child.Upper, child.UpperKey = slices.Concat(n.decides, j.filtered[childSide]), inputOf[n.parent], j.up.upper
 		if n.through != nil {
 			link := child
@@ -161,7 +205,7 @@ func (l *Layout) Spec() change.TopicSpec {
 			link.Uses = func(column string) bool { return schema.HasName(j.columns[throughSide], column) }
 			child.Upper, child.UpperKey = len(spec.Inputs), j.down.upper
 			spec.Inputs = append(spec.Inputs, link)
-			child.Key, child.Joins, child.Match = j.down.lower, path+n.linkSQL(), qualifyAll(n.aliasOf(throughSide), j.down.upper)
+			child.Key, child.Joins, child.Match = j.down.lower, path+n.linkSQL(), schema.QualifyAll(n.aliasOf(throughSide), j.down.upper)
 		}
 		inputOf[n] = len(spec.Inputs)
 		spec.Inputs = append(spec.Inputs, child)
@@ -179,6 +223,18 @@ func (l *Layout) Spec() change.TopicSpec {
 		spec.Topic += ".where-" + Fingerprint(l.Rule.ID, l.Rule.Where)
 	case len(l.Rule.ID) > 0:
 		spec.Topic += ".by-" + SafeName(strings.Join(l.Rule.ID, "-")) + "-" + Fingerprint(l.Rule.ID)
+	}
+	return spec
+}
+
+func (l *Layout) compiledSpec() change.TopicSpec {
+	dependencies, table := l.Rule.Compiled.Dependencies, l.Table()
+	spec := change.TopicSpec{
+		Topic:    SafeName(table.Database, table.Table, l.Rule.Name) + "-" + Fingerprint(dependencies),
+		KeysOnly: true, Compiled: true, Alias: l.root().alias,
+	}
+	for _, d := range dependencies {
+		spec.Inputs = append(spec.Inputs, change.InputOf(d))
 	}
 	return spec
 }

@@ -31,14 +31,6 @@ var (
 	prefixPattern = regexp.MustCompile(`^(?:[xXbBnN]|_\w+)'`)
 )
 
-// changeable lists what gives another result for the same row.
-var changeable = strings.Fields(`now sysdate curdate curtime rand uuid uuid_short random_bytes user session_user system_user database schema
-	connection_id last_insert_id row_count found_rows version sleep benchmark get_lock release_lock is_free_lock is_used_lock load_file nextval lastval
-	current_role`)
-
-var changeableWithoutCall = strings.Fields(`current_timestamp current_date current_time localtime localtimestamp
-	utc_timestamp utc_date utc_time current_user`)
-
 func lex(sql string) ([]token, error) {
 	if len(sql) > maxExpressionBytes {
 		return nil, fmt.Errorf("it is longer than %d bytes", maxExpressionBytes)
@@ -57,7 +49,7 @@ func lex(sql string) ([]token, error) {
 		case lexer.Unsure:
 			return nil, fmt.Errorf("a quote (%c) is not closed", sql[lexer.Start])
 		case t.text == "@":
-			return nil, errors.New("a variable can change while the row does not: write its value")
+			return nil, sqltext.ErrVariable
 		case t.text == "(":
 			depth++
 		case t.text == ")":
@@ -102,29 +94,26 @@ func isWord(text string) bool {
 	return wordPattern.MatchString(text) && !numberPattern.MatchString(text)
 }
 
-var errStoredFunction = errors.New("a stored function may read other rows, or be replaced, while the row stays the same: write out its expression")
-
 func requireRepeatable(tokens []token) error {
-	follows := func(i int, texts ...string) bool {
-		return len(tokens) > i+len(texts) && slices.EqualFunc(tokens[i+1:][:len(texts)], texts, func(t token, text string) bool { return t.text == text })
-	}
+	follows := func(i int, text string) bool { return len(tokens) > i+1 && tokens[i+1].text == text }
 	for i, t := range tokens {
-		word := strings.ToLower(t.name)
 		switch {
 		case i > 0 && tokens[i-1].text == "." && t.name != "":
 			if follows(i, "(") {
-				return errStoredFunction
+				return sqltext.ErrStoredFunction
 			}
 		case !t.bare:
-		case word == "select" || word == "table" || word == "over" || word == "against" && follows(i, "("):
-			return errors.New("it reads other rows, whose changes would be missed: use embed for another table")
-		case slices.Contains(changeableWithoutCall, word), slices.Contains(changeable, word) && follows(i, "("),
-			word == "unix_timestamp" && follows(i, "(", ")"):
-			return fmt.Errorf("%s changes while the row does not, and nothing would update the document: index the column, and compare in the search",
-				strings.ToUpper(word))
+		case t.is("table") || t.is("against") && follows(i, "("), t.is("over") && !hasSubquery(tokens):
+			return errors.New("it reads other rows, whose changes would be missed: use a subquery or embed for other rows")
+		case sqltext.IsChangeableKeyword(t.name), follows(i, "(") && !sqltext.IsRepeatable(t.name, !follows(i+1, ")")):
+			return sqltext.NotRepeatable(t.name)
 		}
 	}
 	return nil
+}
+
+func hasSubquery(tokens []token) bool {
+	return slices.ContainsFunc(tokens, func(t token) bool { return t.is("select") })
 }
 
 // identifiers lists every name in the SQL, of which some are columns.

@@ -27,7 +27,7 @@ func TestSQLThatCannotBeKeptTrueIsRefused(t *testing.T) {
 		"no comment":      {"a; DO 1", "a # b", "a /* b */", "a -- b", "a --\x01b", "/*! a */"},
 		"parentheses":     {"a) OR (b", "(a", " "},
 		"variable":        {"a = @b", "@@time_zone"},
-		"other rows":      {"a IN (select 1)", "a IN (TABLE t)", "SUM(a) OVER ()", "MATCH (a) AGAINST ('b')"},
+		"other rows":      {"a IN (TABLE t)", "SUM(a) OVER ()", "MATCH (a) AGAINST ('b')"},
 		"changes while":   {"a < now ()", "a < CURRENT_DATE", "RAND() < 1", "a < UNIX_TIMESTAMP( )"},
 		"stored function": {"shop.f(a)", "`shop` . `f` (a)"},
 		"longer than":     {strings.Repeat("a", maxExpressionBytes+1)},

@@ -74,7 +74,7 @@ func (b *Bound) generate(n *node) (Object, error) {
 		}
 		mapping.Widen(properties, own)
 	}
-	for _, child := range n.children {
+	for _, child := range n.shownChildren() {
 		inner, err := b.generate(child)
 		if err != nil {
 			return nil, err
@@ -83,7 +83,9 @@ func (b *Bound) generate(n *node) (Object, error) {
 		if child.embed.Nested {
 			field["type"] = "nested"
 		}
-		if readers := b.readers[child]; child.embed.Value != "" {
+		if readers := b.readers[child]; child.embed.Key != "" {
+			field = mapping.Flattened()
+		} else if child.isValue() {
 			if len(readers) == 0 || len(readers[0].values) == 0 {
 				continue
 			}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"tailrace/internal/config"
 	"tailrace/internal/schema"
 )
 
@@ -28,7 +27,7 @@ func (n *node) listed() []string {
 // lacksValue reports whether value names a column that has to exist, and that the table lacks.
 func (n *node) lacksValue(table *schema.Table) bool {
 	e := &n.embed
-	computed := slices.ContainsFunc(e.Fields, func(f config.Field) bool { return f.Name == e.Value })
+	computed := n.fieldNumber(e.Value) >= 0
 	// If value is what a column is renamed to, then rename names the column.
 	renamed := slices.ContainsFunc(slices.Collect(maps.Values(e.Rename)), func(to string) bool { return strings.EqualFold(to, e.Value) })
 	return e.Value != "" && !computed && !renamed && !n.isOptional(e.Value) && table.Find(e.Value) < 0
@@ -55,7 +54,7 @@ func (l *Layout) requireNamed(found Definitions) error {
 			}
 		}
 	}
-	require(found[l.Table()], l.Rule.ID)
+	require(found[l.root().table], l.Rule.ID)
 	for _, n := range l.nodes {
 		for _, table := range found[n.table] {
 			require([]*schema.Table{table}, n.lackedBy(table))
@@ -115,6 +114,9 @@ func (a *absentColumnError) Unwrap() error { return &a.MissingColumnError }
 
 // SchemaMismatch says why the rule can make no documents of these tables, or is empty if it can. An error is a failure to find out.
 func (l *Layout) SchemaMismatch(ctx context.Context, db schema.Database, found Definitions) (string, error) {
+	if l.compiled {
+		return l.compiledMismatch(ctx, db, found)
+	}
 	bound, err := l.bind(ctx, db, found)
 	if err == nil {
 		err = bound.tryJoins(ctx)

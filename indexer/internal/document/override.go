@@ -45,6 +45,10 @@ func overlay(properties Object, name string, over Object) {
 		if over["properties"] != nil {
 			field["dynamic"] = false
 		}
+	case mapping.TypeOf(field) == "flattened" && isObject && over["properties"] != nil: // only the named members are wanted
+		field = Object{"dynamic": false}
+	case mapping.TypeOf(field) == "flattened" && !typed && over["dynamic"] != nil:
+		field = Object{}
 	case field == nil || typed && mapping.TypeOf(over) != mapping.TypeOf(field) && (!isObject || !hasInner):
 		field = Object{}
 	}

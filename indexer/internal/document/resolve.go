@@ -16,32 +16,9 @@ import (
 // Resolve checks a rule against the live database, and gives it with every join written out.
 // Its warnings name what works but will be slow.
 func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolved config.Index, warnings []string, err error) {
-	l, found := &Layout{Rule: rule}, map[schema.Name][]*schema.Table{}
-	describe := func(n *node, key string, name schema.Name) (*schema.Table, error) {
-		tables, err := requireTables(ctx, db, n, key, name)
-		found[name] = tables
-		if len(tables) == 0 {
-			return nil, err
-		}
-		return tables[0], err
-	}
-	err = l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, func(n *node) error {
-		var through *schema.Table
-		child, err := describe(n, "table", n.table)
-		if err == nil && n.through != nil {
-			through, err = describe(n, "through", *n.through)
-		}
-		if err != nil || n.parent == nil || n.embed.Join != "" {
-			return err
-		}
-		if len(found[n.parent.table]) == 0 {
-			return n.embed.Origin.Errorf("join", "", "no table matches %s yet, so the join has to be written out", n.parent.table)
-		}
-		if n.embed.Join, err = n.inferJoin(found[n.parent.table][0], through, child); err != nil {
-			return n.embed.Origin.Errorf("join", "", "%v", err)
-		}
-		return nil
-	})
+	rule.Compiled = nil
+	l, found := &Layout{Rule: rule, compiled: usesCompiledKeys(rule)}, Definitions{}
+	err = l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, func(n *node) error { return l.complete(ctx, db, found, n) })
 	if err != nil {
 		return rule, nil, err
 	}
@@ -51,7 +28,7 @@ func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolv
 				return rule, nil, err
 			}
 		}
-		if n.parent != nil {
+		if n.parent != nil && !l.compiled {
 			slow, err := n.requireJoin(found)
 			if err != nil {
 				return rule, nil, err
@@ -59,8 +36,10 @@ func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolv
 			warnings = append(warnings, slow...)
 		}
 	}
-	bound, err := l.bind(ctx, db, found)
-	if err == nil {
+	var bound *Bound
+	if l.compiled {
+		bound, rule.Compiled, err = l.compile(ctx, db, found)
+	} else if bound, err = l.bind(ctx, db, found); err == nil {
 		err = bound.tryJoins(ctx)
 	}
 	if err == nil {
@@ -68,6 +47,38 @@ func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolv
 	}
 	rule.Embeds = l.root().resolvedEmbeds()
 	return rule, warnings, err
+}
+
+// complete reads the definitions of an entry's tables, and infers its join if it has none.
+func (l *Layout) complete(ctx context.Context, db schema.Database, found Definitions, n *node) error {
+	if n.table == queryResult {
+		_, err := l.describeResult(ctx, db, found)
+		return err
+	}
+	child, err := requireTable(ctx, db, found, n, "table", n.table)
+	var through *schema.Table
+	if err == nil && n.through != nil {
+		through, err = requireTable(ctx, db, found, n, "through", *n.through)
+	}
+	l.compiled = l.compiled || child != nil && child.View || through != nil && through.View
+	if err != nil || n.parent == nil || n.embed.Join != "" {
+		return err
+	}
+	if len(found[n.parent.table]) == 0 {
+		return n.embed.Origin.Errorf("join", "", "no table matches %s yet, so the join has to be written out", n.parent.table)
+	}
+	parent := found[n.parent.table][0]
+	if n.parent == l.root() && isQuery(parent) {
+		result, err := l.describeResult(ctx, db, found)
+		if err != nil {
+			return err
+		}
+		parent = result.Root
+	}
+	if n.embed.Join, err = n.inferJoin(parent, through, child); err != nil {
+		return n.embed.Origin.Errorf("join", "", "%v", err)
+	}
+	return nil
 }
 
 var (
@@ -107,36 +118,42 @@ func (n *node) resolvedEmbeds() (embeds []config.Embed) {
 	return embeds
 }
 
-func requireTables(ctx context.Context, db schema.Database, n *node, key string, name schema.Name) ([]*schema.Table, error) {
-	origin := n.embed.Origin
+// requireTable gives the first table of that name, which for a pattern may be nil.
+func requireTable(ctx context.Context, db schema.Database, found Definitions, n *node, key string, name schema.Name) (*schema.Table, error) {
 	if name.IsPattern() && n.parent != nil {
-		return nil, origin.Errorf(key, "", "an embedded table cannot be a pattern: name one table")
+		return nil, n.embed.Origin.Errorf(key, "", "an embedded table cannot be a pattern: name one table")
 	}
-	tables, err := db.Describe(ctx, name)
-	if err != nil {
+	tables, err := found.load(ctx, db, name)
+	switch {
+	case err != nil || len(tables) == 0 && name.IsPattern():
 		return nil, err
+	case len(tables) == 0:
+		return nil, noSuchTable(ctx, db, n.embed.Origin, key, name)
+	case tables[0].View && tables[0].Definition == "":
+		return nil, n.embed.Origin.Errorf(key, "", "%w", hiddenView(name))
 	}
-	if len(tables) == 0 && !name.IsPattern() {
-		all, err := db.List(ctx, name.Database)
-		if err != nil {
-			return nil, err
-		}
-		var names []string
-		for _, table := range all {
-			names = append(names, table.Table)
-		}
-		hint := config.Nearest(name.Table, names)
-		if hint == "" {
-			hint = fmt.Sprintf(": correct the name, or run GRANT SELECT ON %s.* TO the user", schema.Quote(name.Database))
-		}
-		return nil, origin.Errorf(key, "", "there is no table %q in the database %q that the user may SELECT%s", name.Table, name.Database, hint)
+	return tables[0], nil
+}
+
+func noSuchTable(ctx context.Context, db schema.Database, origin config.Origin, key string, name schema.Name) error {
+	all, err := db.List(ctx, name.Database)
+	if err != nil {
+		return err
 	}
-	for _, table := range tables {
-		if table.View {
-			return nil, origin.Errorf(key, "", "%s is a view, whose changes are not in the binlog: index its tables, with embed for its joins", table.Name)
-		}
+	var names []string
+	for _, table := range all {
+		names = append(names, table.Table)
 	}
-	return tables, nil
+	hint := config.Nearest(name.Table, names)
+	if hint == "" {
+		hint = fmt.Sprintf(": correct the name, or run GRANT SELECT ON %s.* TO the user", schema.Quote(name.Database))
+	}
+	return origin.Errorf(key, "", "there is no table %q in the database %q that the user may SELECT%s", name.Table, name.Database, hint)
+}
+
+func hiddenView(name schema.Name) error {
+	return fmt.Errorf("the user may not see the definition of the view %s, which tells what it depends on. To fix it: GRANT SHOW VIEW ON %s TO the user",
+		name, name.SQL())
 }
 
 func requireColumn(origin config.Origin, key string, table *schema.Table, columns ...string) error {
@@ -165,6 +182,12 @@ func (l *Layout) requireColumns(n *node, table *schema.Table) error {
 		}
 	}
 	id := named["id"]
+	if isQuery(table) && n.parent == nil || l.compiled && n.parent != nil && !n.hasRowsBelow() { // its rows need no key
+		return nil
+	}
+	if table.View {
+		return e.Origin.Errorf("table", "", "the rows of the view %s have no key, so nothing can be embedded in them: join it inside the view", table.Name)
+	}
 	if len(id) == 0 && len(table.Key()) == 0 {
 		return e.Origin.Errorf("table", "", "the table %s has no primary key and no unique key without nulls, so its rows cannot be told apart. "+
 			"To fix it: ALTER TABLE %s ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY INVISIBLE; or name a unique key as id",

@@ -32,13 +32,21 @@ func NewStorage(source map[string]any, ingested, synthetic bool) Storage {
 	}
 }
 
-// compile matches the paths that these patterns name, and all that lie inside them. Without patterns it gives nil.
+// compile is matchPaths for a list in a mapping.
 func compile(patterns any) *regexp.Regexp {
 	list, _ := patterns.([]any)
+	texts := make([]string, len(list))
+	for i, pattern := range list {
+		texts[i], _ = pattern.(string)
+	}
+	return matchPaths(texts)
+}
+
+// matchPaths matches the paths that these patterns name, and all that lie inside them. Without patterns it gives nil.
+func matchPaths(patterns []string) *regexp.Regexp {
 	var choices []string
-	for _, pattern := range list {
-		text, _ := pattern.(string)
-		choices = append(choices, strings.ReplaceAll(regexp.QuoteMeta(text), `\*`, ".*"))
+	for _, pattern := range patterns {
+		choices = append(choices, strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*"))
 	}
 	if len(choices) == 0 {
 		return nil
@@ -53,13 +61,19 @@ func (s Storage) hidden(path string) bool {
 	return s.includes != nil && !s.includes.MatchString(path) || s.excludes != nil && s.excludes.MatchString(path)
 }
 
-// Fields lists the differences between the wanted document and the stored one, by path.
-func (s Storage) Fields(wanted, stored []byte) []change.Field {
+// Fields lists the differences between the wanted document and the stored one, by path. In the unordered fields, and
+// all inside them, the order of an array does not count. A * in such a path stands for any text.
+func (s Storage) Fields(wanted, stored []byte, unordered ...string) []change.Field {
 	if s.disabled || bytes.Equal(wanted, stored) {
 		return nil
 	}
 	c := comparison{Storage: s, absent: map[string]bool{}}
-	c.compare("", Decode(wanted), Decode(stored))
+	a, b := Decode(wanted), Decode(stored)
+	if paths := matchPaths(unordered); paths != nil {
+		sortArrays("", a, paths)
+		sortArrays("", b, paths)
+	}
+	c.compare("", a, b)
 	var fields []change.Field
 	for _, path := range slices.Sorted(maps.Keys(c.absent)) {
 		fields = append(fields, change.Field{Path: path, Absent: c.absent[path]})

@@ -65,6 +65,11 @@ func (c copySteps) ReviewColumns(ctx context.Context, s *sink.Sink) (layout *doc
 		if mismatch, err = layout.SchemaMismatch(ctx, c.deps.db, found); err != nil {
 			return err
 		}
+		if mismatch == document.ChangedMessage {
+			if mismatch, err = c.index.explainChange(ctx, s); err != nil {
+				return err
+			}
+		}
 		if mismatch != "" && p.Blocked == "" {
 			if err := c.index.recopy(ctx, c.job, p, c.copyAfterBlock(s)); err != nil {
 				return err

@@ -72,6 +72,7 @@ type dependencies struct {
 	logger    *zap.Logger
 	requests  pace.Slots
 	wake      chan struct{} // starts Run's next round early
+	outdated  chan struct{} // see Manager.Outdated
 
 	secret catalog.Secret
 	// pipeline and started go into the stamps on the indexes.
@@ -98,7 +99,7 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 	}
 	deps := &dependencies{
 		log: options.Log, client: options.Client, meta: options.Meta, pipelines: options.Pipelines, db: options.Database, logger: options.Logger,
-		requests: make(pace.Slots, maxRequests), wake: make(chan struct{}, 1), started: time.Now(),
+		requests: make(pace.Slots, maxRequests), wake: make(chan struct{}, 1), outdated: make(chan struct{}, 1), started: time.Now(),
 	}
 	m := &Manager{deps: deps, byName: map[string]*Index{}}
 	deps.life, m.end = context.WithCancel(context.Background())
@@ -176,7 +177,7 @@ func (m *Manager) tidy(ctx context.Context) (err error) {
 		}
 		x.blockIfMismatched(ctx)
 		_, _, failure := x.Live().Parked.Load(ctx)
-		err = errors.Join(err, failure)
+		err = errors.Join(err, failure, x.blockIfViewReplaced(ctx))
 	}
 	return errors.Join(err, m.reports.clearErrors(ctx), m.reports.rereadSuspects(ctx))
 }

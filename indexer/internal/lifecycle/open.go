@@ -87,7 +87,7 @@ func (o opener) resolveRule(ctx context.Context, rule config.Index, e *catalog.E
 	return resolved, err
 }
 
-// isResolutionOf reports whether resolved is rule with the joins filled in that the rule leaves to be inferred.
+// isResolutionOf reports whether resolved is rule with what Resolve fills in: inferred joins, and what its SQL depends on.
 func isResolutionOf(resolved, rule config.Index) bool {
 	var fill func(written, known []config.Embed) []config.Embed
 	fill = func(written, known []config.Embed) []config.Embed {
@@ -100,7 +100,7 @@ func isResolutionOf(resolved, rule config.Index) bool {
 		}
 		return written
 	}
-	rule.Embeds = fill(rule.Embeds, resolved.Embeds)
+	rule.Embeds, rule.Compiled = fill(rule.Embeds, resolved.Embeds), resolved.Compiled
 	return document.Fingerprint(rule) == document.Fingerprint(resolved)
 }
 

@@ -142,6 +142,9 @@ func (v provisioner) withFallbacks(properties engine.Object, send func() error) 
 		if len(fields) == 0 {
 			return err
 		}
+		if lacking == "flattened" { // OpenSearch has the same type under another name
+			continue
+		}
 		instead := "keyword"
 		if lacking != "unsigned_long" {
 			instead = "stored, not searchable"

@@ -24,6 +24,11 @@ func (m *Manager) Refresh(ctx context.Context, names []string, force bool) (map[
 		}
 	}
 	if force {
+		for _, x := range indexes {
+			if err := x.blockIfViewReplaced(ctx); err != nil {
+				return nil, err
+			}
+		}
 		if err := errors.Join(reconcileAll(ctx, m.deps, indexes), m.reports.rereadSuspects(ctx)); err != nil {
 			return nil, err
 		}

@@ -17,11 +17,10 @@ func Difference(have, want Object) (missing Object, conflicts []string) {
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		wanted, _ := want[name].(Object)
 		had, ok := have[name].(Object)
-		fallback := Fallback(TypeOf(wanted))
 		switch {
 		case !ok:
 			missing[name] = wanted
-		case !Holds(had, wanted) && (fallback == nil || !Holds(had, fallback)):
+		case !holdsOrReplaces(had, wanted):
 			conflicts = append(conflicts, name)
 		case wanted["properties"] != nil:
 			innerHad, _ := had["properties"].(Object)
@@ -38,9 +37,17 @@ func Difference(have, want Object) (missing Object, conflicts []string) {
 	return missing, conflicts
 }
 
+// holdsOrReplaces is Holds for the wanted field or for any that an engine may have got in its place.
+func holdsOrReplaces(have, want Object) bool {
+	return want != nil && (Holds(have, want) || holdsOrReplaces(have, Fallback(TypeOf(want))))
+}
+
 // Fallback gives the nearest field that holds every value of a type which an engine lacks, or nil.
 func Fallback(missing string) Object {
-	return map[string]Object{"unsigned_long": {"type": "keyword"}, "geo_shape": storedOnly(), "geo_point": storedOnly()}[missing]
+	return map[string]Object{
+		"unsigned_long": {"type": "keyword"}, "geo_shape": storedOnly(), "geo_point": storedOnly(),
+		"flattened": {"type": "flat_object"}, "flat_object": storedOnly(),
+	}[missing]
 }
 
 // Substitute puts the fallback in place of a type, and gives the fields' paths.

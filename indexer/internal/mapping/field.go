@@ -16,6 +16,9 @@ var integerTypes = []string{"byte", "short", "integer", "long"}
 
 func storedOnly() Object { return Object{"type": "object", "enabled": false} }
 
+// Flattened gives the field for an object whose members' names come from rows. OpenSearch gets its Fallback.
+func Flattened() Object { return Object{"type": "flattened"} }
+
 // FieldOf gives the field that holds every value of a column.
 func FieldOf(column schema.Column) Object {
 	typed := func(name string) Object { return Object{"type": name} }

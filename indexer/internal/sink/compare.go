@@ -59,7 +59,7 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 				}
 				storage = new(drift.StorageOf(found))
 			}
-			d.Kind, d.Fields = change.Stale, storage.Fields(sealed, have.Source)
+			d.Kind, d.Fields = change.Stale, storage.Fields(sealed, have.Source, want.Unordered...)
 			if slices.ContainsFunc(d.Fields, holdsReferences) && sealer.Covers(have.Source, want.Document) {
 				d.Fields = slices.DeleteFunc(d.Fields, holdsReferences)
 			}

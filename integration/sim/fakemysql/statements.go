@@ -22,7 +22,7 @@ type settings struct {
 
 // inertVariables may be set, and change nothing that is modelled.
 var inertVariables = []string{
-	strings.ToLower(ast.SetNames), "time_zone", "sql_mode", "lock_wait_timeout", "net_write_timeout", "sql_select_limit", "sort_buffer_size",
+	strings.ToLower(ast.SetNames), "time_zone", "sql_mode", "lock_wait_timeout", "net_write_timeout", "sql_select_limit", "sort_buffer_size", "group_concat_max_len",
 }
 
 // A readTransaction is one at REPEATABLE READ.

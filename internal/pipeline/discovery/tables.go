@@ -20,7 +20,10 @@ func NeededTables(settings *config.Config) (tables []schema.Name) {
 }
 
 func tablesOf(shape config.Shape, rootDatabase string) []schema.Name {
-	tables := []schema.Name{{Database: shape.Database, Table: shape.Table}}
+	var tables []schema.Name
+	if shape.Table != "" { // otherwise the rule has sql
+		tables = []schema.Name{{Database: shape.Database, Table: shape.Table}}
+	}
 	for _, embed := range shape.Embeds {
 		if database, table, qualified := strings.Cut(embed.Through, "."); qualified {
 			tables = append(tables, schema.Name{Database: database, Table: table})
