@@ -10,9 +10,6 @@ import (
 	"tailrace/internal/change"
 )
 
-// everyParentMark follows the prefix in the marker that stands for any number of references of one foreign key.
-const everyParentMark = "*"
-
 // AppendList seals the members of a JSON array of references. It sorts them by their sealed form, since the order of
 // the plain ones would tell which of two parents has the lower key.
 func (s *Sealer) AppendList(dst, list []byte) []byte {
@@ -66,7 +63,7 @@ func (s *Sealer) Covers(stored, rendered []byte) bool {
 	}
 	for _, reference := range referencesOf(rendered) {
 		prefix, _, _ := strings.Cut(reference, plainMark)
-		if !held[reference] && !held[s.Seal(reference)] && !held[prefix+everyParentMark] {
+		if !held[reference] && !held[s.Seal(reference)] && !held[prefix+change.ManyParents] {
 			return false
 		}
 	}
