@@ -7,12 +7,14 @@ import (
 
 	"tailrace/binlog/internal/catalog"
 	"tailrace/binlog/internal/check"
+	"tailrace/binlog/internal/explain"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/setup"
 	"tailrace/binlog/internal/snapshot"
 	"tailrace/binlog/internal/upstream"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/config"
+	"tailrace/internal/explanation"
 	"tailrace/internal/finding"
 	"tailrace/internal/schema"
 	"tailrace/queue"
@@ -68,6 +70,15 @@ func (d *Database) Columns(ctx context.Context, sql string) (columns []schema.Co
 	return columns, exportError(err)
 }
 
+// Value runs a statement that only reads, and gives the last column of its last row, or "" for none.
+func (d *Database) Value(ctx context.Context, sql string) (value string, err error) {
+	err = d.mysql.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) error {
+		value, err = conn.Value(ctx, sql)
+		return err
+	})
+	return value, exportError(err)
+}
+
 // Snapshot runs queries that, if consistent is set, all see the same moment. It must be short.
 func (d *Database) Snapshot(ctx context.Context, consistent bool, read func(schema.Runner) error) error {
 	return exportError(snapshot.Read(ctx, d.mysql, consistent, read))
@@ -76,6 +87,12 @@ func (d *Database) Snapshot(ctx context.Context, consistent bool, read func(sche
 // Check tests all that following these tables needs of the server. usable says whether it answered at all.
 func (d *Database) Check(ctx context.Context, tables []schema.Name) (findings []finding.Finding, usable bool) {
 	return check.Server(ctx, d.mysql, tables)
+}
+
+// Explain says how a rule's index is kept right, and warns of each query that would scan a table.
+func (d *Database) Explain(ctx context.Context, rule explanation.Rule) (explanation.Index, error) {
+	index, err := explain.Rule(ctx, d.mysql, rule)
+	return index, exportError(err)
 }
 
 // MostChildren gives the most rows that share a value of a foreign key, among a bounded number at the start of its index.

@@ -9,6 +9,7 @@ import (
 	"tailrace/indexer/internal/inspect"
 	"tailrace/indexer/internal/meta"
 	"tailrace/internal/config"
+	"tailrace/internal/explanation"
 	"tailrace/internal/finding"
 	"tailrace/internal/schema"
 )
@@ -46,6 +47,11 @@ func CheckIndex(ctx context.Context, rule config.Index, db schema.Database, sear
 		return inspect.CheckIndex(ctx, rule, db, nil, nil)
 	}
 	return inspect.CheckIndex(ctx, rule, db, search.client, search.pipelines)
+}
+
+// DescribeRule checks a rule against the database, and gives its mapping, its tables and the queries that build its documents.
+func DescribeRule(ctx context.Context, rule config.Index, db schema.Database) (explanation.Rule, error) {
+	return inspect.DescribeRule(ctx, rule, db)
 }
 
 // Preview gives the document that a rule makes for an id now, and writes nothing. With an engine, the mapping of an

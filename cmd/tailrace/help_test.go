@@ -50,6 +50,7 @@ func TestHelpShowsOnlyTheFlagsThatACommandUses(t *testing.T) {
 	for _, c := range []struct{ command, shown, hidden string }{
 		{"check", "--json --config --source --target-ca --kafka-brokers", "--listen --consumer-mode --copy-rate --log-level"},
 		{"preview", "--config --source --prefix", "--json --kafka-brokers --data-dir"},
+		{"explain", "--json --config --source", "--kafka-brokers --data-dir"},
 		{"init", "--force --config --source --target --tables", "--max-disk --spot-check"},
 		{"status", "--watch --config --url --token", "--log-format"},
 		{"queue tail", "--since --json --url --token", "--log-format"},

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"tailrace/internal/config"
+	"tailrace/internal/explanation"
 	"tailrace/internal/finding"
 	"tailrace/internal/pipeline/check"
 	"tailrace/internal/pipeline/operation"
@@ -24,4 +25,9 @@ func Check(ctx context.Context, settings *config.Config, tell func([]finding.Fin
 // Preview builds one document from MySQL.
 func Preview(ctx context.Context, settings *config.Config, index, id string) ([]byte, error) {
 	return check.Preview(ctx, settings, index, id)
+}
+
+// Explain says how an index is kept right, and what that costs.
+func Explain(ctx context.Context, settings *config.Config, index string) (explanation.Index, error) {
+	return check.Explain(ctx, settings, index)
 }

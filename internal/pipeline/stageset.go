@@ -10,6 +10,7 @@ import (
 	"tailrace/indexer"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
+	"tailrace/internal/pipeline/check"
 	"tailrace/internal/pipeline/discovery"
 	"tailrace/internal/pipeline/operation"
 	"tailrace/internal/pipeline/pause"
@@ -52,6 +53,7 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	if err != nil {
 		return nil, err
 	}
+	check.LogSlowRules(ctx, p.db, p.Config, p.Logger)
 	topics, err := indexes.Topics()
 	if err != nil {
 		return nil, err

@@ -17,6 +17,8 @@ type Database interface {
 	Describe(ctx context.Context, name Name) ([]*Table, error)
 	// Columns gives the types of a statement's result.
 	Columns(ctx context.Context, sql string) ([]Column, error)
+	// Value runs a statement that only reads, and gives the last column of its last row, or "" for none.
+	Value(ctx context.Context, sql string) (string, error)
 	// Snapshot runs queries that, if consistent is set, all see the same moment. It must be short.
 	Snapshot(ctx context.Context, consistent bool, read func(Runner) error) error
 }

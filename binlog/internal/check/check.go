@@ -18,6 +18,7 @@ import (
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/finding"
 	"tailrace/internal/schema"
+	"tailrace/internal/sqlplan"
 )
 
 // A checker collects the findings of one check.
@@ -174,24 +175,40 @@ func (c *checker) checkTables(ctx context.Context, patterns []schema.Name) error
 	return nil
 }
 
-// checkTable tests a table, and those whose changes cascade into it. role says why it matters, if no rule names it.
+// checkTable tests a table and those whose changes cascade into it, or a view and those behind it. role says why it matters, if no rule names it.
 func (c *checker) checkTable(ctx context.Context, name schema.Name, role string) error {
 	if c.seen[name] {
 		return nil
 	}
 	c.seen[name] = true
-	err := c.raw.Exec(ctx, "SELECT * FROM "+name.SQL()+" LIMIT 0")
-	if wire.IsDenied(err) {
+	refusal := c.raw.Exec(ctx, "SELECT * FROM "+name.SQL()+" LIMIT 0")
+	table, err := c.conn.Load(ctx, name)
+	switch {
+	case table != nil && table.View: // a refusal may be due to a table behind it
+		return c.checkView(ctx, table)
+	case wire.IsDenied(refusal):
 		problem := c.conn.MissingGrant(ctx, "SELECT ON "+name.SQL())
 		problem.Cause += cmp.Or(role, ", or that table does not exist")
 		c.addProblem(problem)
 		return nil
-	} else if wire.ErrorCode(err) != 0 { // its rule says what is wrong with it
+	case wire.ErrorCode(refusal) != 0: // its rule says what is wrong with it
 		return nil
 	}
-	table, err := c.conn.Load(ctx, name)
 	for _, parent := range plan.CascadingParents(table) {
 		err = errors.Join(err, c.checkTable(ctx, parent, fmt.Sprintf(", whose changes cascade into %s: without it, each of them copies that table again", name)))
+	}
+	return err
+}
+
+func (c *checker) checkView(ctx context.Context, view *schema.Table) (err error) {
+	if view.Definition == "" {
+		problem := c.conn.MissingGrant(ctx, "SELECT, SHOW VIEW ON "+view.Name.SQL())
+		problem.Cause += ". It needs both to see what that view depends on"
+		c.addProblem(problem)
+	}
+	role := fmt.Sprintf(", which the view %s reads. Tailrace reads it with its own rights, whoever has defined the view", view.Name)
+	for _, behind := range sqlplan.TablesBehind(view) {
+		err = errors.Join(err, c.checkTable(ctx, plan.Fold(c.conn.Server(), behind), role))
 	}
 	return err
 }

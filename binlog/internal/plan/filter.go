@@ -89,6 +89,9 @@ func compileTest(condition *change.Condition, table *schema.Table) *rowTest {
 	return t
 }
 
+// NeedsMySQL reports whether only MySQL can evaluate the condition.
+func (f *Filter) NeedsMySQL() bool { return f.SQL != "" && f.test == nil }
+
 // Matches says whether a row meets the condition. The answer is not certain if only MySQL can evaluate the condition,
 // or if the image lacks a column that it needs.
 func (f *Filter) Matches(row Image, scratch *[]byte) (counts, certain bool) {

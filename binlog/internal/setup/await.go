@@ -13,6 +13,7 @@ import (
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/pace"
 	"tailrace/internal/schema"
+	"tailrace/internal/sqlplan"
 	"tailrace/internal/stored"
 	"tailrace/queue"
 )
@@ -34,7 +35,7 @@ func ReadFacts(ctx context.Context, conn upstream.Conn, patterns []schema.Name) 
 	return facts, err
 }
 
-// withParents adds to tables and patterns the tables that match, and all whose changes cascade into those.
+// withParents adds to tables and patterns the tables that match, those behind views, and all whose changes cascade into them.
 func withParents(ctx context.Context, conn upstream.Conn, patterns []schema.Name) ([]schema.Name, error) {
 	var names []schema.Name
 	for _, pattern := range patterns {
@@ -54,6 +55,9 @@ func withParents(ctx context.Context, conn upstream.Conn, patterns []schema.Name
 			return nil, err
 		}
 		names = lists.Union(names, plan.CascadingParents(table))
+		for _, behind := range sqlplan.TablesBehind(table) {
+			names = lists.Union(names, []schema.Name{plan.Fold(conn.Server(), behind)})
+		}
 	}
 	return names, nil
 }

@@ -42,7 +42,7 @@ func (s *Set) addRules(child Output, plans [][]*plan.Plan) {
 	p := child.Plan
 	for i := range p.ForeignKeys {
 		fk := &p.ForeignKeys[i]
-		if isPartOfJoin(p, fk, plans) {
+		if IsPartOfJoin(p, fk, plans) {
 			continue
 		}
 		direct := CascadeRule{Child: child, ForeignKey: fk, Reaction: LookUp, OnDelete: fk.Definition.OnDelete != "", OnUpdate: fk.Definition.OnUpdate != ""}
@@ -67,8 +67,8 @@ func (s *Set) addRules(child Output, plans [][]*plan.Plan) {
 	}
 }
 
-// isPartOfJoin reports whether a compiled topic joins the plan's table to the one above it by that foreign key.
-func isPartOfJoin(p *plan.Plan, fk *plan.ForeignKey, plans [][]*plan.Plan) bool {
+// IsPartOfJoin reports whether a compiled topic joins the plan's table to the one above it by that foreign key.
+func IsPartOfJoin(p *plan.Plan, fk *plan.ForeignKey, plans [][]*plan.Plan) bool {
 	input := &p.Spec.Inputs[p.Input]
 	uppers := plans[input.Upper]
 	return p.Spec.Compiled && len(uppers) == 1 && p.Table.IsJoinedBy(fk.Definition, input.Key, uppers[0].Table, input.UpperKey)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tailrace/internal/change"
 	"tailrace/internal/config"
 	"tailrace/internal/schema"
 	"tailrace/internal/sqlplan"
@@ -162,7 +163,12 @@ func (c *compiler) columns(ctx context.Context, n *node, plan *sqlplan.Plan) ([]
 	case duplicateColumn.MatchString(err.Error()):
 		return nil, c.refuse(n, fmt.Errorf("two result columns have one name (%w): name one of them differently with AS", err))
 	case incomparable.MatchString(err.Error()):
-		return nil, c.refuse(n, fmt.Errorf("it %w (%w). To fix it: add COLLATE or CAST to one side of the comparison", errIncomparable, err))
+		var inputs []change.Input
+		for _, dependency := range plan.Dependencies {
+			inputs = append(inputs, change.InputOf(dependency))
+		}
+		advice, failure := incomparableJoin(ctx, c.db, c.found, inputs)
+		return nil, cmp.Or(failure, c.refuse(n, fmt.Errorf("it %w (%w)%s", errIncomparable, err, advice)))
 	}
 	return nil, c.refuse(n, explainSQL(err))
 }

@@ -119,7 +119,7 @@ func (l *Layout) SchemaMismatch(ctx context.Context, db schema.Database, found D
 	}
 	bound, err := l.bind(ctx, db, found)
 	if err == nil {
-		err = bound.tryJoins(ctx)
+		err = bound.tryJoins(ctx, found)
 	}
 	if missing, ok := errors.AsType[*schema.MissingColumnError](err); ok {
 		return missing.Error(), nil
@@ -129,7 +129,7 @@ func (l *Layout) SchemaMismatch(ctx context.Context, db schema.Database, found D
 	}
 	for _, table := range found[l.Table()] {
 		if len(l.Rule.ID) > 0 && !table.IsUnique(l.Rule.ID) {
-			return notUnique(table, l.Rule.ID), nil
+			return notUnique(ctx, db, table, l.Rule.ID)
 		}
 	}
 	return "", err

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,39 +15,36 @@ import (
 )
 
 // Resolve checks a rule against the live database, and gives it with every join written out.
-// Its warnings name what works but will be slow.
-func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolved config.Index, warnings []string, err error) {
+func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolved config.Index, err error) {
 	rule.Compiled = nil
 	l, found := &Layout{Rule: rule, compiled: usesCompiledKeys(rule)}, Definitions{}
 	err = l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, func(n *node) error { return l.complete(ctx, db, found, n) })
 	if err != nil {
-		return rule, nil, err
+		return rule, err
 	}
 	for _, n := range l.nodes {
 		for _, table := range found[n.table] {
-			if err := l.requireColumns(n, table); err != nil {
-				return rule, nil, err
+			if err := l.requireColumns(ctx, db, n, table); err != nil {
+				return rule, err
 			}
 		}
 		if n.parent != nil && !l.compiled {
-			slow, err := n.requireJoin(found)
-			if err != nil {
-				return rule, nil, err
+			if err := n.requireJoin(found); err != nil {
+				return rule, err
 			}
-			warnings = append(warnings, slow...)
 		}
 	}
 	var bound *Bound
 	if l.compiled {
 		bound, rule.Compiled, err = l.compile(ctx, db, found)
 	} else if bound, err = l.bind(ctx, db, found); err == nil {
-		err = bound.tryJoins(ctx)
+		err = bound.tryJoins(ctx, found)
 	}
 	if err == nil {
 		err = bound.requireMapping()
 	}
 	rule.Embeds = l.root().resolvedEmbeds()
-	return rule, warnings, err
+	return rule, err
 }
 
 // complete reads the definitions of an entry's tables, and infers its join if it has none.
@@ -88,7 +86,7 @@ var (
 )
 
 // tryJoins has MySQL check each join, whose constants and collations only it can judge.
-func (b *Bound) tryJoins(ctx context.Context) error {
+func (b *Bound) tryJoins(ctx context.Context, found Definitions) error {
 	for _, n := range b.nodes[1:] {
 		if len(b.readers[n]) == 0 { // its table has been dropped
 			continue
@@ -97,8 +95,8 @@ func (b *Bound) tryJoins(ctx context.Context) error {
 			_, err := b.db.Columns(ctx, fmt.Sprintf("SELECT 1 FROM %s AS %s%s LIMIT 0", parent.table.Name.SQL(), schema.Quote(n.parent.alias), n.joinSQL(n.table.SQL())))
 			switch refused := errors.Is(err, schema.ErrRefused); {
 			case refused && incomparable.MatchString(err.Error()):
-				return n.embed.Origin.Errorf("join", "", "the join of %q %w (%v). To fix it: give its columns the same type and collation with ALTER TABLE ... MODIFY",
-					n.embed.Name, errIncomparable, err)
+				advice, failure := incomparableJoin(ctx, b.db, found, b.Spec().Inputs)
+				return cmp.Or(failure, n.embed.Origin.Errorf("join", "", "the join of %q %w (%v)%s", n.embed.Name, errIncomparable, err, advice))
 			case refused:
 				return n.embed.Origin.Errorf("join", "", "the join of %q: %v", n.embed.Name, explainSQL(err))
 			case err != nil:
@@ -165,7 +163,7 @@ func requireColumn(origin config.Origin, key string, table *schema.Table, column
 	return nil
 }
 
-func (l *Layout) requireColumns(n *node, table *schema.Table) error {
+func (l *Layout) requireColumns(ctx context.Context, db schema.Database, n *node, table *schema.Table) error {
 	e := &n.embed
 	named := map[string][]string{
 		"columns": n.withoutOptional(e.Columns), "exclude": n.withoutOptional(e.Exclude), "rename": n.withoutOptional(slices.Sorted(maps.Keys(e.Rename))),
@@ -190,21 +188,16 @@ func (l *Layout) requireColumns(n *node, table *schema.Table) error {
 	}
 	if len(id) == 0 && len(table.Key()) == 0 {
 		return e.Origin.Errorf("table", "", "the table %s has no primary key and no unique key without nulls, so its rows cannot be told apart. "+
-			"To fix it: ALTER TABLE %s ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY INVISIBLE; or name a unique key as id",
-			table.Name, table.Name.SQL())
+			"To fix it: %s or name a unique key as id", table.Name, addKey(table))
 	}
 	if len(id) > 0 && !table.IsUnique(id) {
-		return e.Origin.Errorf("id", "", "%s", notUnique(table, id))
+		problem, err := notUnique(ctx, db, table, id)
+		return cmp.Or(err, e.Origin.Errorf("id", "", "%s", problem))
 	}
 	if nullable := slices.IndexFunc(id, func(column string) bool { return table.Columns[table.Find(column)].Nullable }); nullable >= 0 && len(table.Key()) == 0 {
 		return e.Origin.Errorf("id", id[nullable], "the id's column %q may be NULL, and %s has no other key: make it NOT NULL", id[nullable], table.Name)
 	}
 	return nil
-}
-
-func notUnique(table *schema.Table, id []string) string {
-	return fmt.Sprintf("no unique key of %s covers the id, so two rows could share a document. To fix it: ALTER TABLE %s ADD UNIQUE (%s);",
-		table.Name, table.Name.SQL(), quoteAll(id))
 }
 
 func quoteAll(columns []string) string {
@@ -215,42 +208,21 @@ func quoteAll(columns []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-func (n *node) requireJoin(found map[schema.Name][]*schema.Table) (warnings []string, err error) {
+func (n *node) requireJoin(found Definitions) error {
 	j := &n.join
 	tables := [3][]*schema.Table{parentSide: found[n.parent.table], childSide: found[n.table]}
-	lookups := [3][][]string{parentSide: {j.up.upper}, childSide: {j.up.lower}}
 	if n.through != nil {
-		tables[throughSide], lookups[throughSide], lookups[childSide] = found[*n.through], [][]string{j.up.lower, j.down.upper}, [][]string{j.down.lower}
+		tables[throughSide] = found[*n.through]
 	}
 	for s, each := range tables {
 		for _, table := range each {
 			if err := requireColumn(n.embed.Origin, "join", table, j.columns[s]...); err != nil {
-				return nil, err
+				return err
 			}
 			if at := slices.IndexFunc(j.loose, func(name string) bool { return table.Find(name) >= 0 }); at >= 0 {
-				return nil, n.embed.Origin.Errorf("join", "", "write the column %q with its table, as %s.%[1]s", j.loose[at], table.Name.Table)
-			}
-			for _, columns := range lookups[s] {
-				if !hasIndexFor(table, columns, j.columns[s]) {
-					warnings = append(warnings, fmt.Sprintf("the join of %q has no index on %s, so each change scans that table. To fix it: ALTER TABLE %s ADD INDEX (%s);",
-						n.embed.Name, table.Name, table.Name.SQL(), quoteAll(columns)))
-				}
+				return n.embed.Origin.Errorf("join", "", "write the column %q with its table, as %s.%[1]s", j.loose[at], table.Name.Table)
 			}
 		}
 	}
-	return warnings, nil
-}
-
-// hasIndexFor reports whether an index leads to one of the columns, past any others that the join compares.
-func hasIndexFor(table *schema.Table, columns, compared []string) bool {
-	for _, index := range table.Indexes {
-		for _, column := range index.Columns {
-			if schema.HasName(columns, column) {
-				return true
-			} else if !schema.HasName(compared, column) || len(compared) == len(columns) {
-				break
-			}
-		}
-	}
-	return false
+	return nil
 }

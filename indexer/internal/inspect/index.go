@@ -53,7 +53,7 @@ func CheckIndex(ctx context.Context, rule config.Index, db schema.Database, clie
 }
 
 func (c *indexCheck) checkRule(ctx context.Context, db schema.Database) error {
-	bound, warnings, err := render.Bind(ctx, db, c.rule)
+	bound, err := render.Bind(ctx, db, c.rule)
 	if err != nil {
 		return err
 	}
@@ -65,9 +65,6 @@ func (c *indexCheck) checkRule(ctx context.Context, db schema.Database) error {
 		c.findings.Pass("the rule fits %s; each document is built by querying MySQL", bound.Table())
 	} else {
 		c.findings.Pass("the rule fits %s; its documents come from the binlog", bound.Table())
-	}
-	for _, warning := range warnings {
-		c.findings.AddMessage(finding.Warning, warning, "")
 	}
 	return nil
 }

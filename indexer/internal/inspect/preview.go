@@ -19,7 +19,7 @@ import (
 // index that exists decides which fields are booleans. The parent references are left out, since only a running
 // pipeline has the key to seal them.
 func Preview(ctx context.Context, rule config.Index, id string, db schema.Database, client *engine.Client) ([]byte, error) {
-	bound, _, err := render.Bind(ctx, db, rule)
+	bound, err := render.Bind(ctx, db, rule)
 	if err != nil {
 		return nil, err
 	}

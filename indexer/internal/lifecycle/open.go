@@ -70,14 +70,10 @@ func isFinal(err error) bool {
 // the other indexes must go on, and the stream has to reach that DDL.
 func (o opener) resolveRule(ctx context.Context, rule config.Index, e *catalog.Entry) (config.Index, error) {
 	var resolved config.Index
-	var warnings []string
 	err := pace.RetryUnlessFinal(ctx, func() (err error) {
-		resolved, warnings, err = document.Resolve(ctx, o.deps.db, rule)
+		resolved, err = document.Resolve(ctx, o.deps.db, rule)
 		return err
 	}, isFinal, func(err error) { o.index.logger.Warn("waiting for MySQL", zap.Error(err)) })
-	for _, warning := range warnings {
-		o.index.logger.Warn(warning)
-	}
 	if isFinal(err) && e != nil {
 		if last := e.Active()[len(e.Active())-1].Rule; isResolutionOf(last, rule) {
 			o.index.logger.Warn("its rule no longer fits the database", zap.Error(err))

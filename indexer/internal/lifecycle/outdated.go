@@ -44,7 +44,7 @@ func (x *Index) explainChange(ctx context.Context, s *sink.Sink) (reason string,
 	if catalog.DocumentHash(s.Layout.Rule) != catalog.DocumentHash(x.layout.Rule) {
 		return "a view or a table that its old rule uses has changed. It keeps its documents until the new index replaces it", nil
 	}
-	resolved, _, err := document.Resolve(ctx, x.deps.db, x.layout.Rule)
+	resolved, err := document.Resolve(ctx, x.deps.db, x.layout.Rule)
 	switch {
 	case isFinal(err):
 		return err.Error(), nil

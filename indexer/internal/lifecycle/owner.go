@@ -53,7 +53,7 @@ func (o *owner) check(ctx context.Context, job callingJob, e *catalog.Entry, p *
 		if p.OwnedElsewhere != "" {
 			return nil
 		}
-		bound, _, err := render.Bind(ctx, o.deps.db, p.Rule)
+		bound, err := render.Bind(ctx, o.deps.db, p.Rule)
 		if err != nil {
 			return err
 		}

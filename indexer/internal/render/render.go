@@ -47,16 +47,16 @@ func ForBound(db schema.Database, bound *document.Bound) *Renderer {
 }
 
 // Bind checks a rule against the tables as they are now, and binds it to them.
-func Bind(ctx context.Context, db schema.Database, rule config.Index) (bound *document.Bound, warnings []string, err error) {
-	resolved, warnings, err := document.Resolve(ctx, db, rule)
+func Bind(ctx context.Context, db schema.Database, rule config.Index) (*document.Bound, error) {
+	resolved, err := document.Resolve(ctx, db, rule)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	layout, err := document.NewLayout(resolved)
-	if err == nil {
-		bound, err = layout.Bind(ctx, db)
+	if err != nil {
+		return nil, err
 	}
-	return bound, warnings, err
+	return layout.Bind(ctx, db)
 }
 
 // Layout gives the layout under a history of columns, and the same one for as long as the history stays the same.

@@ -49,6 +49,8 @@ func (s *session) run(sql string) (result *database.Result, err error) {
 		result, err = database.Select(s.server.history.current().state, s, statement)
 	case *ast.DoStmt:
 		_, err = s.evaluate(statement.Exprs...)
+	case *ast.ExplainStmt: // there is no optimizer, so the plan has no steps
+		result = &database.Result{Columns: database.Columns("EXPLAIN"), Rows: []database.Row{{`{"query_block": {}}`}}}
 	case *ast.ShowStmt:
 		result, err = s.show(statement)
 	case *ast.SetStmt:
@@ -113,6 +115,7 @@ func (s *session) set(statement *ast.SetStmt) error {
 			s.settings.heartbeat = time.Duration(number)
 		case name == "source_binlog_checksum" || name == "master_binlog_checksum":
 			s.settings.checksum = text
+		case name == "explain_json_format_version" && number == 1:
 		case name == "autocommit" && number == 1, name == "tx_isolation_one_shot" && text == ast.RepeatableRead: // the defaults
 		case assignment.IsSystem:
 			return database.Unsupported("setting %s to %v", name, values[0])

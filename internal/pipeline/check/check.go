@@ -1,4 +1,4 @@
-// Package check implements the commands check and preview, which read from the servers and change nothing.
+// Package check implements the commands check, explain and preview, which read from the servers and change nothing.
 package check
 
 import (
@@ -46,11 +46,29 @@ func Run(ctx context.Context, settings *config.Config, tell func([]finding.Findi
 		search = nil
 	}
 	for _, rule := range rules {
-		if found = indexer.CheckIndex(ctx, rule, db, search); ctx.Err() == nil {
+		found = indexer.CheckIndex(ctx, rule, db, search)
+		if db != nil && settings.Discover == nil { // a discovered rule joins nothing
+			found = append(found, checkCost(ctx, database, rule)...)
+		}
+		if ctx.Err() == nil {
 			tell(found)
 		}
 	}
 	return ctx.Err()
+}
+
+// checkCost warns of what works but is slow.
+func checkCost(ctx context.Context, db *binlog.Database, rule config.Index) []finding.Finding {
+	described, err := indexer.DescribeRule(ctx, rule, db)
+	if err != nil { // CheckIndex has said why
+		return nil
+	}
+	explained, err := db.Explain(ctx, described)
+	found := finding.List{Subject: "index " + rule.Name, Findings: explained.Warnings}
+	if err != nil {
+		found.AddMessage(finding.Warning, "its queries could not be explained: "+err.Error(), "")
+	}
+	return found.Findings
 }
 
 func namesOf(rules []config.Index) (names []string) {

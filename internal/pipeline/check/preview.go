@@ -16,23 +16,32 @@ import (
 func Preview(ctx context.Context, settings *config.Config, index, id string) (document []byte, err error) {
 	db := binlog.Connect(settings.Source)
 	defer db.Close()
-	rules := settings.Indexes
-	if settings.Discover != nil {
-		if rules, err = discovery.Discover(ctx, settings, db, zap.NewNop()); err != nil {
-			return nil, err
-		}
-	}
-	names := namesOf(rules)
-	at := slices.Index(names, index)
-	if at < 0 {
-		return nil, config.Origin{File: settings.File}.Errorf("", "", "%w: %q%s", indexer.ErrUnknownIndex, index, config.Nearest(index, names))
+	rule, err := findRule(ctx, settings, db, index)
+	if err != nil {
+		return nil, err
 	}
 	var search *indexer.Engine
-	if rules[at].Adopt {
+	if rule.Adopt {
 		if search, err = indexer.Connect(ctx, settings.Target); err != nil {
 			return nil, err
 		}
 		defer search.Close()
 	}
-	return indexer.Preview(ctx, rules[at], id, db, search)
+	return indexer.Preview(ctx, rule, id, db, search)
+}
+
+// findRule gives the configured or discovered rule of an index.
+func findRule(ctx context.Context, settings *config.Config, db discovery.Catalog, index string) (rule config.Index, err error) {
+	rules := settings.Indexes
+	if settings.Discover != nil {
+		if rules, err = discovery.Discover(ctx, settings, db, zap.NewNop()); err != nil {
+			return rule, err
+		}
+	}
+	names := namesOf(rules)
+	at := slices.Index(names, index)
+	if at < 0 {
+		return rule, config.Origin{File: settings.File}.Errorf("", "", "%w: %q%s", indexer.ErrUnknownIndex, index, config.Nearest(index, names))
+	}
+	return rules[at], nil
 }

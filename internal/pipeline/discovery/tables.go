@@ -6,15 +6,16 @@ import (
 
 	"tailrace/internal/config"
 	"tailrace/internal/schema"
+	"tailrace/internal/sqlplan"
 )
 
-// NeededTables gives the tables and patterns that a configuration names.
+// NeededTables gives the tables and patterns that a configuration names, also in its SQL. Some may be views.
 func NeededTables(settings *config.Config) (tables []schema.Name) {
 	if settings.Discover != nil {
 		return wantedTables(settings)
 	}
 	for _, rule := range settings.Indexes {
-		tables = append(tables, tablesOf(rule.Shape, rule.Database)...)
+		tables = slices.Concat(tables, tablesOf(rule.Shape, rule.Database), sqlplan.NamedTables(rule.SQL, rule.Database))
 	}
 	return tables
 }
@@ -24,13 +25,21 @@ func tablesOf(shape config.Shape, rootDatabase string) []schema.Name {
 	if shape.Table != "" { // otherwise the rule has sql
 		tables = []schema.Name{{Database: shape.Database, Table: shape.Table}}
 	}
+	expressions := []string{shape.Where}
+	for _, field := range shape.Fields {
+		expressions = append(expressions, field.SQL)
+	}
 	for _, embed := range shape.Embeds {
+		expressions = append(expressions, embed.Join, embed.Aggregate, embed.Order)
 		if database, table, qualified := strings.Cut(embed.Through, "."); qualified {
 			tables = append(tables, schema.Name{Database: database, Table: table})
 		} else if embed.Through != "" {
 			tables = append(tables, schema.Name{Database: rootDatabase, Table: embed.Through})
 		}
 		tables = append(tables, tablesOf(embed.Shape, rootDatabase)...)
+	}
+	for _, expression := range expressions {
+		tables = append(tables, sqlplan.NamedTables("SELECT 1 ORDER BY "+expression, rootDatabase)...) // which takes any of them
 	}
 	return tables
 }

@@ -1,0 +1,50 @@
+package check
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/binlog"
+	"tailrace/indexer"
+	"tailrace/internal/config"
+	"tailrace/internal/explanation"
+)
+
+// Explain says how an index is kept right, and what that costs. It needs only MySQL.
+func Explain(ctx context.Context, settings *config.Config, index string) (explanation.Index, error) {
+	db := binlog.Connect(settings.Source)
+	defer db.Close()
+	rule, err := findRule(ctx, settings, db, index)
+	if err != nil {
+		return explanation.Index{}, err
+	}
+	return explainRule(ctx, db, rule)
+}
+
+func explainRule(ctx context.Context, db *binlog.Database, rule config.Index) (explanation.Index, error) {
+	described, err := indexer.DescribeRule(ctx, rule, db)
+	if err != nil {
+		return explanation.Index{}, err
+	}
+	return db.Explain(ctx, described)
+}
+
+// maxStartDelay bounds how long LogSlowRules may hold up the start of a pipeline.
+const maxStartDelay = 5 * time.Second
+
+// LogSlowRules logs what check would warn of about the cost of the configured rules.
+func LogSlowRules(ctx context.Context, db *binlog.Database, settings *config.Config, logger *zap.Logger) {
+	ctx, cancel := context.WithTimeout(ctx, maxStartDelay)
+	defer cancel()
+	for _, rule := range settings.Indexes {
+		explained, err := explainRule(ctx, db, rule)
+		if err != nil { // the index manager reports a rule that does not fit the database
+			logger.Debug("the rule's queries could not be explained", zap.String("index", rule.Name), zap.Error(err))
+		}
+		for _, warning := range explained.Warnings {
+			logger.Warn(warning.Text, zap.String("index", rule.Name), zap.String("fix", warning.Fix))
+		}
+	}
+}
