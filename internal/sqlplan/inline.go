@@ -128,12 +128,24 @@ func (in *inliner) replaceCTE(use *sqlparser.AliasedTableExpr, found *cte, datab
 	if found.isSelf {
 		return nil
 	}
-	body, scope := sqlparser.Clone(found.Subquery), found.outer
+	body, scope := clone(found.Subquery), found.outer
 	if found.recursive {
 		scope = &cte{CommonTableExpr: found.CommonTableExpr, outer: scope, isSelf: true}
 	}
 	derive(use, found.ID, found.Columns, body, found.recursive)
 	return in.inline(body, database, scope)
+}
+
+// clone copies the columns too, which the parser's own Clone shares. In each copy they stand for other tables' rows.
+func clone(statement sqlparser.TableStatement) sqlparser.TableStatement {
+	statement = sqlparser.Clone(statement)
+	sqlparser.Rewrite(statement, nil, func(cursor *sqlparser.Cursor) bool {
+		if column, ok := cursor.Node().(*sqlparser.ColName); ok {
+			cursor.Replace(new(*column))
+		}
+		return true
+	})
+	return statement
 }
 
 func (in *inliner) replaceView(use *sqlparser.AliasedTableExpr, written sqlparser.TableName, view *schema.Table) error {

@@ -12,6 +12,14 @@ import (
 
 const format = 1
 
+// An Evolved value has a later format for what an earlier Tailrace would misread. It is stored in the first format
+// whenever that will do, so that a downgrade stays possible.
+type Evolved interface {
+	// StoredFormat gives the format that this value needs. NewestFormat must work on the zero value.
+	StoredFormat() int
+	NewestFormat() int
+}
+
 type envelope[T any] struct {
 	Format int `json:"v"`
 	Value  T   `json:"value"`
@@ -19,7 +27,11 @@ type envelope[T any] struct {
 
 // Encode gives the stored form of a value made of plain data.
 func Encode[T any](value T) []byte {
-	encoded, err := json.Marshal(envelope[T]{format, value})
+	outer := envelope[T]{format, value}
+	if evolved, ok := any(value).(Evolved); ok {
+		outer.Format = evolved.StoredFormat()
+	}
+	encoded, err := json.Marshal(outer)
 	if err != nil {
 		panic(fmt.Sprintf("%T is not plain data: %v", value, err))
 	}
@@ -29,10 +41,14 @@ func Encode[T any](value T) []byte {
 // Decode reads a stored value, and refuses one of a newer format.
 func Decode[T any](key string, encoded []byte) (value T, err error) {
 	var outer envelope[json.RawMessage]
+	newest := format
+	if evolved, ok := any(value).(Evolved); ok {
+		newest = evolved.NewestFormat()
+	}
 	if err = json.Unmarshal(encoded, &outer); err == nil {
-		if outer.Format > format {
+		if outer.Format > newest {
 			return value, fmt.Errorf("the state %q has format %d and this Tailrace reads up to %d: run the newer Tailrace that wrote it",
-				key, outer.Format, format)
+				key, outer.Format, newest)
 		}
 		err = json.Unmarshal(outer.Value, &value)
 	}

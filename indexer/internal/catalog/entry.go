@@ -73,6 +73,21 @@ type PhysicalIndex struct {
 	Rerouted       string `json:"rerouted,omitempty"`
 }
 
+// compiledFormat is that of an entry with a compiled rule. An earlier Tailrace would skip the keys that it does not
+// know, and its writers would build other documents.
+const compiledFormat = 2
+
+// StoredFormat is part of stored.Evolved.
+func (e *Entry) StoredFormat() int {
+	if slices.ContainsFunc(e.Active(), func(p PhysicalIndex) bool { return p.Rule.Compiled != nil }) {
+		return compiledFormat
+	}
+	return 1
+}
+
+// NewestFormat is part of stored.Evolved.
+func (*Entry) NewestFormat() int { return compiledFormat }
+
 // Clone gives a copy that may be changed.
 func (e *Entry) Clone() *Entry {
 	clone := &Entry{Live: e.Live, Retired: slices.Clone(e.Retired), Dropped: slices.Clone(e.Dropped), Orders: slices.Clone(e.Orders), Columns: e.Columns}
