@@ -29,7 +29,7 @@ func refusalOf(node sqlparser.SQLNode) error {
 	case *sqlparser.SelectInto:
 		return errors.New("INTO writes somewhere, and Tailrace only reads: remove it")
 	case *sqlparser.ValuesStatement:
-		return errors.New("VALUES cannot be used here: write SELECT ... UNION ALL SELECT ...")
+		return errors.New("VALUES cannot be used here: write a SELECT for each row, with UNION ALL between them")
 	case *sqlparser.Variable, *sqlparser.AssignmentExpr:
 		return fmt.Errorf("%s: %w", show(node), sqltext.ErrVariable)
 	case *sqlparser.Argument, sqlparser.ListArg:
