@@ -69,6 +69,26 @@ func findsRows(t *testing.T, database *servers.Database, sql string) bool {
 	return found
 }
 
+// rowsReadBy runs a query, and gives how many rows the server has read for it.
+func rowsReadBy(t *testing.T, database *servers.Database, sql string) int {
+	t.Helper()
+	session, err := database.DB.Conn(t.Context())
+	require.NoError(t, err)
+	defer session.Close()
+	readSoFar := func() (sum int) {
+		for _, counter := range []string{"Handler_read_key", "Handler_read_next", "Handler_read_rnd_next"} {
+			var count int
+			require.NoError(t, session.QueryRowContext(t.Context(), "SHOW SESSION STATUS LIKE '"+counter+"'").Scan(&counter, &count))
+			sum += count
+		}
+		return sum
+	}
+	before := readSoFar()
+	_, err = session.ExecContext(t.Context(), sql)
+	require.NoError(t, err)
+	return readSoFar() - before
+}
+
 func TestExplainShowsTheQueriesThatAreSent(t *testing.T) {
 	t.Parallel()
 	x := newShop(t, servers.MySQL(t), 2)
@@ -111,6 +131,8 @@ func TestCheckCuresAJoinOfANumberToText(t *testing.T) {
 	warning := runCheck(t, x.Pipeline).only(t, "warning")
 	harness.Mentions(t, warning.Text, "products scans", "notes, because the join converts its varchar(20) column product")
 	assert.Equal(t, []string{"notes:binlog", "products:scan"}, x.explain().methods())
+	lookupReads := func() int { return rowsReadBy(t, x.Database, x.explain().Tables[1].Lookups[0].SQL) }
+	assert.GreaterOrEqual(t, lookupReads(), 2000)
 	x.follow()
 	harness.Mentions(t, x.Log(), "because the join converts")
 	x.Stop()
@@ -118,11 +140,13 @@ func TestCheckCuresAJoinOfANumberToText(t *testing.T) {
 	_, addition, _ := strings.Cut(warning.Fix, "add to the join: ")
 	x.setRule(rule(join+" "+addition), x.query)
 	assert.Empty(t, runCheck(t, x.Pipeline), "with %s", addition)
+	assert.Less(t, lookupReads(), 50)
 	x.follow("UPDATE products SET name = 'b' WHERE id = 7")
 	x.Stop()
 
 	x.setRule(rule(join), x.query)
 	harness.Mentions(t, obeyCheck(t, x.Pipeline), "MODIFY `product` int")
+	assert.Less(t, lookupReads(), 50)
 }
 
 func TestCheckAdvisesAnIndexThatWordPressCanHave(t *testing.T) {
@@ -232,4 +256,34 @@ func TestCheckAndRunTestTheBinlogFilterForTablesBehindAView(t *testing.T) {
 	x.Database.Exec(t, "GRANT SELECT, SHOW VIEW ON *.* TO "+x.Database.User)
 	harness.Mentions(t, runCheck(t, x.Pipeline).only(t, "problem").Text, "unlogged", "out of its binlog")
 	x.Refused("unlogged", "out of its binlog")
+}
+
+func TestExplainHasSampleKeysForEveryType(t *testing.T) {
+	t.Parallel()
+	types := []string{
+		"TINYINT", "BIGINT UNSIGNED", "DECIMAL(2,2)", "DOUBLE", "BIT(1)", "CHAR(1) CHARSET utf16", "VARCHAR(9) CHARSET latin1", "BINARY(16)",
+		"ENUM('','a','b')", "SET('a','b')", "YEAR", "DATE", "DATETIME(3)", "TIMESTAMP DEFAULT '2001-01-01'", "TIME",
+	}
+	if servers.MySQL(t).IsMariaDB() {
+		types = append(types, "UUID", "INET4", "INET6")
+	}
+	columns, setup, embeds := "j JSON", "", ""
+	for i, each := range types {
+		columns += fmt.Sprintf(", c%d %s, KEY (c%[1]d)", i, each)
+		setup += fmt.Sprintf("CREATE TABLE e%d (k %s PRIMARY KEY, s VARCHAR(9));", i, each)
+		embeds += fmt.Sprintf(`e%d: {table: e%[1]d, join: e%[1]d.k = p_1.c%[1]d, where: "s <> 'a\"\n\\\\'", embed: {same: {table: e%[1]d, join: same.k = e%[1]d.k}}},`, i)
+	}
+	x := newRuledIndex(t, servers.MySQL(t), setup+"CREATE TABLE p_1 (a INT, b VARCHAR(9), PRIMARY KEY (a, b), "+columns+");"+
+		"CREATE TABLE lists (id INT PRIMARY KEY, j JSON)", "{table: 'p_*', embed: {"+embeds+"}}", "")
+	e := x.explain()
+	assert.Empty(t, e.Warnings)
+	assert.Len(t, e.Queries, 1+2*len(types))
+	for _, query := range e.Queries {
+		assert.NotEmpty(t, query.Reads, query.SQL)
+	}
+
+	x.setRule("{table: p_1, embed: {list: {table: lists, join: list.j = p_1.j}}}", "")
+	e = x.explain()
+	assert.Equal(t, []string{"p_1:binlog", "lists:rebuild"}, e.methods())
+	assert.NotContains(t, fmt.Sprint(e.Warnings), "ALTER")
 }

@@ -49,6 +49,8 @@ type Read struct {
 func (r Read) String() string {
 	if r.Scan {
 		return "all of " + r.Table
+	} else if r.Index == "" {
+		return "one entry of an index of " + r.Table
 	}
 	return r.Table + " by its index " + r.Index
 }

@@ -191,6 +191,9 @@ func (j *judge) nextScanned(ctx context.Context, left []*source) (*source, Read,
 		return s, Read{Index: own.index}, nil // MySQL has found a way that the conditions do not show
 	}
 	if !anyLinked(always) && len(choices) == 0 { // the constants are all that can narrow it
+		if len(j.plan) > 0 && !slices.ContainsFunc(j.plan, func(own step) bool { return own.alias == s.alias }) {
+			return s, Read{}, nil // MySQL has answered it while planning, as it does for the MAX of a key
+		}
 		for i := range always {
 			always[i].linked = always[i].form <= ranged
 		}

@@ -74,6 +74,7 @@ func TestSmallTablesWithAnIndexAreNotScans(t *testing.T) {
 			"SELECT 1 FROM @p JOIN @p q ON q.id = p.parent OR q.code = p.code WHERE p.id IN (#1, #2)",
 			"SELECT 1 FROM @p JOIN @tags t ON t.id IN (p.brand, p.parent) WHERE p.id IN (#1, #2)",
 			"SELECT 1 FROM @p JOIN @bands b ON p.price BETWEEN b.low AND b.high WHERE p.id IN (#1, #2)",
+			"SELECT (SELECT MAX(id) FROM @tags), price FROM @p WHERE id IN (#1, #2)",
 			"SELECT 1 FROM @p JOIN @bands USING (id) WHERE p.id IN (#1, #2)",
 			"SELECT 1 FROM @texts t JOIN @p ON p.id = t.p WHERE t.id IN (#1, #2)",
 			"SELECT (SELECT COUNT(*) FROM @link WHERE link.p = p.id) FROM @p WHERE id IN (#1, #2) AND NOT EXISTS (SELECT 1 FROM @p c WHERE c.parent = p.id)",

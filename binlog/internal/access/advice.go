@@ -77,7 +77,7 @@ func (j *judge) indexable(ctx context.Context, s *source, comparisons []comparis
 
 // mismatchOf asks MySQL how it makes a comparison. It gives nil if the column's index has the order that this needs.
 func (j *judge) mismatchOf(ctx context.Context, s *source, c comparison) (*mismatch, error) {
-	if c.column.Kind != schema.Text && c.column.Kind != schema.Binary {
+	if c.column.Collation == "" && c.column.Kind != schema.Binary {
 		return nil, nil
 	}
 	from, side, value := j.from(s, c.value), sqlplan.Print(c.side), sqlplan.Print(c.value)
@@ -86,6 +86,9 @@ func (j *judge) mismatchOf(ctx context.Context, s *source, c comparison) (*misma
 	case err != nil:
 		return nil, err
 	case types[0].Kind != schema.Text && types[0].Kind != schema.Binary:
+		if c.column.Labels != nil { // a number is compared with the position, by which the index is ordered
+			return nil, nil
+		}
 		return &mismatch{as: types[0].Kind}, nil
 	case c.column.Kind == schema.Binary:
 		return nil, nil
@@ -122,7 +125,9 @@ func (j *judge) adviseJoin(ctx context.Context, s *source, all []comparison, con
 		return Read{Cause: "the join looks for a value in a list of ids", Fix: linkTableFix}, nil
 	case c.form == unusable:
 		return Read{Cause: "the join is neither an equality nor a range of one of its columns", Fix: generatedFix}, nil
-	case c.form == computed || !alter.CanIndex(c.column):
+	case !alter.CanIndex(c.column):
+		return Read{Cause: fmt.Sprintf("the join compares its %s column %s", c.column.Kind, c.column.Name), Fix: generatedFix}, nil
+	case c.form == computed:
 		return Read{Cause: "the join compares a value that is computed from its column " + c.column.Name, Fix: generatedFix}, nil
 	}
 	indexed, err := j.hasIndex(ctx, s, c.column, all)
@@ -162,6 +167,9 @@ func (j *judge) adviseTypes(ctx context.Context, s *source, c comparison, consta
 	read, value := Read{Cause: "the join converts its column " + c.column.Name}, j.written(c.value)
 	changed, clause := *c.column, ""
 	switch other := j.columnOf(c.value); {
+	case found == nil && c.form != converted: // only the lookup converts it, so a second comparison would be the same
+		read.Cause, read.Fix = fmt.Sprintf("its column %s has another type than %s", c.column.Name, value), "give both columns the same type"
+		return read, nil
 	case found == nil:
 	case found.as == schema.Text:
 		read.Cause = fmt.Sprintf("the join compares its column %s under the collation %s, and the column has %s", c.column.Name, found.collation, c.column.Collation)

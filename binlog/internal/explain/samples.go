@@ -57,7 +57,7 @@ func sampleValue(column *schema.Column, n int, rare bool) string {
 	case schema.Bit:
 		return fmt.Sprint(other)
 	case schema.Enum, schema.Set:
-		return append(slices.Clip(column.Labels), "", "")[other]
+		return column.Labels[len(column.Labels)-1-other%len(column.Labels)] // the first is often empty, which a lookup treats apart
 	case schema.Year:
 		return fmt.Sprint("197", digit)
 	case schema.Date:
