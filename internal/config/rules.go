@@ -18,9 +18,30 @@ import (
 // maxIndexName is the engines' 255 bytes, less room for the suffix of the index behind the alias.
 const maxIndexName = 220
 
+// forbidden are the visible characters that an index name must not hold.
+const forbidden = `\/*?"<>|,#:`
+
+func isUnfitInIndexName(r rune) bool {
+	return strings.ContainsRune(forbidden, r) || unicode.IsSpace(r) || unicode.IsControl(r)
+}
+
+// SafeIndexName makes a lower-case name one that CheckIndexName accepts, and ends it with suffix.
+func SafeIndexName(name, suffix string) string {
+	name = strings.TrimLeft(strings.Map(func(r rune) rune {
+		if isUnfitInIndexName(r) {
+			return '_'
+		}
+		return r
+	}, name), "-_+")
+	name = strings.ToValidUTF8(name[:min(len(name), maxIndexName-len(suffix))], "")
+	if CheckIndexName(name) != nil { // nothing is left of it
+		name = "table"
+	}
+	return name + suffix
+}
+
 // CheckIndexName says why the search engines would refuse a name, and how to correct it.
 func CheckIndexName(name string) error {
-	const forbidden = `\/*?"<>|,#:`
 	switch {
 	case name == "" || name == "." || name == "..":
 		return errors.New("an index name must have a letter or a digit")
@@ -30,7 +51,7 @@ func CheckIndexName(name string) error {
 		return fmt.Errorf("an index name must be in lower case; write %q", strings.ToLower(name))
 	case strings.ContainsAny(name[:1], "-_+"):
 		return errors.New("an index name must not start with -, _ or +")
-	case strings.ContainsAny(name, forbidden) || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }):
+	case strings.ContainsFunc(name, isUnfitInIndexName):
 		return fmt.Errorf("an index name must not hold a space or any of %s", forbidden)
 	}
 	return nil
@@ -154,6 +175,14 @@ func readSQL(r *reader, n *node) string {
 
 // reservedFields are the engines' metadata fields, and our own.
 var reservedFields = strings.Fields("_id _index _source _routing _version _seq_no _primary_term _field_names _ignored _tailrace")
+
+// reservedAtTop are refused only at the top of a document.
+var reservedAtTop = strings.Fields("_type _doc_count _tier _nested_path _data_stream_timestamp _feature _ignored_source _size")
+
+// IsReservedField reports whether the engines or Tailrace keep a name at the top of a document for themselves.
+func IsReservedField(name string) bool {
+	return slices.Contains(reservedFields, name) || slices.Contains(reservedAtTop, name)
+}
 
 // claimField notes that an entry makes a field, which no other entry of the rule may make.
 func claimField(r *reader, fields map[string]*node, entry *node, name string) string {

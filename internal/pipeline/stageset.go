@@ -77,7 +77,7 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	set := &stageSet{source: source, indexes: indexes}
 	running := &stages.Running{Source: source, Indexes: indexes, Reading: &source.Reading, Copying: &source.Copying}
 	if p.Config.Discover != nil {
-		set.newTables = discovery.NewWatcher(p.Config, p.db, indexes.Names())
+		set.newTables = discovery.NewWatcher(p.Config, p.db, rules)
 		running.RequireNoNewTable = set.newTables.RequireNoNewTable
 	}
 	s.current.SetRunning(running)

@@ -4,8 +4,6 @@ package check
 import (
 	"context"
 
-	"go.uber.org/zap"
-
 	"tailrace/binlog"
 	"tailrace/indexer"
 	"tailrace/internal/config"
@@ -78,22 +76,12 @@ func namesOf(rules []config.Index) (names []string) {
 	return names
 }
 
-// checkDiscovery returns the rules that discovery makes, and a warning for each table that it leaves out.
+// checkDiscovery returns the rules that discovery makes, and a finding for whatever it leaves out or renames.
 func checkDiscovery(ctx context.Context, settings *config.Config, db discovery.Catalog) ([]config.Index, []finding.Finding) {
-	found := finding.List{Subject: "source"}
-	rules, err := discovery.Discover(ctx, settings, db, zap.NewNop())
+	rules, findings, err := discovery.Discover(ctx, settings, db, nil)
+	found := finding.List{Subject: "source", Findings: findings}
 	if err != nil {
 		found.AddMessage(finding.Problem, err.Error(), "")
-		return nil, found.Findings
-	}
-	for _, name := range discovery.NeededTables(settings) {
-		tables, _ := db.Describe(ctx, name) // Discover has just read them
-		for _, table := range tables {
-			if len(table.Key()) == 0 && name.IsPattern() {
-				found.Add(finding.Warning, "ALTER TABLE "+table.Name.SQL()+" ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY INVISIBLE;",
-					"%s has no primary key and no unique key without nulls, so it gets no index", table.Name)
-			}
-		}
 	}
 	return rules, found.Findings
 }

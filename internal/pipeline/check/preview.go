@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"go.uber.org/zap"
-
 	"tailrace/binlog"
 	"tailrace/indexer"
 	"tailrace/internal/config"
@@ -34,7 +32,7 @@ func Preview(ctx context.Context, settings *config.Config, index, id string) (do
 func findRule(ctx context.Context, settings *config.Config, db discovery.Catalog, index string) (rule config.Index, err error) {
 	rules := settings.Indexes
 	if settings.Discover != nil {
-		if rules, err = discovery.Discover(ctx, settings, db, zap.NewNop()); err != nil {
+		if rules, _, err = discovery.Discover(ctx, settings, db, nil); err != nil {
 			return rule, err
 		}
 	}

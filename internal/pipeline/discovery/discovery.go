@@ -5,12 +5,14 @@ package discovery
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"go.uber.org/zap"
 
 	"tailrace/internal/config"
+	"tailrace/internal/finding"
 	"tailrace/internal/pace"
 	"tailrace/internal/schema"
 )
@@ -21,54 +23,119 @@ type Catalog interface {
 	Describe(ctx context.Context, name schema.Name) ([]*schema.Table, error)
 }
 
-// Discover gives each wanted table an index of its name. A table that cannot have one is refused if it was named, and
-// otherwise left out with a warning.
-func Discover(ctx context.Context, settings *config.Config, db Catalog, logger *zap.Logger) (rules []config.Index, err error) {
+// A candidate is a wanted table.
+type candidate struct {
+	*schema.Table
+	// named is set if the configuration names the table, and does not only match it with a pattern.
+	named bool
+	// missing is set if there is no such table. It then has only a name.
+	missing bool
+	// previous is the table's rule in the last run, or nil.
+	previous *config.Index
+}
+
+// Discover gives each wanted table an index. A table that cannot have one is refused if it was named, and otherwise
+// left out. The findings list each table and column that is left out or gets another name. A table that has a rule in
+// previous keeps its index and its fields.
+func Discover(ctx context.Context, settings *config.Config, db Catalog, previous []config.Index) ([]config.Index, []finding.Finding, error) {
+	candidates, err := findCandidates(ctx, settings, db, previous)
+	if err != nil {
+		return nil, nil, err
+	}
+	found := &finding.List{Subject: "source"}
+	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return c.reportIfUnfit(found) })
+	names := assignIndexNames(settings.Discover.Prefix, candidates)
+	var rules []config.Index
+	for _, c := range candidates {
+		name, assigned := names[c.Name]
+		if !assigned && c.named {
+			return nil, nil, settings.Discover.Origin.Errorf("tables", "",
+				"the table %s cannot have an index of its name (another table has the same name in lower case): name one in a configuration file", c.Name)
+		} else if !assigned {
+			found.Add(finding.Warning, "name an index for it in a configuration file", "%s gets no index, because another table has the same name in lower case", c.Name)
+			continue
+		}
+		if name != plainIndexName(settings.Discover.Prefix, c.Name) {
+			found.Pass("%s gets the index %q, because its own name is taken or not allowed", c.Name, name)
+		}
+		rule := ruleFor(settings, c.Name)
+		rule.Name = name
+		rule.Exclude = c.excludeSecrets(found)
+		rule.Rename = c.renameAwkwardColumns(rule.Exclude, found)
+		rule.Optional = namedColumns(rule)
+		rules = append(rules, rule)
+	}
+	return rules, found.Findings, nil
+}
+
+// findCandidates describes each wanted table, once.
+func findCandidates(ctx context.Context, settings *config.Config, db Catalog, previous []config.Index) (candidates []candidate, err error) {
+	known := map[schema.Name]*config.Index{}
+	for _, rule := range previous {
+		if isDiscovered(settings, rule) {
+			known[tableOf(rule)] = &rule
+		}
+	}
+	position := map[schema.Name]int{}
 	for _, name := range NeededTables(settings) {
 		tables, err := db.Describe(ctx, name)
 		if err != nil {
 			return nil, err
 		}
-		if len(tables) == 0 && !name.IsPattern() {
-			rules = append(rules, ruleFor(settings, name)) // the index manager explains what is wrong with it
+		missing := len(tables) == 0 && !name.IsPattern()
+		if missing { // it still gets a rule, so that the index manager explains what is wrong
+			tables = []*schema.Table{{Name: name}}
 		}
 		for _, table := range tables {
-			rule := ruleFor(settings, table.Name)
-			unusable := config.CheckIndexName(rule.Name)
-			if at := slices.IndexFunc(rules, func(other config.Index) bool { return other.Name == rule.Name }); at >= 0 {
-				if rules[at].Database == rule.Database && rules[at].Table == rule.Table {
-					continue
-				}
-				unusable = errors.New("another table has the same name in lower case")
+			if _, seen := position[table.Name]; !seen {
+				position[table.Name] = len(candidates)
+				candidates = append(candidates, candidate{Table: table, missing: missing, previous: known[table.Name]})
 			}
-			if unusable == nil && name.IsPattern() && len(table.Key()) == 0 {
-				unusable = errors.New("it has no primary key and no unique key without nulls: add one with ALTER TABLE ... ADD PRIMARY KEY")
+			if !name.IsPattern() {
+				candidates[position[table.Name]].named = true
 			}
-			if unusable != nil && !name.IsPattern() {
-				return nil, settings.Discover.Origin.Errorf("tables", "", "the table %s cannot have an index of its name (%v): name one in a configuration file", table.Name, unusable)
-			} else if unusable != nil {
-				logger.Warn("leaving out a table", zap.Stringer("table", table.Name), zap.Error(unusable))
-				continue
-			}
-			if secrets := slices.DeleteFunc(table.ColumnNames(), func(column string) bool { return !config.LooksSecret(column) }); len(secrets) > 0 {
-				logger.Info("leaving out columns that look like secrets; a configuration file can include them",
-					zap.Stringer("table", table.Name), zap.Strings("columns", secrets))
-			}
-			rules = append(rules, rule)
 		}
 	}
-	return rules, nil
+	return candidates, nil
 }
 
-func hasRule(rules []config.Index, name string) bool {
-	return slices.ContainsFunc(rules, func(rule config.Index) bool { return rule.Name == name })
+// reportIfUnfit reports whether the table has to be left out, and then adds the reason to found.
+func (c candidate) reportIfUnfit(found *finding.List) bool {
+	secret := slices.IndexFunc(c.Key(), c.holdsSecret)
+	switch {
+	case c.named:
+		return false
+	case len(c.Key()) == 0:
+		found.Add(finding.Warning, "ALTER TABLE "+c.Name.SQL()+" ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY INVISIBLE;",
+			"%s has no primary key and no unique key without nulls, so it gets no index", c.Name)
+	case c.Name.IsPattern():
+		found.Add(finding.Warning, "rename the table", "%s gets no index, because a rule would read the * in its name as a pattern", c.Name)
+	case secret >= 0 && c.previous == nil:
+		found.Add(finding.Warning, "if it is no secret, name the table in --tables",
+			"%s gets no new index, because its key %q looks like a secret, and would be the documents' id", c.Name, c.Key()[secret])
+	default:
+		return false
+	}
+	return true
 }
 
+func tableOf(rule config.Index) schema.Name {
+	return schema.Name{Database: rule.Database, Table: rule.Table}
+}
+
+// ruleFor gives the rule of a table that has nothing awkward about it.
 func ruleFor(settings *config.Config, table schema.Name) config.Index {
 	return config.Index{
-		Name:  settings.Discover.Prefix + strings.ToLower(table.Table),
+		Name:  plainIndexName(settings.Discover.Prefix, table),
 		Shape: config.Shape{Database: table.Database, Table: table.Table, HideSecrets: true, Origin: settings.Discover.Origin},
 	}
+}
+
+// isDiscovered reports whether Discover could have made a stored rule under these settings.
+func isDiscovered(settings *config.Config, rule config.Index) bool {
+	table, prefix := tableOf(rule), settings.Discover.Prefix
+	return rule.HideSecrets && isWanted(settings, table) && slices.Equal(rule.Optional, namedColumns(rule)) &&
+		(rule.Name == safeIndexName(prefix, table) || rule.Name == uniqueIndexName(prefix, table))
 }
 
 // RulesAtStart returns the configured rules, or waits for MySQL and discovers one for each table. storedRules loads
@@ -77,29 +144,49 @@ func RulesAtStart(ctx context.Context, settings *config.Config, db Catalog, stor
 	if settings.Discover == nil {
 		return settings.Indexes, nil
 	}
+	previous, err := storedRules()
+	if err != nil {
+		return nil, err
+	}
 	var rules []config.Index
-	err := pace.RetryUnlessFinal(ctx, func() (err error) {
-		rules, err = Discover(ctx, settings, db, logger)
+	var found []finding.Finding
+	err = pace.RetryUnlessFinal(ctx, func() (err error) {
+		rules, found, err = Discover(ctx, settings, db, previous)
 		return err
 	}, isConfigError, func(err error) { logger.Warn("waiting for MySQL", zap.Error(err)) })
 	if err != nil {
 		return nil, err
 	}
+	for _, each := range found {
+		if each.Level == finding.OK {
+			logger.Info(each.Text)
+		} else {
+			logger.Warn(each.Text, zap.String("fix", each.Fix))
+		}
+	}
 	// The index of a table that has been dropped since the last run still has to be emptied.
-	previous, err := storedRules()
-	for _, rule := range previous {
-		table := schema.Name{Database: rule.Database, Table: rule.Table}
-		if rule.Name == ruleFor(settings, table).Name && isWanted(settings, table) && rule.HideSecrets && !hasRule(rules, rule.Name) {
-			rules = append(rules, ruleFor(settings, table))
+	for _, last := range previous {
+		if isDiscovered(settings, last) && !slices.ContainsFunc(rules, func(rule config.Index) bool { return rule.Name == last.Name }) {
+			rule := ruleFor(settings, tableOf(last))
+			rule.Name, rule.Exclude, rule.Rename, rule.Optional = last.Name, last.Exclude, last.Rename, last.Optional
+			rules = append(rules, rule)
 		}
 	}
 	if len(rules) == 0 {
 		logger.Warn("there is no table to index yet; each will get its index when it appears", zap.String("database", settings.Source.Database))
 	}
-	return rules, err
+	return rules, nil
 }
 
 func isConfigError(err error) bool {
 	_, is := errors.AsType[*config.Error](err)
 	return is
+}
+
+func quoteAll(columns []string) string {
+	quoted := make([]string, len(columns))
+	for i, column := range columns {
+		quoted[i] = fmt.Sprintf("%q", column)
+	}
+	return strings.Join(quoted, ", ")
 }

@@ -82,7 +82,7 @@ func TestAwaitNewTable(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
 				db := fakeCatalog{table("old", true), c.added}
-				watcher := NewWatcher(discovering(), db, []string{"shop_old"})
+				watcher := NewWatcher(discovering(), db, []config.Index{ruleFor(discovering(), db[0].Name)})
 				assert.Equal(t, c.want, watcher.Await(ctx, func() bool { return c.paused }))
 			})
 		})

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
-
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
 	"tailrace/internal/schema"
@@ -27,17 +25,17 @@ var errNewTable = errors.New("a new table has no index yet; it gets one as soon 
 type Watcher struct {
 	settings *config.Config
 	db       Catalog
-	indexed  []string
+	rules    []config.Index
 	found    atomic.Bool
 
 	looking pace.Lock
-	// unusable holds the tables that can have no index of their name, whatever their definition.
+	// unusable holds the tables that have a key and still get no index.
 	unusable map[schema.Name]bool
 }
 
-// NewWatcher makes a Watcher for a configuration that discovers its tables. indexed names the indexes that exist.
-func NewWatcher(settings *config.Config, db Catalog, indexed []string) *Watcher {
-	return &Watcher{settings: settings, db: db, indexed: indexed, unusable: map[schema.Name]bool{}}
+// NewWatcher makes a Watcher for a configuration that discovers its tables. rules are those in use.
+func NewWatcher(settings *config.Config, db Catalog, rules []config.Index) *Watcher {
+	return &Watcher{settings: settings, db: db, rules: rules, unusable: map[schema.Name]bool{}}
 }
 
 // RequireNoNewTable fails if a table should have an index and has none. Without it, a call of wait would succeed
@@ -79,7 +77,7 @@ func (w *Watcher) findNewTable(ctx context.Context) (bool, error) {
 	}
 	var keyed []schema.Name
 	for _, name := range tables {
-		if w.unusable[name] || !isWanted(w.settings, name) || slices.Contains(w.indexed, ruleFor(w.settings, name).Name) {
+		if w.unusable[name] || !isWanted(w.settings, name) || w.hasRule(name) {
 			continue
 		}
 		// A table without a key is looked at every time, since it gets its index once it has one.
@@ -94,8 +92,8 @@ func (w *Watcher) findNewTable(ctx context.Context) (bool, error) {
 	if len(keyed) == 0 {
 		return false, nil
 	}
-	rules, err := Discover(ctx, w.settings, w.db, zap.NewNop())
-	if slices.ContainsFunc(rules, func(rule config.Index) bool { return !slices.Contains(w.indexed, rule.Name) }) {
+	rules, _, err := Discover(ctx, w.settings, w.db, w.rules)
+	if slices.ContainsFunc(rules, func(rule config.Index) bool { return !w.hasRule(tableOf(rule)) }) {
 		w.found.Store(true)
 		return true, nil
 	}
@@ -103,4 +101,8 @@ func (w *Watcher) findNewTable(ctx context.Context) (bool, error) {
 		w.unusable[name] = err == nil
 	}
 	return false, err
+}
+
+func (w *Watcher) hasRule(table schema.Name) bool {
+	return slices.ContainsFunc(w.rules, func(rule config.Index) bool { return tableOf(rule) == table })
 }
