@@ -43,7 +43,10 @@ type laneView struct {
 // The offsets are Kafka's own, so they count the markers that end transactions as well as messages.
 func (a *Appender) Offsets(ctx context.Context, lane Lane) ([]offsets.Counts, error) {
 	c := a.cluster
-	if err := cmp.Or(a.fault.Err(), c.load(ctx)); err != nil {
+	if err := a.fault.Err(); err != nil {
+		return nil, err
+	}
+	if err := c.load(ctx); err != nil {
 		return nil, err
 	}
 	group, err := c.groupOf(lane)

@@ -195,10 +195,13 @@ func (a *appender) ensureOwner(ctx context.Context) error {
 func (a *appender) enrol(ctx context.Context, cluster Backend) error {
 	batch := a.marked(new(record.Batch), a.sequence)
 	chunks, err := cluster.State(ctx, redoPrefix)
+	if err != nil {
+		return err
+	}
 	for key := range chunks {
 		batch.Change(record.KindDelete, key, nil)
 	}
-	return cmp.Or(err, cluster.Append(ctx, batch))
+	return cluster.Append(ctx, batch)
 }
 
 // requireOurs refuses a queue in Kafka that holds a pipeline's own state, or the topics of another primary broker.

@@ -40,7 +40,10 @@ func (m *mover) move(ctx context.Context, topic string, to Destination) (Move, e
 		return Move{}, err
 	}
 	defer m.directory.changing.Unlock()
-	if err := cmp.Or(m.fault.Err(), m.begin(ctx, topic, to)); err != nil {
+	if err := m.fault.Err(); err != nil {
+		return Move{}, err
+	}
+	if err := m.begin(ctx, topic, to); err != nil {
 		return Move{}, err
 	}
 	table := m.directory.table.Load()

@@ -194,3 +194,12 @@ func TestInheritWaitsUntilEveryTopicHasMoved(t *testing.T) {
 	assert.True(t, inherited)
 	assert.Equal(t, map[string][]byte{"position": r.primary.state["position"]}, r.remote.state)
 }
+
+func TestAFailedRouterMovesNothing(t *testing.T) {
+	r := newRig(t)
+	_ = r.router.fault.Set(errCrash)
+	_, err := r.router.Move(t.Context(), "moves", toRemote)
+	require.ErrorIs(t, err, errCrash)
+	assert.Empty(t, r.remote.finished, "no group is made at the destination")
+	assert.False(t, r.router.Table().IsRemote("moves"))
+}
