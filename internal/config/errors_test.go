@@ -48,6 +48,8 @@ var faults = []struct{ text, want string }{
 	{minimal + "queue: {clusters: [{tls: true}]}", "queue.clusters needs brokers"},
 	{minimal + "queue: {kafka: {brokers: ['k:1']}}\nconsumer: {allocate: hash}", "consumer.allocate: hash needs the embedded broker"},
 	{minimal + "consumer: {allocate: nearby, room: east}", "needs consumer.queue_rooms"},
+	{minimal + "consumer: {invisible_time: 200ms}", "t.yaml:4: consumer.invisible_time must be a time with its unit, such as 30s, 10m, 6h or 7d, and at least 500ms"},
+	{minimal + "consumer: {invisible_time: 1d}", "t.yaml:4: consumer.invisible_time must be at most 12h"},
 	{minimal + "consumer: {allocate: room}", "needs consumer.rooms"},
 	{minimal + "tls: {cert: c.pem}", "tls needs both cert and key"},
 	{minimal + "token: ${ABSENT}", "t.yaml:4: token uses ${ABSENT}, which is not set"},
@@ -120,6 +122,21 @@ func TestLimits(t *testing.T) {
 	}
 	_, err = Parse("t.yaml", []byte(multiplying), env())
 	assert.ErrorContains(t, err, "more than 500000 values")
+}
+
+func TestARuleNamesNoMoreColumnsThanATableCanHave(t *testing.T) {
+	for key, entry := range map[string]string{"rename": "c%d: f%[1]d", "fields": "f%d: '1'", "columns": "- c%d"} {
+		var text strings.Builder
+		text.WriteString(key + ":\n")
+		for i := range maxColumns {
+			fmt.Fprintf(&text, "      "+entry+"\n", i)
+		}
+		_, err := Parse("t.yaml", []byte(rule(text.String())), env())
+		assert.NoError(t, err)
+		fmt.Fprintf(&text, "      "+entry+"\n", maxColumns)
+		_, err = Parse("t.yaml", []byte(rule(text.String())), env())
+		assert.ErrorContains(t, err, "indexes.p."+key+" has more than 4096 entries")
+	}
 }
 
 func TestNearestCountsLettersNotBytes(t *testing.T) {

@@ -88,8 +88,11 @@ func readConsumer(r *reader, n *node, queue Queue) Consumer {
 		Rooms:         r.names(n.get("rooms")),
 		Within:        r.choice(n.get("within"), strategy.WithinRoom()...),
 		VirtualNodes:  r.integer(n.get("virtual_nodes"), strategy.DefaultVirtualNodes, 1, strategy.MaxVirtualNodes),
-		InvisibleTime: r.duration(n.get("invisible_time"), 15*time.Second, 100*time.Millisecond),
+		InvisibleTime: r.duration(n.get("invisible_time"), 15*time.Second, strategy.MinLease),
 		Rate:          r.integer(n.get("rate"), 0, 0, unbounded),
+	}
+	if consumer.InvisibleTime > strategy.MaxLease {
+		r.failf(n.get("invisible_time"), "consumer.invisible_time must be at most %v", strategy.MaxLease)
 	}
 	for _, word := range r.words(n.get("queues")) {
 		consumer.Queues = append(consumer.Queues, r.integer(word, 0, 0, maxQueues-1))

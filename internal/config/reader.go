@@ -143,8 +143,13 @@ func (r *reader) text(n *node) string { return r.expand(n, r.template(n), nil) }
 
 // required is text that may not be missing or blank.
 func (r *reader) required(parent *node, key, example string) string {
-	text := strings.TrimSpace(r.text(parent.get(key)))
-	if text == "" {
+	return r.requiredValue(parent, parent.get(key), key, example)
+}
+
+// requiredValue is required for a caller that has the value already, and so need not search the map for it.
+func (r *reader) requiredValue(parent, value *node, key, example string) string {
+	text := strings.TrimSpace(r.text(value))
+	if value.null() || text == "" {
 		r.failf(parent, "%s needs %s, such as %s: %s", parent.path(), key, key, example)
 	}
 	return text

@@ -122,8 +122,27 @@ func readMapping(r *reader, n *node) map[string]json.RawMessage {
 	return mapping
 }
 
+// maxColumns is the most that a MySQL table can have. It bounds the lists of a rule, whose entries are compared with
+// each other and with the table's columns.
+const maxColumns = 4096
+
+// limitLists reports whether each list of a rule is within maxColumns, and refuses the first that is not.
+func limitLists(r *reader, rule *node) bool {
+	for _, key := range []string{"id", "columns", "exclude", "optional", "rename", "fields", "embed"} {
+		n := rule.get(key)
+		if n != nil && max(len(n.children), strings.Count(n.text, ",")+1) > maxColumns {
+			r.failf(n, "%s has more than %d entries, which is more than a table has columns; remove some", n.path(), maxColumns)
+			return false
+		}
+	}
+	return true
+}
+
 // readShape reads all but the table.
 func readShape(r *reader, rule *node, database string) Shape {
+	if !limitLists(r, rule) {
+		return Shape{}
+	}
 	shape := Shape{
 		Columns:     r.names(rule.child("columns")),
 		Optional:    r.names(rule.get("optional")),
@@ -142,7 +161,7 @@ func readShape(r *reader, rule *node, database string) Shape {
 		if shape.Rename == nil {
 			shape.Rename = map[string]string{}
 		}
-		name := r.required(entry.parent, entry.key, "new_name")
+		name := r.requiredValue(entry.parent, entry, entry.key, "new_name")
 		// Two optional columns may have one field, as its names before and after a migration.
 		if other := fields[name]; other != nil && schema.HasName(shape.Optional, other.key) && schema.HasName(shape.Optional, entry.key) {
 			delete(fields, name)

@@ -2,6 +2,14 @@
 // The configuration and the broker both check a consumer against it, and each words its own errors.
 package strategy
 
+import "time"
+
+// The bounds of a consumer's lease, which in the mode pop is its invisible time.
+const (
+	MinLease = 500 * time.Millisecond
+	MaxLease = 12 * time.Hour
+)
+
 // The strategies, by the names that users give.
 const (
 	Average = "average"

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"tailrace/internal/strategy"
 	"tailrace/queue/internal/allocate"
 	"tailrace/queue/internal/filter"
 	"tailrace/queue/internal/notify"
@@ -20,8 +21,6 @@ import (
 // Limits of a lease, and of a group's size.
 const (
 	DefaultLease = 15 * time.Second
-	MinLease     = 500 * time.Millisecond
-	MaxLease     = 12 * time.Hour
 	maxMembers   = 1024
 )
 
@@ -80,8 +79,8 @@ func (t Terms) Check() error {
 }
 
 func checkLease(lease time.Duration) error {
-	if lease < MinLease || lease > MaxLease {
-		return record.Invalid("a lease or invisible time lasts from %v to %v, not %v", MinLease, MaxLease, lease)
+	if lease < strategy.MinLease || lease > strategy.MaxLease {
+		return record.Invalid("a lease or invisible time lasts from %v to %v, not %v", strategy.MinLease, strategy.MaxLease, lease)
 	}
 	return nil
 }
