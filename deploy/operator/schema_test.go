@@ -28,7 +28,7 @@ func TestSchemaRefuses(t *testing.T) {
 		"tls needs an https":                          target("tls: {}"),
 		"both cert and key":                           target("tls: {cert: " + secret + "}"),
 		"only without indexes":                        neverRun + ", tables: [a], indexes: {a: {table: a}}",
-		"table: Required":                             neverRun + ", indexes: {a: {where: x}}",
+		"give table or sql":                           neverRun + ", indexes: {a: {where: x}}",
 		`unknown field "spec.indexes.a.colums"`:       neverRun + ", indexes: {a: {table: a, colums: [x]}}",
 		`unknown field "spec.indexes.a.embed.b.meny"`: neverRun + ", indexes: {a: {table: a, embed: {b: {table: b, meny: true}}}}",
 		"columns or exclude":                          neverRun + ", indexes: {a: {table: a, columns: [x], exclude: [z]}}",

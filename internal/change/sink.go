@@ -36,6 +36,11 @@ type Sink interface {
 	Publish(ctx context.Context, allow func(dropped, had int) bool) (held int, err error)
 }
 
+// A FieldHider is a Sink whose index may leave fields out of what it returns, so that Compare cannot see them.
+type FieldHider interface {
+	HidesFields(ctx context.Context) (bool, error)
+}
+
 // A Request asks for a whole copy, or for a comparison in its place.
 type Request struct {
 	Reason string

@@ -103,6 +103,19 @@ func (w *worker) schedule(ctx context.Context, request change.Request) error {
 	return nil
 }
 
+// copyIfUncomparable schedules a copy in place of a comparison that would pass a stale document.
+func (w *worker) copyIfUncomparable(ctx context.Context, run *jobs.Run) (replaced bool, err error) {
+	index, mayHide := w.sink.Index.(change.FieldHider)
+	if !mayHide || !run.Compare || run.All {
+		return false, nil
+	}
+	hides, err := index.HidesFields(ctx)
+	if err != nil || !hides {
+		return false, err
+	}
+	return true, w.sink.Schedule(ctx, jobs.Job{Reason: run.Reason, Since: run.Since, Stale: run.Stale, All: true, Unlogged: run.Unlogged, Allowed: run.Allowed})
+}
+
 // execute takes a run through its phases. The result counts the removals that wait for the operator's consent.
 func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err error) {
 	plans, err := w.options.Sequencer.Plans(ctx, w.topic)
@@ -123,6 +136,9 @@ func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err erro
 		w.scheduled = nil
 	}
 	if err != nil {
+		return 0, err
+	}
+	if replaced, err := w.copyIfUncomparable(ctx, run); replaced || err != nil {
 		return 0, err
 	}
 	if run.Copies() {

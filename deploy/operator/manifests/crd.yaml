@@ -106,8 +106,8 @@ spec:
                   maxProperties: 1000
                   additionalProperties:
                     type: object
-                    required: [table]
                     x-kubernetes-validations:
+                      - {rule: "has(self.table) != has(self.sql)", message: give table or sql but not both}
                       - {rule: "!has(self.columns) || !has(self.exclude)", message: give columns or exclude but not both}
                     properties:
                       <<: &rule
@@ -119,6 +119,7 @@ spec:
                         rename: {type: object, additionalProperties: {type: string}}
                         where: {type: string}
                         fields: {type: object, additionalProperties: {type: string}}
+                      sql: {type: string, minLength: 1}
                       id: *names
                       adopt: {type: boolean}
                       mapping: &anything {type: object, x-kubernetes-preserve-unknown-fields: true}
@@ -135,6 +136,13 @@ spec:
                             many: {type: boolean}
                             value: {type: string}
                             nested: {type: boolean}
+                            aggregate: {type: string}
+                            order: {type: string}
+                            limit: {type: integer, minimum: 1, maximum: 10000}
+                            distinct: {type: boolean}
+                            key: {type: string}
+                            required: {type: boolean}
+                            ancestors: {type: string}
                             # A schema cannot refer to itself, so Tailrace checks deeper rules when it starts.
                             embed: *anything
                 indexers:

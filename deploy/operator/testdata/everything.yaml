@@ -29,6 +29,12 @@ spec:
       adopt: true
       embed:
         tags: {table: tags, through: product_tags, join: a = b, many: true, nested: false, value: name, embed: {kind: {table: kinds}}}
+    rated:
+      sql: SELECT id FROM products
+      id: [id]
+      embed:
+        stars: {table: reviews, aggregate: SUM(stars), key: lang, required: true}
+        path: {table: categories, many: true, order: name, limit: 3, distinct: true, ancestors: parent_id}
   indexers: 3
   queue:
     flush: sync

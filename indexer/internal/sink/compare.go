@@ -78,6 +78,12 @@ func holdsReferences(field change.Field) bool {
 	return field.Path == document.OwnField || field.Path == document.ParentsField
 }
 
+// HidesFields reports whether the index keeps some fields out of _source.
+func (s *Sink) HidesFields(ctx context.Context) (bool, error) {
+	found, err := s.options.Client.Require(ctx, s.Name)
+	return err == nil && drift.StorageOf(found).Hides(), err
+}
+
 // Inspect compares one document with MySQL as both are now. It reports whether the rule gives a document for the key,
 // and the kind of change.Difference, which is empty if there is none.
 func (s *Sink) Inspect(ctx context.Context, key string) (hasRow bool, difference string, err error) {
