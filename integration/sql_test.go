@@ -183,3 +183,55 @@ func TestAnArrayInAnotherOrderIsNoDrift(t *testing.T) {
 	rewrite("[5,5]")
 	assert.Error(t, x.Try("verify"))
 }
+
+func TestCommandsServeSQLDocumentsWhereverTheyAreWritten(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(*testing.T, *harness.Pipeline){
+		"remote indexer": func(_ *testing.T, p *harness.Pipeline) {
+			p.Start("--role", "source")
+			p.StartIndexer()
+		},
+		"Kafka": func(t *testing.T, p *harness.Pipeline) {
+			onKafka(p, servers.Kafka(t))
+			p.Start()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			pair := bySQL("SELECT p.id, p.title, best FROM products p JOIN rated ON product_id = p.id", "id", "title", "best")
+			x := newRuledIndex(t, servers.MySQL(t), reviewTables+"CREATE VIEW rated AS SELECT product_id, MAX(stars) AS best FROM reviews GROUP BY product_id", pair[0], pair[1])
+			x.Database.Server.Exec(t, fmt.Sprintf("GRANT SHOW VIEW ON `%s`.* TO '%s'@'%%'", x.Database.Name, x.Database.User))
+			x.Drifts = true
+			start(t, x.Pipeline)
+			x.follow("DELETE FROM users WHERE id = 1", "INSERT INTO reviews VALUES (9, 1, 2, 1, '')",
+				"ALTER VIEW rated AS SELECT product_id, MIN(stars) AS best FROM reviews GROUP BY product_id", "DELETE FROM users WHERE id = 3")
+			assert.JSONEq(t, `{"id": 1, "title": "Boots é", "best": 1}`, x.Standalone("preview", x.name, "1").Stdout)
+			assert.Zero(t, x.Command("trace", x.name, "1").Code)
+			x.Do("reindex", x.name)
+			x.follow("UPDATE reviews SET stars = 0")
+
+			x.Database.Exec(t, "SET sql_log_bin = 0; UPDATE reviews SET stars = 4; SET sql_log_bin = 1")
+			x.Eventually("a spot check repairs it", func() bool {
+				return strings.Contains(string(x.Search.Do(t, http.MethodGet, "/"+x.name+"/_source/1", "")), `"best":4`)
+			})
+			x.Do("verify")
+		})
+	}
+}
+
+func TestAPatternOfTablesTakesAnAggregate(t *testing.T) {
+	t.Parallel()
+	of := func(shard int) string {
+		return fmt.Sprintf("SELECT CONCAT('orders_%d:', id), JSON_OBJECT('id', id, 'n', (SELECT COUNT(*) FROM items WHERE order_id = o.id)) FROM orders_%[1]d o", shard)
+	}
+	x := newRuledIndex(t, servers.MySQL(t), `
+		CREATE TABLE orders_1 (id INT PRIMARY KEY);
+		CREATE TABLE orders_2 (id INT PRIMARY KEY);
+		CREATE TABLE items (id INT PRIMARY KEY, order_id INT, KEY (order_id));
+		INSERT INTO orders_1 VALUES (1), (2);
+		INSERT INTO orders_2 VALUES (2), (3)`,
+		`{table: "orders_*", embed: {n: {table: items, join: items.order_id = orders_1.id, aggregate: COUNT(*)}}}`, of(1)+" UNION ALL "+of(2))
+	x.follow("INSERT INTO items VALUES (1, 2), (2, 2), (3, 3)", "DELETE FROM orders_1 WHERE id = 2")
+	x.query += " UNION ALL " + of(3)
+	x.follow("CREATE TABLE orders_3 LIKE orders_1; INSERT INTO orders_3 VALUES (3)", "DELETE FROM items WHERE id = 3")
+}

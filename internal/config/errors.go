@@ -68,7 +68,7 @@ func Nearest(word string, valid []string) string {
 		if distance >= max(length, utf8.RuneCountInString(lower)) {
 			continue // short names with no letter in common
 		}
-		if min(len(word), len(lower)) >= 3 && (strings.HasPrefix(lower, word) || strings.HasPrefix(word, lower)) {
+		if min(len(word), len(lower)) >= 3 && (strings.HasPrefix(lower, word) || strings.HasPrefix(word, lower) || strings.HasSuffix(lower, word)) {
 			distance = min(distance, allowed)
 		}
 		if distance < least {

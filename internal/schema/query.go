@@ -39,6 +39,9 @@ var ErrRefused = errors.New("MySQL refuses the query")
 // ErrBadRow is a refusal that a row's values caused, such as an expression out of range.
 var ErrBadRow = errors.New("MySQL cannot evaluate the rule for this row")
 
+// ErrTooMuch is a refusal of a query that needs more time, memory or disk than the server gives it.
+var ErrTooMuch = errors.New("the query is too much for the server")
+
 // A Query reads rows that are joined to given keys. Whoever runs it writes the select list and the condition,
 // since those depend on each column's type.
 type Query struct {

@@ -2,10 +2,8 @@ package sqlplan
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"vitess.io/vitess/go/vt/sqlparser"
 
@@ -115,6 +113,11 @@ func (b *binder) bindExpr(node sqlparser.SQLNode, names *scope) {
 		switch node := node.(type) {
 		case *sqlparser.ColName:
 			b.bindColumn(node, names)
+		case *sqlparser.FuncExpr:
+			if formatKeyword(node) == nil {
+				return true
+			}
+			b.bindExpr(node.Exprs[1], names)
 		case *sqlparser.ExistsExpr:
 			b.subqueries[node.Subquery] = b.bindQuery(&query{node: node.Subquery.Select}, names, false)
 		case *sqlparser.Subquery:
@@ -137,72 +140,4 @@ func (b *binder) recordConditions(this *block, expr sqlparser.Expr, restricts []
 		c := &condition{expr: term, restricts: restricts, nullable: nullable}
 		this.conditions, b.conditions = append(this.conditions, c), append(b.conditions, c)
 	}
-}
-
-// noteGrouping finds out how a block combines its rows.
-func (b *binder) noteGrouping(this *block) {
-	node := this.node
-	if node.GroupBy != nil && len(node.GroupBy.Exprs) > 0 {
-		this.grouped, this.groups = true, b.plainFields(this, node.GroupBy.Exprs)
-	}
-	for _, part := range []sqlparser.SQLNode{node.SelectExprs, node.Having, node.OrderBy} {
-		for _, over := range collect[*sqlparser.OverClause](part) {
-			this.partitions = append(this.partitions, b.plainFields(this, partitionOf(over, node.Windows)))
-		}
-		for _, aggregate := range aggregatesIn(part) {
-			this.grouped = true
-			columns := collect[*sqlparser.ColName](aggregate)
-			isOuter := func(column *sqlparser.ColName) bool {
-				f, found := b.fields[column]
-				return found && f.item.block != this
-			}
-			if len(columns) > 0 && !slices.ContainsFunc(columns, func(column *sqlparser.ColName) bool { return !isOuter(column) }) {
-				b.fail(errors.New(show(aggregate) + " uses only columns of the query around it, so it aggregates that query's rows: use a column of the subquery in it"))
-			}
-		}
-	}
-}
-
-// plainFields gives those of the expressions that are plain columns, also by way of a result column's name or number.
-func (b *binder) plainFields(this *block, exprs []sqlparser.Expr) (fields []field) {
-	for _, expr := range exprs {
-		switch written := expr.(type) {
-		case *sqlparser.Literal:
-			number, _ := strconv.Atoi(written.Val)
-			if written.Type == sqlparser.IntVal && number >= 1 && number <= len(this.outputs) {
-				expr = this.outputs[number-1].expr
-			}
-		case *sqlparser.ColName:
-			if aliased, isAlias := b.aliases[written]; isAlias {
-				expr = aliased
-			}
-		}
-		if f, ok := b.fieldOf(expr); ok {
-			fields = append(fields, f)
-		}
-	}
-	return fields
-}
-
-// partitionOf gives the PARTITION BY of a window, which it may inherit from a named one.
-func partitionOf(over *sqlparser.OverClause, named sqlparser.NamedWindows) []sqlparser.Expr {
-	definitions := collect[*sqlparser.WindowDefinition](named)
-	spec := cmp.Or(over.WindowSpec, &sqlparser.WindowSpecification{Name: over.WindowName})
-	for range definitions {
-		at := slices.IndexFunc(definitions, func(d *sqlparser.WindowDefinition) bool { return d.Name.Equal(spec.Name) })
-		if at < 0 {
-			break
-		}
-		spec = definitions[at].WindowSpec
-	}
-	return spec.PartitionClause
-}
-
-// aggregatesIn lists the calls that make one row out of many, which window functions and ANY_VALUE do not.
-func aggregatesIn(node sqlparser.SQLNode) []sqlparser.AggrFunc {
-	return slices.DeleteFunc(collect[sqlparser.AggrFunc](node), func(call sqlparser.AggrFunc) bool {
-		_, isAnyValue := call.(*sqlparser.AnyValue)
-		window, mayBeWindow := call.(sqlparser.WindowFunc)
-		return isAnyValue || mayBeWindow && window.GetOverClause() != nil
-	})
 }

@@ -41,7 +41,7 @@ type block struct {
 	inner      []*item
 	conditions []*condition
 	outputs    []output
-	// grouped is set if it has GROUP BY or an aggregate. groups are the plain columns of GROUP BY.
+	// grouped is set if it has GROUP BY or an aggregate. groups are the plain columns of GROUP BY, and those that equal them.
 	grouped bool
 	groups  []field
 	// partitions has the plain columns of PARTITION BY, for each window function.

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"vitess.io/vitess/go/vt/sqlparser"
-
-	"tailrace/internal/sqltext"
 )
 
 // maxQueryBytes bounds the text of one query or view.
@@ -22,10 +20,10 @@ func parse(sql string) (sqlparser.Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	statements, err := parser.ParseMultipleIgnoreEmpty(disguiseOrderedArrays(sql))
+	statements, err := parser.ParseMultipleIgnoreEmpty(disguise(sql))
 	if err != nil {
-		return nil, fmt.Errorf("it cannot be parsed (%w). If MySQL accepts it, write that part in another way: "+
-			"for example NOT EXISTS for EXCEPT, or EXISTS for INTERSECT", err)
+		return nil, fmt.Errorf("it cannot be parsed (%w). If MySQL accepts it, Tailrace's parser lacks that syntax: "+
+			"put backticks around a name there, or write that part in another way", err)
 	}
 	if len(statements) != 1 {
 		return nil, fmt.Errorf("it holds %d statements: give exactly one SELECT", len(statements))
@@ -46,45 +44,6 @@ func parseSelect(sql string) (sqlparser.TableStatement, error) {
 		return nil, errors.New("a UNION at the top has no one root table: give each SELECT an index of its own, or move the UNION into a subquery")
 	}
 	return nil, errors.New("it is not a SELECT, and Tailrace only reads")
-}
-
-// orderedArray is the separator of a GROUP_CONCAT that stands for a JSON_ARRAYAGG.
-const orderedArray = "'tailrace_json_arrayagg'"
-
-// disguiseOrderedArrays rewrites each JSON_ARRAYAGG that has DISTINCT, ORDER BY or LIMIT as a GROUP_CONCAT. Only MariaDB
-// has those forms, and the parser knows them only for GROUP_CONCAT. The printer restores the name.
-func disguiseOrderedArrays(sql string) string {
-	const name = "JSON_ARRAYAGG"
-	lexer := sqltext.Lexer{SQL: []byte(sql)}
-	for token := lexer.Scan(); token.Kind != sqltext.End; token = lexer.Scan() {
-		if !token.Is(name) {
-			continue
-		}
-		if end := separatorPlace(lexer); end > 0 {
-			return disguiseOrderedArrays(sql[:lexer.Start] + "GROUP_CONCAT" + sql[lexer.At:end] + " SEPARATOR " + orderedArray + " " + sql[end:])
-		}
-	}
-	return sql
-}
-
-// separatorPlace reads a function's arguments. It gives where a SEPARATOR would stand, or 0 if they are a plain list.
-func separatorPlace(lexer sqltext.Lexer) int {
-	ordered, depth := false, 0
-	for token := lexer.Scan(); token.Kind != sqltext.End; token = lexer.Scan() {
-		switch text := string(lexer.SQL[lexer.Start:lexer.At]); {
-		case text == "(":
-			depth++
-		case depth == 0, depth == 1 && text == ")" && !ordered:
-			return 0
-		case depth == 1 && (text == ")" || token.Is("LIMIT")):
-			return lexer.Start
-		case text == ")":
-			depth--
-		case depth == 1 && (token.Is("DISTINCT") || token.Is("ORDER")):
-			ordered = true
-		}
-	}
-	return 0
 }
 
 func sameName(a, b string) bool { return strings.EqualFold(a, b) }

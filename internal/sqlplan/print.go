@@ -43,6 +43,9 @@ func show(node sqlparser.SQLNode) string {
 }
 
 func (p *printer) format(out *sqlparser.TrackedBuffer, node sqlparser.SQLNode) {
+	if formatDisguised(out, node) {
+		return
+	}
 	switch node := node.(type) {
 	case *sqlparser.ColName:
 		if p.column != nil {
@@ -59,12 +62,6 @@ func (p *printer) format(out *sqlparser.TrackedBuffer, node sqlparser.SQLNode) {
 			out.WriteString(piece)
 		}
 		return
-	case *sqlparser.GroupConcatExpr:
-		if node.Separator == orderedArray {
-			distinct := map[bool]string{true: "DISTINCT "}[node.Distinct]
-			out.Myprintf("JSON_ARRAYAGG(%s%v%v%v)", distinct, node.Exprs[0], node.OrderBy, node.Limit)
-			return
-		}
 	case sqlparser.Expr:
 		p.formatOperator(out, node)
 		return

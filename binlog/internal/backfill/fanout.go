@@ -9,6 +9,7 @@ import (
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/upstream"
+	"tailrace/binlog/internal/wire"
 )
 
 // quickFanOutKeys is the most documents that a batch of changes may lead to before it counts as large.
@@ -90,7 +91,7 @@ func (f *fanOut) lookUpIn(ctx context.Context, from *plan.Plan, input int, keys 
 		return true, f.reader.rereadPaced(ctx, f.topic, found, f.whole)
 	}
 	err = f.reader.scanKeys(ctx, query, visit)
-	if page.IsBadRow(err) { // the join fails on some row, whose document is parked. It must not hold up the others
+	if wire.MayDependOnRows(err) { // the join may fail on some row, which must not hold up the other documents
 		return f.reader.scanKeys(ctx, page.Query{Plan: from, Filter: "TRUE", Limit: quickFanOutKeys}, visit)
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/value"
+	"tailrace/binlog/internal/wire"
 	"tailrace/internal/change"
 )
 
@@ -143,7 +144,7 @@ func (pg *Page) Read(ctx context.Context, conn Querier, q Query) error {
 		pg.Rows = append(pg.Rows, entry)
 		return nil
 	})
-	if p.Spec.KeysOnly && q.filtered() && IsBadRow(err) { // whoever builds the documents parks that row
+	if p.Spec.KeysOnly && q.filtered() && wire.MayDependOnRows(err) { // if a row is the cause, whoever builds the documents parks it
 		*pg, q.everyRow = was, true
 		return pg.Read(ctx, conn, q)
 	}

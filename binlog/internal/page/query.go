@@ -2,11 +2,8 @@ package page
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"tailrace/binlog/internal/plan"
 	"tailrace/internal/schema"
@@ -59,13 +56,4 @@ func (q *Query) sql(columns []int) string {
 	}
 	return fmt.Sprintf("SELECT %s FROM %s AS %s%s WHERE %s ORDER BY %s LIMIT %d", strings.Join(selected, ","), p.Table.Name.SQL(),
 		schema.Quote(p.Alias()), q.Joins, cmp.Or(strings.Join(conditions, " AND "), "TRUE"), strings.Join(order, ","), q.Limit)
-}
-
-// IsBadRow reports whether a statement failed on some row's values: by a data exception, in a regular expression, or
-// in a subquery that may give only one row.
-func IsBadRow(err error) bool {
-	const firstRegexpCode, lastRegexpCode = 3684, 3700
-	failure, ok := errors.AsType[*mysql.MyError](err)
-	return ok && (strings.HasPrefix(failure.State, "22") || failure.Code == mysql.ER_SUBQUERY_NO_1_ROW ||
-		failure.Code >= firstRegexpCode && failure.Code <= lastRegexpCode)
 }

@@ -26,14 +26,26 @@ func Columns(ctx context.Context, db *upstream.MySQL, sql string) (columns []sch
 }
 
 func markRefusal(err error) error {
-	if page.IsBadRow(err) {
-		// This text goes only to the list of parked documents, which needs the token.
-		err = fmt.Errorf("%w: %w", schema.ErrBadRow, wire.Reveal(err))
+	if wire.IsExhausted(err) {
+		err = fmt.Errorf("%w: %w", schema.ErrTooMuch, err)
 	}
 	if wire.ErrorCode(err) != 0 {
 		return fmt.Errorf("%w: %w", schema.ErrRefused, err)
 	}
 	return err
+}
+
+// blame tells whether rows have caused a query's failure. They have if the server accepts the same query for no rows.
+func blame(ctx context.Context, conn page.Querier, charsets *value.Charsets, query schema.Query, failure error) error {
+	if !wire.MayDependOnRows(failure) {
+		return markRefusal(failure)
+	}
+	query.Limit = 0
+	if run(ctx, conn, charsets, query, func(*schema.Result) error { return nil }) != nil {
+		return markRefusal(failure)
+	}
+	// This text goes only to the list of parked documents, which needs the token.
+	return markRefusal(fmt.Errorf("%w: %w", schema.ErrBadRow, wire.Reveal(failure)))
 }
 
 // Read runs queries that, if consistent is set, all see the same moment. It must be short.
@@ -46,7 +58,9 @@ func Read(ctx context.Context, db *upstream.MySQL, consistent bool, read func(sc
 				}
 			}
 			defer func() {
-				if failure := conn.Exec(ctx, "ROLLBACK"); failure != nil {
+				if conn.Broken() { // closing it ends the transaction
+					conn.Close()
+				} else if failure := conn.Exec(ctx, "ROLLBACK"); failure != nil {
 					conn.Close()
 					err = errors.Join(err, failure)
 				}
@@ -54,7 +68,7 @@ func Read(ctx context.Context, db *upstream.MySQL, consistent bool, read func(sc
 		}
 		return read(func(query schema.Query, row func(*schema.Result) error) error {
 			if err := run(ctx, conn, db.Charsets(), query, row); err != nil || query.Template == nil {
-				return markRefusal(err)
+				return blame(ctx, conn, db.Charsets(), query, err)
 			}
 			return requireWhole(ctx, conn)
 		})

@@ -130,6 +130,9 @@ func (c *Conn) query(ctx context.Context, sql string, wantColumns bool, row func
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if c.broken { // the server is still sending the last reply, and would not read this statement until it gives up
+		return errBroken
+	}
 	stop := context.AfterFunc(ctx, c.Close)
 	err := c.exchange(sql, wantColumns, row)
 	clear(c.values)
@@ -186,6 +189,9 @@ func (c *Conn) untilEOF(each func(packet []byte) error) error {
 	}
 }
 
+// Broken reports whether the connection can take no further statement.
+func (c *Conn) Broken() bool { return c.broken }
+
 // Warned reports whether the last result came with warnings.
 func (c *Conn) Warned() bool { return c.warned }
 
@@ -217,6 +223,8 @@ func ErrorCode(err error) uint16 {
 	}
 	return 0
 }
+
+var errBroken = errors.New("the connection to MySQL was left in the middle of a reply")
 
 var errMalformed = errors.New("MySQL sent a packet that does not follow its protocol")
 

@@ -38,6 +38,22 @@ var harmlessCodes = []uint16{
 	mysql.ER_UNKNOWN_COLLATION, mysql.ER_COLLATION_CHARSET_MISMATCH,
 }
 
+// exhaustedCodes are the errors of a statement that needs more time, memory or disk than the server will give it.
+var exhaustedCodes = []uint16{
+	mysql.ER_OUT_OF_RESOURCES, mysql.ER_OUT_OF_SORTMEMORY, mysql.ER_DISK_FULL, mysql.ER_RECORD_FILE_FULL, mysql.ER_TOO_BIG_SELECT,
+	mysql.ER_QUERY_INTERRUPTED, errMariaDBStatementTimeout, errQueryTimeout,
+}
+
+// IsExhausted reports whether the server has stopped a statement that a smaller one may get past.
+func IsExhausted(err error) bool { return slices.Contains(exhaustedCodes, ErrorCode(err)) }
+
+// MayDependOnRows reports whether the server has refused a statement with any error but those that are known to be about
+// the server, the user or the tables' definitions. The errors that values can cause are too many to list.
+func MayDependOnRows(err error) bool {
+	code := ErrorCode(err)
+	return code != 0 && !slices.Contains(harmlessCodes, code)
+}
+
 // A refusalError is an error from the server, with a text that may go into the log and onto open routes.
 type refusalError struct {
 	public *mysql.MyError

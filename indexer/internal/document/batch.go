@@ -2,11 +2,13 @@ package document
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 
+	"tailrace/internal/config"
 	"tailrace/internal/schema"
 )
 
@@ -129,6 +131,9 @@ func (w *batch) readChildren(parent *node, parentReader *reader, parents map[str
 			continue
 		}
 		r, found := w.readers[n][0], map[string][]*row{}
+		if w.compiled {
+			r = parentReader.inner[position]
+		}
 		byParent, err := w.readEntry(n, r, w.queryOf(n, parentReader, r), keysOf(parents))
 		for key, rows := range byParent {
 			for _, holder := range parents[key] {
@@ -164,8 +169,9 @@ func (w *batch) readEntry(n *node, r *reader, query schema.Query, keys []string)
 	if distinct && n.hasRowsBelow() { // only whole elements can be compared, and so counted
 		distinct, limit = false, 0
 	}
-	if w.compiled && limit > 0 && !distinct && e.Key == "" {
-		return w.readFirst(query, keys, limit, func(result *schema.Result) (*row, error) { return w.newRow(n, r, result) })
+	if readsAll := e.Key != "" || e.Distinct && e.Many || !w.compiled && !e.Many; !readsAll {
+		// One row over the limit of an array shows that the document has to be parked.
+		return w.readFirst(query, keys, cmp.Or(limit, config.MaxArrayRows+1), func(result *schema.Result) (*row, error) { return w.newRow(n, r, result) })
 	}
 	type group struct{ parent, member string }
 	type element struct {
@@ -234,7 +240,7 @@ func (w *batch) readFirst(query schema.Query, keys []string, limit int, convert 
 	for pending := slices.Collect(slices.Chunk(keys, keysPerQuery)); len(pending) > 0; pending = pending[1:] {
 		query.Keys, query.Limit = pending[0], limit
 		if len(query.Keys) > 1 {
-			query.Limit = limit*len(query.Keys) + spareRows
+			query.Limit = min(limit*len(query.Keys)+spareRows, maxBatchRows+1)
 		}
 		count := 0
 		err := w.run(query, func(result *schema.Result) error {

@@ -32,6 +32,8 @@ type reader struct {
 	members [][]byte // the same as JSON, with the colon
 	// In a compiled rule, these take the place of from. ancestors reads the parents of rows in a tree.
 	statement, ancestors *statement
+	// inner has the readers of the entries inside it, whose statements name this reader's table.
+	inner []*reader
 }
 
 func (r *reader) add(name string, column schema.Column) {

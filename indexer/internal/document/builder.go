@@ -31,10 +31,16 @@ var errBatchTooLarge = errors.New("too much for one batch")
 // Build makes the documents of these keys from MySQL as it is now, with a query for each table and batch.
 // It hands them over batch by batch, so that only one is in memory.
 func (b *Bound) Build(ctx context.Context, keys, booleans []string, take func(keys []string, built []Built) error) error {
-	for size := keysPerBatch; len(keys) > 0; {
+	for size, largest := keysPerBatch, keysPerBatch; len(keys) > 0; {
 		some := keys[:min(size, len(keys))]
 		built, err := b.buildBatch(ctx, some, booleans)
+		if errors.Is(err, schema.ErrBadRow) && len(some) == 1 { // a passing fault of the server can look the same
+			built, err = b.buildBatch(ctx, some, booleans)
+		}
 		switch tooLarge, badRow := errors.Is(err, errBatchTooLarge), errors.Is(err, schema.ErrBadRow); {
+		case errors.Is(err, schema.ErrTooMuch) && len(some) > 1: // the next batches would be too much as well
+			size, largest = max(1, len(some)/4), max(1, len(some)/2)
+			continue
 		case (tooLarge || badRow) && len(some) > 1:
 			size = max(1, len(some)/4)
 			continue
@@ -50,7 +56,7 @@ func (b *Bound) Build(ctx context.Context, keys, booleans []string, take func(ke
 		if err != nil {
 			return err
 		}
-		keys, size = keys[len(some):], min(2*size, keysPerBatch)
+		keys, size = keys[len(some):], min(2*size, largest)
 	}
 	return nil
 }

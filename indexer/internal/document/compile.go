@@ -215,6 +215,7 @@ func (c *compiler) compileEntry(ctx context.Context, b *Bound, n *node, table *s
 		if err := c.compileEntry(ctx, b, child, c.found[child.table][0], &own, inner); err != nil {
 			return err
 		}
+		r.inner = append(r.inner, b.readers[child][len(b.readers[child])-1])
 	}
 	return nil
 }

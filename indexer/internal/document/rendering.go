@@ -135,7 +135,7 @@ func (d *rendering) array(n *node, rows []*row, path, name string) {
 	}
 	d.out = append(d.out, ']')
 	if count > config.MaxArrayRows {
-		d.rejection = fmt.Sprintf("the document has too many children: %d in %q, where the limit is %d; narrow that embed with where or limit, or count them with aggregate",
+		d.rejection = fmt.Sprintf("the document has too many children: at least %d in %q, where the limit is %d; narrow that embed with where or limit, or count them with aggregate",
 			count, path+name, config.MaxArrayRows)
 	}
 }
