@@ -66,7 +66,7 @@ linters:
           ]
         shared:
           list-mode: lax
-          files: ["**/internal/{cause,change,config,disk,estimate,finding,jsontext,pace,schema,sqlplan,sqltext,stored,strategy}/*.go", "!$test"]
+          files: ["**/internal/{alter,cause,change,config,disk,estimate,explanation,finding,jsontext,pace,schema,sqlplan,sqltext,stored,strategy}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: what the stages share lies below them}
             - {pkg: tailrace/indexer, desc: what the stages share lies below them}
@@ -99,9 +99,9 @@ linters:
           ]
         sql-parser:
           list-mode: lax
-          files: ["$all", "!**/internal/sqlplan/**"]
+          files: ["$all", "!**/internal/sqlplan/**", "!**/binlog/internal/access/**"]
           deny:
-            - {pkg: vitess.io, desc: only internal/sqlplan parses queries}
+            - {pkg: vitess.io, desc: only internal/sqlplan and binlog/internal/access read syntax trees}
         command-line:
           list-mode: lax
           files: ["**/{binlog,indexer,lagmon,queue}/**", "**/internal/pipeline/**"]
@@ -146,7 +146,7 @@ linters:
           ]
         binlog-layer-5:
           list-mode: lax
-          files: ["**/binlog/internal/{sequencer,snapshot}/*.go", "!$test"]
+          files: ["**/binlog/internal/{access,sequencer,snapshot}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: import only lower layers}
           allow: [
@@ -196,7 +196,7 @@ linters:
           ]
         binlog-layer-9:
           list-mode: lax
-          files: ["**/binlog/internal/{check,runner,sampler,stream}/*.go", "!$test"]
+          files: ["**/binlog/internal/{check,explain,runner,sampler,stream}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: import only lower layers}
           allow: [
@@ -208,7 +208,7 @@ linters:
             tailrace/binlog/internal/tables, tailrace/binlog/internal/visibility, tailrace/binlog/internal/backfill,
             tailrace/binlog/internal/emit, tailrace/binlog/internal/inspector, tailrace/binlog/internal/copier,
             tailrace/binlog/internal/lookups, tailrace/binlog/internal/resolver, tailrace/binlog/internal/setup,
-            tailrace/binlog/internal/verify
+            tailrace/binlog/internal/access, tailrace/binlog/internal/verify
           ]
 
         # The layers of indexer/internal, lowest first. A package may import only those of lower layers, and never

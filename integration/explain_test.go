@@ -211,7 +211,7 @@ func TestCheckPrintsTheGrantsForViewsAndSubqueries(t *testing.T) {
 		CREATE TABLE stock (p INT PRIMARY KEY); INSERT INTO p VALUES (1, 1); INSERT INTO b VALUES (1, 'a'); INSERT INTO stock VALUES (1);
 		CREATE SQL SECURITY INVOKER VIEW named AS SELECT p.id, b.name FROM p JOIN b ON b.id = p.b; CREATE VIEW offers AS SELECT id, name FROM named`,
 		"{table: offers, id: [id], where: EXISTS (SELECT 1 FROM stock WHERE stock.p = offers.id)}", "SELECT id, JSON_OBJECT('id', id, 'name', name) FROM offers")
-	x.Database.Exec(t, fmt.Sprintf("REVOKE SELECT ON %s.* FROM %s", x.Database.Name, x.Database.User))
+	x.Database.Exec(t, fmt.Sprintf("REVOKE SELECT ON %s.* FROM %s; GRANT SHOW VIEW ON offers TO %[2]s", x.Database.Name, x.Database.User))
 	harness.Mentions(t, obeyCheck(t, x.Pipeline), "SHOW VIEW", "`named`", "`b`", "`stock`")
 	x.follow("UPDATE b SET name = 'b'")
 }

@@ -117,7 +117,7 @@ func TestAViewIsIndexedAndFollowedWhenReplaced(t *testing.T) {
 		CREATE VIEW rated (product_id, rating) AS SELECT product_id, MAX(stars) FROM reviews GROUP BY product_id;
 		CREATE VIEW offers AS SELECT p.id AS offer_id, CONCAT(title, ' \'ü\\') AS label, rating FROM products p LEFT JOIN rated ON product_id = p.id`,
 		`{table: offers, id: [offer_id]}`, `SELECT offer_id, JSON_OBJECT('offer_id', offer_id, 'label', label, 'rating', rating) FROM offers`)
-	x.Refused("GRANT SHOW VIEW ON")
+	x.Refused("GRANT SHOW VIEW, SELECT ON")
 	x.Database.Server.Exec(t, fmt.Sprintf("GRANT SHOW VIEW ON `%s`.* TO '%s'@'%%'", x.Database.Name, x.Database.User))
 	x.follow(reviewWrites[:5]...)
 	x.follow(

@@ -200,12 +200,8 @@ func (c *checker) checkTable(ctx context.Context, name schema.Name, role string)
 	return err
 }
 
+// checkView tests the tables behind a view. If the user may not see its definition, its rule says so.
 func (c *checker) checkView(ctx context.Context, view *schema.Table) (err error) {
-	if view.Definition == "" {
-		problem := c.conn.MissingGrant(ctx, "SELECT, SHOW VIEW ON "+view.Name.SQL())
-		problem.Cause += ". It needs both to see what that view depends on"
-		c.addProblem(problem)
-	}
 	role := fmt.Sprintf(", which the view %s reads. Tailrace reads it with its own rights, whoever has defined the view", view.Name)
 	for _, behind := range sqlplan.TablesBehind(view) {
 		err = errors.Join(err, c.checkTable(ctx, plan.Fold(c.conn.Server(), behind), role))

@@ -128,7 +128,7 @@ func requireTable(ctx context.Context, db schema.Database, found Definitions, n 
 	case len(tables) == 0:
 		return nil, noSuchTable(ctx, db, n.embed.Origin, key, name)
 	case tables[0].View && tables[0].Definition == "":
-		return nil, n.embed.Origin.Errorf(key, "", "%w", hiddenView(name))
+		return nil, hiddenView(ctx, db, n.embed.Origin, key, name)
 	}
 	return tables[0], nil
 }
@@ -149,9 +149,11 @@ func noSuchTable(ctx context.Context, db schema.Database, origin config.Origin, 
 	return origin.Errorf(key, "", "there is no table %q in the database %q that the user may SELECT%s", name.Table, name.Database, hint)
 }
 
-func hiddenView(name schema.Name) error {
-	return fmt.Errorf("the user may not see the definition of the view %s, which tells what it depends on. To fix it: GRANT SHOW VIEW ON %s TO the user",
-		name, name.SQL())
+func hiddenView(ctx context.Context, db schema.Database, origin config.Origin, key string, name schema.Name) error {
+	const host = "SUBSTRING_INDEX(CURRENT_USER(), '@', -1)"
+	account, err := db.Value(ctx, "SELECT CONCAT(QUOTE(TRIM(TRAILING CONCAT('@', "+host+") FROM CURRENT_USER())), '@', QUOTE("+host+"))")
+	return cmp.Or(err, origin.Errorf(key, "", "the user may not see the definition of the view %s, which tells what it depends on. "+
+		"To fix it: GRANT SHOW VIEW, SELECT ON %s TO %s;", name, name.SQL(), account))
 }
 
 func requireColumn(origin config.Origin, key string, table *schema.Table, columns ...string) error {
