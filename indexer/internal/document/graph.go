@@ -48,6 +48,9 @@ func (g *dependencyGraph) add(dependencies []schema.Dependency, own []int, paren
 	}
 	for _, number := range own {
 		added = append(added, numbers[number])
+		if repeats { // each of these rows is also read as the statement's first table, to find the next one
+			(*g)[numbers[number]] = merge((*g)[numbers[number]], schema.Dependency{Columns: dependencies[0].Columns})
+		}
 	}
 	return added
 }
