@@ -59,23 +59,58 @@ func (d *Dependency) JoinSQL() string {
 	return fmt.Sprintf(" JOIN %s AS %s ON %s", d.Table.SQL(), Quote(d.Alias), strings.Join(terms, " AND "))
 }
 
-// IsJoinedBy reports whether a join of a table to an upper one, which makes columns equal to upperColumns, includes one of
-// the table's foreign keys. The cascades of such a key need no attention. They reach only rows that are joined to the
-// changed parent, whose own change has the same documents built again.
-func (t *Table) IsJoinedBy(key ForeignKey, columns []string, upper *Table, upperColumns []string) bool {
-	if upper == nil || key.Parent != upper.Name || !upper.IsUnique(key.ParentColumns) || !t.SharesLabels(key, upper) {
-		return false
+// A Join makes some columns of a table equal to UpperColumns of the table above it. It may list more Columns than that.
+type Join struct {
+	Columns      []string
+	Upper        *Table
+	UpperColumns []string
+}
+
+// IsJoinedBy reports whether the joins that lead upwards from a table make one of its foreign keys equal to the parent's
+// key. The cascades of such a foreign key need no attention. They reach only rows that are joined to the changed parent,
+// whose own change has the same documents built again.
+func (t *Table) IsJoinedBy(key ForeignKey, joins []Join) bool {
+	columns := slices.Clone(key.Columns) // as the lower table of each join calls them
+	for _, join := range joins {
+		upper := join.Upper
+		if upper == nil {
+			return false
+		}
+		if key.Parent == upper.Name && upper.IsUnique(key.ParentColumns) && t.SharesLabels(key, upper) && join.compares(columns, key.ParentColumns) {
+			return true
+		}
+		for i, column := range columns {
+			at := slices.IndexFunc(join.Columns[:len(join.UpperColumns)], func(own string) bool { return strings.EqualFold(own, column) })
+			if at < 0 || !areAlike(t, key.Columns[i], upper, join.UpperColumns[at]) {
+				return false
+			}
+			columns[i] = join.UpperColumns[at]
+		}
 	}
-	for i, column := range key.Columns {
+	return false
+}
+
+func (j Join) compares(columns, upperColumns []string) bool {
+	for i, column := range columns {
 		compared := false
-		for at, upperColumn := range upperColumns {
-			compared = compared || strings.EqualFold(columns[at], column) && strings.EqualFold(upperColumn, key.ParentColumns[i])
+		for at, upperColumn := range j.UpperColumns {
+			compared = compared || strings.EqualFold(j.Columns[at], column) && strings.EqualFold(upperColumn, upperColumns[i])
 		}
 		if !compared {
 			return false
 		}
 	}
 	return true
+}
+
+// areAlike reports whether two columns that are equal to each other are also equal to the same values of any third.
+func areAlike(a *Table, aName string, b *Table, bName string) bool {
+	i, j := a.Find(aName), b.Find(bName)
+	if i < 0 || j < 0 {
+		return false
+	}
+	first, second := &a.Columns[i], &b.Columns[j]
+	return first.Kind == second.Kind && first.Collation == second.Collation && slices.Contains([]Kind{Integer, Text, Binary, UUID}, first.Kind)
 }
 
 // A Template is a SELECT with gaps. Each gap is for the condition that the columns in Key hold one of a batch's keys.

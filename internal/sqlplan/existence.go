@@ -13,10 +13,12 @@ import (
 // It marks too much where it is unsure, which only costs comparisons.
 type existence struct {
 	*model
-	seen map[*item]bool
+	seen, joined map[*item]bool
 }
 
-func newExistence(m *model) *existence { return &existence{model: m, seen: map[*item]bool{}} }
+func newExistence(m *model) *existence {
+	return &existence{model: m, seen: map[*item]bool{}, joined: map[*item]bool{}}
+}
 
 // rowsMatter is for a query that has to give a row for the document to exist. Removing a row from an inner join cannot
 // make it give one, so that alone marks nothing.
@@ -57,7 +59,7 @@ func (e *existence) conditionMatters(condition sqlparser.Expr) {
 		}
 		test, _ := expr.(*sqlparser.ComparisonExpr)
 		if test == nil || !isMembership(test) {
-			e.valueMatters(expr, strictColumns(expr))
+			e.valueMatters(expr, append(strictColumns(expr), lastFallbacks(expr)...))
 			continue
 		}
 		e.valueMatters(test.Left, strictColumns(test.Left))
@@ -89,7 +91,11 @@ func (e *existence) valueMatters(node sqlparser.SQLNode, strict []*sqlparser.Col
 
 func (e *existence) fieldMatters(f field, strict bool) {
 	it := f.item
-	if it.optional && !e.seen[it] { // the value becomes NULL when the row goes
+	switch {
+	case !it.optional || e.seen[it]:
+	case strict: // a row that goes leaves a NULL, which cannot help. So only a row that appears matters, as in an inner join
+		e.joinMatters(it)
+	default: // the value becomes NULL when the row goes
 		e.seen[it], it.suppresses = true, true
 		if it.query != nil {
 			e.allMatters(it.query)
@@ -119,6 +125,20 @@ func (e *existence) fieldMatters(f field, strict bool) {
 			e.groupsMatter(b)
 		}
 		e.valueMatters(expr, nil)
+	}
+}
+
+// joinMatters is for the optional side of an outer join, if only a row that appears there can create a document.
+func (e *existence) joinMatters(it *item) {
+	if e.joined[it] {
+		return
+	}
+	e.joined[it] = true
+	if it.query != nil {
+		e.rowsMatter(it.query)
+	}
+	for _, c := range it.deciding {
+		e.conditionMatters(c.expr)
 	}
 }
 

@@ -45,7 +45,21 @@ func (m *model) findLinks() (links []link) {
 	for _, c := range slices.Concat(m.conditions, m.membershipConditions()) {
 		links = append(links, m.linksOf(c, c.expr)...)
 	}
-	return combine(links)
+	links = combine(links)
+	return slices.DeleteFunc(slices.Clone(links), func(l link) bool { return slices.ContainsFunc(links, l.isWiderThan) })
+}
+
+// isWiderThan reports whether each alternative of the other link compares all that this link does, and more. With
+// "r.product IN (p.id, p.parent) AND r.version = p.version", the version alone would find every product.
+func (l link) isWiderThan(other link) bool {
+	if l.lower != other.lower || len(l.joins) > 1 || len(other.joins) == 1 || len(l.joins[0].predicates) > 0 {
+		return false
+	}
+	own := l.joins[0]
+	return !slices.ContainsFunc(other.joins, func(j join) bool {
+		lacksOne := slices.ContainsFunc(own.equalities, func(e equality) bool { return !slices.Contains(j.equalities, e) })
+		return j.upper != own.upper || lacksOne || len(j.equalities) == len(own.equalities)
+	})
 }
 
 func (m *model) linksOf(c *condition, expr sqlparser.Expr) []link {

@@ -22,6 +22,18 @@ func strictColumns(expr sqlparser.Expr) (columns []*sqlparser.ColName) {
 	return append(columns, propagatedColumns(expr)...)
 }
 
+// lastFallbacks lists the columns that end a COALESCE which an expression needs to be not NULL. If one of them becomes
+// NULL, the expression keeps its value or becomes NULL, so it cannot become true.
+func lastFallbacks(expr sqlparser.Expr) (columns []*sqlparser.ColName) {
+	if call, ok := expr.(*sqlparser.FuncExpr); ok && len(call.Exprs) > 0 && (call.Name.EqualString("coalesce") || call.Name.EqualString("ifnull")) {
+		return propagatedColumns(call.Exprs[len(call.Exprs)-1])
+	}
+	for _, operand := range strictOperands(expr) {
+		columns = append(columns, lastFallbacks(operand)...)
+	}
+	return columns
+}
+
 // propagatedColumns lists columns that make an expression NULL by being NULL.
 func propagatedColumns(expr sqlparser.Expr) (columns []*sqlparser.ColName) {
 	if column, ok := expr.(*sqlparser.ColName); ok {

@@ -86,6 +86,8 @@ func TestEachTableGetsItsRoutes(t *testing.T) {
 		"SELECT p.id FROM p JOIN r ON r.p_id IN (p.id, p.parent_id)":                                                       "r p_id=p.id; r p_id=p.parent_id",
 		"SELECT p.id FROM p JOIN r ON r.p_id = p.id OR r.user_id = p.id":                                                   "r p_id=p.id; r user_id=p.id",
 		"SELECT p.id FROM p JOIN r ON r.p_id = p.id OR r.stars = 5":                                                        "r unlinked",
+		// A column that all alternatives share is no way of its own.
+		"SELECT p.id FROM p JOIN r ON r.p_id IN (p.id, p.parent_id) AND r.tenant = p.tenant": "r p_id=p.id tenant=p.tenant; r p_id=p.parent_id tenant=p.tenant",
 		// Other predicates count only if no NULL can meet them.
 		"SELECT p.id FROM p JOIN b ON FIND_IN_SET(b.id, p.tags)":                            "b (FIND_IN_SET(t1.id, t0.tags))",
 		"SELECT p.id FROM p JOIN b ON b.id = COALESCE(p.brand_id, 0)":                       "b (t1.id = COALESCE(t0.brand_id, 0))",
@@ -118,6 +120,10 @@ func TestEachTableGetsItsRoutes(t *testing.T) {
 		"SELECT p.id FROM p, JSON_TABLE(tags, '$[*]' COLUMNS (n INT PATH '$')) j JOIN b ON b.id = n":                         "b unlinked",
 		"SELECT p.id, COUNT(*) n FROM r JOIN p ON p.id = r.p_id GROUP BY r.p_id":                                             "r p_id=p.id",
 		"SELECT * FROM offers": "r p_id=p.id",
+		// A row that goes cannot create a document if it is only the last fallback.
+		"SELECT p.id FROM p LEFT JOIN b ON b.id = brand_id WHERE COALESCE(parent_id, b.owner) = 1":                           "b id=p.brand_id",
+		"SELECT p.id FROM p LEFT JOIN b ON b.id = brand_id WHERE COALESCE(b.owner, parent_id) = 1":                           "b! id=p.brand_id",
+		"SELECT p.id FROM p LEFT JOIN b ON b.id = brand_id AND NOT EXISTS (SELECT 1 FROM r WHERE p_id = p.id) WHERE b.owner": "r! p_id=p.id; b id=p.brand_id",
 		// What decides whether a document exists.
 		"SELECT p.id FROM p LEFT JOIN r ON r.p_id = p.id WHERE r.id IS NULL":                                    "r! p_id=p.id",
 		"SELECT p.id, COUNT(r.id) n FROM p LEFT JOIN r ON r.p_id = p.id GROUP BY p.id HAVING n < 2":             "r! p_id=p.id",

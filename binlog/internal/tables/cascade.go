@@ -67,11 +67,16 @@ func (s *Set) addRules(child Output, plans [][]*plan.Plan) {
 	}
 }
 
-// IsPartOfJoin reports whether a compiled topic joins the plan's table to the one above it by that foreign key.
+// IsPartOfJoin reports whether a compiled topic joins the plan's table to one above it by that foreign key.
 func IsPartOfJoin(p *plan.Plan, fk *plan.ForeignKey, plans [][]*plan.Plan) bool {
-	input := &p.Spec.Inputs[p.Input]
-	uppers := plans[input.Upper]
-	return p.Spec.Compiled && len(uppers) == 1 && p.Table.IsJoinedBy(fk.Definition, input.Key, uppers[0].Table, input.UpperKey)
+	var joins []schema.Join
+	for input := &p.Spec.Inputs[p.Input]; len(plans[input.Upper]) == 1; input = &p.Spec.Inputs[input.Upper] {
+		joins = append(joins, schema.Join{Columns: input.Key, Upper: plans[input.Upper][0].Table, UpperColumns: input.UpperKey})
+		if input.Joins == "" { // its lookup ends at the upper table
+			break
+		}
+	}
+	return p.Spec.Compiled && p.Table.IsJoinedBy(fk.Definition, joins)
 }
 
 // attach gives a rule to a key's parent, and returns that table, or nil if the stream does not follow it.

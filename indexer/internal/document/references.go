@@ -44,8 +44,13 @@ func (c *compiler) referencesOf(plan *sqlplan.Plan, pattern schema.Name, withRoo
 		if number > 0 {
 			r.from, r.alias = r.from+d.Joins+d.JoinSQL(), d.Alias
 		}
+		var joins []schema.Join
+		for at := number; at > 0; at = plan.Dependencies[at].Upper {
+			lower := &plan.Dependencies[at]
+			joins = append(joins, schema.Join{Columns: lower.Key, Upper: tableOf(lower.Upper), UpperColumns: lower.UpperKey})
+		}
 		r.keys = slices.DeleteFunc(slices.Clone(r.table.ForeignKeys), func(key schema.ForeignKey) bool {
-			return key.OnDelete == "" && key.OnUpdate == "" || r.table.IsJoinedBy(key, d.Key, tableOf(d.Upper), d.UpperKey)
+			return key.OnDelete == "" && key.OnUpdate == "" || r.table.IsJoinedBy(key, joins)
 		})
 		if len(r.keys) > 0 && !slices.ContainsFunc(all, func(other references) bool { return other.from == r.from }) {
 			all = append(all, r)
