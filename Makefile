@@ -12,7 +12,7 @@ RELEASE    ?= 51aad2c
 # Each pair is a source and a search engine. Between them they hold every version once.
 MATRIX     ?= mysql-8.4:elasticsearch-8 mysql-8.0:elasticsearch-7 mysql-9.6:opensearch-3 mariadb-10.11:opensearch-2
 # The packages whose tests depend on which servers they meet.
-MATRIX_OF  ?= ./binlog/... ./integration ./integration/generator ./integration/oracle
+MATRIX_OF  ?= ./binlog/... ./integration ./integration/examples ./integration/generator ./integration/oracle ./integration/randomsql
 
 # The tests of the binary do not import its code, so Go's test cache cannot tell when they are stale.
 GO_TEST = go run ./integration/servers/with go test -count=1
@@ -21,7 +21,7 @@ GO_TEST = go run ./integration/servers/with go test -count=1
 # checkouts it would report excluded findings in a checkout that has since been deleted.
 export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 
-.PHONY: build test test-race test-large test-random sim sim-bugs soak bench matrix fuzz lint demo pin-release
+.PHONY: build test test-race test-large test-random test-sql test-examples sim sim-bugs soak bench matrix fuzz lint demo pin-release
 
 build:
 	CGO_ENABLED=0 go build -o bin/tailrace ./cmd/tailrace
@@ -38,6 +38,12 @@ test-large:
 
 test-random:
 	TAILRACE_TEST_RANDOM_FOR=$(RANDOM_FOR) $(GO_TEST) -v -timeout 0 $(TESTFLAGS) ./integration -run '^TestRandomChanges$$'
+
+test-sql:
+	$(GO_TEST) -v -timeout 0 ./integration/randomsql -run '^TestRandomRules$$' -for $(RANDOM_FOR) $(TESTFLAGS)
+
+test-examples:
+	$(GO_TEST) -v -timeout 1h -parallel 1 ./integration/examples -run '^TestOneRow' -documents 100000 $(TESTFLAGS)
 
 sim:
 	go test -count=1 -v -timeout 0 ./integration/sim -run '^TestSimulation$$' $(if $(SEED),-seed $(SEED),-seeds $(SEEDS)) $(TESTFLAGS)
