@@ -1,0 +1,16 @@
+UPDATE issue SET is_closed = 1 WHERE id = 1;
+INSERT INTO issue VALUES (4, 1, 3, 3, 1, 'Export to a calendar', NULL, 0);
+UPDATE issue SET repo_id = 2 WHERE id = 2;
+UPDATE repository SET is_private = 0 WHERE id = 2;
+UPDATE repository SET owner_id = 3 WHERE id = 2;
+UPDATE `user` SET visibility = 2 WHERE id = 1;
+DELETE FROM `user` WHERE id = 2;
+UPDATE milestone SET name = 'Summer release' WHERE id = 1;
+INSERT INTO comment VALUES (4, 1, 0, 'Fixed on the main branch.', 1714726800);
+INSERT INTO comment VALUES (5, 1, 0, 'Thank you.', 1714730400);
+DELETE FROM comment WHERE id = 4;
+UPDATE label SET name = 'blocker' WHERE id = 2;
+INSERT INTO issue_label VALUES (3, 4, 1);
+DELETE FROM issue_label WHERE id = 3;
+INSERT INTO issue_assignees VALUES (2, 1, 1);
+DELETE FROM repository WHERE id = 2;

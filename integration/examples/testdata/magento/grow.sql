@@ -1,0 +1,10 @@
+INSERT INTO eav_attribute_option_value SELECT i, i, 0, CONCAT('Colour ', i) FROM numbers WHERE i = fifth;
+INSERT INTO catalog_product_entity SELECT i, CONCAT('SKU-', i) FROM numbers;
+INSERT INTO catalog_product_entity_varchar SELECT i, i, 1, 0, CONCAT('Product ', i) FROM numbers;
+INSERT INTO catalog_product_entity_varchar SELECT i + 1000000, i, 1, 2, CONCAT('Produkt ', i) FROM numbers WHERE i % 2;
+INSERT INTO catalog_product_entity_int SELECT i, i, 2, 0, 1 FROM numbers;
+INSERT INTO catalog_product_entity_int SELECT i + 1000000, i, 4, 0, fifth FROM numbers;
+INSERT INTO catalog_product_entity_decimal SELECT i, i, 3, 0, i % 90 FROM numbers;
+INSERT INTO catalog_product_website SELECT i, 1 FROM numbers;
+INSERT INTO catalog_category_entity SELECT i, IF(i % 50, i - i % 50, 0) FROM numbers WHERE i = fifth;
+INSERT INTO catalog_category_product SELECT fifth, i, 0 FROM numbers;

@@ -1,0 +1,17 @@
+UPDATE catalog_product_entity SET sku = 'SCARF-1' WHERE entity_id = 1;
+INSERT INTO catalog_product_entity_varchar VALUES (6, 2, 1, 2, 'Wasserkocher');
+DELETE FROM catalog_product_entity_varchar WHERE value_id = 2;
+UPDATE catalog_product_entity_varchar SET value = 'Long scarf' WHERE value_id = 1;
+DELETE FROM catalog_product_entity_int WHERE value_id = 4;
+INSERT INTO catalog_product_entity_int VALUES (9, 2, 4, 2, 11);
+UPDATE catalog_product_entity_decimal SET value = 25 WHERE value_id = 2;
+DELETE FROM catalog_product_entity_decimal WHERE value_id = 2;
+UPDATE eav_attribute_option_value SET value = 'Weinrot' WHERE value_id = 2;
+INSERT INTO eav_attribute_option_value VALUES (5, 21, 2, 'Wolle');
+UPDATE eav_attribute SET attribute_code = 'fabric' WHERE attribute_id = 5;
+INSERT INTO catalog_product_website VALUES (4, 1);
+DELETE FROM catalog_product_website WHERE product_id = 3;
+UPDATE catalog_category_entity SET parent_id = 2 WHERE entity_id = 3;
+INSERT INTO catalog_category_product VALUES (4, 4, 0);
+DELETE FROM catalog_category_entity WHERE entity_id = 4;
+DELETE FROM catalog_product_entity WHERE entity_id = 4;

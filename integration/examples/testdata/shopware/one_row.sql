@@ -1,0 +1,17 @@
+UPDATE product SET stock = 3 WHERE id = @jacket_s;
+UPDATE product SET price = '{"gross": 99.00}' WHERE id = @jacket;
+UPDATE product SET product_manufacturer_id = @fjell, product_manufacturer_version_id = @live WHERE id = @jacket_l;
+UPDATE product SET active = 0 WHERE id = @jacket;
+UPDATE product SET active = 1 WHERE id = @jacket;
+UPDATE product_manufacturer SET name = 'Nordvik & Co' WHERE id = @nordvik;
+INSERT INTO product_translation VALUES (@flask, @live, @german, 'Trinkflasche');
+DELETE FROM product_translation WHERE product_id = @jacket AND language_id = @german;
+UPDATE product_translation SET name = 'Storm jacket' WHERE product_id = @jacket AND language_id = @english;
+UPDATE product_visibility SET visibility = 10 WHERE product_id = @jacket;
+UPDATE product_visibility SET visibility = 20 WHERE product_id = @jacket;
+UPDATE property_group_option SET name = 'Navy' WHERE id = @blue;
+INSERT INTO product_option VALUES (@jacket_l, @live, @blue);
+UPDATE product_review SET status = 1 WHERE product_id = @flask;
+UPDATE product_review SET points = 2 WHERE product_id = @jacket;
+DELETE FROM property_group_option WHERE id = @small;
+DELETE FROM product_manufacturer WHERE id = @fjell;

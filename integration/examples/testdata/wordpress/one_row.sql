@@ -1,0 +1,18 @@
+UPDATE wp_posts SET post_title = 'Felt boots' WHERE ID = 1;
+UPDATE wp_posts SET post_status = 'publish' WHERE ID = 6;
+UPDATE wp_posts SET post_parent = 6 WHERE ID = 3;
+UPDATE wp_postmeta SET meta_value = '79.00' WHERE meta_id = 3;
+UPDATE wp_postmeta SET meta_value = 'BOOT-39' WHERE meta_id = 6;
+INSERT INTO wp_postmeta VALUES (12, 4, '_weight', '0.2');
+DELETE FROM wp_postmeta WHERE meta_id = 4;
+UPDATE wp_terms SET name = 'Apparel' WHERE term_id = 1;
+UPDATE wp_terms SET slug = 'featured' WHERE term_id = 5;
+UPDATE wp_terms SET slug = 'exclude-from-search' WHERE term_id = 5;
+UPDATE wp_term_taxonomy SET parent = 0 WHERE term_taxonomy_id = 2;
+INSERT INTO wp_term_relationships VALUES (1, 4, 0);
+INSERT INTO wp_term_relationships VALUES (4, 5, 0);
+DELETE FROM wp_term_relationships WHERE object_id = 5;
+INSERT INTO wp_comments VALUES (5, 1, 'review', '1', '2024-04-01 12:00:00', 'Second pair.');
+UPDATE wp_comments SET comment_approved = 'trash' WHERE comment_ID = 3;
+INSERT INTO wp_wc_order_product_lookup VALUES (4, 503, 1, 5);
+UPDATE wp_wc_order_product_lookup SET product_id = 6 WHERE order_item_id = 2;
