@@ -22,12 +22,16 @@ const (
 	WriterErrorPrefix = "trouble/"
 
 	schemaRevisionPrefix = "shape/"
+	restorePrefix        = "restore/"
 	parkedPrefix         = "parked/" // followed by a physical index's name and a document's id
 )
 
 // SchemaRevisionKey holds a number that changes when those who render an index's documents have to read the
 // definitions of its tables again.
 func SchemaRevisionKey(physicalName string) string { return schemaRevisionPrefix + physicalName + "/" }
+
+// RestoreKey holds the settings that a first load has turned off, as the index's _meta does.
+func RestoreKey(physicalName string) string { return restorePrefix + physicalName + "/" }
 
 // Suspects are keys whose documents may be wrong after a write. The source reads them again.
 type Suspects struct {
@@ -70,7 +74,7 @@ func Release(ctx context.Context, log queue.Queue, p PhysicalIndex, withState bo
 	if err != nil {
 		return err
 	}
-	keys := slices.AppendSeq([]string{SchemaRevisionKey(p.Name), WriterErrorPrefix + p.Name}, maps.Keys(rejections))
+	keys := slices.AppendSeq([]string{SchemaRevisionKey(p.Name), RestoreKey(p.Name), WriterErrorPrefix + p.Name}, maps.Keys(rejections))
 	for key := range listed {
 		keys = append(keys, key)
 	}

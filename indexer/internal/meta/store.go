@@ -25,6 +25,8 @@ type Store struct {
 	mu sync.Mutex
 	// stamps has each index's stamp as this process last saw it, so that a writer seldom has to ask.
 	stamps map[string]seenStamp
+	// ceilings has the ceiling that this process's writers rely on, by index.
+	ceilings map[string]uint64
 }
 
 type seenStamp struct {
@@ -36,7 +38,7 @@ func (s seenStamp) admits(pipeline string) bool { return s.pipeline == "" || s.p
 
 // NewStore makes one. It sends nothing yet.
 func NewStore(client *engine.Client) *Store {
-	return &Store{client: client, stamps: map[string]seenStamp{}}
+	return &Store{client: client, stamps: map[string]seenStamp{}, ceilings: map[string]uint64{}}
 }
 
 // Edit stores what edit changes, and gives the result.
@@ -78,7 +80,30 @@ func (s *Store) RaiseCeiling(ctx context.Context, name string, version uint64) (
 		}
 		return low
 	})
+	if err == nil && version > 0 {
+		s.mu.Lock()
+		s.ceilings[name] = m.Ceiling
+		s.mu.Unlock()
+	}
 	return m.Ceiling, err
+}
+
+// restoreCeiling puts back the ceiling that the writers rely on, if found has a lower one. That happens when another
+// process reads the _meta before the ceiling is raised here, and stores its own change afterwards.
+func (s *Store) restoreCeiling(ctx context.Context, name string, found *engine.Index) error {
+	s.mu.Lock()
+	reliedOn := s.ceilings[name]
+	s.mu.Unlock()
+	current, err := Of(name, found)
+	if err != nil || current == nil || current.Ceiling >= reliedOn {
+		return err
+	}
+	_, err = s.Edit(ctx, name, func(m *Meta, _ *engine.Index) bool {
+		low := m.Ceiling < reliedOn
+		m.Ceiling = max(m.Ceiling, reliedOn)
+		return low
+	})
+	return err
 }
 
 // Observe remembers the stamp on an index, from the answer to a request that was sent at askedAt.
@@ -97,7 +122,8 @@ func seenOn(found *engine.Index, askedAt time.Time) seenStamp {
 }
 
 // RequireStamp keeps a writer out of an index that another pipeline has stamped. Without it, a process that was stopped
-// or frozen during a take-over would write its backlog there before it noticed.
+// or frozen during a take-over would write its backlog there before it noticed. Whenever it has to read the
+// _meta, it also repairs the ceiling.
 func (s *Store) RequireStamp(ctx context.Context, name, pipeline string) error {
 	s.mu.Lock()
 	seen := s.stamps[name]
@@ -112,7 +138,7 @@ func (s *Store) RequireStamp(ctx context.Context, name, pipeline string) error {
 	}
 	s.Observe(name, found, asked)
 	if seenOn(found, asked).admits(pipeline) {
-		return nil
+		return s.restoreCeiling(ctx, name, found)
 	}
 	return fmt.Errorf("another Tailrace has written the index %s, so writes wait until it is clear whose it is", name)
 }

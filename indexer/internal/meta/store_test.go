@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/engine/enginetest"
 )
 
@@ -47,4 +48,21 @@ func TestANewerFormatIsNotOverwritten(t *testing.T) {
 	_, err := store.RaiseCeiling(t.Context(), "i", 1)
 	require.ErrorIs(t, err, ErrNewerFormat)
 	assert.Empty(t, *puts)
+}
+
+func TestACeilingThatAnotherProcessOverwroteIsRaisedAgain(t *testing.T) {
+	store, puts := storeOf(t, `{"tailrace":{"v":1}}`)
+	raised, err := store.RaiseCeiling(t.Context(), "i", 1)
+	require.NoError(t, err)
+	// The source had read the _meta before that, and now stores its own change.
+	_, err = NewStore(store.client).Edit(t.Context(), "i", func(m *Meta, _ *engine.Index) bool {
+		m.Ceiling, m.Restore = 0, map[string]string{"index.number_of_replicas": "2"}
+		return true
+	})
+	require.NoError(t, err)
+
+	require.NoError(t, store.RequireStamp(t.Context(), "i", "ours"))
+	last := (*puts)[len(*puts)-1]
+	assert.Contains(t, last, fmt.Sprintf(`"ceiling":%d`, raised))
+	assert.Contains(t, last, `"index.number_of_replicas":"2"`)
 }

@@ -5,9 +5,11 @@ import (
 	"net/http"
 	"time"
 
+	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/meta"
 	"tailrace/internal/pace"
+	"tailrace/internal/stored"
 )
 
 const (
@@ -17,24 +19,44 @@ const (
 	replicas        = "index.number_of_replicas"
 )
 
-// Expect turns refreshes and replicas off for a large first load. It first stores the old values in the index's
-// _meta, or a crash that loses the data directory would leave them off for good.
+// Expect turns refreshes and replicas off for a large first load. It first stores the old values in two places, since
+// losing them would leave the settings off for good. The index's _meta outlives a lost data directory. The queue's state
+// outlives a writer in another process that raises the ceiling at the same moment, and so overwrites the _meta.
 func (s *Sink) Expect(ctx context.Context, rows int64) error {
 	if p := s.index.Entry().Find(s.Name); p == nil || !p.Owned || rows < largeLoadRows {
 		return nil
 	}
-	_, err := s.options.Meta.Edit(ctx, s.Name, func(m *meta.Meta, index *engine.Index) bool {
-		first := m.Restore == nil
-		if first {
+	saved, err := s.savedSettings(ctx)
+	if err != nil {
+		return err
+	}
+	current, err := s.options.Meta.Edit(ctx, s.Name, func(m *meta.Meta, index *engine.Index) bool {
+		if m.Restore != nil {
+			return false
+		}
+		m.Restore = saved
+		if saved == nil {
 			m.Restore = map[string]string{refreshInterval: index.Setting(refreshInterval), replicas: index.Setting(replicas)}
 		}
-		return first
+		return true
 	})
 	if err != nil {
 		return err
 	}
+	if err := stored.Put(ctx, s.options.Log, catalog.RestoreKey(s.Name), current.Restore); err != nil {
+		return err
+	}
+	if err := s.options.Log.Commit(ctx); err != nil {
+		return err
+	}
 	s.Refresher.SetLoading(true)
 	return unlessFixed(s.options.Client.PutSettings(ctx, s.Name, engine.Object{refreshInterval: "-1", replicas: 0}))
+}
+
+// savedSettings gives what Expect has put in the queue's state, or nil.
+func (s *Sink) savedSettings(ctx context.Context) (map[string]string, error) {
+	saved, err := stored.Load[map[string]string](ctx, s.options.Log, catalog.RestoreKey(s.Name))
+	return saved[""], err
 }
 
 // unlessFixed drops the error of a hosted engine that does not let these settings be changed.
@@ -56,6 +78,9 @@ func (s *Sink) EndLoad(ctx context.Context) error {
 		return err
 	}
 	if err := awaitReplicas(ctx, func() (engine.Health, error) { return s.options.Client.Health(ctx, s.Name) }); err != nil {
+		return err
+	}
+	if err := stored.Delete(ctx, s.options.Log, catalog.RestoreKey(s.Name)); err != nil {
 		return err
 	}
 	return engine.WithSlot(ctx, s.options.Requests, func() error {
@@ -90,6 +115,9 @@ func awaitReplicas(ctx context.Context, look func() (engine.Health, error)) erro
 
 func (s *Sink) restoreSettings(ctx context.Context) (restored bool, err error) {
 	current, err := s.options.Meta.Edit(ctx, s.Name, func(*meta.Meta, *engine.Index) bool { return false })
+	if err == nil && current.Restore == nil {
+		current.Restore, err = s.savedSettings(ctx)
+	}
 	if err != nil || current.Restore == nil {
 		return false, err
 	}

@@ -1,11 +1,23 @@
 package sink
 
 import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/engine/enginetest"
+	"tailrace/indexer/internal/meta"
+	"tailrace/internal/pace"
+	"tailrace/queue"
 )
 
 func TestReplicasAreAwaitedWhileTheyMayCome(t *testing.T) {
@@ -29,4 +41,39 @@ func TestReplicasAreAwaitedWhileTheyMayCome(t *testing.T) {
 			}
 		})
 	}
+}
+
+// ownedIndex has one physical index, "i", which Tailrace has created.
+type ownedIndex struct{ Index }
+
+func (ownedIndex) Entry() *catalog.Entry {
+	return &catalog.Entry{Live: catalog.PhysicalIndex{Name: "i", Owned: true}}
+}
+
+func TestSettingsAreRestoredAlthoughAWriterOverwroteTheMeta(t *testing.T) {
+	// This engine never keeps a change of _meta, as if a writer raised the ceiling at the same moment each time.
+	settings := `{"index.number_of_replicas":"2","index.refresh_interval":"5s"}`
+	before := settings
+	client := enginetest.Client(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/_settings") {
+			body, _ := io.ReadAll(r.Body)
+			settings = strings.ReplaceAll(string(body), ":0", `:"0"`)
+		}
+		fmt.Fprintf(w, `{"i":{"mappings":{"_meta":{"tailrace":{"v":1}}},"settings":%s}}`, settings)
+	})
+	log, err := queue.Open(queue.Options{Dir: t.TempDir()})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, log.Close()) })
+	s, err := New(Options{Log: log, Client: client, Meta: meta.NewStore(client), Requests: make(pace.Slots, 1)}, ownedIndex{}, ownedIndex{}.Entry().Live)
+	require.NoError(t, err)
+
+	for range 2 { // a copy that starts again must not take the settings of the load for the index's own
+		require.NoError(t, s.Expect(t.Context(), largeLoadRows))
+		require.JSONEq(t, `{"index.number_of_replicas":"0","index.refresh_interval":"-1"}`, settings)
+	}
+	require.NoError(t, s.EndLoad(t.Context()))
+	assert.JSONEq(t, before, settings)
+	left, err := log.State(t.Context(), catalog.RestoreKey("i"))
+	require.NoError(t, err)
+	assert.Empty(t, left)
 }
