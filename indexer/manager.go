@@ -2,6 +2,8 @@ package indexer
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"go.uber.org/zap"
@@ -81,6 +83,18 @@ func StoredRules(ctx context.Context, log queue.Queue) (rules []config.Index, er
 		rules = append(rules, e.Live.Rule)
 	}
 	return rules, err
+}
+
+// StoredTopics gives, by topic, the sorted names of the stored indexes that are written from it.
+func StoredTopics(ctx context.Context, log queue.Queue) (map[string][]string, error) {
+	entries, err := stored.Load[*catalog.Entry](ctx, log, catalog.EntryPrefix)
+	indexes := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		for _, p := range entries[name].Active() {
+			indexes[p.Topic] = slices.Compact(append(indexes[p.Topic], name))
+		}
+	}
+	return indexes, err
 }
 
 // Attach registers every physical index with the source.

@@ -62,6 +62,7 @@ func TestKafkaMigrationThereAndBackWithKills(t *testing.T) {
 	topics, err := cluster.Admin(t).ListTopics(t.Context())
 	require.NoError(t, err)
 	require.False(t, topics.Has(kafkaTopicOf(p, "stays")))
+	require.ErrorContains(t, joinAsOutsider(t, p, "late", topicOf(p, "t")), cluster.Brokers[0])
 	migrateWithAKill(t, p, restart, "--to", "embedded")
 	carried := countInKafka(t, cluster, kafkaTopicOf(p, "t"))
 	require.Positive(t, carried)

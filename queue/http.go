@@ -59,6 +59,10 @@ func (b *Broker) serveJoin(c *httpapi.Call) (any, error) {
 	if err := c.Decode(&j, wire.MaxRequestBytes); err != nil {
 		return nil, err
 	}
+	return b.joinRemote(c, j)
+}
+
+func (b *Broker) joinRemote(c *httpapi.Call, j wire.Join) (any, error) {
 	subscription := Subscription{
 		Group: j.Group, Topic: j.Topic, Name: cmp.Or(j.Name, c.RemoteAddr), Mode: j.Mode, Allocation: Allocation(j.Allocation),
 		Lease: wire.Milliseconds(j.LeaseMs), Filter: Filter{j.Tags, j.SQL}, Rate: j.Rate, FromOldest: j.FromOldest,

@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -30,6 +31,7 @@ type Router struct {
 	primary  Queue
 	embedded *Broker // the primary queue, if that is the embedded broker
 	onAppend func(time.Duration)
+	retired  sync.Map // by topic: why it gets no more messages
 }
 
 var _ Queue = (*Router)(nil)

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 
 	"tailrace/queue/internal/record"
@@ -28,6 +29,28 @@ type Move struct {
 func (r *Router) Move(ctx context.Context, topic string, to Destination) (Move, error) {
 	move, err := r.routes.Move(ctx, topic, router.Destination(to))
 	return Move(move), err
+}
+
+// Retire says that a topic gets no more messages, for the life of this router. Handler then refuses new groups and pulls
+// with the reason. Unless the topic has a group for which isOwn is false, Retire also frees it: its groups are deleted,
+// and so is the topic in the embedded broker. In Kafka the topic stays, but the router no longer needs that cluster for it.
+func (r *Router) Retire(ctx context.Context, topic, reason string, isOwn func(group string) bool) (freed bool, err error) {
+	r.retired.Store(topic, reason)
+	return r.routes.Retire(ctx, topic, isOwn)
+}
+
+// RecoverNeeded is Recover, except that it goes on without the remote clusters if one of them fails and none has a
+// topic that is needed.
+func (r *Router) RecoverNeeded(ctx context.Context, needed func(topic string) bool) error {
+	failure := r.routes.Recover(ctx)
+	if failure == nil || ctx.Err() != nil || r.Err() != nil {
+		return failure
+	}
+	abandoned, err := r.routes.AbandonClusters(ctx, needed)
+	if err != nil || !abandoned {
+		return cmp.Or(err, failure)
+	}
+	return r.routes.Recover(ctx)
 }
 
 // Inherit copies the state of an embedded broker whose topics have all moved to k, so that k can be the primary queue

@@ -51,15 +51,32 @@ func (r *Router) Handler() http.Handler {
 		mux.Handle("/", refuse)
 		return mux
 	}
-	own := broker.Handler()
-	mux.Handle("/", own)
-	mux.HandleFunc("GET "+wire.Prefix+"pull", func(w http.ResponseWriter, request *http.Request) {
-		if r.routes.Table().IsRemote(request.URL.Query().Get("topic")) {
-			refuse.ServeHTTP(w, request)
-		} else {
-			own.ServeHTTP(w, request)
+	mux.Handle("/", broker.Handler())
+	mux.Handle("GET "+wire.Prefix+"pull", httpapi.Endpoint(func(c *httpapi.Call) (any, error) {
+		if err := r.requireFedHere(c.Text("topic")); err != nil {
+			return nil, err
 		}
-	})
+		return broker.servePull(c)
+	}))
+	mux.Handle("POST "+wire.Prefix+"members", httpapi.Endpoint(func(c *httpapi.Call) (any, error) {
+		var j wire.Join
+		if err := c.Decode(&j, wire.MaxRequestBytes); err != nil {
+			return nil, err
+		}
+		if err := r.admitGroup(j.Group, j.Topic); err != nil && j.Replaces == 0 { // a consumer that comes back makes no group
+			return nil, err
+		}
+		return broker.joinRemote(c, j)
+	}))
+	mux.Handle("POST "+wire.Prefix+"groups", httpapi.WithBody(func(ctx context.Context, g wire.Group) (any, error) {
+		if err := r.admitGroup(g.Group, g.Topic); err != nil {
+			return nil, err
+		}
+		if err := broker.EnsureGroup(ctx, g.Group, g.Topic); err != nil {
+			return nil, err
+		}
+		return nil, broker.Commit(ctx)
+	}))
 	mux.Handle("POST "+wire.Prefix+"topics/grow", httpapi.WithBody(func(ctx context.Context, t wire.Topic) (any, error) {
 		return nil, r.routes.WithFixedTable(ctx, func(table *router.Table) error {
 			if _, moving := table.ReadsFrom(t.Topic); moving || table.IsRemote(t.Topic) {
@@ -72,6 +89,26 @@ func (r *Router) Handler() http.Handler {
 		})
 	}))
 	return mux
+}
+
+// requireFedHere fails if the embedded broker gets no more messages of a topic, and says where they go. Without it, a
+// consumer would wait for ever.
+func (r *Router) requireFedHere(topic string) error {
+	if reason, retired := r.retired.Load(topic); retired {
+		return record.Invalid("the topic %s gets no more messages: %s", topic, reason)
+	}
+	if table := r.routes.Table(); table.IsRemote(topic) {
+		return record.Invalid("the topic %s has moved to %s, and this needs the embedded broker; use Kafka's own tools", topic, table.Destination(topic))
+	}
+	return nil
+}
+
+// admitGroup is requireFedHere, except that a group which exists may finish its messages.
+func (r *Router) admitGroup(group, topic string) error {
+	if _, err := r.embedded.groups.Find(group, topic); err == nil {
+		return nil
+	}
+	return r.requireFedHere(topic)
 }
 
 // gather lists what each broker has of the topics that are read there.

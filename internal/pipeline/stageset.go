@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"tailrace/binlog"
@@ -15,6 +16,7 @@ import (
 	"tailrace/internal/pipeline/operation"
 	"tailrace/internal/pipeline/pause"
 	"tailrace/internal/pipeline/stages"
+	"tailrace/internal/pipeline/topics"
 	"tailrace/lagmon"
 )
 
@@ -29,7 +31,13 @@ type stageSet struct {
 // startStages waits for the servers, checks the rules against them, and connects the source to the indexes.
 func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	p, waitingFor := s.process, s.current.SetStarting
-	err := p.awaitKafka(ctx, func() error { return s.log.Recover(ctx) }, func(err error) { waitingFor("starting: " + err.Error()) })
+	var lastUsage topics.Usage
+	err := p.awaitKafka(ctx, func() (err error) {
+		if lastUsage, err = topics.Stored(ctx, s.log); err != nil {
+			return err
+		}
+		return s.log.RecoverNeeded(ctx, func(topic string) bool { return lastUsage.Needs(p.Config, topic) })
+	}, func(err error) { waitingFor("starting: " + err.Error()) })
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +62,7 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 		return nil, err
 	}
 	check.LogSlowRules(ctx, p.db, p.Config, p.Logger)
-	topics, err := indexes.Topics()
+	specs, err := indexes.Topics()
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +72,7 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	}
 	claims := indexes.Claims(p.Config.Target.URLs[0].String())
 	waitingFor("starting: making sure that no other Tailrace keeps these indexes")
-	source, err := binlog.Open(ctx, binlog.Options{Database: p.db, Log: s.log, Topics: topics, Claims: claims, Carries: s.log.Carries, Logger: p.Logger})
+	source, err := binlog.Open(ctx, binlog.Options{Database: p.db, Log: s.log, Topics: specs, Claims: claims, Carries: s.log.Carries, Logger: p.Logger})
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +81,9 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	}
 	if err := s.groups.Recopy(ctx, indexes, lost); err != nil {
 		return nil, err
+	}
+	if err := topics.RetireUnused(ctx, s.log, lastUsage, p.Logger); err != nil {
+		p.Logger.Warn("unused topics could not be removed; the next start tries again", zap.Error(err))
 	}
 	set := &stageSet{source: source, indexes: indexes}
 	running := &stages.Running{Source: source, Indexes: indexes, Reading: &source.Reading, Copying: &source.Copying}

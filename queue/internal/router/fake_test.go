@@ -39,7 +39,6 @@ func (f *fakeBackend) locked(change func()) error {
 }
 
 func (f *fakeBackend) EnsureTopic(context.Context, string, int) error             { return nil }
-func (f *fakeBackend) DeleteTopic(context.Context, string) error                  { return errors.ErrUnsupported }
 func (f *fakeBackend) WatchState(context.Context, string, uint64) (uint64, error) { return 1, nil }
 func (f *fakeBackend) Commit(context.Context) error                               { return nil }
 func (f *fakeBackend) Flush(context.Context) error                                { return nil }
@@ -65,6 +64,10 @@ func (f *fakeBackend) EnsureGroup(_ context.Context, group, topic string) error 
 			f.finished[lane{group, topic}] = len(f.bodies[topic])
 		}
 	})
+}
+
+func (f *fakeBackend) DeleteTopic(_ context.Context, topic string) error {
+	return f.locked(func() { delete(f.bodies, topic) })
 }
 
 func (f *fakeBackend) DeleteGroup(_ context.Context, group string) error {

@@ -55,6 +55,9 @@ func (t *Table) ReadsFrom(topic string) (backend Backend, moving bool) {
 // IsRemote reports whether a topic's new messages go to a remote cluster.
 func (t *Table) IsRemote(topic string) bool { return t.placements[topic].Now.Cluster != "" }
 
+// Destination gives where a topic's new messages go, if IsRemote holds.
+func (t *Table) Destination(topic string) Destination { return t.placements[topic].Now.Destination }
+
 // holders gives the brokers that have a part of a topic: two while it moves.
 func (t *Table) holders(topic string) []Backend {
 	p := t.placements[topic]
