@@ -75,6 +75,7 @@ func TestEmbedsJoinThroughExpressions(t *testing.T) {
 	joins := []string{
 		"tags.code COLLATE utf8mb4_unicode_ci = posts.code", "CAST(tags.id AS CHAR) = posts.code",
 		"FIND_IN_SET(tags.id, posts.list)", "FIND_IN_SET(posts.id, tags.list)", "JSON_CONTAINS(tags.ids, CAST(posts.id AS CHAR))",
+		"tags.code = posts.code COLLATE utf8mb4_unicode_ci", "FIND_IN_SET(tags.code, posts.list)",
 		"tags.id = posts.id OR tags.list = posts.list",
 	}
 	if !servers.MySQL(t).IsMariaDB() {
@@ -94,6 +95,16 @@ func TestEmbedsJoinThroughExpressions(t *testing.T) {
 		strings.ReplaceAll("SELECT id, JSON_OBJECT('id', id"+members+") FROM posts", "AS CHAR) = ", "AS CHAR) COLLATE utf8mb4_unicode_ci = "))
 	x.follow("UPDATE tags SET name = 'uno' WHERE id = 1", "UPDATE tags SET name = 'due' WHERE id = 2",
 		"UPDATE tags SET code = '2', list = '1', ids = '[2]' WHERE id = 1", "INSERT INTO tags VALUES (9, 'SS', '', '[3]', 'nine')", "DELETE FROM tags WHERE id < 3")
+}
+
+func TestAnAncestorMovesToAnotherParent(t *testing.T) {
+	t.Parallel()
+	x := newRuledIndex(t, servers.MySQL(t), `
+		CREATE TABLE nodes (id INT PRIMARY KEY, up INT, KEY (up)); INSERT INTO nodes VALUES (1, NULL), (2, NULL), (3, 1), (4, 3);
+		CREATE TABLE items (id INT PRIMARY KEY, node INT); INSERT INTO items VALUES (1, 4)`,
+		"{table: items, columns: [id], embed: {path: {table: nodes, join: nodes.id = items.node, many: true, ancestors: up, value: id}}}",
+		"SELECT 1, JSON_OBJECT('id', 1, 'path', JSON_ARRAY(4, 3, up)) FROM nodes WHERE id = 3")
+	x.follow("UPDATE nodes SET up = 2 WHERE id = 3")
 }
 
 func TestThroughInfersAChildInTheMiddle(t *testing.T) {

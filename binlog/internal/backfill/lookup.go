@@ -88,5 +88,5 @@ func standInFor(changed *plan.Plan, tuples [][]string) (table string, exact bool
 			distinct[row] = append(distinct[row], tuple[i])
 		}
 	}
-	return reverse.StandIn(columns, codecs, distinct)
+	return reverse.StandIn(changed.Table.Name, columns, codecs, distinct)
 }

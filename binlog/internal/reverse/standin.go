@@ -13,7 +13,7 @@ import (
 //
 // Each tuple has a key's text for each column. The table is empty if no tuple is valid, and exact is false if a column's
 // type cannot be imitated.
-func StandIn(columns []*schema.Column, codecs []*value.Codec, tuples [][]string) (table string, exact bool) {
+func StandIn(source schema.Name, columns []*schema.Column, codecs []*value.Codec, tuples [][]string) (table string, exact bool) {
 	var rows []string
 	for _, tuple := range tuples {
 		var selected []string
@@ -23,7 +23,7 @@ func StandIn(columns []*schema.Column, codecs []*value.Codec, tuples [][]string)
 				return "", false
 			}
 			if sql != "" {
-				selected = append(selected, sql+" AS "+schema.Quote(columns[i].Name))
+				selected = append(selected, sql)
 			}
 		}
 		if len(selected) == len(columns) {
@@ -33,8 +33,14 @@ func StandIn(columns []*schema.Column, codecs []*value.Codec, tuples [][]string)
 	if len(rows) == 0 {
 		return "", true
 	}
-	// The UNION keeps MySQL from merging a single row into the query, where its values would be literals again.
-	return "(" + strings.Join(rows, " UNION ALL ") + " UNION ALL (" + rows[0] + " LIMIT 0))", true
+	// The first SELECT reads no row, and gives the values the collations of the real columns. A COLLATE would not do:
+	// it would override the other column's collation, and clash with a COLLATE in the join.
+	var names []string
+	for _, column := range columns {
+		names = append(names, schema.Quote(column.Name))
+	}
+	empty := "(SELECT " + strings.Join(names, ",") + " FROM " + source.SQL() + " LIMIT 0)"
+	return "(" + empty + " UNION ALL " + strings.Join(rows, " UNION ALL ") + ")", true
 }
 
 // typed gives a value as an expression of its column's type, or "" if the key is no value of that type.
@@ -45,13 +51,11 @@ func typed(column *schema.Column, codec *value.Codec, key string) (sql string, i
 		if column.Type == "json" {
 			return "CAST(" + value.TextLiteral(key) + " AS JSON)", true
 		}
-		return collated(value.TextLiteral(key), column.Charset, column.Collation), true
-	case schema.Integer, schema.Decimal, schema.Binary:
+		return value.TextLiteral(key), true
+	case schema.Integer, schema.Decimal, schema.Binary, schema.Text:
 		sql = literal
-	case schema.Text:
-		sql = collated(literal, column.Charset, column.Collation)
 	case schema.Set: // as in FIND_IN_SET
-		sql = collated(value.TextLiteral(labelText(key)), column.Charset, column.Collation)
+		sql = value.TextLiteral(labelText(key))
 	case schema.Date:
 		sql = "CAST(" + literal + " AS DATE)"
 	case schema.DateTime, schema.Timestamp:
