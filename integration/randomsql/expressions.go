@@ -69,8 +69,9 @@ func (b *builder) aggregate(own []source, name string) field {
 		return field{listPrefix + name, "GROUP_CONCAT(" + pick(b.dice, "", "DISTINCT ") + s + ")"}
 	case 1:
 		b.note("GROUP_CONCAT")
-		// The longer value passes the server's default limit of 1,024 bytes with three rows.
-		value := pick(b.dice, s, s, "REPEAT("+s+", 120)")
+		// The longer value passes the server's default limit of 1,024 bytes with three rows. It is never NULL, because MariaDB
+		// turns that into an empty text if it reads the row by a constant key.
+		value := pick(b.dice, s, s, "REPEAT(COALESCE("+s+", '-'), 120)")
 		return field{name, fmt.Sprintf("GROUP_CONCAT(%s ORDER BY %s DESC, %s SEPARATOR '|')", value, n, s)}
 	case 2, 3:
 		b.note("JSON_ARRAYAGG")
