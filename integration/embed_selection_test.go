@@ -126,3 +126,21 @@ func TestThroughInfersAChildInTheMiddle(t *testing.T) {
 	assert.Len(t, parentReferences(t, x.Pipeline, x.name, "2"), 3)
 	x.follow("DELETE FROM customer WHERE id = 5", "DELETE FROM customer WHERE id = 99", "DELETE FROM inventory WHERE id = 2")
 }
+
+func TestANestedEmbedLooksOnlyAtTheRowsOfItsParentEntry(t *testing.T) {
+	t.Parallel()
+	x := newRuledIndex(t, servers.MySQL(t), `
+		CREATE TABLE posts (id INT PRIMARY KEY);
+		CREATE TABLE meta (id INT PRIMARY KEY, post_id INT, name VARCHAR(20), code VARCHAR(9), KEY (post_id), KEY (name, code));
+		CREATE TABLE genres (id INT PRIMARY KEY, code VARCHAR(9) NOT NULL UNIQUE, parent VARCHAR(9), title VARCHAR(9), KEY (parent));
+		INSERT INTO posts VALUES (1), (2);
+		INSERT INTO meta VALUES (1, 1, 'genre', 'p'), (2, 2, 'other', 'p');
+		INSERT INTO genres VALUES (1, 'r', NULL, 'Rock'), (2, 'p', 'r', 'Punk')`,
+		`{table: posts, exclude: [id], embed: {genre: {table: meta, join: "genre.post_id = posts.id AND genre.name = 'genre'", columns: [code], embed: {
+			path: {table: genres, join: path.code = meta.code, many: true, ancestors: parent, value: title}}}}}`,
+		documentsOf(`{"genre": {"code": "p", "path": ["Punk", "Rock"]}}`, `{"genre": null}`))
+	assert.NotContains(t, x.Standalone("check").Output(), "ADD INDEX", "the index on name and code serves the lookup")
+	x.follow()
+	x.query = documentsOf(`{"genre": {"code": "p", "path": ["Punk", "Pop"]}}`, `{"genre": null}`)
+	x.follow("UPDATE genres SET title = 'Pop' WHERE id = 1")
+}

@@ -128,6 +128,10 @@ func TestAViewIsIndexedAndFollowedWhenReplaced(t *testing.T) {
 	x.WaitFails()
 	assert.Contains(t, x.AwaitState("stalled").Text, `\"rated\"`)
 	x.follow("CREATE VIEW rated AS SELECT id AS product_id, 3 AS rating FROM products")
+
+	t.Log("a table takes the view's name, and gives it back")
+	x.follow("RENAME TABLE offers TO was_offers; CREATE TABLE offers (PRIMARY KEY (offer_id)) SELECT * FROM was_offers", "UPDATE offers SET rating = 1")
+	x.follow("RENAME TABLE offers TO kept, was_offers TO offers", "UPDATE products SET title = 'new'")
 }
 
 func TestSQLStallsWhileAColumnIsGone(t *testing.T) {

@@ -26,7 +26,7 @@ type Controls interface {
 	Changes(ctx context.Context, index, id string) ([]Change, error)
 }
 
-// A ParkedDocument is one that the search engine rejected.
+// A ParkedDocument is one that could not be built, or that the search engine rejected.
 type ParkedDocument struct {
 	Index  string    `json:"index"`
 	ID     string    `json:"id"`

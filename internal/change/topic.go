@@ -43,6 +43,7 @@ type Input struct {
 	// Predicate uses.
 	Predicate, Alias     string
 	Via                  []int
+	ViaFilter            string
 	Unlinked, Suppresses bool
 }
 
@@ -51,6 +52,6 @@ func InputOf(d schema.Dependency) Input {
 	return Input{
 		Table: d.Table, Key: d.Key, Uses: d.Uses, Decides: d.Decides, Where: d.Where,
 		Joins: d.Joins, Match: schema.QualifyAll(d.UpperAlias, d.UpperKey), Upper: d.Upper, UpperKey: d.UpperKey,
-		Predicate: d.Predicate, Alias: d.Alias, Via: d.Via, Unlinked: d.Unlinked, Suppresses: d.Suppresses,
+		Predicate: d.Predicate, Alias: d.Alias, Via: d.Via, ViaFilter: d.ViaFilter, Unlinked: d.Unlinked, Suppresses: d.Suppresses,
 	}
 }

@@ -35,6 +35,8 @@ type Dependency struct {
 	// a tree have their own number among them.
 	Via   []int  `json:"via,omitempty"`
 	Joins string `json:"joins,omitempty"`
+	// ViaFilter is a condition that those of the Via rows meet which are in a document.
+	ViaFilter string `json:"via_filter,omitempty"`
 
 	// Unlinked is set if no join leads to the root table, so that a change may affect any document.
 	Unlinked bool `json:"unlinked,omitempty"`

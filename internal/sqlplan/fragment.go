@@ -41,7 +41,12 @@ func SpellAggregate(sql string, spell Speller) (string, error) {
 
 // SpellOrder does the same for what follows ORDER BY.
 func SpellOrder(sql string, spell Speller) ([]OrderTerm, error) {
-	return spellList(sql, spell, refuseAggregates)
+	return spellList(sql, spell, func(expr sqlparser.Expr) error {
+		if sqlparser.IsLiteral(expr) {
+			return errors.New(show(expr) + " is a constant, which sorts nothing: name a column")
+		}
+		return refuseAggregates(expr)
+	})
 }
 
 func refuseAggregates(expr sqlparser.Expr) error {

@@ -26,6 +26,10 @@ func refusalOf(node sqlparser.SQLNode) error {
 		if node.GetLock() != sqlparser.NoLock {
 			return fmt.Errorf("%q would lock rows that the application then waits for: remove it", node.GetLock().ToString()[1:])
 		}
+	case *sqlparser.AliasedTableExpr:
+		if len(node.Partitions) > 0 {
+			return errors.New("a row can move to another PARTITION while it stays the same: choose the rows with WHERE")
+		}
 	case *sqlparser.SelectInto:
 		return errors.New("INTO writes somewhere, and Tailrace only reads: remove it")
 	case *sqlparser.ValuesStatement:

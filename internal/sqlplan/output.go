@@ -2,6 +2,7 @@ package sqlplan
 
 import (
 	"slices"
+	"strings"
 
 	"vitess.io/vitess/go/vt/sqlparser"
 
@@ -14,6 +15,7 @@ func (m *model) describeOutput(o output, routes []*route) Output {
 	described.JSON = len(from.leaves) > 0 && !slices.ContainsFunc(from.leaves, func(leaf sqlparser.Expr) bool { return !m.isJSON(leaf) })
 	if sources := m.sources(from); !from.indirect && len(sources) == 1 {
 		described.Column = sources[0].column()
+		described.Filter = strings.Join(m.filters(sources[0].item, func(column string) string { return schema.Qualify(RootAlias, column) }), " AND ")
 		for number, r := range routes {
 			if r.item == sources[0].item {
 				described.Dependencies = append(described.Dependencies, number)

@@ -61,6 +61,8 @@ type Output struct {
 	// Column is set if the values are those of one table's column. Dependencies then lists that table's numbers.
 	Column       *schema.Column
 	Dependencies []int
+	// Filter compares that table's columns with constants, as each row in the result does. It calls the table RootAlias.
+	Filter string
 	// JSON is set if the values are JSON. MariaDB reports those as text.
 	JSON bool
 	// Unordered is set if the values hold arrays whose order is up to the server.

@@ -221,6 +221,7 @@ var refused = map[string]string{
 	"SELECT id FROM p WHERE tenant = ?":                               "parameter",
 	"SELECT id FROM p WHERE MATCH (title) AGAINST ('a')":              "MATCH",
 	"SELECT id FROM information_schema.processlist":                   "not in the binlog",
+	"SELECT id FROM p PARTITION (p1)":                                 "another PARTITION",
 	"SELECT id FROM recent":                                           "in the view d.recent: NOW changes",
 	"SELECT id FROM `loop`":                                           "more than 500 tables",
 }

@@ -38,6 +38,9 @@ func LookupQuery(ctx context.Context, db upstream.Server, spec *change.TopicSpec
 	if len(join) > 0 {
 		query.Filter = reverse.Condition(join, compared)
 	}
+	if query.Filter != "" && input.ViaFilter != "" {
+		query.Filter = "(" + query.Filter + ") AND " + input.ViaFilter
+	}
 	if input.Predicate == "" {
 		return query, nil
 	}

@@ -49,7 +49,8 @@ func New(spec *change.TopicSpec, number int, table *schema.Table, charsets *valu
 	input := &spec.Inputs[number]
 	p := &Plan{Spec: spec, Input: number, Table: table, Codecs: NewCodecs(table, charsets), ForeignKeys: ForeignKeysOf(table)}
 	if table.View {
-		return nil, fmt.Errorf("%s is a view, whose changes are not in the binlog: index its tables", table.Name)
+		return nil, fmt.Errorf("%s%s: point the rule at its table. Or give the rule an id and the user the grant SHOW VIEW, so that Tailrace can follow the tables behind it",
+			table.Name, schema.IsNowAView)
 	}
 	key, order := input.Key, table.Key()
 	if len(key) == 0 {

@@ -187,16 +187,16 @@ func (c *compiler) refuse(n *node, err error) error {
 // compileEntry gives an entry, and those inside it, their readers. parent is the entry above it, and path its place in the document.
 func (c *compiler) compileEntry(ctx context.Context, b *Bound, n *node, table *schema.Table, parent *tableUse, path string) (err error) {
 	r := &reader{table: table}
-	own := tableUse{table: table}
-	if r.statement, own.dependencies, err = c.compileStatement(ctx, n, table, parent, false); err != nil {
+	var own tableUse
+	if r.statement, own, err = c.compileStatement(ctx, n, table, parent, false); err != nil {
 		return err
 	}
 	if n.embed.Ancestors != "" {
-		var above []int
+		var above tableUse
 		if r.ancestors, above, err = c.compileStatement(ctx, n, table, &own, true); err != nil {
 			return err
 		}
-		own.dependencies = append(own.dependencies, above...)
+		own.dependencies, own.filter = append(own.dependencies, above.dependencies...), "" // it does not hold for ancestors
 	}
 	for _, value := range r.statement.values {
 		r.add(value.field, value.column)
@@ -224,6 +224,8 @@ func (c *compiler) compileEntry(ctx context.Context, b *Bound, n *node, table *s
 type tableUse struct {
 	table        *schema.Table
 	dependencies []int
+	// filter is a condition that each of the entry's rows meets, such as that on the name in a key-value table.
+	filter string
 }
 
 // ChangedMessage says why an index is blocked whose views or tables have changed what its rule depends on.

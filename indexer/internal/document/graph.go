@@ -14,6 +14,7 @@ type dependencyGraph []schema.Dependency
 // as that for ancestors does.
 func (g *dependencyGraph) add(dependencies []schema.Dependency, own []int, parent *tableUse, repeats bool) (added []int) {
 	var via []int
+	var filter string
 	numbers := make([]int, len(dependencies))
 	if parent == nil {
 		*g = dependencyGraph{dependencies[0]}
@@ -23,10 +24,11 @@ func (g *dependencyGraph) add(dependencies []schema.Dependency, own []int, paren
 			(*g)[number] = merge((*g)[number], schema.Dependency{Columns: dependencies[0].Columns})
 		}
 		if numbers[0] > 0 {
-			via = slices.Clone(parent.dependencies)
+			via, filter = slices.Clone(parent.dependencies), parent.filter
 		}
 	}
 	if repeats { // nothing is merged then, so the numbers are known
+		filter = ""
 		for _, number := range own {
 			via = append(via, len(*g)+number-1)
 		}
@@ -36,7 +38,7 @@ func (g *dependencyGraph) add(dependencies []schema.Dependency, own []int, paren
 			d.Suppresses, d.Decides = false, nil
 		}
 		if !d.Unlinked {
-			d.Upper, d.Via = numbers[d.Upper], via
+			d.Upper, d.Via, d.ViaFilter = numbers[d.Upper], via, filter
 		}
 		at := slices.IndexFunc((*g)[1:], func(other schema.Dependency) bool { return routeOf(other) == routeOf(d) }) + 1
 		if at == 0 || repeats {
@@ -57,7 +59,7 @@ func (g *dependencyGraph) add(dependencies []schema.Dependency, own []int, paren
 
 // routeOf tells dependencies apart that need different lookups. Ten joins of one key-value table need just one.
 func routeOf(d schema.Dependency) string {
-	return Fingerprint(d.Table, d.Key, d.Upper, d.UpperKey, d.Via) + d.Joins + d.Predicate
+	return Fingerprint(d.Table, d.Key, d.Upper, d.UpperKey, d.Via) + d.Joins + d.Predicate + d.ViaFilter
 }
 
 func merge(a, b schema.Dependency) schema.Dependency {

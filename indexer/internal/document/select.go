@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tailrace/internal/config"
 	"tailrace/internal/schema"
 	"tailrace/internal/sqlplan"
 )
@@ -266,16 +267,25 @@ func (s *entrySelect) ancestor() (text selectText, err error) {
 }
 
 // treeKey gives the table's foreign key to itself that has the column which ancestors names. Without one, that column
-// refers to the table's key.
+// refers to the first unique column of its own kind, which is usually the primary key.
 func (s *entrySelect) treeKey() (schema.ForeignKey, error) {
-	column := s.n.embed.Ancestors
-	for _, key := range keysTo(s.table, s.table) {
-		if schema.HasName(key.Columns, column) && s.table.IsUnique(key.ParentColumns) {
+	table, column := s.table, s.n.embed.Ancestors
+	for _, key := range keysTo(table, table) {
+		if schema.HasName(key.Columns, column) && table.IsUnique(key.ParentColumns) {
 			return key, nil
 		}
 	}
-	if len(s.table.Key()) != 1 {
-		return schema.ForeignKey{}, fmt.Errorf("the key of %s is not one column, so it needs a foreign key from %q to the parent row", s.table.Name, column)
+	own := table.Find(column)
+	if own < 0 {
+		return schema.ForeignKey{}, fmt.Errorf("the table %s has no column %q%s", table.Name, column, config.Nearest(column, table.ColumnNames()))
 	}
-	return schema.ForeignKey{Columns: []string{column}, ParentColumns: s.table.Key()}, nil
+	for _, index := range table.Indexes {
+		if !index.Unique || len(index.Columns) != 1 {
+			continue
+		}
+		if other := table.Find(index.Columns[0]); other >= 0 && other != own && table.Columns[other].Kind == table.Columns[own].Kind {
+			return schema.ForeignKey{Columns: []string{column}, ParentColumns: index.Columns}, nil
+		}
+	}
+	return schema.ForeignKey{}, fmt.Errorf("%s has no unique column of the same type as %q: add a foreign key from it to the parent row", table.Name, column)
 }

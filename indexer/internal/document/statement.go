@@ -38,11 +38,9 @@ type value struct {
 func (n *node) hasRowsBelow() bool { return len(n.shownChildren()) > 0 || n.embed.Ancestors != "" }
 
 // compileStatement compiles an entry's SELECT, or the one for its ancestors, and adds what it depends on to the graph.
-// It gives the numbers of the dependencies on the entry's own table.
-func (c *compiler) compileStatement(ctx context.Context, n *node, table *schema.Table, parent *tableUse, ancestors bool) (*statement, []int, error) {
+func (c *compiler) compileStatement(ctx context.Context, n *node, table *schema.Table, parent *tableUse, ancestors bool) (made *statement, use tableUse, err error) {
 	s := &entrySelect{compiler: c, n: n, table: table}
 	var text selectText
-	var err error
 	switch {
 	case ancestors:
 		text, err = s.ancestor()
@@ -52,27 +50,31 @@ func (c *compiler) compileStatement(ctx context.Context, n *node, table *schema.
 		text, err = s.child(parent.table)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, use, err
 	}
 	plan, err := c.plan(ctx, n, text.sql, text.keys)
 	if err != nil {
-		return nil, nil, err
+		return nil, use, err
 	}
 	own, err := c.ownDependencies(n, table, plan, text, parent == nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, use, err
 	}
 	columns, err := c.columns(ctx, n, plan)
 	if err != nil {
-		return nil, nil, err
+		return nil, use, err
 	}
 	var pattern schema.Name // set if the keys above start with their table's name
 	if isBelowRoot := parent == nil || n.parent == c.root() && !ancestors; isBelowRoot && len(c.Rule.ID) == 0 {
 		pattern = c.root().table
 	}
-	made := newStatement(plan, text, columns, pattern, n.hasRowsBelow())
+	made = newStatement(plan, text, columns, pattern, n.hasRowsBelow())
 	made.references = c.referencesOf(plan, pattern, parent == nil)
-	return made, c.graph.add(plan.Dependencies, own, parent, ancestors), nil
+	use = tableUse{table: table, dependencies: c.graph.add(plan.Dependencies, own, parent, ancestors)}
+	if len(text.rows) > 0 {
+		use.filter = plan.Output(text.rows[0]).Filter
+	}
+	return made, use, nil
 }
 
 // ownDependencies gives the numbers that the entry's own table has in a plan. It also describes the columns that they

@@ -51,6 +51,8 @@ func Preview(ctx context.Context, rule config.Index, id string, db schema.Databa
 		return seal.Omit(built.Document), nil
 	case !known:
 		return nil, errors.New("this id is the hash of a long key: give the key itself")
+	case bound.Rule.Compiled != nil:
+		return nil, fmt.Errorf("the rule gives no document for the id %q: %s has no such row, or the rule's conditions or a required embed leave it out", id, bound.Table())
 	case rule.Where != "":
 		return nil, fmt.Errorf("no row of %s has the id %q and meets the rule's where", bound.Table(), id)
 	}

@@ -66,7 +66,7 @@ func (c copySteps) ReviewColumns(ctx context.Context, s *sink.Sink) (layout *doc
 			return err
 		}
 		if mismatch == document.ChangedMessage {
-			if mismatch, err = c.index.explainChange(ctx, s); err != nil {
+			if mismatch, err = c.index.explainChange(ctx, s.Layout.Rule); err != nil {
 				return err
 			}
 		}

@@ -176,6 +176,7 @@ func (m *Manager) tidy(ctx context.Context) (err error) {
 			err = errors.Join(err, x.edit(ctx, func(e *catalog.Entry) error { return x.releaseDropped(ctx, e) }))
 		}
 		x.blockIfMismatched(ctx)
+		x.followNewView(ctx)
 		_, _, failure := x.Live().Parked.Load(ctx)
 		err = errors.Join(err, failure, x.blockIfViewReplaced(ctx))
 	}

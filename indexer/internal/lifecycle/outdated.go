@@ -3,10 +3,12 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
-	"tailrace/indexer/internal/sink"
+	"tailrace/internal/config"
+	"tailrace/internal/schema"
 )
 
 // What a compiled rule depends on is fixed for the life of a Manager, since the source's topics are made from it. A
@@ -38,10 +40,21 @@ func (x *Index) blockIfViewReplaced(ctx context.Context) error {
 	return nil
 }
 
+// followNewView asks for a restart if a view has taken a table's name, and the rule can use that view. The source cannot
+// even start a copy then, so nothing else would look at the rule again.
+func (x *Index) followNewView(ctx context.Context) {
+	for _, p := range x.Entry().Active() {
+		jobs, _ := x.deps.source.Jobs(p.Name)
+		if len(jobs) > 0 && strings.Contains(jobs[0].Problem, schema.IsNowAView) {
+			_, _ = x.explainChange(ctx, p.Rule) // the job reports its own failure, and the next round tries again
+		}
+	}
+}
+
 // explainChange is for a physical index whose rule depends on other things than it did. It asks for a restart if that
 // would help. Otherwise it gives the reason why the rule cannot be used now, and a restart would change nothing.
-func (x *Index) explainChange(ctx context.Context, s *sink.Sink) (reason string, err error) {
-	if catalog.DocumentHash(s.Layout.Rule) != catalog.DocumentHash(x.layout.Rule) {
+func (x *Index) explainChange(ctx context.Context, rule config.Index) (reason string, err error) {
+	if catalog.DocumentHash(rule) != catalog.DocumentHash(x.layout.Rule) {
 		return "a view or a table that its old rule uses has changed. It keeps its documents until the new index replaces it", nil
 	}
 	resolved, err := document.Resolve(ctx, x.deps.db, x.layout.Rule)

@@ -98,7 +98,7 @@ func (f *Facts) parked() string {
 
 // Parked words a count of rejected documents.
 func Parked(documents int) string {
-	return "The search engine rejected " + count(int64(documents), "document") +
+	return "Tailrace or the search engine rejected " + count(int64(documents), "document") +
 		"; see why with `tailrace parked list`, then run `tailrace parked retry`."
 }
 
