@@ -26,9 +26,6 @@ func OwnProperties() Object {
 	return Object{OwnField: Object{"dynamic": false, "properties": Object{"parents": Object{"type": "keyword"}}}}
 }
 
-var reservedFields = strings.Fields(OwnField + ` _id _index _source _type _version _routing _seq_no _primary_term _field_names _ignored _doc_count
-	_tier _nested_path _data_stream_timestamp _feature _ignored_source _size`)
-
 // Properties gives the mapping of the fields: generated, with the rule's own over it.
 func (b *Bound) Properties() (Object, error) {
 	properties, err := b.generate(b.root())
@@ -103,7 +100,7 @@ func place(properties Object, n *node, name string, field Object) error {
 	refuse := func(why string) error {
 		return n.embed.Origin.Errorf("rename", "", "the field %q of %s %s: give it another name under rename, or exclude it", name, n.table, why)
 	}
-	if n.parent == nil && slices.Contains(reservedFields, name) {
+	if n.parent == nil && config.IsReservedField(name) {
 		return refuse("has a name that the search engine or Tailrace keeps for itself")
 	}
 	path := strings.Split(name, ".")
