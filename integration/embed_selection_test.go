@@ -70,6 +70,19 @@ func TestEmbedsChooseAndShapeTheirRows(t *testing.T) {
 	x.Do("verify")
 }
 
+func TestAKeyTakesAnyNameAndAnyValue(t *testing.T) {
+	t.Parallel()
+	x := newRuledIndex(t, servers.MySQL(t), `
+		CREATE TABLE posts (id INT PRIMARY KEY);
+		CREATE TABLE meta (id INT PRIMARY KEY, post_id INT, name VARCHAR(20), value TEXT, KEY (post_id));
+		INSERT INTO posts VALUES (1), (2), (3);
+		INSERT INTO meta VALUES (1, 1, 'color', 'red'), (2, 1, 'a.b', NULL), (3, 1, 'q"\\\\', 'x'), (4, 2, 'long', REPEAT('x', 40000)), (5, 1, 'a', '')`,
+		"{table: posts, exclude: [id], embed: {meta: {table: meta, join: meta.post_id = posts.id, key: name, value: value}}}",
+		"SELECT id, JSON_OBJECT('meta', JSON_EXTRACT(COALESCE((SELECT JSON_OBJECTAGG(name, value) FROM meta WHERE post_id = posts.id), '{}'), '$')) FROM posts")
+	x.follow()
+	assert.Equal(t, 1, x.Count(x.name, `{"term": {"meta.color": "red"}}`))
+}
+
 func TestEmbedsJoinThroughExpressions(t *testing.T) {
 	t.Parallel()
 	joins := []string{

@@ -148,6 +148,13 @@ func TestSQLStallsWhileAColumnIsGone(t *testing.T) {
 	assert.NotContains(t, x.WholeLog(), "starting again", "a new column under * needs no restart")
 }
 
+func TestNotInIsFollowedOnceItsColumnMayBeNull(t *testing.T) {
+	t.Parallel()
+	pair := bySQL("SELECT id FROM products WHERE id NOT IN (SELECT product_id FROM hidden)", "id")
+	x := newRuledIndex(t, servers.MySQL(t), reviewTables+"CREATE TABLE hidden (id INT PRIMARY KEY, product_id INT NOT NULL)", pair[0], pair[1])
+	x.follow("INSERT INTO hidden VALUES (1, 1)", "ALTER TABLE hidden MODIFY product_id INT NULL; INSERT INTO hidden VALUES (2, NULL)", "DELETE FROM hidden WHERE id = 2")
+}
+
 func TestSQLParksOnlyTheDocumentsThatItCannotMake(t *testing.T) {
 	t.Parallel()
 	pair := bySQL(`SELECT p.id, r.stars, (SELECT c.id FROM products c WHERE c.parent_id = p.id) AS child FROM products p LEFT JOIN reviews r ON r.product_id = p.id`,

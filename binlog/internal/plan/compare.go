@@ -10,7 +10,8 @@ import (
 )
 
 // SameRecords reports whether one of a topic's tables gives the same records under both definitions. If it does,
-// retyped says whether a column's type has changed all the same. replaced lists columns whose values a DDL rewrote.
+// retyped says whether the index has to look at the definition all the same, as when a column's type has changed.
+// replaced lists columns whose values a DDL rewrote.
 func SameRecords(spec *change.TopicSpec, input int, before, after *schema.Table, replaced []string, charsets *value.Charsets) (same, retyped bool) {
 	if before == nil || after == nil {
 		return false, false
@@ -27,6 +28,8 @@ func SameRecords(spec *change.TopicSpec, input int, before, after *schema.Table,
 	if id := spec.Inputs[0].Key; input == 0 && before.IsUnique(id) != after.IsUnique(id) {
 		return false, false
 	}
+	// The dependencies of a compiled rule rest on which columns are unique, and on which may be NULL.
+	retyped = spec.Compiled && !slices.Equal(uniqueKeys(before), uniqueKeys(after))
 	for _, position := range is.Used {
 		column, at := &after.Columns[position], before.Find(after.Columns[position].Name)
 		if at < 0 || !slices.Contains(was.Used, at) || schema.HasName(replaced, column.Name) {
@@ -40,7 +43,17 @@ func SameRecords(spec *change.TopicSpec, input int, before, after *schema.Table,
 		if old.Name != column.Name || !value.SameValues(old, column) || recollated || repadded {
 			return false, false
 		}
+		retyped = retyped || spec.Compiled && old.Nullable != column.Nullable
 		retyped = retyped || old.Kind != column.Kind || column.Kind != schema.Text && old.Type != column.Type && column.Labels == nil
 	}
 	return true, retyped
+}
+
+func uniqueKeys(table *schema.Table) (keys []string) {
+	for _, index := range table.Indexes {
+		if index.Unique {
+			keys = append(keys, strings.Join(index.Columns, ","))
+		}
+	}
+	return keys
 }

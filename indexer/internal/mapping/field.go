@@ -17,7 +17,8 @@ var integerTypes = []string{"byte", "short", "integer", "long"}
 func storedOnly() Object { return Object{"type": "object", "enabled": false} }
 
 // Flattened gives the field for an object whose members' names come from rows. OpenSearch gets its Fallback.
-func Flattened() Object { return Object{"type": "flattened"} }
+// Without ignore_above, one value of over 32 KiB would have its document rejected.
+func Flattened() Object { return Object{"type": "flattened", "ignore_above": 4096} }
 
 // FieldOf gives the field that holds every value of a column.
 func FieldOf(column schema.Column) Object {
