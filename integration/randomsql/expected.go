@@ -34,7 +34,9 @@ func (r *Rule) Expected(conn *sql.Conn) (map[string]map[string]any, error) {
 		}
 		documents[id] = row
 	}
-	return documents, embedInto(conn, documents, r.embeds)
+	lacking, err := embedInto(conn, documents, r.embeds)
+	maps.DeleteFunc(documents, func(id string, _ object) bool { return lacking[id] })
+	return documents, err
 }
 
 func isJSON(name string) bool {
@@ -51,25 +53,22 @@ func idOf(s source) string {
 	return "CONCAT_WS(':', " + qualified(s.alias, names(s.table.key)) + ")"
 }
 
-// embedInto adds each entry to objects, which are held by the id of their row. It removes those that lack a required row.
-func embedInto(conn *sql.Conn, objects map[string]object, entries []*embed) error {
+// embedInto adds each entry to objects, which are held by the id of their row. It returns the ids that lack a required row.
+func embedInto(conn *sql.Conn, objects map[string]object, entries []*embed) (map[string]bool, error) {
+	lacking := map[string]bool{}
 	for _, e := range entries {
 		m, err := e.match(conn)
 		if err != nil {
-			return fmt.Errorf("%s: %w", e.name, err)
+			return nil, fmt.Errorf("%s: %w", e.name, err)
 		}
 		for id, into := range objects {
-			rows := m.rows[id]
-			if e.required && len(rows) == 0 {
-				delete(objects, id)
-				continue
-			}
-			if into[e.name], err = m.entry(rows); err != nil {
-				return fmt.Errorf("%s: %w", e.name, err)
+			lacking[id] = lacking[id] || (e.required && len(m.rows[id]) == 0)
+			if into[e.name], err = m.entry(m.rows[id]); err != nil {
+				return nil, fmt.Errorf("%s: %w", e.name, err)
 			}
 		}
 	}
-	return nil
+	return lacking, nil
 }
 
 // matches holds what plain SELECTs say about the rows of one entry.
@@ -78,6 +77,7 @@ type matches struct {
 	conn     *sql.Conn
 	rows     map[string][]object // by the upper row's id, in order; each has own_id, upper_id and member
 	elements map[string]object   // by the embedded row's id
+	lacking  map[string]bool     // the rows that lack a required one; they do not match, but may be ancestors
 	parents  map[string]string   // for ancestors, by the embedded row's id
 }
 
@@ -106,7 +106,7 @@ func (e *embed) match(conn *sql.Conn) (*matches, error) {
 	query := fmt.Sprintf("SELECT %s AS upper_id, %s AS own_id, %s.s AS member %s ORDER BY %s", idOf(e.upper), idOf(e.own), e.own.alias, e.fromWhere(), order)
 	rows, err := oracle.Select(conn, query, isJSON)
 	for _, row := range rows {
-		if upper := fmt.Sprint(row["upper_id"]); m.elements[fmt.Sprint(row["own_id"])] != nil {
+		if upper := fmt.Sprint(row["upper_id"]); !m.lacking[fmt.Sprint(row["own_id"])] {
 			m.rows[upper] = append(m.rows[upper], row)
 		}
 	}
@@ -137,7 +137,8 @@ func (m *matches) readElements() error {
 		delete(row, "parent_id")
 		m.elements[id] = row
 	}
-	return embedInto(m.conn, m.elements, m.embeds)
+	m.lacking, err = embedInto(m.conn, m.elements, m.embeds)
+	return err
 }
 
 // entry gives the entry's value for the rows that match one upper row.
@@ -193,7 +194,7 @@ func (m *matches) arrayOf(rows []object) []any {
 			element = m.elements[id][m.value]
 		}
 		isRepeated := m.distinct && slices.ContainsFunc(elements, func(other any) bool { return reflect.DeepEqual(other, element) })
-		if m.elements[id] == nil || isRepeated {
+		if isRepeated {
 			return false
 		}
 		elements = append(elements, element)

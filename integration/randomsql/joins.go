@@ -60,7 +60,7 @@ func (b *builder) onWithAlternative(first step, scope []source, to string, mustB
 		b.note("<=> in a join")
 		return strings.ReplaceAll(b.on(first.edge, first.from.alias, to), " = ", " <=> ")
 	}
-	if len(others) == 0 || !b.chance(45) {
+	if len(others) == 0 || !b.chance(65) {
 		return b.on(first.edge, first.from.alias, to)
 	}
 	second := pick(b.dice, others...)
