@@ -29,5 +29,5 @@ INSERT INTO product_option VALUES (@jacket_s, @live, @small), (@jacket_s, @live,
 
 INSERT INTO product_review VALUES
   (X'f0000000000000000000000000000001', @jacket, @live, 5, 1),
-  (X'f0000000000000000000000000000002', @jacket_s, @live, 4, 1),
+  (X'f0000000000000000000000000000002', @jacket, @live, 4, 1),
   (X'f0000000000000000000000000000003', @flask, @live, 1, 0);

@@ -15,7 +15,7 @@ indexes:
         CAST(JSON_EXTRACT(COALESCE(product.price, parent.price), '$.gross') AS DECIMAL(10,2)) AS price,
         manufacturer.name AS manufacturer,
         (SELECT AVG(r.points) FROM product_review r
-         WHERE r.product_id IN (product.id, product.parent_id) AND r.product_version_id = product.version_id AND r.status) AS rating
+         WHERE r.product_id = COALESCE(product.parent_id, product.id) AND r.product_version_id = product.version_id AND r.status) AS rating
       FROM product
         LEFT JOIN product parent ON parent.id = product.parent_id AND parent.version_id = product.parent_version_id
         LEFT JOIN product_translation own_de ON own_de.product_id = product.id

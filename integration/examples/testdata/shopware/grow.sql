@@ -6,4 +6,4 @@ INSERT INTO product SELECT id, @live, fifth, @live, NULL, NULL, CONCAT('P', i), 
 INSERT INTO product_translation SELECT id, @live, IF(id = fifth, @english, @german), CONCAT('Product ', i) FROM ids;
 INSERT INTO product_visibility SELECT id, @live, @storefront, 30 FROM ids WHERE id = fifth;
 INSERT INTO product_option SELECT id, @live, fifth FROM ids WHERE id <> fifth;
-INSERT INTO product_review SELECT id, id, @live, 1 + i % 5, 1 FROM ids WHERE i % 3 = 0;
+INSERT INTO product_review SELECT id, fifth, @live, 1 + i % 5, 1 FROM ids WHERE i % 3 = 0;

@@ -12,6 +12,6 @@ UPDATE product_visibility SET visibility = 20 WHERE product_id = @jacket;
 UPDATE property_group_option SET name = 'Navy' WHERE id = @blue;
 INSERT INTO product_option VALUES (@jacket_l, @live, @blue);
 UPDATE product_review SET status = 1 WHERE product_id = @flask;
-UPDATE product_review SET points = 2 WHERE product_id = @jacket;
+UPDATE product_review SET points = 2 WHERE product_id = @jacket AND points = 5;
 DELETE FROM property_group_option WHERE id = @small;
 DELETE FROM product_manufacturer WHERE id = @fjell;
