@@ -70,6 +70,26 @@ func TestEmbedsChooseAndShapeTheirRows(t *testing.T) {
 	x.Do("verify")
 }
 
+func TestAnAncestorWithoutARequiredEmbedIsPassedOver(t *testing.T) {
+	t.Parallel()
+	x := newRuledIndex(t, servers.MySQL(t), `
+		CREATE TABLE topics (id INT PRIMARY KEY, parent_id INT, KEY (parent_id));
+		CREATE TABLE authors (id INT PRIMARY KEY);
+		CREATE TABLE names (id INT PRIMARY KEY, topic_id INT, author_id INT,
+			FOREIGN KEY (topic_id) REFERENCES topics (id), FOREIGN KEY (author_id) REFERENCES authors (id) ON DELETE CASCADE);
+		CREATE TABLE posts (id INT PRIMARY KEY, topic_id INT, FOREIGN KEY (topic_id) REFERENCES topics (id));
+		INSERT INTO topics VALUES (1, NULL), (2, 1), (3, 2);
+		INSERT INTO authors VALUES (1), (2);
+		INSERT INTO names VALUES (1, 1, 1), (3, 3, 2);
+		INSERT INTO posts VALUES (1, 3)`,
+		"{table: posts, columns: [id], embed: {path: {table: topics, many: true, ancestors: parent_id, value: id, embed: {n: {table: names, required: true}}}}}", "")
+	for _, step := range [][2]string{{"DO 0", "3, 1"}, {"INSERT INTO names VALUES (2, 2, 2)", "3, 2, 1"}, {"DELETE FROM authors WHERE id = 1", "3, 2"}} {
+		x.Database.Exec(t, step[0])
+		x.query = documentsOf(`{"id": 1, "path": [` + step[1] + `]}`)
+		x.follow("DO 0")
+	}
+}
+
 func TestAKeyTakesAnyNameAndAnyValue(t *testing.T) {
 	t.Parallel()
 	x := newRuledIndex(t, servers.MySQL(t), `

@@ -77,7 +77,7 @@ type matches struct {
 	conn     *sql.Conn
 	rows     map[string][]object // by the upper row's id, in order; each has own_id, upper_id and member
 	elements map[string]object   // by the embedded row's id
-	lacking  map[string]bool     // the rows that lack a required one; they do not match, but may be ancestors
+	lacking  map[string]bool     // the rows that lack a required one; a chain of ancestors passes over them
 	parents  map[string]string   // for ancestors, by the embedded row's id
 }
 
@@ -212,7 +212,9 @@ func (m *matches) arrayOf(rows []object) []any {
 		}
 		for chain := []string{id}; m.parents[id] != "" && !slices.Contains(chain, m.parents[id]); chain = append(chain, id) {
 			id = m.parents[id]
-			add(id)
+			if !m.lacking[id] {
+				add(id)
+			}
 		}
 	}
 	return elements

@@ -29,6 +29,8 @@ type row struct {
 	// referring are rows that the document depends on, and of which it holds only the parent references.
 	referring []*row
 	rejection string
+	// hidden is set for an ancestor that lacks a required embed.
+	hidden bool
 }
 
 // A batch reads the rows of some documents from one snapshot.
@@ -280,7 +282,14 @@ func (w *batch) readAncestors(n *node, r *reader, found map[string][]*row) error
 		if depth > maxAncestors || len(read) > maxBatchRows {
 			return errBatchTooLarge
 		}
-		parents, err := w.readFirst(r.ancestors.query, level, 1, func(result *schema.Result) (*row, error) { return w.newRow(n, r, result) })
+		parents, err := w.readFirst(r.ancestors.query, level, 1, func(result *schema.Result) (*row, error) {
+			hidden := len(result.Values) > len(r.values) && string(result.Values[len(r.values)]) != "1"
+			ancestor, err := w.newRow(n, r, result)
+			if err == nil {
+				ancestor.hidden = hidden
+			}
+			return ancestor, err
+		})
 		if err != nil {
 			return err
 		}

@@ -144,7 +144,12 @@ func (d *rendering) array(n *node, rows []*row, path, name string) {
 func (d *rendering) withAncestors(n *node, rows []*row) (all []*row) {
 	for _, r := range rows {
 		for chain := map[string]bool{}; r != nil && !chain[r.key]; r = d.ancestors[n][r.key] {
-			all, chain[r.key] = append(all, r), true
+			chain[r.key] = true
+			if r.hidden { // the document still depends on it
+				d.note(r)
+			} else {
+				all = append(all, r)
+			}
 		}
 	}
 	return all

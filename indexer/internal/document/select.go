@@ -20,6 +20,7 @@ const (
 	valueColumn  = "tailrace_value_" // a field
 	orderColumn  = "tailrace_order_"
 	memberColumn = "tailrace_member" // the column that key names
+	shownColumn  = "tailrace_shown"  // 1 for an ancestor that has its required embeds
 	resultAlias  = "tailrace_result"
 )
 
@@ -87,26 +88,26 @@ func (s *entrySelect) values() (exprs, names []string) {
 	return exprs, names
 }
 
-// rows gives the entry's table with its fields, and unless all is set with its where and its required embeds. It comes
-// after the other parts, since it selects the columns that they need. In a derived table, the rule's SQL sees only its own table.
-func (s *entrySelect) rows(all bool) (string, error) {
+// rows gives the entry's table with its fields, its where and its required embeds. It comes after the other parts, since
+// it selects the columns that they need. In a derived table, the rule's SQL sees only its own table.
+//
+// For ancestors it gives every row, because the chain goes on past one that lacks a required embed. That one is marked.
+func (s *entrySelect) rows(ancestors bool) (string, error) {
 	n := s.n
 	source, err := s.source(n, s.table)
 	if err != nil {
 		return "", err
 	}
 	var conditions []string
-	if n.embed.Where != "" && !all {
+	if n.embed.Where != "" && !ancestors {
 		conditions = append(conditions, "("+n.embed.Where+")")
 	}
-	for _, child := range n.children {
-		if child.embed.Required && !all {
-			exists, err := s.exists(child)
-			if err != nil {
-				return "", err
-			}
-			conditions = append(conditions, exists)
+	for _, child := range n.requiredChildren() {
+		exists, err := s.exists(child)
+		if err != nil {
+			return "", err
 		}
+		conditions = append(conditions, exists)
 	}
 	if len(conditions)+len(n.embed.Fields) == 0 && s.table.Name != queryResult {
 		return source + " AS " + schema.Quote(n.alias), nil
@@ -118,11 +119,18 @@ func (s *entrySelect) rows(all bool) (string, error) {
 	for i, field := range n.embed.Fields {
 		selected = append(selected, "("+field.SQL+") AS "+fieldColumn(i))
 	}
-	sql := "SELECT " + strings.Join(selected, ", ") + " FROM " + source
-	if len(conditions) > 0 {
-		sql += " WHERE " + strings.Join(conditions, " AND ")
+	where := ""
+	switch all := strings.Join(conditions, " AND "); {
+	case all != "" && ancestors:
+		selected = append(selected, "("+all+") AS "+shownColumn)
+	case all != "":
+		where = " WHERE " + all
 	}
-	return "(" + sql + ") AS " + schema.Quote(n.alias), nil
+	return "(SELECT " + strings.Join(selected, ", ") + " FROM " + source + where + ") AS " + schema.Quote(n.alias), nil
+}
+
+func (n *node) requiredChildren() []*node {
+	return slices.DeleteFunc(slices.Clone(n.children), func(child *node) bool { return !child.embed.Required })
 }
 
 // exists gives the condition that a required embed has a row.
@@ -260,6 +268,9 @@ func (s *entrySelect) ancestor() (text selectText, err error) {
 	rows, rowNames := numbered(rowColumn, s.columnList(s.table.Key()))
 	exprs, fields := s.values()
 	values, _ := numbered(valueColumn, exprs)
+	if len(s.n.requiredChildren()) > 0 {
+		values = append(values, schema.Qualify(s.n.alias, shownColumn))
+	}
 	from, err := s.rows(true)
 	sql := fmt.Sprintf("SELECT %s FROM %s AS %s, %s WHERE %s",
 		strings.Join(slices.Concat(selected, rows, values), ", "), s.table.Name.SQL(), below, from, written(below, key, s.n.alias))

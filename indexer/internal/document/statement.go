@@ -20,7 +20,7 @@ var (
 // A statement is one compiled SELECT of an entry.
 type statement struct {
 	// query has no keys and no limit yet. Its result has the key of the row above, and the row's own if rows below need it.
-	// If the entry has a key, the member's name is the last value.
+	// After the fields' values comes memberColumn or shownColumn, if it has either.
 	query  schema.Query
 	values []value
 	// references read the parent references of all rows that the statement depends on, by the key of the row above.
@@ -131,8 +131,10 @@ func newStatement(plan *sqlplan.Plan, text selectText, columns []schema.Column, 
 		s.values = append(s.values, value{field: field, column: typed(name), unordered: plan.Output(name).Unordered})
 		first.Values = append(first.Values, s.values[i].column)
 	}
-	if plan.Output(memberColumn) != nil {
-		first.Values = append(first.Values, typed(memberColumn))
+	for _, name := range []string{memberColumn, shownColumn} {
+		if plan.Output(name) != nil {
+			first.Values = append(first.Values, typed(name))
+		}
 	}
 	var order []string
 	for _, term := range text.order {
