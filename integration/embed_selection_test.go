@@ -99,7 +99,13 @@ func TestAKeyTakesAnyNameAndAnyValue(t *testing.T) {
 		INSERT INTO meta VALUES (1, 1, 'color', 'red'), (2, 1, 'a.b', NULL), (3, 1, 'q"\\\\', 'x'), (4, 2, 'long', REPEAT('x', 40000)), (5, 1, 'a', '')`,
 		"{table: posts, exclude: [id], embed: {meta: {table: meta, join: meta.post_id = posts.id, key: name, value: value}}}",
 		"SELECT id, JSON_OBJECT('meta', JSON_EXTRACT(COALESCE((SELECT JSON_OBJECTAGG(name, value) FROM meta WHERE post_id = posts.id), '{}'), '$')) FROM posts")
-	x.follow()
+	x.Start()
+	x.Wait()
+	var parked []string
+	if strings.Contains(string(x.Search.Do(t, http.MethodGet, "/"+x.name+"/_mapping", "")), "flat_object") { // it has no ignore_above
+		parked = []string{"2"}
+	}
+	x.requireRight("the start", parked...)
 	assert.Equal(t, 1, x.Count(x.name, `{"term": {"meta.color": "red"}}`))
 }
 
