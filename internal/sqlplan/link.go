@@ -26,8 +26,8 @@ type join struct {
 	upper      *item
 	equalities []equality
 	predicates []predicate
-	// indirect is set if an aggregate or a subquery picks the upper row, so that two such joins may mean different rows.
-	indirect bool
+	// picksRow is set if an aggregate or a subquery picks the upper row, so that two such joins may mean different rows.
+	picksRow bool
 	// materialized is set if the condition stands outside a derived table that MySQL would compute whole.
 	materialized bool
 }
@@ -123,7 +123,7 @@ func (m *model) equalityLinks(c *condition, lower, upper sqlparser.Expr) (links 
 		}
 		l := link{lower: t.item}
 		for _, source := range sources {
-			l.joins = append(l.joins, join{upper: source.item, equalities: []equality{{t.field, source}}, indirect: from.indirect, materialized: t.materialized})
+			l.joins = append(l.joins, join{upper: source.item, equalities: []equality{{t.field, source}}, picksRow: from.picksRow, materialized: t.materialized})
 		}
 		links = append(links, l)
 	}
@@ -230,7 +230,7 @@ func combine(links []link) (combined []link) {
 }
 
 func (j join) and(other join) join {
-	if j.upper != other.upper || j.indirect || other.indirect {
+	if j.upper != other.upper || j.picksRow || other.picksRow {
 		return j
 	}
 	for _, e := range other.equalities {

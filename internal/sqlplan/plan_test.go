@@ -88,6 +88,8 @@ func TestEachTableGetsItsRoutes(t *testing.T) {
 		"SELECT p.id FROM p JOIN r ON r.p_id = p.id OR r.stars = 5":                                                        "r unlinked",
 		// A column that all alternatives share is no way of its own.
 		"SELECT p.id FROM p JOIN r ON r.p_id IN (p.id, p.parent_id) AND r.tenant = p.tenant": "r p_id=p.id tenant=p.tenant; r p_id=p.parent_id tenant=p.tenant",
+		// A column that all rows share is not the way to the root by itself.
+		"SELECT p.id FROM p JOIN r ON r.p_id = COALESCE(p.parent_id, p.id) AND r.tenant = p.tenant": "r p_id=p.parent_id tenant=p.tenant; r p_id=p.id tenant=p.tenant",
 		// Other predicates count only if no NULL can meet them.
 		"SELECT p.id FROM p JOIN b ON FIND_IN_SET(b.id, p.tags)":                            "b (FIND_IN_SET(t1.id, t0.tags))",
 		"SELECT p.id FROM p JOIN b ON b.id = COALESCE(p.brand_id, 0)":                       "b (t1.id = COALESCE(t0.brand_id, 0))",

@@ -18,6 +18,8 @@ type origin struct {
 	leaves []sqlparser.Expr
 	// indirect is set if the way to them passes more than the columns of derived tables.
 	indirect bool
+	// picksRow is set if it passes an aggregate or a subquery, which chooses the row that the value comes from.
+	picksRow bool
 	// optional is set if it passes an outer join.
 	optional bool
 }
@@ -28,6 +30,9 @@ func (m *model) originOf(expr sqlparser.Expr) (o origin) {
 		choices, traced := m.choicesOf(expr)
 		f, isField := m.fieldOf(expr)
 		o.indirect = o.indirect || traced && !isField || len(choices) > 1
+		_, isAggregate := expr.(sqlparser.AggrFunc)
+		_, isSubquery := expr.(*sqlparser.Subquery)
+		o.picksRow = o.picksRow || isAggregate || isSubquery
 		o.optional = o.optional || isField && f.item.optional
 		if !traced {
 			o.leaves = append(o.leaves, expr)
