@@ -60,6 +60,7 @@ func StoreRoutes(admin Admin, log *store.Store) Routes {
 		"DELETE groups":     s.serveDelete("group", admin.DeleteGroup),
 		"POST append":       s.serveAppend,
 		"GET state":         s.serveState,
+		"POST state/find":   s.serveFindState,
 		"GET state/version": s.serveStateVersion,
 	}
 }
@@ -97,6 +98,23 @@ func (s storeRoutes) serveState(c *Call) (any, error) {
 		entries = append(entries, wire.Change{Key: wire.Bytes(key), Value: wire.Bytes(value)})
 	}
 	return entries, s.log.Err()
+}
+
+func (s storeRoutes) serveFindState(c *Call) (any, error) {
+	var search wire.Search
+	if err := c.Decode(&search, wire.MaxAppendBytes); err != nil {
+		return nil, err
+	}
+	names := make([][]byte, len(search.Names))
+	for i, name := range search.Names {
+		names[i] = name
+	}
+	found, total, err := s.log.FindState(string(search.Prefix), names)
+	reply := wire.Found{Entries: []wire.Change{}, Total: total}
+	for name, value := range found {
+		reply.Entries = append(reply.Entries, wire.Change{Key: wire.Bytes(string(search.Prefix) + name), Value: value})
+	}
+	return reply, err
 }
 
 func (s storeRoutes) serveStateVersion(c *Call) (any, error) {

@@ -1,12 +1,12 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -144,26 +144,72 @@ func (c *Cluster) load(ctx context.Context) error {
 
 // State returns the caller's entries under a prefix.
 func (c *Cluster) State(ctx context.Context, prefix string) (map[string][]byte, error) {
-	if err := c.load(ctx); err != nil {
+	entries := map[string][]byte{}
+	err := c.ScanState(ctx, prefix, true, func(name string, value []byte) error {
+		entries[prefix+name] = bytes.Clone(value)
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
-	entries, view := map[string][]byte{}, c.state.view()
-	for key, value := range view.Under(callersPrefix + prefix) {
-		key = strings.TrimPrefix(key, callersPrefix)
-		count, first, _ := strings.Cut(strings.TrimPrefix(value, " "), " ")
-		more, err := strconv.Atoi(count)
-		if entries[key] = []byte(first); more > 0 {
-			for _, part := range view.Under(restOf(key)) {
-				if entries[key], more = append(entries[key], part...), more-1; more == 0 {
-					break
-				}
-			}
+	return entries, nil
+}
+
+// ScanState visits the caller's entries under a prefix, as state.View.Scan does.
+func (c *Cluster) ScanState(ctx context.Context, prefix string, withValues bool, visit func(name string, value []byte) error) error {
+	if err := c.load(ctx); err != nil {
+		return err
+	}
+	view := c.state.view()
+	return view.Scan(callersPrefix+prefix, withValues, func(name string, value []byte) (err error) {
+		if withValues {
+			value, err = c.joinParts(view, prefix, name, value)
 		}
-		if err != nil || more != 0 {
-			return nil, record.Invalid("the entry %.80q of the topic %s is damaged. To fix it: delete that topic, and all is copied again", key, c.stateTopic())
+		if err != nil {
+			return err
+		}
+		return visit(name, value)
+	})
+}
+
+// FindState gives the caller's named entries under a prefix, and counts all entries under it.
+func (c *Cluster) FindState(ctx context.Context, prefix string, names [][]byte) (found map[string][]byte, total int, err error) {
+	if err := c.load(ctx); err != nil {
+		return nil, 0, err
+	}
+	view := c.state.view()
+	found = view.Find(callersPrefix+prefix, names)
+	for name, head := range found {
+		found[name], err = c.joinParts(view, prefix, name, head)
+		if err != nil {
+			return nil, 0, err
 		}
 	}
-	return entries, nil
+	return found, c.state.values.Count(callersPrefix + prefix), nil
+}
+
+// joinParts gives the whole value of an entry. Its head has the number of further parts, and then the first part.
+func (c *Cluster) joinParts(view state.View, prefix, name string, head []byte) ([]byte, error) {
+	space := []byte(" ")
+	count, value, _ := bytes.Cut(bytes.TrimPrefix(head, space), space)
+	more, err := strconv.Atoi(string(count))
+	if more > 0 {
+		value, more = appendParts(value, view, prefix+name, more)
+	}
+	if err != nil || more != 0 {
+		return nil, record.Invalid("the entry %.80q of the topic %s is damaged. To fix it: delete that topic, and all is copied again", prefix+name, c.stateTopic())
+	}
+	return value, nil
+}
+
+func appendParts(value []byte, view state.View, key string, parts int) (_ []byte, missing int) {
+	for _, part := range view.Under(restOf(key)) {
+		value, parts = append(value, part...), parts-1
+		if parts == 0 {
+			break
+		}
+	}
+	return value, parts
 }
 
 // WatchState waits until the version of the caller's entries under a prefix differs from seen.

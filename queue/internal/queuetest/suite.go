@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,6 +39,7 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 		{"OrderPerKey", 4, orderPerKey},
 		{"GroupsAreIndependentAndStartAtTheEnd", 2, groupsStartAtTheEnd},
 		{"State", 1, stateFollowsAppends},
+		{"FindAndScanState", 1, findAndScanState},
 		{"WatchState", 1, watchState},
 		{"RefusedBatchStoresNothing", 1, refusedBatchStoresNothing},
 		{"CommittedBatchesSurviveAKill", 2, committedBatchesSurviveAKill},
@@ -148,6 +150,34 @@ func stateFollowsAppends(t test) {
 	t.Equal(map[string]string{"a/1": "new", "a/\xff\x00": "old a/\xff\x00", "a/empty": ""}, t.state("a/"))
 	t.Len(t.state(""), 6)
 	t.Empty(t.state("c"))
+}
+
+func findAndScanState(t test) {
+	long := strings.Repeat("long", 300_000) // Kafka stores it in parts
+	for key, value := range map[string]string{"a": "outside", "a/1": "one", "a/10": "ten", "a/\xff": long, "b/1": "other"} {
+		t.put(key, value)
+	}
+	found, total, err := queue.FindState(t.ctx, t.Queue, "a/", []byte("1"), []byte("2"), []byte("\xff"))
+	t.NoError(err)
+	t.Equal(map[string][]byte{"1": []byte("one"), "\xff": []byte(long)}, found)
+	t.Equal(3, total)
+
+	var batch queue.Batch
+	batch.Put("a/1", []byte("new"))
+	batch.Delete("a/10")
+	batch.Delete("a/never put")
+	t.NoError(t.Append(t.ctx, &batch))
+	_, total, err = queue.FindState(t.ctx, t.Queue, "a/")
+	t.NoError(err)
+	t.Equal(2, total)
+
+	var visited []string
+	t.NoError(queue.ScanState(t.ctx, t.Queue, "a/", true, func(name string, value []byte) error {
+		visited = append(visited, name, string(value))
+		t.put("a/2", "put during the scan")
+		return nil
+	}))
+	t.Equal([]string{"1", "new", "\xff", long}, visited)
 }
 
 func watchState(t test) {

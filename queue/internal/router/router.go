@@ -117,7 +117,7 @@ func (r *Router) Commit(ctx context.Context) error {
 
 // State reads the primary broker's state, without the router's own keys.
 func (r *Router) State(ctx context.Context, prefix string) (map[string][]byte, error) {
-	if err := r.catchUp(ctx); err != nil {
+	if err := r.CatchUp(ctx); err != nil {
 		return nil, err
 	}
 	entries, err := r.primary.State(ctx, prefix)
@@ -129,14 +129,14 @@ func (r *Router) State(ctx context.Context, prefix string) (map[string][]byte, e
 
 // WatchState waits for a change in the primary broker's state.
 func (r *Router) WatchState(ctx context.Context, prefix string, seen uint64) (uint64, error) {
-	if err := r.catchUp(ctx); err != nil {
+	if err := r.CatchUp(ctx); err != nil {
 		return 0, err
 	}
 	return r.primary.WatchState(ctx, prefix, seen)
 }
 
-// catchUp is for a process that holds messages from one cluster and needs the state that another had before them.
-func (r *Router) catchUp(ctx context.Context) error {
+// CatchUp is for a process that holds messages from one cluster and needs the state that another had before them.
+func (r *Router) CatchUp(ctx context.Context) error {
 	if !r.source && len(r.Table().remotes) > 0 {
 		return r.primary.CatchUp(ctx)
 	}

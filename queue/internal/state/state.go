@@ -6,8 +6,10 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/google/btree"
+	"github.com/klauspost/compress/s2"
 
 	"tailrace/queue/internal/notify"
 )
@@ -17,13 +19,17 @@ const maxWatched = 1 << 14
 
 // An entry keeps its key and its value in one allocation.
 type entry struct {
-	text     string
-	keyBytes int
+	text       string
+	keyBytes   int
+	dictionary *s2.Dict // set if the value is compressed
 }
 
 func (e entry) key() string { return e.text[:e.keyBytes] }
 
+func entryFor(key string) entry { return entry{text: key, keyBytes: len(key)} }
+
 type watched struct {
+	entries int
 	version uint64
 	changed notify.Signal
 }
@@ -35,6 +41,7 @@ type Map struct {
 	watched map[string]*watched
 	lengths map[int]struct{} // of the watched prefixes
 	clock   uint64
+	values  compressor
 }
 
 // New returns an empty map.
@@ -50,20 +57,25 @@ func New() *Map {
 func (m *Map) Put(key, value []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.tree.ReplaceOrInsert(entry{string(key) + string(value), len(key)})
-	m.touch(key)
+	var dictionary *s2.Dict
+	before := m.tree.Len()
+	if before >= compressFrom {
+		value, dictionary = m.values.compress(value)
+	}
+	m.tree.ReplaceOrInsert(entry{string(key) + string(value), len(key), dictionary})
+	m.touch(key, m.tree.Len()-before)
 }
 
 // Delete removes a key, if it is there.
 func (m *Map) Delete(key []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if _, found := m.tree.Delete(entry{string(key), len(key)}); found {
-		m.touch(key)
+	if _, found := m.tree.Delete(entryFor(string(key))); found {
+		m.touch(key, -1)
 	}
 }
 
-func (m *Map) touch(key []byte) {
+func (m *Map) touch(key []byte, added int) {
 	for length := range m.lengths {
 		if length > len(key) {
 			continue
@@ -71,6 +83,7 @@ func (m *Map) touch(key []byte) {
 		if w := m.watched[string(key[:length])]; w != nil {
 			m.clock++
 			w.version = m.clock
+			w.entries += added
 			w.changed.Fire()
 		}
 	}
@@ -80,6 +93,18 @@ func (m *Map) touch(key []byte) {
 func (m *Map) Version(prefix string) (uint64, <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	w := m.watch(prefix)
+	return w.version, w.changed.Next()
+}
+
+// Count counts the entries under a prefix. Only the first call for a prefix has to go through them.
+func (m *Map) Count(prefix string) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.watch(prefix).entries
+}
+
+func (m *Map) watch(prefix string) *watched {
 	w := m.watched[prefix]
 	if w == nil {
 		if len(m.watched) == maxWatched {
@@ -91,9 +116,12 @@ func (m *Map) Version(prefix string) (uint64, <-chan struct{}) {
 		}
 		m.clock++
 		w = &watched{version: m.clock}
+		for range (View{m.tree}).entries(prefix) {
+			w.entries++
+		}
 		m.watched[prefix], m.lengths[len(prefix)] = w, struct{}{}
 	}
-	return w.version, w.changed.Next()
+	return w
 }
 
 // A View is a map as it stood at one moment.
@@ -109,11 +137,54 @@ func (m *Map) View() View {
 // Len counts the entries.
 func (v View) Len() int { return v.tree.Len() }
 
+func (v View) entries(prefix string) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		v.tree.AscendGreaterOrEqual(entryFor(prefix), func(e entry) bool {
+			return strings.HasPrefix(e.key(), prefix) && yield(e)
+		})
+	}
+}
+
 // Under yields the keys that start with prefix, in order, with their values.
 func (v View) Under(prefix string) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
-		v.tree.AscendGreaterOrEqual(entry{prefix, len(prefix)}, func(e entry) bool {
-			return strings.HasPrefix(e.key(), prefix) && yield(e.key(), e.text[e.keyBytes:])
-		})
+		var buffer []byte
+		for e := range v.entries(prefix) {
+			value := e.text[e.keyBytes:]
+			if e.dictionary != nil {
+				buffer = e.appendValue(buffer[:0])
+				value = string(buffer)
+			}
+			if !yield(e.key(), value) {
+				return
+			}
+		}
 	}
+}
+
+// Scan visits the entries under a prefix in order, each by the rest of its key, and allocates nothing for them.
+// A value is valid only during its visit, and is nil unless withValues is set.
+func (v View) Scan(prefix string, withValues bool, visit func(name string, value []byte) error) error {
+	var value []byte
+	for e := range v.entries(prefix) {
+		if withValues {
+			value = e.appendValue(value[:0])
+		}
+		if err := visit(e.key()[len(prefix):], value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Find gives the entries whose keys are the prefix and one of the names, by name. It allocates nothing for a missing one.
+func (v View) Find(prefix string, names [][]byte) map[string][]byte {
+	found, key := map[string][]byte{}, []byte(prefix)
+	for _, name := range names {
+		key = append(key[:len(prefix)], name...)
+		if e, exists := v.tree.Get(entryFor(unsafe.String(unsafe.SliceData(key), len(key)))); exists {
+			found[string(name)] = e.appendValue(nil)
+		}
+	}
+	return found
 }

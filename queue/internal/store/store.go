@@ -178,6 +178,14 @@ func (s *Store) State() state.View {
 	return s.state.View()
 }
 
+// FindState gives the named entries under a prefix, and counts all entries under it.
+func (s *Store) FindState(prefix string, names [][]byte) (found map[string][]byte, total int, err error) {
+	if len(names) > 0 { // a view makes the next append copy some nodes, which a mere count can avoid
+		found = s.State().Find(prefix, names)
+	}
+	return found, s.state.Count(prefix), s.Err()
+}
+
 // WatchState waits until the version of the state under prefix differs from seen.
 func (s *Store) WatchState(ctx context.Context, prefix string, seen uint64) (uint64, error) {
 	for {

@@ -96,6 +96,18 @@ type Change struct {
 	Delete bool  `json:"delete,omitempty"`
 }
 
+// A Search asks for the entries of the state whose keys are the prefix and one of the names.
+type Search struct {
+	Prefix Bytes   `json:"prefix"`
+	Names  []Bytes `json:"names"`
+}
+
+// Found answers a Search. Total counts all entries under its prefix.
+type Found struct {
+	Entries []Change `json:"entries"`
+	Total   int      `json:"total"`
+}
+
 // A Version answers a watch of the state.
 type Version struct {
 	Version uint64 `json:"version"`
