@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"syscall"
 	"time"
@@ -87,12 +88,25 @@ func (p *soakPipeline) fillDisk() (heal func()) {
 	return func() { harness.Must(p.t, os.Remove(filler)) }
 }
 
-// step strikes with one fault, and lets a second or two pass, in which earlier ones end.
-func (s *soak) step() {
-	var drawn []soakFault
-	for _, fault := range soakFaults {
-		drawn = append(drawn, slices.Repeat([]soakFault{fault}, fault.weight)...)
+// chooseFaults gives the faults whose names match. drawn has each of them, local or not, as often as its weight.
+func chooseFaults(names *regexp.Regexp) (drawn []soakFault, local []localFault) {
+	all := slices.Clone(soakFaults)
+	for _, fault := range localFaults {
+		all = append(all, soakFault{fault.name, fault.holds, 6, 8 * time.Second, fault.strike})
+		if names.MatchString(fault.name) {
+			local = append(local, fault)
+		}
 	}
+	for _, fault := range all {
+		if names.MatchString(fault.name) {
+			drawn = append(drawn, slices.Repeat([]soakFault{fault}, fault.weight)...)
+		}
+	}
+	return drawn, local
+}
+
+// step strikes with one fault, and lets a second or two pass, in which earlier ones end.
+func (s *soak) step(drawn []soakFault) {
 	fault := drawn[s.random.IntN(len(drawn))]
 	lasts, pause := time.Duration(s.random.Int64N(int64(fault.longest)+1)), time.Duration(s.random.Int64N(int64(4*time.Second)))
 	s.heal(fault.holds)

@@ -86,7 +86,11 @@ func (s *soak) checkGentle() {
 
 func (s *soak) checkBounded(p *soakPipeline) {
 	const mostMemory = 200_000_000
-	if memory := p.Memory(); memory > mostMemory && !harness.Racing() {
+	memory := p.Memory()
+	if p == s.immortal {
+		s.memory = append(s.memory, memorySample{time.Since(s.started), int(memory >> 20)})
+	}
+	if memory > mostMemory && !harness.Racing() {
 		s.t.Errorf("Bounded: the %s pipeline has %d MB of anonymous memory", p.label, memory/1_000_000)
 	}
 	if used := diskUse(p.disk + "/data"); used > soakDiskCap+soakDiskCap/4 {

@@ -4,9 +4,11 @@ package integration
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -38,6 +40,10 @@ type soak struct {
 	writer           *soakWriter
 	active           map[string]activeFault // by what it holds
 	faults           map[string]int
+	stamp            int // the last that a local fault wrote
+	probeStamp       int // the last that the probe wrote
+	delays           delayRecord
+	memory           []memorySample // of the immortal
 
 	mu       sync.Mutex
 	timeline []string
@@ -45,6 +51,8 @@ type soak struct {
 
 type soakPipeline struct {
 	*ruledIndex
+	localIndexes
+	probed                []string // the index of each of probeKinds
 	label, counters, beat string
 	disk                  string // a small file system of its own
 }
@@ -52,13 +60,21 @@ type soakPipeline struct {
 func TestSoak(t *testing.T) {
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("TAILRACE_TEST_SOAK_FOR"), "1m"))
 	harness.Must(t, err)
+	names, err := regexp.Compile(os.Getenv("TAILRACE_TEST_SOAK_FAULTS"))
+	harness.Must(t, err)
+	drawn, local := chooseFaults(names)
+	if len(drawn) == 0 {
+		t.Fatalf("no fault's name matches %s", names)
+	}
 	s := newSoak(t)
+	defer s.summarize()
 	var warm *footprint
 	for deadline := time.Now().Add(length); time.Now().Before(deadline) && !t.Failed(); {
 		s.writer.start()
 		stopWatching := s.watch()
+		s.checkIsolated(local)
 		for end := time.Now().Add(min(soakCheckEvery, time.Until(deadline))); time.Now().Before(end) && !t.Failed(); {
-			s.step()
+			s.step(drawn)
 		}
 		s.healAll()
 		s.writer.stop()
@@ -66,12 +82,14 @@ func TestSoak(t *testing.T) {
 		readings := stopWatching()
 		now := s.immortal.footprint()
 		t.Logf("%s: %d faults, %d statements; %d lag readings checked; %+v",
-			time.Since(s.started).Round(time.Second), s.faultCount(), s.writer.statements, readings, now)
+			time.Since(s.started).Round(time.Second), s.faultCount(), s.writer.statements.Load(), readings, now)
 		if warm == nil && time.Since(s.started) >= soakWarmUp {
 			warm = &now
 		}
 	}
-	t.Logf("faults: %v", s.faults)
+	if length >= 2*soakWarmUp && !t.Failed() {
+		s.checkFlatMemory()
+	}
 	if end := s.immortal.footprint(); warm != nil && end.exceeds(*warm) {
 		t.Errorf("it ends with %+v, and had %+v after %v", end, *warm, soakWarmUp)
 	}
@@ -85,6 +103,9 @@ func newSoak(t *testing.T) *soak {
 	s.search = servers.PrivateSearch(t, servers.SearchOptions{})
 	s.database = servers.PrivateMySQL(t, options).NewDatabase(t)
 	s.database.Exec(t, shopTables)
+	s.delays.delays = map[[2]string][]time.Duration{}
+	s.createLocalTables()
+	s.createProbeTables()
 	s.writer = newSoakWriter(s)
 	s.toMySQL, s.toSearch = proxy.NewTCP(t, s.database.Server.Addr), proxy.NewSearch(t, s.search.URL)
 	s.mortal, s.immortal = s.newPipeline("mortal"), s.newPipeline("immortal")
@@ -99,9 +120,10 @@ func newSoak(t *testing.T) *soak {
 }
 
 func (s *soak) newPipeline(label string) *soakPipeline {
-	x := &ruledIndex{Pipeline: harness.NewTo(s.t, s.database, s.search), t: s.t, name: s.search.NewIndexName(s.t)}
-	x.setRule(strings.ReplaceAll(shopRule, "\t", " "), shopQuery)
+	x := s.addRuledIndex(harness.NewTo(s.t, s.database, s.search), shopRule, shopQuery)
 	p := &soakPipeline{ruledIndex: x, label: label, counters: x.AddIndex("{table: t}"), beat: x.AddIndex("{table: beat}")}
+	p.localIndexes = s.addLocalIndexes(p.Pipeline)
+	p.probed = p.addProbeIndexes(s)
 	p.disk = harness.SmallDisk(s.t, 3*soakDiskCap)
 	p.Set("data_dir", p.disk+"/data")
 	p.Set("queue.max_disk", fmt.Sprint(soakDiskCap>>20, "MiB"))
@@ -110,6 +132,30 @@ func (s *soak) newPipeline(label string) *soakPipeline {
 	p.Set("target.url", s.toSearch.URL)
 	p.Start()
 	return p
+}
+
+func (s *soak) addRuledIndex(p *harness.Pipeline, rule, query string) *ruledIndex {
+	x := &ruledIndex{Pipeline: p, t: s.t, name: s.search.NewIndexName(s.t)}
+	x.setRule(strings.ReplaceAll(rule, "\t", " "), query)
+	return x
+}
+
+// every runs an action at once and then after each pause, until stop is called or the test fails.
+func (s *soak) every(pause time.Duration, action func(turn int)) (stop func()) {
+	ctx, cancel := context.WithCancel(s.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for turn := 0; ctx.Err() == nil && !s.t.Failed(); turn++ {
+			action(turn)
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
+			}
+		}
+	})
+	stop = func() { cancel(); running.Wait() }
+	s.t.Cleanup(stop)
+	return stop
 }
 
 func (s *soak) pipelines() []*soakPipeline { return []*soakPipeline{s.mortal, s.immortal} }
@@ -124,7 +170,9 @@ func (s *soak) checkEqualAndForward() {
 	s.note("checking Equal and Forward")
 	for _, p := range s.pipelines() {
 		p.RequireEqual()
-		p.requireRight("the faults of " + p.label)
+		for _, x := range append(p.all(), p.ruledIndex) {
+			x.requireRight("the faults of " + p.label)
+		}
 		p.RequireForward(s.toSearch, p.counters)
 	}
 	s.toSearch.Compact()

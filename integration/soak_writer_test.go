@@ -3,11 +3,11 @@
 package integration
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tailrace/integration/harness"
@@ -22,9 +22,9 @@ type soakWriter struct {
 	random     *rand.Rand
 	lastID     int
 	extra      bool // t has its extra column
-	statements int
+	statements atomic.Int64
 	stop       func()
-	turn       sync.Mutex
+	turn       sync.RWMutex // each statement holds it for reading
 
 	mu    sync.Mutex
 	beats []time.Time // by when each was committed
@@ -41,24 +41,16 @@ func newSoakWriter(s *soak) *soakWriter {
 }
 
 func (w *soakWriter) start() {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		for ; ctx.Err() == nil && !w.s.t.Failed(); time.Sleep(25 * time.Millisecond) {
-			w.turn.Lock()
-			w.execute(w.next())
-			w.execute("UPDATE beat SET n = n + 1")
-			w.turn.Unlock()
-			w.mu.Lock()
-			w.beats = append(w.beats, time.Now())
-			w.mu.Unlock()
-		}
+	w.stop = w.s.every(25*time.Millisecond, func(int) {
+		w.execute(w.next())
+		w.execute("UPDATE beat SET n = n + 1")
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.beats = append(w.beats, time.Now())
 	})
-	w.stop = func() { cancel(); running.Wait() }
-	w.s.t.Cleanup(w.stop)
 }
 
-// without runs an action between two statements.
+// without runs an action while no statement runs.
 func (w *soakWriter) without(action func()) {
 	w.turn.Lock()
 	defer w.turn.Unlock()
@@ -66,7 +58,9 @@ func (w *soakWriter) without(action func()) {
 }
 
 func (w *soakWriter) execute(statement string) {
-	w.statements++
+	w.turn.RLock()
+	defer w.turn.RUnlock()
+	w.statements.Add(1)
 	_, err := w.s.database.DB.Exec(statement)
 	if err != nil && !strings.Contains(err.Error(), "would lead to a duplicate entry") { // IGNORE does not cover a cascade
 		w.s.t.Errorf("%s: %v", statement, err)
