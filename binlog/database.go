@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"fmt"
 
 	"go.uber.org/zap"
 
@@ -46,12 +47,16 @@ func (d *Database) List(ctx context.Context, database string) (names []schema.Na
 	return names, exportError(err)
 }
 
-// Describe reads the definition of a table, or of each table of a pattern. A missing table gives none.
+// Describe reads the definition of a table, or of each table of a pattern. A missing table gives none. If the
+// server refuses to describe one, the error matches schema.ErrUnreadable.
 func (d *Database) Describe(ctx context.Context, name schema.Name) (tables []*schema.Table, err error) {
 	err = d.mysql.With(ctx, func(conn upstream.Conn) error {
 		names, err := conn.Expand(ctx, plan.Fold(conn.Server(), name))
 		for _, each := range names {
 			table, err := conn.Load(ctx, each)
+			if upstream.IsIndescribable(err) {
+				return fmt.Errorf("%w: %w", schema.ErrUnreadable, err)
+			}
 			if err != nil {
 				return err
 			}

@@ -108,16 +108,16 @@ func (m *Manager) Run(ctx context.Context) error {
 	defer checking.Wait()
 	if m.spotCheck.Rate > 0 {
 		var verifiers []*verify.Verifier
-		for _, name := range m.indexes.Names() {
-			verifiers = append(verifiers, m.verifiers[name])
+		for _, x := range m.indexes.Indexes() {
+			verifiers = append(verifiers, m.verifiers[x.Name()])
 		}
 		checking.Go(func() { verify.RunSpotChecks(ctx, verifiers, m.spotCheck) })
 	}
 	return m.indexes.Run(ctx)
 }
 
-// Outdated receives a value once a view or a table has changed what a rule depends on. That index is blocked until a new
-// Manager is opened.
+// Outdated receives a value once a view or a table has changed what a rule depends on, or a rule that was refused at the
+// start can be used. That index is blocked until a new Manager is opened.
 func (m *Manager) Outdated() <-chan struct{} { return m.indexes.Outdated() }
 
 // Names lists the configured indexes.

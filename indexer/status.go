@@ -9,6 +9,7 @@ import (
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/lifecycle"
 	"tailrace/internal/change"
+	"tailrace/internal/schema"
 )
 
 // A Status is the state of one configured index.
@@ -50,7 +51,20 @@ func (m *Manager) Status() []Status {
 		all[i] = m.status(x)
 		all[i].Trouble = writerErrors[x.Entry().Live.Name]
 	}
+	for _, misfit := range m.indexes.Unopened() {
+		all = append(all, unopenedStatus(misfit))
+	}
 	return all
+}
+
+// unopenedStatus shows an index that does not exist yet as one whose first copy cannot start. It has no topic.
+func unopenedStatus(misfit *lifecycle.Misfit) Status {
+	s := Status{Name: misfit.Rule.Name}
+	if misfit.Rule.Table != "" {
+		s.Table = schema.Name{Database: misfit.Rule.Database, Table: misfit.Rule.Table}.String()
+	}
+	s.Jobs = []change.Job{{Kind: "copy", Reason: "the first copy", Since: misfit.Since, Stale: true, Problem: misfit.Reason()}}
+	return s
 }
 
 // StatusOf reports on one configured index. A name that is not configured gives the zero value.
@@ -82,6 +96,11 @@ func (m *Manager) status(x *lifecycle.Index) Status {
 				s.Jobs = append(s.Jobs, job)
 			}
 			s.Held += held
+		}
+		if misfit := x.Misfit(); misfit != nil {
+			for i := range s.Jobs {
+				s.Jobs[i].Problem = misfit.Reason()
+			}
 		}
 		found := m.verifiers[x.Name()].Status(s.Jobs)
 		s.Drift, s.Differs, s.Warnings = Drift(found.Drift), found.Differs, found.Warnings

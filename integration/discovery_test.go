@@ -45,3 +45,17 @@ func TestAwkwardNamesAndSecretsWithoutAFile(t *testing.T) {
 	run.Stop()
 	harness.Mentions(t, run.Log(), prefix+"order_details_")
 }
+
+func TestDiscoveryLeavesOutATableThatCannotBeDescribed(t *testing.T) {
+	t.Parallel()
+	m := newMigration(t)
+	m.Database.Exec(t, "GRANT SELECT ON brands TO "+m.user()+"; GRANT SELECT (id) ON products TO "+m.user()+
+		"; REVOKE SELECT ON `"+m.Database.Name+"`.* FROM "+m.user())
+	prefix := m.Search.NewIndexName(t) + "_"
+	m.Set("tables", "*")
+	m.Set("prefix", prefix)
+	m.Start()
+	m.Wait()
+	assert.Contains(t, m.documents(prefix+"brands"), "Fjell")
+	harness.Mentions(t, m.Log(), "products gets no new index", "GRANT SELECT ON")
+}

@@ -58,7 +58,11 @@ func (m *migration) documents(index string) string {
 // awaitDocuments is for when `wait` cannot succeed, because another index is stalled.
 func (m *migration) awaitDocuments(index, text string) {
 	m.t.Helper()
-	m.Eventually(index+" holds "+text, func() bool { return strings.Contains(m.documents(index), text) })
+	m.Eventually(index+" holds "+text, func() bool {
+		documents, err := oracle.Collect(oracle.Index(m.Search, index)) // a new index cannot be searched at once
+		found, _ := json.Marshal(documents)
+		return err == nil && strings.Contains(string(found), text)
+	})
 }
 
 // requireWrites checks each document that the index was ever sent. That of a delete is empty.

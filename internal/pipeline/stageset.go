@@ -119,7 +119,7 @@ func (s *sourceSession) runStages(ctx context.Context, set *stageSet) error {
 		if err := pace.Poll(running, func() (bool, error) { return !s.pauses.Any(), nil }); err != nil {
 			return ignoreCancel(err)
 		}
-		p.Logger.Info("a view or a table that a rule uses has changed; starting again with its new definition")
+		p.Logger.Info("a view, a table or an index that a rule uses has changed; starting again with its new definition")
 		return errRestart
 	})
 	if set.newTables != nil {

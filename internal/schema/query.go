@@ -33,6 +33,9 @@ type Server struct {
 // A Runner runs one query.
 type Runner func(query Query, row func(*Result) error) error
 
+// ErrUnreadable is a table or a view that exists, and whose definition the server refuses to give.
+var ErrUnreadable = errors.New("MySQL refuses to describe a table")
+
 // ErrRefused is a statement that reached the server and failed there.
 var ErrRefused = errors.New("MySQL refuses the query")
 

@@ -70,6 +70,8 @@ func fingerprint(ctx context.Context, conn upstream.Conn, checks []*tableCheck) 
 func examine(ctx context.Context, conn upstream.Conn, check *tableCheck, findEmpty bool) error {
 	name := check.table.Name
 	changed := check.fingerprint != check.signs.Fingerprint || check.definition != check.signs.Verified
+	// A grant on the whole table, after one on each of its columns, leaves the fingerprint as it is.
+	changed = changed || check.definition == nil && check.fingerprint != 0
 	findEmpty = findEmpty && check.definition != nil && len(check.table.Uses) > 0
 	if changed {
 		current, err := conn.Load(ctx, name)

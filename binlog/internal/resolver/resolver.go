@@ -70,6 +70,10 @@ func read(ctx context.Context, conn upstream.Conn, round *tables.Round) (err err
 	for i := range round.Lookups {
 		lookup := &round.Lookups[i]
 		lookup.Definition, err = conn.Load(ctx, lookup.Table.Name)
+		if upstream.IsIndescribable(err) { // the other tables must not wait for this one
+			lookup.Denied, lookup.Exists = true, true
+			continue
+		}
 		if err == nil && lookup.Definition == nil {
 			lookup.Denied, err = conn.IsDenied(ctx, lookup.Table.Name)
 		}

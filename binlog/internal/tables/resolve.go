@@ -28,6 +28,7 @@ type Lookup struct {
 	Table      *Table
 	Definition *schema.Table
 	Denied     bool // there is no definition because the user may not read the table
+	Exists     bool // it is denied, and known not to have been dropped
 	round      int
 }
 
@@ -84,7 +85,8 @@ func (s *Set) EndRound(ctx context.Context, tx *sequencer.Tx, round *Round) ([]R
 		t := lookup.Table
 		resolved[i] = Resolved{Table: t, Held: s.takeHeld(t.pending)}
 		t.Definition, t.denied, t.pending = lookup.Definition, lookup.Denied, nil
-		t.Undecoded = t.Undecoded && t.Definition == nil
+		// A table that exists stops its indexes even before a row changes. Otherwise a copy would take it for empty.
+		t.Undecoded = t.Definition == nil && (t.Undecoded || lookup.Exists && len(t.Uses) > 0)
 		tx.CountPendingSchemas(-1, t.topics())
 		t.Store(tx, 0)
 	}

@@ -60,6 +60,13 @@ func UnlessUnreadable(err error) error {
 	return err
 }
 
+// IsIndescribable reports whether Conn.Load has failed because the user may read only some columns of the table, or
+// because a view is broken.
+func IsIndescribable(err error) bool {
+	code := wire.ErrorCode(err)
+	return code == mysql.ER_TABLEACCESS_DENIED_ERROR || code == mysql.ER_COLUMNACCESS_DENIED_ERROR || code == mysql.ER_VIEW_INVALID
+}
+
 // IsSchemaMismatch reports whether a query named a column or a table that the server no longer has.
 func IsSchemaMismatch(err error) bool {
 	code := wire.ErrorCode(err)

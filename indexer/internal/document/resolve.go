@@ -47,6 +47,12 @@ func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolv
 	return rule, err
 }
 
+// CheckText refuses a rule whose expressions no database could accept. It asks no server.
+func CheckText(rule config.Index) error {
+	l := &Layout{Rule: rule, compiled: true} // the joins of a compiled rule are only split into tokens
+	return l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, nil)
+}
+
 // complete reads the definitions of an entry's tables, and infers its join if it has none.
 func (l *Layout) complete(ctx context.Context, db schema.Database, found Definitions, n *node) error {
 	if n.table == queryResult {

@@ -48,6 +48,9 @@ func (x *Index) blockIfMismatched(ctx context.Context) {
 // It looks at the tables as they are now, and not as they were at the stream's position: those are what a copy reads,
 // and the history must not go back in time.
 func (c copySteps) ReviewColumns(ctx context.Context, s *sink.Sink) (layout *document.Layout, err error) {
+	if c.index.misfit != nil {
+		return nil, errors.New(c.index.misfit.Reason())
+	}
 	var mismatch string
 	err = c.index.edit(ctx, func(e *catalog.Entry) error {
 		p := e.Find(s.Name)

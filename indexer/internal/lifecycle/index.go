@@ -27,6 +27,7 @@ type Index struct {
 	name   string
 	layout *document.Layout // of the configured rule
 	adopt  bool
+	misfit *Misfit // if it is set, layout is that of the last rule
 	logger *zap.Logger
 
 	editing pace.Slots // allows one change of the entry at a time, and guards sinks

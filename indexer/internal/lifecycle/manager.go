@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -87,11 +88,13 @@ type Manager struct {
 	deps    *dependencies
 	indexes []*Index
 	byName  map[string]*Index
+	misfits []*Misfit
 	reports *writerReports
 	end     context.CancelFunc // ends deps.life
 }
 
 // Open brings the catalog in line with the rules. It waits for the search engine only if an index is new to it.
+// A rule that a server refuses stalls only its own index, unless no rule is left.
 func Open(ctx context.Context, options Options) (*Manager, error) {
 	entries, err := stored.Load[*catalog.Entry](ctx, options.Log, catalog.EntryPrefix)
 	if err != nil {
@@ -109,13 +112,8 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 	if deps.pipeline, err = catalog.EnsurePipelineName(ctx, options.Log); err != nil {
 		return nil, err
 	}
-	for _, rule := range options.Rules {
-		x := newIndex(deps, rule)
-		if err := (opener{deps: deps, index: x, lastTables: options.LastTables}).open(ctx, rule, entries[rule.Name]); err != nil {
-			return nil, err
-		}
-		m.indexes, m.byName[rule.Name] = append(m.indexes, x), x
-		delete(entries, rule.Name)
+	if err := m.openIndexes(ctx, options, entries); err != nil {
+		return nil, err
 	}
 	m.reports = newWriterReports(deps, m.indexes)
 	for name, e := range entries {
@@ -132,11 +130,44 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 	return m, nil
 }
 
+// openIndexes opens the index of each rule, and takes its entry out of entries.
+func (m *Manager) openIndexes(ctx context.Context, options Options, entries map[string]*catalog.Entry) error {
+	var refusals []error
+	for _, rule := range options.Rules {
+		x := newIndex(m.deps, rule)
+		refusal, err := opener{deps: m.deps, index: x, lastTables: options.LastTables}.open(ctx, rule, entries[rule.Name])
+		if err != nil {
+			return err
+		}
+		if refusal != nil {
+			x.misfit = &Misfit{Rule: rule, Since: m.deps.started}
+			x.misfit.setReason(refusal)
+			m.misfits, refusals = append(m.misfits, x.misfit), append(refusals, refusal)
+		}
+		if x.Entry() != nil {
+			m.indexes, m.byName[rule.Name] = append(m.indexes, x), x
+		}
+		delete(entries, rule.Name)
+	}
+	// If nothing can run, an exit shows the operator a typo sooner than the status would.
+	final := slices.IndexFunc(refusals, isFinal)
+	if len(refusals) == len(options.Rules) && final >= 0 {
+		return refusals[final]
+	}
+	for _, f := range m.misfits {
+		m.deps.logger.Warn("the index is stalled until its rule can be used", zap.String("index", f.Rule.Name), zap.String("reason", f.Reason()))
+	}
+	return nil
+}
+
 // Attach registers every active physical index with the source.
 func (m *Manager) Attach(ctx context.Context, source Source) error {
 	m.deps.source = source
 	for _, x := range m.indexes {
 		if err := x.commit(ctx, x.Entry().Clone()); err != nil {
+			return err
+		}
+		if err := x.blockIfMisfit(ctx); err != nil {
 			return err
 		}
 	}
@@ -149,13 +180,11 @@ func (m *Manager) Run(ctx context.Context) error {
 	var following sync.WaitGroup
 	defer following.Wait()
 	following.Go(func() { m.reports.followErrors(ctx) })
+	following.Go(func() { m.watchMisfits(ctx) })
 	tick := time.NewTicker(reconcileEvery)
 	defer tick.Stop()
 	for reported := ""; ; {
-		err := m.tidy(ctx)
-		if err == nil {
-			err = reconcileAll(ctx, m.deps, m.indexes)
-		}
+		err := errors.Join(m.tidy(ctx), reconcileAll(ctx, m.deps, m.indexes))
 		cause.Attempted(ctx, err)
 		if err != nil && ctx.Err() == nil && err.Error() != reported {
 			reported = err.Error()
@@ -175,6 +204,7 @@ func (m *Manager) tidy(ctx context.Context) (err error) {
 		if len(x.Entry().Dropped) > 0 {
 			err = errors.Join(err, x.edit(ctx, func(e *catalog.Entry) error { return x.releaseDropped(ctx, e) }))
 		}
+		err = errors.Join(err, x.blockIfMisfit(ctx)) // a deleted index may have been replaced
 		x.blockIfMismatched(ctx)
 		x.followNewView(ctx)
 		_, _, failure := x.Live().Parked.Load(ctx)
@@ -191,13 +221,21 @@ func (m *Manager) Named(name string) (*Index, error) {
 	if x := m.byName[name]; x != nil {
 		return x, nil
 	}
+	for _, f := range m.misfits {
+		if f.Rule.Name == name {
+			return nil, fmt.Errorf("%w: the index %q is stalled: %s", ErrRefused, name, f.Reason())
+		}
+	}
 	return nil, fmt.Errorf("%w: %q%s", ErrUnknownIndex, name, config.Nearest(name, m.Names()))
 }
 
-// Names lists the configured indexes.
+// Names lists the configured indexes. Those that could not be opened come last.
 func (m *Manager) Names() (names []string) {
 	for _, x := range m.indexes {
 		names = append(names, x.name)
+	}
+	for _, f := range m.Unopened() {
+		names = append(names, f.Rule.Name)
 	}
 	return names
 }
@@ -211,7 +249,7 @@ func (m *Manager) Select(name string) ([]*Index, error) {
 	return []*Index{x}, err
 }
 
-// Indexes gives all of them, in the order of their rules.
+// Indexes gives those that are open, in the order of their rules.
 func (m *Manager) Indexes() []*Index { return m.indexes }
 
 // WriterErrors gives the last error of each writer in another process, by physical index. It does not wait.

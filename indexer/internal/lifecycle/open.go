@@ -26,14 +26,21 @@ type opener struct {
 	lastTables []*schema.Table
 }
 
-// open takes the entry that the last run stored, or nil.
-func (o opener) open(ctx context.Context, rule config.Index, e *catalog.Entry) error {
+// open takes the entry that the last run stored, or nil. refusal is why a server does not accept the rule. The index is
+// then opened under its last rule if it has one, and otherwise not at all.
+func (o opener) open(ctx context.Context, rule config.Index, e *catalog.Entry) (refusal, err error) {
 	resolved, err := o.resolveRule(ctx, rule, e)
-	if err != nil {
-		return err
+	if isRefusal(err) {
+		refusal, err = err, document.CheckText(rule)
+	}
+	if err != nil || refusal != nil && e == nil {
+		return refusal, err
+	}
+	if refusal != nil {
+		resolved = lastRule(e)
 	}
 	if o.index.layout, err = document.NewLayout(resolved); err != nil {
-		return err
+		return nil, err
 	}
 	outdated := false
 	var last []catalog.PhysicalIndex
@@ -45,18 +52,24 @@ func (o opener) open(ctx context.Context, rule config.Index, e *catalog.Entry) e
 		err := pace.RetryUnlessFinal(ctx, func() (err error) {
 			e.Live, outdated, err = o.index.findLive(ctx)
 			return err
-		}, isFinal, func(err error) { o.index.logger.Warn("waiting for the search engine", zap.Error(err)) })
+		}, isRefusal, func(err error) { o.index.logger.Warn("waiting for the search engine", zap.Error(err)) })
+		if isRefusal(err) {
+			return err, nil
+		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	o.index.applyRule(e, outdated)
 	if err := o.openHistory(ctx, e, last); err != nil {
-		return err
+		return nil, err
 	}
 	o.index.entry.Store(e)
-	return nil
+	return refusal, nil
 }
+
+// lastRule gives the rule that was configured when the entry was stored.
+func lastRule(e *catalog.Entry) config.Index { return e.Active()[len(e.Active())-1].Rule }
 
 // isFinal reports whether waiting would not help.
 func isFinal(err error) bool {
@@ -73,12 +86,10 @@ func (o opener) resolveRule(ctx context.Context, rule config.Index, e *catalog.E
 	err := pace.RetryUnlessFinal(ctx, func() (err error) {
 		resolved, err = document.Resolve(ctx, o.deps.db, rule)
 		return err
-	}, isFinal, func(err error) { o.index.logger.Warn("waiting for MySQL", zap.Error(err)) })
-	if isFinal(err) && e != nil {
-		if last := e.Active()[len(e.Active())-1].Rule; isResolutionOf(last, rule) {
-			o.index.logger.Warn("its rule no longer fits the database", zap.Error(err))
-			return last, nil
-		}
+	}, isRefusal, func(err error) { o.index.logger.Warn("waiting for MySQL", zap.Error(err)) })
+	if isRefusal(err) && e != nil && isResolutionOf(lastRule(e), rule) {
+		o.index.logger.Warn("its rule no longer fits the database", zap.Error(err))
+		return lastRule(e), nil
 	}
 	return resolved, err
 }

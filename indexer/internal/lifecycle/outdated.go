@@ -66,9 +66,13 @@ func (x *Index) explainChange(ctx context.Context, rule config.Index) (reason st
 	case catalog.DocumentHash(resolved) == catalog.DocumentHash(x.layout.Rule):
 		return "", errors.New("a view or a table was changed while the rule was being checked")
 	}
+	x.deps.askForRestart()
+	return document.ChangedMessage, nil
+}
+
+func (d *dependencies) askForRestart() {
 	select {
-	case x.deps.outdated <- struct{}{}:
+	case d.outdated <- struct{}{}:
 	default:
 	}
-	return document.ChangedMessage, nil
 }

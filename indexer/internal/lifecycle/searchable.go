@@ -55,6 +55,9 @@ func (m *Manager) Refresh(ctx context.Context, names []string, force bool) (map[
 	}
 	refreshing.Wait()
 	byName := make(map[string]bool, len(indexes))
+	for _, f := range m.Unopened() {
+		byName[f.Rule.Name] = true // nothing has been written, and a copy is pending
+	}
 	for i, x := range indexes {
 		byName[x.name] = searchable[i]
 	}

@@ -6,8 +6,11 @@ package write
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -132,10 +135,13 @@ func (pool *Pool) reconcile(ctx context.Context, entries map[string]*catalog.Ent
 	}
 	pool.mu.Unlock()
 	stopping.Wait()
-	for group, p := range wanted {
+	var failures []error
+	for _, group := range slices.Sorted(maps.Keys(wanted)) {
+		p := wanted[group]
 		w, err := pool.start(ctx, p)
 		if err != nil {
-			return fmt.Errorf("the index %s: %w", p.Rule.Name, err)
+			failures = append(failures, fmt.Errorf("the index %s: %w", p.Rule.Name, err))
+			continue
 		}
 		if old := replaced[group]; old != nil {
 			w.inheritTotals(old)
@@ -144,7 +150,7 @@ func (pool *Pool) reconcile(ctx context.Context, entries map[string]*catalog.Ent
 		pool.running[group] = w
 		pool.mu.Unlock()
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // inheritTotals adds the totals of a writer that has stopped, since they count from the start of the process.

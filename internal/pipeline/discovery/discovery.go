@@ -30,6 +30,8 @@ type candidate struct {
 	named bool
 	// missing is set if there is no such table. It then has only a name.
 	missing bool
+	// unreadable is set if MySQL refuses to describe the table. It then has only a name too.
+	unreadable bool
 	// previous is the table's rule in the last run, or nil.
 	previous *config.Index
 }
@@ -78,22 +80,58 @@ func findCandidates(ctx context.Context, settings *config.Config, db Catalog, pr
 	}
 	position := map[schema.Name]int{}
 	for _, name := range NeededTables(settings) {
-		tables, err := db.Describe(ctx, name)
+		described, err := describe(ctx, db, name)
 		if err != nil {
 			return nil, err
 		}
-		missing := len(tables) == 0 && !name.IsPattern()
-		if missing { // it still gets a rule, so that the index manager explains what is wrong
-			tables = []*schema.Table{{Name: name}}
-		}
-		for _, table := range tables {
-			if _, seen := position[table.Name]; !seen {
-				position[table.Name] = len(candidates)
-				candidates = append(candidates, candidate{Table: table, missing: missing, previous: known[table.Name]})
+		for _, c := range described {
+			if _, seen := position[c.Name]; !seen {
+				position[c.Name], c.previous = len(candidates), known[c.Name]
+				candidates = append(candidates, c)
 			}
 			if !name.IsPattern() {
-				candidates[position[table.Name]].named = true
+				candidates[position[c.Name]].named = true
 			}
+		}
+	}
+	return candidates, nil
+}
+
+// describe gives a candidate for a table, or for each table of a pattern.
+func describe(ctx context.Context, db Catalog, name schema.Name) (candidates []candidate, err error) {
+	tables, err := db.Describe(ctx, name)
+	unreadable := errors.Is(err, schema.ErrUnreadable)
+	switch {
+	case unreadable && name.IsPattern():
+		return describeOneByOne(ctx, db, name)
+	case err != nil && !unreadable:
+		return nil, err
+	case len(tables) == 0 && !name.IsPattern(): // if it is named, it still gets a rule, so that the index manager explains what is wrong
+		return []candidate{{Table: &schema.Table{Name: name}, missing: true, unreadable: unreadable}}, nil
+	}
+	for _, table := range tables {
+		candidates = append(candidates, candidate{Table: table})
+	}
+	return candidates, nil
+}
+
+// describeOneByOne is for a pattern that matches a table which MySQL refuses to describe.
+func describeOneByOne(ctx context.Context, db Catalog, pattern schema.Name) (candidates []candidate, err error) {
+	names, err := db.List(ctx, pattern.Database)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		switch {
+		case !pattern.Matches(name):
+		case name.IsPattern(): // it gets no index in any case
+			candidates = append(candidates, candidate{Table: &schema.Table{Name: name}})
+		default:
+			one, err := describe(ctx, db, name)
+			if err != nil {
+				return nil, err
+			}
+			candidates = append(candidates, one...)
 		}
 	}
 	return candidates, nil
@@ -105,6 +143,8 @@ func (c candidate) reportIfUnfit(found *finding.List) bool {
 	switch {
 	case c.named:
 		return false
+	case c.unreadable:
+		found.Add(finding.Warning, "GRANT SELECT ON "+c.Name.SQL()+" TO the user", "%s gets no new index, because the user may read only some of its columns", c.Name)
 	case len(c.Key()) == 0:
 		found.Add(finding.Warning, "ALTER TABLE "+c.Name.SQL()+" ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY INVISIBLE;",
 			"%s has no primary key and no unique key without nulls, so it gets no index", c.Name)

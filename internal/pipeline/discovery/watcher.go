@@ -82,7 +82,7 @@ func (w *Watcher) findNewTable(ctx context.Context) (bool, error) {
 		}
 		// A table without a key is looked at every time, since it gets its index once it has one.
 		described, err := w.db.Describe(ctx, name)
-		if err != nil {
+		if err != nil && !errors.Is(err, schema.ErrUnreadable) {
 			return false, err
 		}
 		if len(described) > 0 && len(described[0].Key()) > 0 {

@@ -158,11 +158,13 @@ func (v *View) Indexes() (indexes []lagmon.Index, ready bool) {
 	for _, status := range running.Indexes.Status() {
 		index := lagmon.Index{
 			Name: status.Name, Table: status.Table, Parked: status.Parked, HeldRemovals: status.Held, Problem: status.Trouble,
-			Work:      lagmon.Lane{Group: binlog.WorkGroup(status.Topic), Topic: binlog.WorkTopic(status.Topic)},
 			Documents: lagmon.Lane{Group: status.Group, Topic: status.Topic},
 			Drift:     status.Drift.Documents, VerifiedAt: status.Drift.At,
 			SpotCheck: lagmon.SpotCheck{Checked: status.SpotChecked, Differed: status.SpotDiffered, At: status.SpotCheckedAt},
 			Differs:   status.Differs, Stopped: status.Stopped, Warnings: status.Warnings,
+		}
+		if status.Topic != "" { // an index whose rule has never fitted has none
+			index.Work = lagmon.Lane{Group: binlog.WorkGroup(status.Topic), Topic: binlog.WorkTopic(status.Topic)}
 		}
 		index.Warnings = append(index.Warnings, status.Withheld...)
 		if v.options.Writers != nil {
@@ -186,7 +188,7 @@ func (v *View) describeWaits(source stages.Source, index *lagmon.Index) {
 	if reasons := v.unusable.Load(); reasons != nil {
 		index.Unusable = (*reasons)[index.Name]
 	}
-	if v.options.Writers == nil {
+	if v.options.Writers == nil || index.Documents.Group == "" {
 		return
 	}
 	writer, running := v.options.Writers.Status(index.Documents.Group)
