@@ -41,6 +41,12 @@ type FieldHider interface {
 	HidesFields(ctx context.Context) (bool, error)
 }
 
+// A Replacer is a Sink that may be built to take the place of another.
+type Replacer interface {
+	// Replaces gives the name of the sink that searches use until this one is published, or "" if there is none.
+	Replaces() string
+}
+
 // A Request asks for a whole copy, or for a comparison in its place.
 type Request struct {
 	Reason string
@@ -57,6 +63,8 @@ type Request struct {
 	Compare bool `json:",omitempty"`
 	// Logged is set when the binlog accounts for what the copy removes, so that no mass removal is held.
 	Logged bool `json:",omitempty"`
+	// Intact is set when the sink has lost nothing that it was sent. A running job then goes on, and this one follows it.
+	Intact bool `json:",omitempty"`
 	// Overwritten is set when another process has written the sink. The copy then starts above the sink's ceiling.
 	Overwritten bool `json:",omitempty"`
 	// Conflict is a version that the sink holds. If it is given, the request is dropped unless that version is higher

@@ -3,8 +3,10 @@ package copier
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/big"
+	"reflect"
 	"slices"
 	"time"
 
@@ -149,6 +151,9 @@ func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run,
 		}
 		next, rows, nextLimit := at, 0, limit
 		read := func(conn upstream.Conn, plans [][]*plan.Plan, pg *page.Page) error {
+			if !reflect.DeepEqual(plan.Definitions(plans), run.Prepared) {
+				return jobs.ErrRedefined
+			}
 			p := planOf(plans[0], at.Table)
 			next.Done = p == nil
 			if next.Done {
@@ -162,6 +167,10 @@ func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run,
 			return err
 		}
 		again, err := c.Reader.Deliver(ctx, backfill.Delivery{Topic: topic, Sink: sink.Name, Read: read})
+		if errors.Is(err, sequencer.ErrInvalidated) { // a smaller page is more likely to fit between two DDL statements
+			limit = max(limit/2, min(limit, page.FirstRows))
+			continue
+		}
 		if err == nil {
 			err = c.Reader.Reread(ctx, topic, again)
 		}

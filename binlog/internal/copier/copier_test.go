@@ -13,6 +13,7 @@ import (
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sourcetest"
 	"tailrace/internal/pace"
+	"tailrace/internal/schema"
 )
 
 func TestRangesCoverEveryValue(t *testing.T) {
@@ -26,7 +27,10 @@ func TestACopyRemovesWhatItHasNotWritten(t *testing.T) {
 	c := &Copier{DB: s.DB, Sequencer: s.Sequencer, Reader: reader, Logger: zap.NewNop()}
 	require.NoError(t, s.Sink.Schedule(t.Context(), jobs.Job{All: true}))
 	run := s.Sink.Start(nil)
+	_, err := c.Copy(t.Context(), s.Sink, run, []*plan.Plan{s.Table.Outputs[0].Plan}, 0)
+	require.ErrorIs(t, err, jobs.ErrRedefined, "the index is not prepared for the table")
 
+	run.Prepared = []*schema.Table{sourcetest.Products()}
 	held, err := c.Copy(t.Context(), s.Sink, run, []*plan.Plan{s.Table.Outputs[0].Plan}, 0)
 	require.NoError(t, err)
 	assert.Zero(t, held)

@@ -31,7 +31,8 @@ type Job struct {
 	// Overwritten is set when another process may have written higher versions than ours.
 	Overwritten bool `json:"overwritten,omitempty"`
 
-	// Restart makes a copy of every table cancel the job that is running, whose work would be in vain.
+	// Restart makes a copy of every table cancel the job that is running. It is for an index that may have lost what that
+	// job sent it: the job would then take those documents for orphans, and remove them.
 	Restart bool `json:"-"`
 	// RenamedAway is set when a rename has left no table under the name, so that another may be about to take it.
 	RenamedAway bool `json:"-"`
@@ -41,7 +42,7 @@ type Job struct {
 func FromRequest(r change.Request) *Job {
 	return &Job{
 		Reason: r.Reason, Since: cmp.Or(r.Since, time.Now()), Stale: r.Stale, All: !r.Compare, Compare: r.Compare, Verify: r.Verify,
-		Unlogged: !r.Logged, Allowed: r.AllowDeletes, Overwritten: r.Overwritten, Restart: true,
+		Unlogged: !r.Logged, Allowed: r.AllowDeletes, Overwritten: r.Overwritten, Restart: !r.Intact,
 	}
 }
 

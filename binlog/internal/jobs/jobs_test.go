@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"tailrace/internal/change"
 )
 
 func TestOnlyAnUnloggedMassRemovalIsHeld(t *testing.T) {
@@ -92,4 +94,39 @@ func TestACopyHasStartedOnceItIsReservingItsVersion(t *testing.T) {
 	assert.False(t, state.HasUnstartedCopy(), "a lookup that was left to this copy could be lost")
 	run.Reserving, run.Version = false, 7
 	assert.False(t, state.HasUnstartedCopy())
+}
+
+func TestACopyThatHasBegunGoesOnAfterNewWork(t *testing.T) {
+	for name, c := range map[string]struct {
+		job       Job
+		interrupt bool
+	}{
+		"a DDL":                 {job: Job{All: true, Stale: true}},
+		"a table may be hidden": {job: Job{All: true, Unlogged: true}, interrupt: true},
+		"a resync":              {job: *FromRequest(change.Request{Intact: true, AllowDeletes: true}), interrupt: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := State{Pending: &Job{All: true}}
+			run := s.Start()
+			run.Version = 7
+			_, cancelled := s.Schedule(c.job)
+			assert.Equal(t, c.interrupt, cancelled)
+			assert.Same(t, run, s.Start())
+			assert.Equal(t, c.job.Unlogged, run.Unlogged, "the run would remove what the later cause has taken away")
+			assert.Equal(t, c.job.Allowed, run.Allowed)
+			_, cancelled = s.Schedule(c.job)
+			assert.False(t, cancelled, "the same cause again")
+
+			s.Finish(0)
+			assert.True(t, s.Start().All, "a second pass follows")
+		})
+	}
+}
+
+func TestACopyThatHasNotBegunTakesInALaterOne(t *testing.T) {
+	s := State{Pending: &Job{All: true, Verify: true}}
+	s.Start()
+	s.Schedule(Job{All: true, Stale: true})
+	assert.Equal(t, Job{All: true, Verify: true, Stale: true}, s.Start().Job)
+	assert.Nil(t, s.Pending)
 }

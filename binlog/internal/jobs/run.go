@@ -2,12 +2,17 @@ package jobs
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
 	"tailrace/internal/change"
 	"tailrace/internal/schema"
 )
+
+// ErrRedefined ends an attempt because the tables no longer have the definitions in Run.Prepared. The next attempt
+// prepares the index again, and goes on from the cursors.
+var ErrRedefined = errors.New("a table has another definition now")
 
 // A Run is a job in progress. Its cursors are stored, so it resumes after a crash.
 type Run struct {
@@ -21,6 +26,8 @@ type Run struct {
 	Done   int64      `json:"done,omitempty"`
 	Total  int64      `json:"total,omitempty"`
 
+	// Prepared are the definitions for which the present attempt has prepared the index.
+	Prepared []*schema.Table `json:"-"`
 	// Scanned is the time spent on audits and comparisons.
 	Scanned time.Duration `json:"-"`
 	phase   string

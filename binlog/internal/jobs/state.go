@@ -21,8 +21,8 @@ type State struct {
 	Had *int `json:"had,omitempty"`
 }
 
-// Schedule adds a job. changed says whether the state has to be stored, and cancelled whether the running job has
-// been put back, in which case the caller must stop it.
+// Schedule adds a job. changed says whether the state has to be stored. If cancelled is set, the caller must stop the
+// attempt that is under way. Unless the job asks for a restart, the next attempt goes on from where that one stopped.
 func (s *State) Schedule(job Job) (changed, cancelled bool) {
 	if s.Pending == nil {
 		first := job
@@ -30,20 +30,35 @@ func (s *State) Schedule(job Job) (changed, cancelled bool) {
 	} else {
 		changed = s.Pending.Merge(job)
 	}
-	if s.Run != nil && job.Restart && job.All {
-		s.Pending.Merge(s.Run.Job)
-		s.Run = nil
+	if s.Run == nil || !job.All {
+		return changed, false
+	}
+	if job.Restart {
+		s.PutBack()
 		return true, true
 	}
-	return changed, false
+	return changed, job.Unlogged && !s.Run.Unlogged || job.Allowed && !s.Run.Allowed
+}
+
+// PutBack ends the running job, and adds all that it asked for to the pending one, which must exist.
+func (s *State) PutBack() {
+	s.Pending.Merge(s.Run.Job)
+	s.Run = nil
 }
 
 // Start returns the job to work on: the unfinished one, or else the pending one. There must be one of the two.
 func (s *State) Start() *Run {
+	// A run without a version has copied nothing, so a full copy does all that it has left to do.
+	if s.Run != nil && s.Run.Version == 0 && s.Pending != nil && s.Pending.All {
+		s.PutBack()
+	}
 	if s.Run == nil {
 		s.Run, s.Pending = &Run{Job: *s.Pending}, nil
 		// Otherwise any later copy would carry out the removals that wait for consent.
 		s.Run.Unlogged = s.Run.Unlogged || s.Held > 0
+	} else if s.Pending != nil && s.Pending.All {
+		// The run reads the tables as they are now, so it also removes what the later cause has taken away.
+		s.Run.Unlogged, s.Run.Allowed = s.Run.Unlogged || s.Pending.Unlogged, s.Run.Allowed || s.Pending.Allowed
 	}
 	return s.Run
 }
@@ -64,11 +79,14 @@ func (s *State) Auditing(prefix string) bool {
 	return s.Pending != nil && slices.Contains(s.Pending.Audits, prefix) || s.Run != nil && slices.Contains(s.Run.Audits, prefix)
 }
 
+// HasPendingRepair reports whether the index will still be wrong after the running job, until it is copied again.
+func (s *State) HasPendingRepair() bool { return s.Pending != nil && s.Pending.All && s.Pending.Stale }
+
 // HasUnstartedCopy reports whether a full copy is pending that `wait` waits for, and that has not reserved its version yet.
 // Such a copy repairs every change so far. One that has its version keeps the documents that were written after it, so
 // it would not remove those that a cascade has deleted since.
 func (s *State) HasUnstartedCopy() bool {
-	if s.Pending != nil && s.Pending.All && s.Pending.Stale {
+	if s.HasPendingRepair() {
 		return true
 	}
 	return s.Run != nil && s.Run.All && s.Run.Stale && s.Run.Version == 0 && !s.Run.Reserving

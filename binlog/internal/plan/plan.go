@@ -199,3 +199,13 @@ func NewRoute(topic string, table string, op change.Op) *queue.Route {
 		"MessageType": table + "." + string(op), "table": table, "op": string(op),
 	}}
 }
+
+// Definitions returns the tables of a topic's plans, which are given by input.
+func Definitions(plans [][]*Plan) (tables []*schema.Table) {
+	for _, ofInput := range plans {
+		for _, p := range ofInput {
+			tables = append(tables, p.Table)
+		}
+	}
+	return tables
+}

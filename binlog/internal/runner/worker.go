@@ -4,24 +4,26 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
 	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/retry"
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/sinks"
 	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
-	"tailrace/internal/schema"
 )
 
 // renameGrace is how long an index keeps its documents after its table was renamed. The next statement often puts
-// another table or a view under the old name. That cancels the job, and search is not empty in between.
+// another table or a view under the old name. Search is then not empty in between.
 const renameGrace = 5 * time.Second
+
+// lookAgainAfter is how often a worker checks whether a job that has to wait may start.
+const lookAgainAfter = 100 * time.Millisecond
 
 // A worker runs the jobs of one sink.
 type worker struct {
@@ -34,10 +36,13 @@ type worker struct {
 	// scheduled lists the jobs that the index has asked for and has not been prepared for yet. No job gets past Prepare
 	// meanwhile, so each of them is still to be done in full.
 	scheduled []change.Request
+	// resumeLive is set while the jobs of the index that this one replaces are suspended.
+	resumeLive func()
 }
 
 func (w *worker) run(ctx context.Context) {
 	ctx = w.sink.Waits.Track(ctx)
+	defer w.releaseLive()
 	for {
 		_ = retry.Do(ctx, w.options.Logger, "copying "+w.sink.Name, func() error { // fails only with the context
 			err := w.runNext(ctx)
@@ -65,8 +70,11 @@ func (w *worker) runNext(ctx context.Context) error {
 	if len(list) == 0 {
 		return nil
 	}
+	if w.sink.Suspended() {
+		return pace.Sleep(ctx, lookAgainAfter)
+	}
 	if list[0].Kind != "copy" && time.Now().Before(w.restUntil) {
-		return pace.Sleep(ctx, min(time.Until(w.restUntil), 100*time.Millisecond))
+		return pace.Sleep(ctx, min(time.Until(w.restUntil), lookAgainAfter))
 	}
 	// A pending schema may lead to another job. Until this one has started, the two still merge.
 	if _, err := w.options.Sequencer.Plans(ctx, w.topic); err != nil {
@@ -77,11 +85,19 @@ func (w *worker) runNext(ctx context.Context) error {
 	run := w.sink.Start(cancel)
 
 	held, err := w.execute(running, run)
+	switch {
+	case errors.Is(err, jobs.ErrRedefined):
+		return nil
+	case errors.Is(err, errOutdated):
+		return w.beginLastPass(ctx, run)
+	case !errors.Is(err, sequencer.ErrInvalidated):
+		w.releaseLive()
+	}
 	if needed, ok := errors.AsType[*change.JobNeededError](err); ok {
 		return w.schedule(ctx, needed.Request)
 	}
 	if running.Err() != nil {
-		return ctx.Err() // nil if a later job has cancelled this one
+		return ctx.Err() // nil if only this attempt was cancelled
 	} else if err != nil && !errors.Is(err, change.ErrSuperseded) {
 		return err
 	}
@@ -123,15 +139,17 @@ func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err erro
 		return 0, err
 	}
 	if run.RenamedAway && len(plans[0]) == 0 {
-		if err := pace.Sleep(ctx, renameGrace); err != nil {
+		until := time.Now().Add(renameGrace)
+		err := pace.Poll(ctx, func() (bool, error) {
+			plans, err = w.options.Sequencer.Plans(ctx, w.topic)
+			return err == nil && (len(plans[0]) > 0 || time.Now().After(until)), err
+		})
+		if err != nil {
 			return 0, err
 		}
 	}
-	var definitions []*schema.Table
-	for _, p := range slices.Concat(plans...) {
-		definitions = append(definitions, p.Table)
-	}
-	ceiling, err := w.sink.Index.Prepare(ctx, definitions, w.scheduled)
+	w.sink.Update(func() { run.Prepared = plan.Definitions(plans) })
+	ceiling, err := w.sink.Index.Prepare(ctx, run.Prepared, w.scheduled)
 	if err == nil || errors.Is(err, change.ErrSuperseded) {
 		w.scheduled = nil
 	}
@@ -155,6 +173,9 @@ func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err erro
 		}
 	}
 	if held == 0 && run.Compares() {
+		if run.All && w.isOutdatedReplacement() { // the last pass has its own comparison
+			return 0, errOutdated
+		}
 		if err := w.sink.Index.Drain(ctx); err != nil { // the copy's last rows still count towards its own phase
 			return 0, err
 		}
@@ -168,6 +189,10 @@ func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err erro
 	if err := w.sink.Index.MakeSearchable(ctx); err != nil || !run.All || held > 0 {
 		return held, err
 	}
+	if w.isOutdatedReplacement() {
+		return 0, errOutdated
+	}
+	w.suspendLive() // or it could act on a DDL that comes while the alias is being moved
 	w.sink.Enter(run, change.Finishing)
 	held, err = w.sink.Index.Publish(ctx, run.AllowsRemoval)
 	if held > 0 {

@@ -32,6 +32,7 @@ type Sink struct {
 	problem   string // why the last attempt at a job failed
 	cancelRun context.CancelFunc
 	removed   bool
+	suspended int // counts the calls of Suspend that have not been undone
 }
 
 // Schedule adds a job, and stores the state if that has changed it.
@@ -61,13 +62,41 @@ func (s *Sink) Schedule(ctx context.Context, job jobs.Job) error {
 // Scheduled receives a value after a job has been added.
 func (s *Sink) Scheduled() <-chan struct{} { return s.wake }
 
-// Start returns the job to work on, of which there must be one. cancel is called if a later job makes it useless.
+// Start returns the job to work on, of which there must be one. cancel is called if the attempt has to stop.
 // Only the caller changes the run, so it may read it freely. It changes it through Update and Amend.
 func (s *Sink) Start(cancel context.CancelFunc) *jobs.Run {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cancelRun = cancel
+	if s.suspended > 0 {
+		cancel()
+	}
 	return s.state.Start()
+}
+
+// Suspend stops the running job where it is, and keeps any from starting until resume is called.
+func (s *Sink) Suspend() (resume func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.suspended++
+	if s.cancelRun != nil {
+		s.cancelRun()
+	}
+	return func() { s.Update(func() { s.suspended-- }) }
+}
+
+// Suspended reports whether a call of Suspend is in force.
+func (s *Sink) Suspended() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.suspended > 0
+}
+
+// HasPendingRepair reports whether the index will still be wrong after the running job, until it is copied again.
+func (s *Sink) HasPendingRepair() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.HasPendingRepair()
 }
 
 // Update changes a run under the lock. The change is stored with the next save.

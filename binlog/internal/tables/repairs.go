@@ -41,7 +41,6 @@ func repairsFor(found Lookup, charsets *value.Charsets) (repairs []repair) {
 	}
 	for _, use := range t.Uses {
 		job := jobs.CopyOf(use.Topic.Spec, use.Input, t.Name, reason)
-		job.Restart = true
 		// If no statement removed the table, it may only be hidden from us.
 		job.Unlogged = found.Definition == nil && !pending.touch.Rows
 		job.RenamedAway = found.Definition == nil && pending.renamed

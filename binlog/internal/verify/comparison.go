@@ -17,6 +17,7 @@ import (
 	"tailrace/binlog/internal/visibility"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
+	"tailrace/internal/schema"
 )
 
 // A comparison is one pass over a topic's tables and one over an index.
@@ -32,13 +33,25 @@ type comparison struct {
 	limiter *rate.Limiter
 	// inJob is set inside a job, where suspects are read again without first being proven wrong.
 	inJob bool
+	// since is that job's date. A copy that takes over from it keeps the date, so that wait covers the copy too.
+	since time.Time
 	// guarded is set when a mass removal has to be held.
 	guarded bool
 	version uint64
-	hashed  map[string]bool // ids that do not tell their key, and whose rows were seen
-	extras  []string        // the ids of the first documents without a row
-	rowless int             // counts all such documents
-	report  change.Report
+	// cursors and suspects let run go on after a failure, from where it stopped.
+	cursors  map[schema.Name]*tableCursor
+	suspects []string
+	hashed   map[string]bool // ids that do not tell their key, and whose rows were seen
+	extras   []string        // the ids of the first documents without a row
+	rowless  int             // counts all such documents
+	report   change.Report
+}
+
+// A tableCursor is how far the rows of one table have been compared.
+type tableCursor struct {
+	order string // describes the key that after is written for
+	after []string
+	done  bool
 }
 
 // awaitJobs waits for the jobs that the index has now. It ignores later ones, since a busy database may always have one.
@@ -53,14 +66,22 @@ func (c *comparison) awaitJobs(ctx context.Context) error {
 	})
 }
 
-func (c *comparison) run(ctx context.Context) (err error) {
-	c.hashed, c.report.Examples = map[string]bool{}, []change.Difference{}
+// begin takes the version that tells which documents have not been written since.
+func (c *comparison) begin(ctx context.Context) (err error) {
+	c.hashed, c.cursors, c.report.Examples = map[string]bool{}, map[schema.Name]*tableCursor{}, []change.Difference{}
 	if c.request.Rate > 0 {
 		c.limiter = rate.NewLimiter(rate.Limit(c.request.Rate), max(1, min(c.request.Rate/10, page.KeysPerRead)))
 	}
 	c.version, err = c.sequencer.NewVersion(ctx, c.topic, 0)
-	if err != nil {
-		return err
+	return err
+}
+
+// run makes the comparison. After a failure it can be called again, and then skips the rows that it has compared.
+func (c *comparison) run(ctx context.Context) error {
+	if c.version == 0 {
+		if err := c.begin(ctx); err != nil {
+			return err
+		}
 	}
 	if err := c.reader.CatchUp(ctx, c.sink); err != nil {
 		return err
@@ -85,11 +106,15 @@ func (c *comparison) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := c.sink.Index.Older(ctx, c.version, func(ids []string) error { return c.findExtras(ctx, plans[0], ids) }); err != nil {
-		return err
-	}
-	if c.request.Repair && c.rowless > 0 {
+	// The search for extra documents has no cursor, so what it finds must not count twice after a failure.
+	ofRows := c.report
+	c.extras, c.rowless = nil, 0
+	err = c.sink.Index.Older(ctx, c.version, func(ids []string) error { return c.findExtras(ctx, plans[0], ids) })
+	if err == nil && c.request.Repair && c.rowless > 0 {
 		err = c.removeExtras(ctx)
+	}
+	if err != nil {
+		c.report = ofRows
 	}
 	c.report.Remaining = c.report.Missing + c.report.Stale + c.report.Extra - c.report.Repaired
 	return err
@@ -103,8 +128,12 @@ func (c *comparison) admit(ctx context.Context, rows int) error {
 }
 
 func (c *comparison) compareRows(ctx context.Context, p *plan.Plan, total int64) error {
-	var suspects []string
-	for query, more := (page.Query{Plan: p, Limit: page.FirstRows}), true; more; {
+	cursor := c.cursors[p.Table.Name]
+	if cursor == nil || cursor.order != p.DescribeOrder() {
+		cursor = &tableCursor{order: p.DescribeOrder()}
+		c.cursors[p.Table.Name] = cursor
+	}
+	for query := (page.Query{Plan: p, After: cursor.after, Limit: page.FirstRows}); !cursor.done; {
 		query.Limit = min(query.Limit, 2*page.KeysPerRead)
 		if c.limiter != nil {
 			query.Limit = min(query.Limit, c.limiter.Burst())
@@ -126,20 +155,20 @@ func (c *comparison) compareRows(ctx context.Context, p *plan.Plan, total int64)
 			}
 		}
 		c.report.Checked += int64(len(pg.Rows) + pg.Excluded)
-		query.After, query.Limit, more = pg.Last, pg.NextLimit(query.Limit), pg.More
+		cursor.after, cursor.done = pg.Last, !pg.More
+		query.After, query.Limit = pg.Last, pg.NextLimit(query.Limit)
 		pg.Release()
 		if c.request.Progress != nil {
 			c.request.Progress(c.report.Checked, max(total, c.report.Checked))
 		}
-		suspects = append(suspects, keysOf(differences)...)
-		if len(suspects) >= page.KeysPerRead || !more {
-			if err := c.confirm(ctx, suspects); err != nil {
+		c.suspects = append(c.suspects, keysOf(differences)...)
+		if len(c.suspects) >= page.KeysPerRead {
+			if err := c.confirm(ctx); err != nil {
 				return err
 			}
-			suspects = nil
 		}
 	}
-	return nil
+	return c.confirm(ctx)
 }
 
 func keysOf(differences []change.Difference) (keys []string) {
@@ -150,24 +179,32 @@ func keysOf(differences []change.Difference) (keys []string) {
 }
 
 // confirm counts the suspects that really differ, and repairs them if asked.
-func (c *comparison) confirm(ctx context.Context, suspects []string) error {
+// After a failure they are still suspects, and none has been counted.
+func (c *comparison) confirm(ctx context.Context) error {
 	if c.inJob {
-		return c.reader.Reread(ctx, c.topic, suspects)
+		err := c.reader.Reread(ctx, c.topic, c.suspects)
+		if err == nil {
+			c.suspects = nil
+		}
+		return err
 	}
-	proven, err := c.prove(ctx, suspects)
+	proven, err := c.prove(ctx, c.suspects)
 	if err != nil {
 		return err
 	}
+	if c.request.Repair && len(proven) > 0 {
+		if err := c.reader.Reread(ctx, c.topic, keysOf(proven)); err != nil {
+			return err
+		}
+		left, err := c.prove(ctx, keysOf(proven))
+		if err != nil {
+			return err
+		}
+		c.report.Repaired += len(proven) - len(left)
+	}
 	c.count(proven)
-	if !c.request.Repair || len(proven) == 0 {
-		return nil
-	}
-	if err := c.reader.Reread(ctx, c.topic, keysOf(proven)); err != nil {
-		return err
-	}
-	left, err := c.prove(ctx, keysOf(proven))
-	c.report.Repaired += len(proven) - len(left)
-	return err
+	c.suspects = nil
+	return nil
 }
 
 func (c *comparison) count(differences []change.Difference) {

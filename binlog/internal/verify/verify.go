@@ -18,8 +18,8 @@ import (
 const (
 	// maxRemembered bounds the hashed ids and the extra documents that a comparison keeps in memory.
 	maxRemembered = 100_000
-	// maxComparisons is how often one starts, if a DDL or a reconnection keeps interrupting it.
-	maxComparisons = 5
+	// maxAttempts is how often in a row a DDL or a reconnection may interrupt a comparison that gets no further.
+	maxAttempts = 5
 )
 
 // A Verifier makes comparisons. It is safe for concurrent use.
@@ -31,11 +31,22 @@ type Verifier struct {
 
 	mu      sync.Mutex
 	cursors map[string]*spotCursor // by the sink's name
+	// unfinished holds each sink's last comparison if that failed, so that the next attempt at its job can resume it.
+	unfinished map[string]jobComparison
+}
+
+// A jobComparison is the comparison of one run.
+type jobComparison struct {
+	*comparison
+	job *jobs.Run
 }
 
 // New makes a Verifier.
 func New(db upstream.Server, seq *sequencer.Sequencer, waiter *visibility.Waiter, reader *backfill.Reader) *Verifier {
-	return &Verifier{db: db, sequencer: seq, waiter: waiter, reader: reader, cursors: map[string]*spotCursor{}}
+	return &Verifier{
+		db: db, sequencer: seq, waiter: waiter, reader: reader,
+		cursors: map[string]*spotCursor{}, unfinished: map[string]jobComparison{},
+	}
 }
 
 // Verify compares whole documents with their rows. It reports only differences that no change in flight explains.
@@ -43,15 +54,19 @@ func (v *Verifier) Verify(ctx context.Context, sink *sinks.Sink, request change.
 	if request.Sample != nil {
 		return v.newComparison(sink, request).spotCheck(ctx, v.cursorOf(sink))
 	}
+	c := v.newComparison(sink, request)
+	c.guarded = true
 	for attempt := 1; ; attempt++ {
-		c := v.newComparison(sink, request)
-		c.guarded = true
 		if err := c.awaitJobs(ctx); err != nil {
 			return change.Report{}, err
 		}
+		checked := c.report.Checked
 		err := c.run(ctx)
+		if c.report.Checked > checked {
+			attempt = 1
+		}
 		interrupted := errors.Is(err, sequencer.ErrInvalidated) || upstream.IsSchemaMismatch(err)
-		if attempt == maxComparisons || !interrupted {
+		if attempt == maxAttempts || !interrupted {
 			return c.report, err
 		}
 		if err := v.reader.AwaitLookups(ctx, c.topic); err != nil {
@@ -62,11 +77,23 @@ func (v *Verifier) Verify(ctx context.Context, sink *sinks.Sink, request change.
 
 // Repair is the comparison that a job asks for. It rewrites whatever seems to differ.
 func (v *Verifier) Repair(ctx context.Context, sink *sinks.Sink, run *jobs.Run) error {
-	c := v.newComparison(sink, change.Verification{Repair: true, Progress: func(done, total int64) {
-		sink.Update(func() { run.Done, run.Total = done, total })
-	}})
-	c.inJob, c.guarded = true, run.Unlogged && !run.Allowed
-	return c.run(ctx)
+	v.mu.Lock()
+	c := v.unfinished[sink.Name]
+	delete(v.unfinished, sink.Name)
+	v.mu.Unlock()
+	if c.job != run {
+		c = jobComparison{job: run, comparison: v.newComparison(sink, change.Verification{Repair: true, Progress: func(done, total int64) {
+			sink.Update(func() { run.Done, run.Total = done, total })
+		}})}
+	}
+	c.inJob, c.since, c.guarded = true, run.Since, run.Unlogged && !run.Allowed
+	err := c.run(ctx)
+	if err != nil {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.unfinished[sink.Name] = c
+	}
+	return err
 }
 
 // Forget drops what is remembered of a sink that has been removed.
@@ -74,6 +101,7 @@ func (v *Verifier) Forget(name string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	delete(v.cursors, name)
+	delete(v.unfinished, name)
 }
 
 func (v *Verifier) cursorOf(sink *sinks.Sink) *spotCursor {

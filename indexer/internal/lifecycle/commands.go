@@ -72,8 +72,9 @@ func (c Commands) Resync(ctx context.Context, name, id string, allowDeletes bool
 		if err := requireOwner(e); err != nil {
 			return err
 		}
+		request := change.Request{Reason: "a resync was asked for", AllowDeletes: allowDeletes, Intact: true}
 		for _, p := range e.Active() {
-			if err := c.manager.deps.source.Resync(ctx, p.Name, change.Request{Reason: "a resync was asked for", AllowDeletes: allowDeletes}); err != nil {
+			if err := c.manager.deps.source.Resync(ctx, p.Name, request); err != nil {
 				return err
 			}
 		}

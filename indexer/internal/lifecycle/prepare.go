@@ -119,6 +119,7 @@ func (c copySteps) replaceFor(ctx context.Context, e *catalog.Entry, p *catalog.
 		request.Since, request.AllowDeletes = jobs[0].Since, !jobs[0].Guarded
 	}
 	if p == &e.Live && e.Next != nil {
+		request.Intact = true
 		return c.deps.source.Resync(ctx, e.Next.Name, request)
 	}
 	c.index.beginReplacement(e, request)

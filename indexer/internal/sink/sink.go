@@ -80,6 +80,14 @@ func (s *Sink) Publish(ctx context.Context, allow func(dropped, had int) bool) (
 	return s.index.Publish(ctx, s, allow)
 }
 
+// Replaces gives the name of the live index, if this one is being built to replace it.
+func (s *Sink) Replaces() string {
+	if e := s.index.Entry(); e != nil && e.Next != nil && e.Next.Name == s.Name {
+		return e.Live.Name
+	}
+	return ""
+}
+
 // Backlog counts the messages that the writers have yet to finish.
 func (s *Sink) Backlog(ctx context.Context) (backlog int64, err error) {
 	offsets, err := s.options.Log.Offsets(ctx, s.Group, s.Topic)

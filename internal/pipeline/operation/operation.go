@@ -61,13 +61,15 @@ func outcomeOf(indexes stages.IndexManager, name string) Update {
 	return Update{Index: name, Outcome: &Outcome{Index: name, Live: status.Live, Previous: status.Previous, Parked: status.Parked, HeldRemovals: status.Held}}
 }
 
-// awaitJobs reports an index's progress until its copies, and all jobs scheduled before the call, have finished.
+// awaitJobs reports an index's progress until its replacement, and all jobs scheduled before the call, have finished.
+// It does not wait for the copies that later DDL causes, since there may always be one.
 func (s *Service) awaitJobs(ctx context.Context, indexes stages.IndexManager, name string, tell func(Update)) error {
 	asked := time.Now()
 	err := pace.Poll(ctx, func() (bool, error) {
 		jobs := s.jobs(new(indexes.StatusOf(name)))
 		at := slices.IndexFunc(jobs, func(job lagmon.Job) bool {
-			return job.Since.Before(asked) || job.Kind == "copy" || job.Kind == "reindex"
+			// The copy that was asked for is unlogged. It takes the date of a later DDL if the two are merged.
+			return job.Since.Before(asked) || job.Kind == "copy" && job.Unlogged || job.Kind == "reindex"
 		})
 		if at >= 0 {
 			job := jobs[at]
