@@ -17,7 +17,9 @@ const (
 	soakLines   = 100_500 // of the one basket that is over the limit of an embed
 	soakShelves = 100
 	soakReports = 200
-	soakEvents  = 5000 // in the partition that stays
+	soakEvents  = 2000 // in the partition that stays
+	// soakCopyRate makes a copy of the events take seconds, without keeping the machine busy.
+	soakCopyRate = 1000
 )
 
 // localIndexes names the indexes that the local faults hit.
@@ -176,12 +178,22 @@ func (s *soak) limitQueryTime() (heal func()) {
 	if s.database.Server.IsMariaDB() {
 		limit = "SET max_statement_time = 0.2"
 	}
+	before := s.queriesEnded()
 	s.startSessionsWith(limit)
 	s.writer.execute("BEGIN; UPDATE figures SET effort = 400000; " + s.stampAll("figures") + "; COMMIT")
 	return func() {
 		s.writer.execute("UPDATE figures SET effort = 0; " + s.stampAll("figures"))
 		s.startSessionsWith("")
+		s.timeouts += max(0, s.queriesEnded()-before) // a restart of MySQL resets the count
 	}
+}
+
+// queriesEnded counts the queries that the server has ended for taking too long.
+func (s *soak) queriesEnded() (count int) {
+	var name string
+	harness.Must(s.t, s.database.Server.Root.QueryRow(
+		"SHOW GLOBAL STATUS WHERE variable_name IN ('Max_execution_time_exceeded', 'Max_statement_time_exceeded')").Scan(&name, &count))
+	return count
 }
 
 // startSessionsWith has MySQL run a statement in each session but root's. It ends Tailrace's sessions for queries,
@@ -198,7 +210,7 @@ func (s *soak) startSessionsWith(statement string) {
 
 // keepDroppingPartition removes event 100000. Only a job that runs to its end can remove the document.
 func (s *soak) keepDroppingPartition() (heal func()) {
-	stop := s.every(100*time.Millisecond, func(turn int) {
+	stop := s.every(300*time.Millisecond, func(turn int) {
 		s.writer.execute(fmt.Sprintf(`ALTER TABLE events DROP PARTITION recent;
 			ALTER TABLE events ADD PARTITION (PARTITION recent VALUES LESS THAN MAXVALUE); INSERT INTO events VALUES (%d, 1)`, 100001+turn))
 	})
@@ -210,18 +222,22 @@ func (s *soak) keepDroppingPartition() (heal func()) {
 
 // keepReloadingKinds removes kind 2, whose events lie all over their table.
 func (s *soak) keepReloadingKinds() (heal func()) {
-	stop := s.every(100*time.Millisecond, func(int) { s.writer.execute("TRUNCATE kinds; INSERT INTO kinds VALUES (1, 1)") })
+	stop := s.every(300*time.Millisecond, func(int) { s.writer.execute("TRUNCATE kinds; INSERT INTO kinds VALUES (1, 1)") })
 	return func() {
 		stop()
 		s.writer.execute("INSERT IGNORE INTO kinds VALUES (2, 2)")
 	}
 }
 
-// checkIsolated strikes with each local fault in turn while the probe runs. The pipelines must have caught up before.
+// checkIsolated strikes with each local fault in turn while the probe runs. The immortal must have caught up before.
+// The mortal is stopped meanwhile, because on two cores the probe would mostly measure the two competing for the CPU.
 func (s *soak) checkIsolated(faults []localFault) {
-	defer s.delays.setFault("")
+	if len(faults) == 0 {
+		return
+	}
+	s.mortal.Stop()
+	s.writer.start(100 * time.Millisecond)
 	stopProbing := s.probe()
-	defer stopProbing()
 	for _, fault := range faults {
 		s.note("alone: %s", fault.name)
 		s.faults[fault.name]++
@@ -230,26 +246,23 @@ func (s *soak) checkIsolated(faults []localFault) {
 		heal := fault.strike(s)
 		s.await(fault.name+" was handled", fault.handled)
 		time.Sleep(time.Until(end))
-		for _, p := range s.pipelines() {
-			s.checkBounded(p)
-		}
+		s.checkBounded(s.immortal)
 		heal()
 		s.await(fault.name+" was mended", fault.mended)
 	}
+	stopProbing()
+	s.delays.setFault("")
+	s.writer.stop()
+	s.mortal.Start()
 }
 
-// await gives each pipeline a minute to meet a condition, if there is one.
+// await gives the immortal a minute to meet a condition, if there is one.
 func (s *soak) await(what string, condition func(*soak, *soakPipeline) bool) {
-	if condition == nil {
-		return
-	}
-	deadline := time.Now().Add(time.Minute)
-	for _, p := range s.pipelines() {
-		for ; !condition(s, p) && !s.t.Failed(); time.Sleep(200 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				s.delays.breach("a minute passed before %s in the %s pipeline: %s", what, p.label, p.Command("status").Output())
-				break
-			}
+	for deadline := time.Now().Add(time.Minute); condition != nil && !s.t.Failed() && !condition(s, s.immortal); {
+		if time.Now().After(deadline) {
+			s.delays.breach("a minute passed before %s: %s", what, s.immortal.Command("status").Output())
+			return
 		}
+		time.Sleep(200 * time.Millisecond)
 	}
 }

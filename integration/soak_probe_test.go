@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"tailrace/integration/harness"
+	"tailrace/lagmon/report"
 )
 
 // isolatedWithin is the longest that a local fault may delay a healthy document, or the application.
@@ -32,11 +34,10 @@ func (s *soak) createProbeTables() {
 		INSERT INTO orders (id) VALUES (0)`)
 }
 
-// addProbeIndexes gives the index of each of probeKinds.
-func (p *soakPipeline) addProbeIndexes(s *soak) []string {
+func (s *soak) addProbeIndexes(p *soakPipeline) {
 	built := s.addRuledIndex(p.Pipeline,
 		"{table: probe_parent, embed: {stamp: {table: probe_child, join: probe_child.parent_id = probe_parent.id, value: stamp}}}", "")
-	return []string{p.AddIndex("{table: probe_flat}"), built.name, p.orders.name}
+	s.probed = []string{p.AddIndex("{table: probe_flat}"), built.name, p.orders.name}
 }
 
 type probeCommit struct {
@@ -49,13 +50,7 @@ type probeCommit struct {
 // stop returns once the last commit has been found.
 func (s *soak) probe() (stop func()) {
 	var mu sync.Mutex
-	unseen, kinds := map[string][]probeCommit{}, map[string]string{} // by index
-	var indexes []string
-	for _, p := range s.pipelines() {
-		for i, index := range p.probed {
-			indexes, kinds[index] = append(indexes, index), probeKinds[i]
-		}
-	}
+	unseen := map[string][]probeCommit{} // by index
 	stopWriting := s.every(200*time.Millisecond, func(int) {
 		s.probeStamp++
 		s.writer.execute(fmt.Sprintf(`BEGIN; UPDATE probe_flat SET stamp = %[1]d; UPDATE probe_child SET stamp = %[1]d;
@@ -63,20 +58,26 @@ func (s *soak) probe() (stop func()) {
 		commit := probeCommit{s.probeStamp, time.Now(), s.delays.currentFault()}
 		mu.Lock()
 		defer mu.Unlock()
-		for _, index := range indexes {
+		for _, index := range s.probed {
 			unseen[index] = append(unseen[index], commit)
 		}
 	})
+	var explained time.Time
 	search := func() (waiting int) {
-		stamps := s.searchStamps(indexes)
+		stamps := s.searchStamps(s.probed)
 		mu.Lock()
 		defer mu.Unlock()
-		for index, commits := range unseen {
+		for i, index := range s.probed {
+			commits := unseen[index]
 			for ; len(commits) > 0 && commits[0].stamp <= stamps[index]; commits = commits[1:] {
-				s.delays.add(commits[0].fault, kinds[index], time.Since(commits[0].at))
+				s.delays.add(commits[0].fault, probeKinds[i], time.Since(commits[0].at))
 			}
 			unseen[index] = commits
 			waiting += len(commits)
+			if len(commits) > 0 && time.Since(commits[0].at) >= isolatedWithin && time.Since(explained) > 5*time.Second {
+				explained = time.Now()
+				s.delays.breach("%s: the %s probe is late; %s", commits[0].fault, probeKinds[i], s.explainDelay(index))
+			}
 		}
 		return waiting
 	}
@@ -90,6 +91,17 @@ func (s *soak) probe() (stop func()) {
 			}
 		}
 	}
+}
+
+// explainDelay tells a busy machine from a fault of Tailrace's, as far as the load and the status can.
+func (s *soak) explainDelay(index string) string {
+	load, _ := os.ReadFile("/proc/loadavg")
+	var status report.Status
+	stage := "no stage"
+	if lagGetJSON("http://"+s.immortal.Listen()+"/v1/status", &status) && status.Indexes[index].Bottleneck != nil {
+		stage = *status.Indexes[index].Bottleneck
+	}
+	return fmt.Sprintf("the load is %.4s, and its status names %s. %s", load, stage, status.Diagnosis)
 }
 
 // searchStamps gives the stamp of the document 0 in each index. A search that fails finds none, which counts as delay.
@@ -142,9 +154,6 @@ func (r *delayRecord) add(fault, what string, delay time.Duration) {
 	if fault == "" {
 		return
 	}
-	if delay >= isolatedWithin {
-		r.breach("%s: %s waited %v", fault, what, delay.Round(time.Millisecond))
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	key := [2]string{fault, what}
@@ -157,13 +166,8 @@ func (r *delayRecord) breach(format string, args ...any) {
 	r.breaches = append(r.breaches, time.Now().UTC().Format("15:04:05.000 ")+fmt.Sprintf(format, args...))
 }
 
-// describe gives the 99th percentile and the worst of some delays.
-func (r *delayRecord) describe(fault, what string) string {
+func (r *delayRecord) sorted(fault, what string) []time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delays := slices.Sorted(slices.Values(r.delays[[2]string{fault, what}]))
-	if len(delays) == 0 {
-		return "-"
-	}
-	return fmt.Sprintf("%.2f / %.2f of %d", delays[len(delays)*99/100].Seconds(), delays[len(delays)-1].Seconds(), len(delays))
+	return slices.Sorted(slices.Values(r.delays[[2]string{fault, what}]))
 }

@@ -42,6 +42,19 @@ func (s *soak) checkFlatMemory() {
 	}
 }
 
+// judgeDelays fails the run if any delay was too long, and gives the 99th percentile and the worst.
+func (s *soak) judgeDelays(fault, what string) string {
+	delays := s.delays.sorted(fault, what)
+	if len(delays) == 0 {
+		return "-"
+	}
+	inTime, _ := slices.BinarySearch(delays, isolatedWithin)
+	if inTime < len(delays) {
+		s.t.Errorf("Isolated: %s: %s waited %v or more in %d of %d cases", fault, what, isolatedWithin, len(delays)-inTime, len(delays))
+	}
+	return fmt.Sprintf("%.2f / %.2f of %d", delays[len(delays)*99/100].Seconds(), delays[len(delays)-1].Seconds(), len(delays))
+}
+
 // summarize prints what the run did and measured, and fails it for any breach of Isolated.
 func (s *soak) summarize() {
 	var text strings.Builder
@@ -49,14 +62,17 @@ func (s *soak) summarize() {
 	for _, name := range slices.Sorted(maps.Keys(s.faults)) {
 		fmt.Fprintf(&text, "%d × %s; ", s.faults[name], name)
 	}
-	fmt.Fprintf(&text, "%d faults in all\n", s.faultCount())
+	fmt.Fprintf(&text, "%d faults in all, and %d queries ended for their time\n", s.faultCount(), s.timeouts)
+	if s.timeouts == 0 && len(s.delays.sorted("max_execution_time", "flat")) > 0 {
+		s.t.Error("no query ran into max_execution_time, so that fault has tested nothing")
+	}
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	columns := append(slices.Clone(probeKinds), "application")
 	_, _ = fmt.Fprintln(table, "seconds of delay, p99 / worst\t"+strings.Join(columns, "\t"))
 	for _, fault := range localFaults {
 		cells := []string{fault.name}
 		for _, what := range columns {
-			cells = append(cells, s.delays.describe(fault.name, what))
+			cells = append(cells, s.judgeDelays(fault.name, what))
 		}
 		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
@@ -71,6 +87,6 @@ func (s *soak) summarize() {
 	s.delays.mu.Lock()
 	defer s.delays.mu.Unlock()
 	if breaches := s.delays.breaches; len(breaches) > 0 {
-		s.t.Errorf("Isolated was broken %d times, first by:\n%s", len(breaches), strings.Join(breaches[:min(len(breaches), 20)], "\n"))
+		s.t.Errorf("Isolated was first broken at these moments:\n%s", strings.Join(breaches[:min(len(breaches), 20)], "\n"))
 	}
 }

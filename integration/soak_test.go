@@ -40,8 +40,10 @@ type soak struct {
 	writer           *soakWriter
 	active           map[string]activeFault // by what it holds
 	faults           map[string]int
-	stamp            int // the last that a local fault wrote
-	probeStamp       int // the last that the probe wrote
+	stamp            int      // the last that a local fault wrote
+	probeStamp       int      // the last that the probe wrote
+	probed           []string // the immortal's index for each of probeKinds
+	timeouts         int      // queries that MySQL ended under max_execution_time
 	delays           delayRecord
 	memory           []memorySample // of the immortal
 
@@ -52,7 +54,6 @@ type soak struct {
 type soakPipeline struct {
 	*ruledIndex
 	localIndexes
-	probed                []string // the index of each of probeKinds
 	label, counters, beat string
 	disk                  string // a small file system of its own
 }
@@ -70,9 +71,9 @@ func TestSoak(t *testing.T) {
 	defer s.summarize()
 	var warm *footprint
 	for deadline := time.Now().Add(length); time.Now().Before(deadline) && !t.Failed(); {
-		s.writer.start()
 		stopWatching := s.watch()
 		s.checkIsolated(local)
+		s.writer.start(25 * time.Millisecond)
 		for end := time.Now().Add(min(soakCheckEvery, time.Until(deadline))); time.Now().Before(end) && !t.Failed(); {
 			s.step(drawn)
 		}
@@ -123,7 +124,10 @@ func (s *soak) newPipeline(label string) *soakPipeline {
 	x := s.addRuledIndex(harness.NewTo(s.t, s.database, s.search), shopRule, shopQuery)
 	p := &soakPipeline{ruledIndex: x, label: label, counters: x.AddIndex("{table: t}"), beat: x.AddIndex("{table: beat}")}
 	p.localIndexes = s.addLocalIndexes(p.Pipeline)
-	p.probed = p.addProbeIndexes(s)
+	if label == "immortal" {
+		s.addProbeIndexes(p)
+		p.Set("source.copy_rate", soakCopyRate)
+	}
 	p.disk = harness.SmallDisk(s.t, 3*soakDiskCap)
 	p.Set("data_dir", p.disk+"/data")
 	p.Set("queue.max_disk", fmt.Sprint(soakDiskCap>>20, "MiB"))

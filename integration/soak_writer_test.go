@@ -40,8 +40,8 @@ func newSoakWriter(s *soak) *soakWriter {
 	return w
 }
 
-func (w *soakWriter) start() {
-	w.stop = w.s.every(25*time.Millisecond, func(int) {
+func (w *soakWriter) start(pause time.Duration) {
+	w.stop = w.s.every(pause, func(int) {
 		w.execute(w.next())
 		w.execute("UPDATE beat SET n = n + 1")
 		w.mu.Lock()
