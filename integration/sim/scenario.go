@@ -34,6 +34,10 @@ type scenario struct {
 	// Keys is how many ids each table uses. With few, changes and faults meet on the same row.
 	Keys   int
 	Faults []string
+
+	// Only a script sets these. Each of OtherRules is a line of the file, and a CopyRate of 0 is no limit.
+	OtherRules []string
+	CopyRate   int
 }
 
 func newScenario(seed uint64) scenario {
@@ -77,16 +81,19 @@ func (s scenario) configuration() string {
 	}
 	var file strings.Builder
 	fmt.Fprintf(&file, `
-source: {url: "mysql://tailrace:secret@mysql.invalid/shop", max_connections: %d}
+source: {url: "mysql://tailrace:secret@mysql.invalid/shop", max_connections: %d, copy_rate: %d}
 target: {url: "http://search.invalid:9200"}
 data_dir: /dev/null/simulated
 queue: {flush: %s, transient_pool: %t, queues: %d, max_disk: 1MiB}
 consumer: {mode: %s, rate: %d}
 spot_check: %t
 indexes:
-`, s.Connections, flush, s.TransientPool, s.Queues, s.ConsumerMode, s.ConsumerRate, s.SpotChecks)
+`, s.Connections, s.CopyRate, flush, s.TransientPool, s.Queues, s.ConsumerMode, s.ConsumerRate, s.SpotChecks)
 	for _, index := range s.Indexes {
 		fmt.Fprintf(&file, "  %s: %s\n", index, rules[index].yaml)
+	}
+	for _, line := range s.OtherRules {
+		fmt.Fprintf(&file, "  %s\n", line)
 	}
 	return file.String()
 }

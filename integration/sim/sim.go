@@ -42,13 +42,7 @@ func Run(seed uint64, trace bool) Result {
 	events := newTimeline(trace)
 	events.note("scenario", "%+v", s)
 	delays := &delays{seed: seed}
-	mysql := fakemysql.New(fakemysql.Options{
-		Database: "shop", GTIDs: s.GTIDs, FullMetadata: s.FullMetadata, MinimalImage: s.MinimalImage,
-		Delay: func(what string) time.Duration {
-			events.trace("mysql", what)
-			return delays.of(what)
-		},
-	})
+	mysql := s.newMySQL(delays, events)
 	defer mysql.Close()
 
 	judge := newJudge(s.Indexes, events)
@@ -83,10 +77,25 @@ func Run(seed uint64, trace bool) Result {
 	watcher.requireHealed()
 	stopWatching()
 	watchers.Wait()
+	return events.result(unsupported(mysql, engine))
+}
+
+func (s scenario) newMySQL(delays *delays, events *timeline) *fakemysql.Server {
+	return fakemysql.New(fakemysql.Options{
+		Database: "shop", GTIDs: s.GTIDs, FullMetadata: s.FullMetadata, MinimalImage: s.MinimalImage,
+		Delay: func(what string) time.Duration {
+			events.trace("mysql", what)
+			return delays.of(what)
+		},
+	})
+}
+
+// unsupported returns an error if either fake got a request that it does not know.
+func unsupported(mysql *fakemysql.Server, engine *fakesearch.Engine) error {
 	if unknown := slices.Concat(mysql.Unsupported(), engine.Unsupported()); len(unknown) > 0 {
-		return events.result(fmt.Errorf("a fake does not understand this, so teach it: %s", unknown[0]))
+		return fmt.Errorf("a fake does not understand this, so teach it: %s", unknown[0])
 	}
-	return events.result(nil)
+	return nil
 }
 
 // between returns a duration from low up to high.

@@ -25,12 +25,13 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("first", 1, "the first seed")
-	seedCount = flag.Uint64("seeds", 1000, "how many seeds to run")
-	oneSeed   = flag.Uint64("seed", 0, "replay this seed alone, and print its timeline")
-	trace     = flag.Bool("requests", false, "put every request in the timeline")
-	failures  = flag.Int("failures", 1, "how many failures end a worker")
-	stride    = flag.Uint64("worker-stride", 0, "set by the test itself, for the processes that it starts")
+	firstSeed   = flag.Uint64("first", 1, "the first seed")
+	seedCount   = flag.Uint64("seeds", 1000, "how many seeds to run")
+	scriptSeeds = flag.Uint64("script-seeds", 3, "how many seeds to play each script of TestIsolated under")
+	oneSeed     = flag.Uint64("seed", 0, "replay this seed alone, and print its timeline")
+	trace       = flag.Bool("requests", false, "put every request in the timeline")
+	failures    = flag.Int("failures", 1, "how many failures end a worker")
+	stride      = flag.Uint64("worker-stride", 0, "set by the test itself, for the processes that it starts")
 )
 
 const (
@@ -40,13 +41,18 @@ const (
 	hangsAfter = 2 * time.Minute
 )
 
-func simulate(t *testing.T, seed uint64) (result Result) {
+func simulate(t *testing.T, seed uint64) Result {
+	return inBubble(t, func() Result { return Run(seed, *trace) })
+}
+
+// inBubble runs a simulation on the fake clock.
+func inBubble(t *testing.T, run func() Result) (result Result) {
 	watchdog := time.AfterFunc(hangsAfter, func() {
 		debug.SetTraceback("all")
 		panic("the run hangs; look for a goroutine that waits for a sync.Mutex, or one that spins")
 	})
 	defer watchdog.Stop()
-	synctest.Test(t, func(*testing.T) { result = Run(seed, *trace) })
+	synctest.Test(t, func(*testing.T) { result = run() })
 	return result
 }
 

@@ -107,6 +107,7 @@ func chainWrites() (writes []string) {
 
 // queries have the shapes that Tailrace sends. DB stands for the database. Rows are compared in order after ORDER BY.
 var queries = []string{
+	"SELECT t.big FROM (SELECT id, id * 9223372036854775807 AS big FROM DB.products) AS t WHERE t.id < 2",
 	"SELECT `t`.`id`,`t`.`title`,`t`.`id`,EXISTS(SELECT 1 FROM DB.`products` WHERE `id`=`t`.`id` AND (n > 3)) FROM DB.`products` AS `t` " +
 		"WHERE (`t`.`id`>2) ORDER BY `t`.`id` LIMIT 3",
 	"SELECT t.product_id, t.size FROM DB.variants AS t WHERE (t.product_id>3 OR t.product_id=3 AND t.size>1) ORDER BY t.product_id DESC,t.size DESC LIMIT 64",
@@ -150,5 +151,6 @@ var badQueries = []string{
 	"SELECT t.a FROM products AS t",
 	"SELECT id FROM products, brands",
 	"SELECT id * 9223372036854775807 FROM products",
+	"SELECT t.big FROM (SELECT id, id * 9223372036854775807 AS big FROM products) AS t WHERE t.id > 1",
 	"SHOW CREATE TABLE nothing",
 }

@@ -57,6 +57,7 @@ type Server struct {
 	locks        map[string]*session // of GET_LOCK
 	down, closed bool
 	unsupported  []string
+	obstacles
 }
 
 // New returns a server with an empty database. The caller closes it.

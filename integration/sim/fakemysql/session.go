@@ -26,6 +26,7 @@ type session struct {
 
 	settings    settings
 	transaction *readTransaction // nil outside one
+	tablesRead  []string         // by the current statement
 }
 
 func newSession(server *Server, id uint32, conn net.Conn) *session {
@@ -112,7 +113,7 @@ func (s *session) serveQuery(sql string) error {
 	if err := s.sleep(s.delay("", sql)); err != nil {
 		return err
 	}
-	result, err := s.run(sql)
+	result, err := s.runPastObstacles(sql)
 	switch {
 	case err != nil:
 		s.packets.addError(err)

@@ -14,22 +14,24 @@ import (
 
 // settings are the session variables that have an effect.
 type settings struct {
-	waitTimeout time.Duration
-	heartbeat   time.Duration
+	waitTimeout     time.Duration
+	lockWaitTimeout time.Duration // 0 until it is set, for no limit
+	heartbeat       time.Duration
 	// checksum is what the client says that it expects of the first event of a dump.
 	checksum string
 }
 
 // inertVariables may be set, and change nothing that is modelled.
 var inertVariables = []string{
-	strings.ToLower(ast.SetNames), "time_zone", "sql_mode", "lock_wait_timeout", "net_write_timeout", "sql_select_limit", "sort_buffer_size", "group_concat_max_len",
+	strings.ToLower(ast.SetNames), "time_zone", "sql_mode", "net_write_timeout", "sql_select_limit", "sort_buffer_size", "group_concat_max_len",
 }
 
 // A readTransaction is one at REPEATABLE READ.
 type readTransaction struct {
 	snapshot *database.State // nil until the first read
 	// opened has the tables that were read. MySQL would hold DDL on them back, so they stay as they were.
-	opened []*database.Table
+	opened   []*database.Table
+	openedAt map[string]time.Time // by table
 }
 
 // run is the place to add a kind of statement. The result is nil for one that has none.
@@ -56,7 +58,7 @@ func (s *session) run(sql string) (result *database.Result, err error) {
 	case *ast.SetStmt:
 		err = s.set(statement)
 	case *ast.BeginStmt:
-		s.transaction = new(readTransaction)
+		s.transaction = &readTransaction{openedAt: map[string]time.Time{}}
 		if strings.Contains(strings.ToUpper(sql), "CONSISTENT SNAPSHOT") { // which the parser drops
 			s.transaction.snapshot = new(s.server.history.current().state)
 		}
@@ -111,6 +113,8 @@ func (s *session) set(statement *ast.SetStmt) error {
 		switch {
 		case name == "wait_timeout":
 			s.settings.waitTimeout = time.Duration(number) * time.Second
+		case name == "lock_wait_timeout":
+			s.settings.lockWaitTimeout = time.Duration(max(1, number)) * time.Second
 		case name == "source_heartbeat_period" || name == "master_heartbeat_period":
 			s.settings.heartbeat = time.Duration(number)
 		case name == "source_binlog_checksum" || name == "master_binlog_checksum":
@@ -126,6 +130,10 @@ func (s *session) set(statement *ast.SetStmt) error {
 
 // Table implements database.Session.
 func (s *session) Table(name string) (*database.Table, error) {
+	if name == s.server.lockedTable {
+		return nil, errLocked
+	}
+	s.tablesRead = append(s.tablesRead, name)
 	state, transaction := s.server.history.current().state, s.transaction
 	if transaction == nil {
 		return state.Table(name)
@@ -145,6 +153,7 @@ func (s *session) Table(name string) (*database.Table, error) {
 	table, err = table.AsOf(*transaction.snapshot)
 	if err == nil {
 		transaction.opened = append(transaction.opened, table)
+		transaction.openedAt[name] = time.Now()
 	}
 	return table, err
 }

@@ -92,6 +92,7 @@ func (s *scope) addSource(node *ast.TableSource) *source {
 		table = s.open(name)
 	} else {
 		derived := (&scope{execution: s.execution}).compileQuery(node.Source)
+		derived.deferFailures()
 		table = &Table{&Definition{Columns: derived.columns}, derived.run()}
 	}
 	added := &source{alias: cmp.Or(node.AsName.O, table.Name), Table: table}
@@ -171,7 +172,12 @@ func (s *scope) columnAt(sourceAt, at int) expression {
 	from := s.sources[sourceAt]
 	s.lastUsed = max(s.lastUsed, sourceAt)
 	s.selectsColumns = s.selectsColumns || s.clause == fieldList
-	return expression{from.Columns[at].Type, func() any { return from.row[at] }}
+	return expression{from.Columns[at].Type, func() any {
+		if err, failed := from.row[at].(error); failed { // see deferFailures
+			return s.fail(err).value()
+		}
+		return from.row[at]
+	}}
 }
 
 // scan calls visit with the sources standing at each combination of rows that meets the conditions.

@@ -136,6 +136,24 @@ func (q *query) count(node ast.ExprNode) int {
 	return int(count)
 }
 
+// deferFailures is for a derived table. MySQL merges a simple one into the outer query, and so evaluates its select list
+// only for the rows that the outer query keeps. Here the error takes the value's place, and fails whatever reads it.
+func (q *query) deferFailures() {
+	if q.distinct || q.order != nil || len(q.aggregates) > 0 || q.limit != math.MaxInt {
+		return
+	}
+	for i, eager := range q.selected {
+		q.selected[i].value = func() any {
+			earlier := q.err
+			value := eager.value()
+			if earlier == nil && q.err != nil {
+				value, q.err = q.err, nil
+			}
+			return value
+		}
+	}
+}
+
 // run may be called again after the sources of an outer query have moved.
 func (q *query) run() (rows []Row) {
 	switch {

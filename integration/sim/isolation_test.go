@@ -1,0 +1,86 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"tailrace/binlog"
+	"tailrace/lagmon/report"
+)
+
+const (
+	withKind = "{table: items, embed: {kind: {table: kinds, join: kinds.id = items.kind_id, value: stamp}}}"
+)
+
+var scripts = map[string]script{
+	"failing expression": {rule: `{table: items, fields: {f: "weight * 9223372036854775807"}}`, play: poison("weight = 2")},
+	"rejected document":  {rule: "{table: items, mapping: {amount: {type: integer}}}", play: poison("amount = 'many'")},
+	"dropped column":     {rule: "{table: items, columns: [id, stamp, weight]}", play: dropColumn},
+	"stopped lookups":    {rule: withKind, play: deleteWorkGroups},
+}
+
+// TestIsolated plays each script under a few seeds.
+func TestIsolated(t *testing.T) {
+	for name, script := range scripts {
+		t.Run(name, func(t *testing.T) {
+			for seed := uint64(1); seed <= *scriptSeeds; seed++ {
+				result := inBubble(t, func() Result { return script.run(seed, *trace) })
+				if result.Failure != nil {
+					t.Fatalf("%s\nseed %d: %v", result.Timeline(), seed, result.Failure)
+				}
+			}
+		})
+	}
+}
+
+// stampItems changes every item, and requires all but the parked ones to arrive in time.
+func (st *stage) stampItems(stamp int, parked ...string) {
+	st.commit(fmt.Sprint("UPDATE items SET stamp = ", stamp))
+	st.within(isolatedWithin, fmt.Sprintf("all items but %v have stamp %d", parked, stamp), func() bool {
+		return st.count("items", "stamp", stamp) == itemCount-len(parked) && slices.Equal(st.parked(), parked)
+	})
+}
+
+func poison(assignment string) func(*stage) {
+	return func(st *stage) {
+		st.commit("UPDATE items SET " + assignment + " WHERE id IN (17, 18, 90)")
+		st.stampItems(1, "17", "18", "90")
+		st.stampItems(2, "17", "18", "90")
+		st.commit("UPDATE items SET weight = 0, amount = '1'")
+		st.stampItems(3)
+	}
+}
+
+func dropColumn(st *stage) {
+	st.commit("ALTER TABLE items DROP COLUMN weight")
+	st.commit("UPDATE items SET stamp = 1")
+	time.Sleep(10 * time.Second)
+	var status report.Status
+	st.get("/v1/status", &status)
+	st.require("status names the column", strings.Contains(status.Diagnosis, "weight"))
+	st.commit("ALTER TABLE items ADD COLUMN weight INT DEFAULT 7")
+	st.wait()
+	st.require("the items have the new column", st.count("items", "weight", 7) == itemCount)
+}
+
+// deleteWorkGroups stops the consumer that looks up the items of a kind.
+func deleteWorkGroups(st *stage) {
+	var queues []report.Queue
+	st.get("/v1/queues?index=items", &queues)
+	if len(queues) == 0 {
+		st.require("items has queues", false)
+		return
+	}
+	group := binlog.WorkGroup(strings.TrimSuffix(queues[0].Topic, ".work"))
+	_, err := st.machine.call(context.Background(), http.MethodDelete, "/v1/queue/groups?force=true&group="+url.QueryEscape(group), "")
+	st.events.fail(err)
+	time.Sleep(5 * time.Second) // for the copy that makes up for the group, which would bring the next change too
+	st.commit("UPDATE kinds SET stamp = 1")
+	st.within(isolatedWithin, "a change of the kinds reaches the items", func() bool { return st.count("items", "kind", 1) == itemCount })
+}
