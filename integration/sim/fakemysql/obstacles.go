@@ -1,7 +1,9 @@
 package fakemysql
 
 import (
+	"cmp"
 	"errors"
+	"regexp"
 	"slices"
 	"time"
 
@@ -22,6 +24,8 @@ type obstacles struct {
 
 // errLocked ends an attempt at a statement, which is run again when the table is free.
 var errLocked = errors.New("the table is locked")
+
+var errTimeLimit error = mysql.NewError(3024, "Query execution was interrupted, maximum statement execution time exceeded")
 
 // LockTable is LOCK TABLES ... WRITE by the application, for one table at a time. A connection that reads the table waits
 // until unlock, or fails after its lock_wait_timeout.
@@ -63,19 +67,19 @@ func (s *Server) currentObstacles() obstacles {
 	return s.obstacles
 }
 
+var timeLimitHint = regexp.MustCompile(`^SELECT /\*\+ MAX_EXECUTION_TIME\((\d+)\)`)
+
 // runPastObstacles is run, with the waits that a locked or slow table causes.
 func (s *session) runPastObstacles(sql string) (*database.Result, error) {
-	const errQueryTimeout = 3024
 	s.tablesRead = s.tablesRead[:0]
 	result, err := s.run(sql)
 	now := s.server.currentObstacles()
+	if hint := timeLimitHint.FindStringSubmatch(sql); hint != nil {
+		now.timeLimit, _ = time.ParseDuration(hint[1] + "ms") // digits always parse
+	}
 	if errors.Is(err, errLocked) {
-		timedOut, err := s.await(now.unlocked, s.settings.lockWaitTimeout)
-		if err != nil {
+		if err := s.awaitUnlock(now); err != nil {
 			return nil, err
-		}
-		if timedOut {
-			return nil, mysql.NewDefaultError(mysql.ER_LOCK_WAIT_TIMEOUT)
 		}
 		return s.runPastObstacles(sql)
 	}
@@ -86,8 +90,18 @@ func (s *session) runPastObstacles(sql string) (*database.Result, error) {
 	if now.timeLimit == 0 || takes <= now.timeLimit {
 		return result, s.sleep(takes)
 	}
-	if err := s.sleep(now.timeLimit); err != nil {
-		return nil, err
+	return nil, cmp.Or(s.sleep(now.timeLimit), errTimeLimit)
+}
+
+// awaitUnlock fails at lock_wait_timeout or at the statement's time limit, whichever comes first.
+func (s *session) awaitUnlock(now obstacles) error {
+	limit, failure := s.settings.lockWaitTimeout, error(mysql.NewDefaultError(mysql.ER_LOCK_WAIT_TIMEOUT))
+	if now.timeLimit > 0 && (limit == 0 || now.timeLimit < limit) {
+		limit, failure = now.timeLimit, errTimeLimit
 	}
-	return nil, mysql.NewError(errQueryTimeout, "Query execution was interrupted, maximum statement execution time exceeded")
+	timedOut, err := s.await(now.unlocked, limit)
+	if timedOut {
+		return failure
+	}
+	return err
 }
