@@ -186,3 +186,26 @@ func TestOutageOnTheDashboardInChromium(t *testing.T) {
 	p.awaitText("#trace", "orders/0: The document is stale")
 	p.shoot("outage")
 }
+
+func TestAFailingLoopShowsUntilItSucceeds(t *testing.T) {
+	settled(t, func(t *testing.T, r *rig) {
+		ctx := r.monitor.options.Loops.Watch(t.Context())
+		began := time.Now()
+		cause.Looped(ctx, "sweeping", errors.New("the broom is lost"))
+		assert.Empty(t, r.status().FailingLoops, "one failure may pass by itself")
+
+		time.Sleep(time.Minute)
+		cause.Looped(ctx, "sweeping", errors.New("the broom is broken"))
+		status := r.status()
+		assert.Equal(t, []string{"Sweeping fails (the broom is broken); Tailrace keeps trying."}, status.Notes)
+		if assert.Len(t, status.FailingLoops, 1) {
+			assert.Equal(t, "the broom is broken", status.FailingLoops[0].Problem)
+			assert.True(t, began.Equal(status.FailingLoops[0].Since))
+		}
+
+		cause.Looped(ctx, "sweeping", nil)
+		status = r.status()
+		assert.Empty(t, status.Notes)
+		assert.Empty(t, status.FailingLoops)
+	})
+}

@@ -13,6 +13,9 @@ type Party = cause.Party
 // Health is the state of one dependency. It is OK, or has a Problem, or has neither while that is not known yet.
 type Health = cause.Health
 
+// Loops keeps the errors of the background loops that are failing.
+type Loops = cause.Loops
+
 // Dependencies are what the pipeline cannot work without. One that is not in use is OK. No text holds row data.
 type Dependencies struct {
 	// MySQL matters only where Pipeline.Sample cannot tell, as while the pipeline starts.

@@ -41,6 +41,8 @@ type Options struct {
 	BeforeWait func()
 	// Rereads rises whenever keys are sent again because their writes may not have counted. It may be nil.
 	Rereads func() uint64
+	// Loops is where the pipeline's background loops report, and the monitor's own. It may be nil.
+	Loops *Loops
 }
 
 // A Monitor watches one pipeline. Sampling, following, refreshing and recording each have their own goroutines,
@@ -97,6 +99,9 @@ func New(options Options) (*Monitor, error) {
 	if options.Rereads == nil {
 		options.Rereads = func() uint64 { return 0 }
 	}
+	if options.Loops == nil {
+		options.Loops = new(Loops)
+	}
 	m := &Monitor{
 		options:   options,
 		startedAt: time.Now(),
@@ -129,7 +134,7 @@ func New(options Options) (*Monitor, error) {
 func (m *Monitor) Run(ctx context.Context) error {
 	m.goroutines.Go(func() { m.keepSampling(ctx) })
 	m.goroutines.Go(func() { m.keepFollowing(ctx) })
-	m.keepRecording(ctx)
+	m.keepRecording(m.options.Loops.Watch(ctx))
 	close(m.stopped)
 	m.goroutines.Wait()
 	return m.store.Close()

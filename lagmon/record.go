@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/internal/cause"
 	"tailrace/lagmon/internal/diagnose"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/internal/store"
@@ -41,13 +42,14 @@ func (m *Monitor) keepRecording(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			r.save(m.assess())
+			facts, verdict := m.assess()
+			r.save(ctx, facts, verdict)
 			return
 		case <-ticker.C:
 		}
 		facts, verdict := m.assess()
 		m.noteRates(facts)
-		r.save(facts, verdict)
+		r.save(ctx, facts, verdict)
 		r.logState(verdict)
 		r.logProgress(facts)
 	}
@@ -70,7 +72,7 @@ func (m *Monitor) noteRates(facts *diagnose.Facts) {
 	}
 }
 
-func (r *recorder) save(facts *diagnose.Facts, verdict diagnose.Verdict) {
+func (r *recorder) save(ctx context.Context, facts *diagnose.Facts, verdict diagnose.Verdict) {
 	point := store.Point{Unix: facts.Now.Unix(), Known: verdict.Measured}
 	for stage, share := range r.origin.Note(facts.Now, verdict.Shares) {
 		point.Lag[stage] = float32(share)
@@ -90,6 +92,7 @@ func (r *recorder) save(facts *diagnose.Facts, verdict diagnose.Verdict) {
 		r.options.Logger.Warn("cannot store the lag history; lag may read too high after a restart", zap.Error(err))
 	}
 	r.writeFails = err != nil
+	cause.Looped(ctx, "storing the lag history", err)
 }
 
 // logState logs a state once it has been found twice running, so that one on a threshold does not flood the log.

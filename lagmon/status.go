@@ -36,7 +36,7 @@ func (m *Monitor) assess() (*diagnose.Facts, diagnose.Verdict) {
 			DiskBytes:         log.DiskBytes, DiskLimitBytes: log.DiskLimit,
 			Waiting: majority(m.appendWaits[:]), HeldBy: log.HeldBy,
 		},
-		Indexes: make([]diagnose.Index, len(m.indexes)),
+		Indexes: make([]diagnose.Index, len(m.indexes)), Loops: m.options.Loops.Failing(),
 	}
 	if m.readerMovedAt.After(facts.Unread.MovedAt) {
 		facts.Unread.MovedAt = m.readerMovedAt
@@ -131,6 +131,10 @@ func (m *Monitor) status() *report.Status {
 	}
 	if status.Paused == nil {
 		status.Paused = map[string]time.Time{}
+	}
+	status.FailingLoops = make([]report.FailingLoop, len(facts.Loops))
+	for i, loop := range facts.Loops {
+		status.FailingLoops[i] = report.FailingLoop(loop)
 	}
 	status.Log.AppendLatency = m.appendLatency.Percentiles()
 	status.State, status.LagSeconds, status.Bottleneck = publish(verdict.Finding)

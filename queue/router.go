@@ -22,6 +22,8 @@ type RouterOptions struct {
 	Logger *zap.Logger
 	// OnAppend is told how long each successful Append took.
 	OnAppend func(time.Duration)
+	// OnRound is told the outcome of each round of Run, which tries again after an error. It may be nil.
+	OnRound func(ctx context.Context, err error)
 }
 
 // A Router is a Queue whose topics can move to other Kafka clusters, and back, while they are in use.
@@ -50,7 +52,7 @@ func NewRouter(primary Queue, options RouterOptions) *Router {
 		backend = &queueBackend{q}
 	}
 	r.routes = router.New(backend, router.Options{
-		Source: options.Source, Grace: kafka.Grace, Logger: options.Logger,
+		Source: options.Source, Grace: kafka.Grace, Logger: options.Logger, OnRound: options.OnRound,
 		Name: func(to router.Destination) (string, error) {
 			reached, err := options.Reach(Destination(to))
 			return reached.Name, err

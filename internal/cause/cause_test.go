@@ -102,3 +102,18 @@ func TestProbe(t *testing.T) {
 		assert.Equal(t, asked, questions.Load(), "ordinary work makes questions needless")
 	})
 }
+
+func TestALoopThatHasStoppedNoLongerFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var loops Loops
+		ctx, stop := context.WithCancel(loops.Watch(t.Context()))
+		Looped(ctx, "sweeping", errors.New("it is broken"))
+		time.Sleep(loopPatience)
+		assert.Len(t, loops.Failing(), 1)
+		stop()
+		assert.Empty(t, loops.Failing())
+
+		Looped(loops.Watch(t.Context()), "sweeping", errors.New("it is broken"))
+		assert.Empty(t, loops.Failing(), "its successor has only just begun to fail")
+	})
+}

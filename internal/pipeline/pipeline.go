@@ -17,6 +17,7 @@ import (
 
 	"tailrace/binlog"
 	"tailrace/indexer"
+	"tailrace/internal/cause"
 	"tailrace/internal/config"
 	"tailrace/internal/disk"
 	"tailrace/internal/pace"
@@ -63,6 +64,7 @@ type process struct {
 	engine  *indexer.Engine
 	writers *indexer.Writers // nil in the role source
 	probes  *probes.Set
+	loops   cause.Loops
 	// instanceID lets the process replace its own predecessor in Kafka's groups. It may be empty.
 	instanceID string
 }
@@ -96,6 +98,7 @@ func runOnce(ctx context.Context, options Options) error {
 	defer engine.Close()
 	p := &process{Options: options, engine: engine, db: binlog.Connect(options.Config.Source)}
 	defer p.db.Close()
+	ctx = p.loops.Watch(ctx)
 	p.probes = probes.New(p.db, engine, diskProbeFile(options))
 	if p.Role != Indexer {
 		stopProbes := p.probes.Start(ctx)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/pace"
 	"tailrace/internal/pipeline/documents"
 	"tailrace/internal/pipeline/front"
@@ -48,6 +49,7 @@ func (p *process) newSourceSession(primary primaryBroker) *sourceSession {
 	s := &sourceSession{process: p, primary: primary}
 	s.log = queue.NewRouter(primary, queue.RouterOptions{
 		Source: true, Reach: p.kafkaOptions, Logger: p.Logger, OnAppend: func(took time.Duration) { s.monitor.ObserveAppend(took) },
+		OnRound: func(ctx context.Context, err error) { cause.Looped(ctx, "looking after the topics in Kafka", err) },
 	})
 	return s
 }
@@ -78,7 +80,7 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 	s.monitor, err = lagmon.New(lagmon.Options{
 		Pipeline: s.view, Controls: controls{s.pauses, lookups}, Dir: monitorDir, HiddenStages: s.log.HiddenStages(),
 		Token: p.Config.Token, Loopback: front.IsLoopback(p.Config.Listen), Version: p.Version, Logger: p.Logger,
-		Dependencies: s.view.Dependencies, Inspect: lookups.Inspect, BeforeWait: s.view.InspectTables, Rereads: s.view.Rereads,
+		Dependencies: s.view.Dependencies, Inspect: lookups.Inspect, BeforeWait: s.view.InspectTables, Rereads: s.view.Rereads, Loops: &p.loops,
 	})
 	if err != nil {
 		return nil, err

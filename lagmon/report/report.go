@@ -21,6 +21,8 @@ type Status struct {
 	// Diagnosis gives the cause, the evidence and what to do. Notes are what else needs attention.
 	Diagnosis string   `json:"diagnosis"`
 	Notes     []string `json:"notes"`
+	// FailingLoops are the background loops whose last round has failed.
+	FailingLoops []FailingLoop `json:"failing_loops"`
 	// MoreIndexersHelp is set only while pull or index is the bottleneck.
 	MoreIndexersHelp *bool                `json:"more_indexers_help"`
 	CatchUpSeconds   *float64             `json:"catch_up_seconds"`
@@ -36,6 +38,13 @@ type Status struct {
 	DocumentsPerSecond float64   `json:"documents_per_second"`
 	Time               time.Time `json:"time"`
 	Version            string    `json:"version"`
+}
+
+// A FailingLoop is background work that Tailrace keeps trying.
+type FailingLoop struct {
+	Name    string    `json:"name"`
+	Problem string    `json:"problem"`
+	Since   time.Time `json:"since"`
 }
 
 // A Stage is one stage's share of the lag. The shares add up to the whole.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tailrace/binlog/internal/sequencer"
+	"tailrace/internal/cause"
 	"tailrace/internal/pace"
 )
 
@@ -14,9 +15,12 @@ const forgetLargeEvery = time.Minute
 // ForgetLarge keeps the topics' lists of large rows short, until the context ends.
 func (r *Reader) ForgetLarge(ctx context.Context) error {
 	for pace.Sleep(ctx, forgetLargeEvery) == nil {
+		var err error
 		for _, topic := range r.sequencer.Topics() {
-			_ = r.forgetLargeOf(ctx, topic) // a key that stays listed only costs a query for each change
+			err = errors.Join(err, r.forgetLargeOf(ctx, topic))
 		}
+		// The next round is soon enough, since a key that stays listed only costs a query for each change.
+		cause.Looped(ctx, "shortening the list of large rows", err)
 	}
 	return ctx.Err()
 }

@@ -104,7 +104,7 @@ func (in *Inspector) Run(ctx context.Context) error {
 		// in between would count as met by an inspection that lacks its scope.
 		number := in.progress.InspectionsWanted()
 		wanted := Scope(in.scope.Swap(0))
-		err := retry.Do(ctx, in.logger, "looking for DDL that the binlog lacks", func() (err error) {
+		err := retry.Round(ctx, in.logger, "looking for DDL that the binlog lacks", func() (err error) {
 			took, err = in.inspectOnce(ctx, wanted)
 			if err != nil { // which tables were reopened is forgotten by now
 				wanted |= AllTables

@@ -65,7 +65,7 @@ func (s *Service) Run(ctx context.Context) (err error) {
 			return ctx.Err()
 		case <-tick.C:
 		}
-		s.renewConsumers(ctx, consumers)
+		cause.Looped(ctx, "subscribing to the work topics", s.renewConsumers(ctx, consumers))
 		if group := s.blockingGroup(); group != "" {
 			for _, topic := range s.topics {
 				if sequencer.WorkGroup(topic.Name) == group {
@@ -121,7 +121,7 @@ func closeConsumers(ctx context.Context, consumers ...*subscription) {
 }
 
 // renewConsumers replaces those that have stopped. They are in the order of the topics.
-func (s *Service) renewConsumers(ctx context.Context, consumers []*subscription) {
+func (s *Service) renewConsumers(ctx context.Context, consumers []*subscription) (failure error) {
 	for i, old := range consumers {
 		if !old.stopped.Load() {
 			continue
@@ -129,11 +129,13 @@ func (s *Service) renewConsumers(ctx context.Context, consumers []*subscription)
 		fresh, err := s.subscribe(ctx, s.topics[i])
 		if err != nil {
 			retry.Warn(s.logger, "subscribing to "+sequencer.WorkTopic(s.topics[i].Name), err)
+			failure = err
 			continue
 		}
 		closeConsumers(ctx, old)
 		consumers[i] = fresh
 	}
+	return failure
 }
 
 // blockingGroup names the group that keeps a full log from making room.

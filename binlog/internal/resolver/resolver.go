@@ -38,7 +38,7 @@ func (r *Resolver) Run(ctx context.Context) error {
 			return ctx.Err()
 		case <-r.Tables.Wake():
 		}
-		if err := retry.Do(ctx, r.Logger, "reading table definitions", func() error { return r.resolve(ctx) }); err != nil {
+		if err := retry.Round(ctx, r.Logger, "reading table definitions", func() error { return r.resolve(ctx) }); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"tailrace/binlog/internal/progress"
 	"tailrace/binlog/internal/sequencer"
+	"tailrace/internal/cause"
 	"tailrace/internal/pace"
 )
 
@@ -28,4 +29,15 @@ func Warn(logger *zap.Logger, doing string, err error) {
 // Do repeats a step until it succeeds. It fails only when the context ends.
 func Do(ctx context.Context, logger *zap.Logger, doing string, step func() error) error {
 	return pace.Retry(ctx, step, func(err error) { Warn(logger, doing, err) })
+}
+
+// Round is Do for a round of a background loop. The status shows its error until it succeeds.
+func Round(ctx context.Context, logger *zap.Logger, doing string, step func() error) error {
+	return Do(ctx, logger, doing, func() error {
+		err := step()
+		if !IsRoutine(err) {
+			cause.Looped(ctx, doing, err)
+		}
+		return err
+	})
 }

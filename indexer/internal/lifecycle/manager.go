@@ -186,6 +186,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	for reported := ""; ; {
 		err := errors.Join(m.tidy(ctx), reconcileAll(ctx, m.deps, m.indexes))
 		cause.Attempted(ctx, err)
+		cause.Looped(ctx, "checking the indexes", err)
 		if err != nil && ctx.Err() == nil && err.Error() != reported {
 			reported = err.Error()
 			m.deps.logger.Warn("checking the indexes failed; trying again", zap.Error(err))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tailrace/indexer/internal/engine"
+	"tailrace/internal/cause"
 	"tailrace/internal/pace"
 )
 
@@ -76,8 +77,8 @@ func (m *Manager) WatchUsability(ctx context.Context, found func(reasons map[str
 				configured[live.Name] = x.name
 			}
 		}
-		// If either request fails, the engine as a whole is reported by whoever pings it.
 		blocked, err := m.deps.client.Unusable(ctx, slices.Collect(maps.Keys(configured)))
+		cause.Looped(ctx, "looking for closed and blocked indexes", err)
 		var red map[string]string
 		if err == nil && mayAskHealth && len(configured) > 0 {
 			red, err = m.deps.client.Red(ctx)

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/pace"
 )
 
@@ -30,9 +31,11 @@ func Run(ctx context.Context, checks []*Check, rate int, failed func(position in
 		}
 	})
 
+	failures := make([]error, len(checks)) // of the last round of each
 	size := min(max(rate, smallestRound), largestRound)
 	for position, spent := -1, size; pace.Sleep(ctx, time.Duration(spent)*time.Second/time.Duration(rate)) == nil; {
 		spent = size
+		cause.Looped(ctx, "a spot check", firstFailure(checks, failures))
 		next, ready := nextReady(checks, position)
 		if !ready {
 			continue
@@ -40,7 +43,9 @@ func Run(ctx context.Context, checks []*Check, rate int, failed func(position in
 		position = next
 		bounded, cancel := context.WithTimeout(ctx, roundTimeout)
 		checked, count, err := checks[position].round(bounded, size)
+		failures[position] = nil
 		if err != nil && bounded.Err() == nil {
+			failures[position] = err
 			failed(position, err)
 		}
 		cancel()
@@ -50,6 +55,16 @@ func Run(ctx context.Context, checks []*Check, rate int, failed func(position in
 			counts <- position
 		}
 	}
+}
+
+// firstFailure leaves out the indexes that are not being checked, since no round would clear their errors.
+func firstFailure(checks []*Check, failures []error) error {
+	for position, err := range failures {
+		if err != nil && checks[position].index.Ready() {
+			return err
+		}
+	}
+	return nil
 }
 
 func nextReady(checks []*Check, after int) (position int, found bool) {

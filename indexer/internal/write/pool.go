@@ -93,6 +93,7 @@ func (pool *Pool) Run(ctx context.Context) error {
 			if err == nil {
 				err = pool.reconcile(ctx, listed)
 			}
+			cause.Looped(ctx, "starting the writers", err)
 			if err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
 	"tailrace/internal/schema"
@@ -55,8 +56,9 @@ func (w *Watcher) RequireNoNewTable(ctx context.Context) error {
 // true, because the restart that follows would undo the operator's pause.
 func (w *Watcher) Await(ctx context.Context, paused func() bool) error {
 	for lookedAt := time.Now(); pace.Sleep(ctx, noticeWithin) == nil; {
-		if time.Since(lookedAt) >= pollInterval {
-			_ = w.RequireNoNewTable(ctx) // an outage is reported by the stream
+		if time.Since(lookedAt) >= pollInterval && !w.found.Load() {
+			_, err := w.findNewTable(ctx)
+			cause.Looped(ctx, "looking for new tables", err)
 			lookedAt = time.Now()
 		}
 		if w.found.Load() && !paused() {

@@ -68,7 +68,7 @@ func Assess(f *Facts) Verdict {
 	verdict.Measured = worst.Measured && !all.Oldest().Unknown
 	verdict.Sentence, verdict.MoreIndexersHelp = f.sentence(&worst, verdict.Lag, stream)
 	verdict.Outage = f.outage().name
-	verdict.Notes = f.notes(verdict.Sentence)
+	verdict.Notes = f.loopNotes(verdict.Sentence, f.notes(verdict.Sentence))
 	if oldest := stream.Older(f.Unsampled); !oldest.Unknown && !f.Starting {
 		verdict.CaughtUp = oldest.Since.Add(-marks.Step)
 	}

@@ -28,6 +28,8 @@ type Facts struct {
 	MySQL, Engine, Kafka, Disk cause.Health
 	// StartStep is what the start is doing, and Failure an error that it or the upkeep of the indexes keeps meeting.
 	StartStep, Failure string
+	// Loops are the background loops that fail.
+	Loops []cause.LoopFailure
 	// Log.Waiting is what has held appends back for most of the last second.
 	Log     report.Log
 	Paused  map[string]time.Time

@@ -36,6 +36,8 @@ type Options struct {
 	// Grace is how long the rest of a batch that is stored in part may take once its caller has given up.
 	Grace  time.Duration
 	Logger *zap.Logger
+	// OnRound is told the outcome of each round of Run. It may be nil.
+	OnRound func(ctx context.Context, err error)
 }
 
 // A Router presents several brokers as one. Methods that queue.Router also has are documented there.
@@ -43,6 +45,7 @@ type Router struct {
 	primary   Backend
 	source    bool
 	logger    *zap.Logger
+	onRound   func(ctx context.Context, err error)
 	fault     *notify.Fault
 	directory *directory
 	appender  *appender
@@ -53,6 +56,7 @@ type Router struct {
 // New makes a router. A source must Recover before anything else, and every router must Run.
 func New(primary Backend, options Options) *Router {
 	r := &Router{primary: primary, source: options.Source, logger: cmp.Or(options.Logger, zap.NewNop()), fault: notify.NewFault()}
+	r.onRound = options.OnRound
 	r.directory = newDirectory(primary, options, r.fault)
 	r.appender = newAppender(r.directory, options, r.fault)
 	r.mover = &mover{directory: r.directory, appender: r.appender, fault: r.fault, name: options.Name, logger: r.logger}
@@ -203,6 +207,9 @@ func (r *Router) Run(ctx context.Context, heal Healer) error {
 			r.logger.Warn("following the topics in Kafka failed; trying again", zap.Error(err))
 		}
 		failing = err != nil
+		if r.onRound != nil {
+			r.onRound(ctx, err)
+		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(pollInterval):
