@@ -61,7 +61,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Documents of {{ $labels.index }} that the search engine rejected: {{ $value }}."
+          summary: "Documents of {{ $labels.index }} that could not be built or written: {{ $value }}."
           description: See why with `tailrace parked list`, then run `tailrace parked retry`.
 
       - alert: TailraceDrift

@@ -147,7 +147,7 @@ tests:
         exp_alerts:
           - exp_labels: {index: products, severity: warning}
             exp_annotations:
-              summary: "Documents of products that the search engine rejected: 3."
+              summary: "Documents of products that could not be built or written: 3."
               description: See why with `tailrace parked list`, then run `tailrace parked retry`.
       - {eval_time: 0m, alertname: TailraceDrift}
       - eval_time: 1m

@@ -61,7 +61,7 @@ var (
 	indexLag   = define("index_lag_seconds", "Lag of one index; NaN when unknown.", "index")
 	backlog    = define("backlog_records", "Records in the queue that are not finished.", "index")
 	written    = define("documents_written_total", "Writes that the search engine acknowledged.", "index")
-	parked     = define("parked_documents", "Documents that the search engine rejected.", "index")
+	parked     = define("parked_documents", "Documents that could not be built or written.", "index")
 	held       = define("held_removals", "Documents whose removal waits for resync --allow-deletes.", "index")
 	drift      = define("drift_documents", "Wrong documents that the last verify found.", "index")
 	engineBusy = define("engine_busy_seconds_total", "Time spent waiting for bulk replies.", "index")

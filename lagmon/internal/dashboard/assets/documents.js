@@ -8,7 +8,7 @@ const maxParked = 100;
 export async function showParked(status) {
   const total = Object.values(status.indexes).reduce((sum, index) => sum + index.parked, 0);
   find("retry", HTMLButtonElement).hidden = total === 0;
-  if (total === 0) return show("parked", empty("None. Documents that the search engine rejects are listed here."));
+  if (total === 0) return show("parked", empty("None. Documents that cannot be built or written are listed here."));
   try {
     /** @type {Parked[]} */
     const parked = await call("GET", "parked", { limit: String(maxParked) });
