@@ -1,12 +1,10 @@
 package indexer
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
-	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/lifecycle"
 	"tailrace/internal/change"
 	"tailrace/internal/schema"
@@ -79,7 +77,7 @@ func (m *Manager) StatusOf(name string) Status {
 func (m *Manager) status(x *lifecycle.Index) Status {
 	for {
 		e := x.Entry()
-		s := Status{Name: x.Name(), Table: x.Layout().Table().String(), Topic: e.Live.Topic, Group: e.Live.Group, Parked: len(x.Live().Parked.Last())}
+		s := Status{Name: x.Name(), Table: x.Layout().Table().String(), Topic: e.Live.Topic, Group: e.Live.Group, Parked: x.Live().Parked.LastCount()}
 		s.Live, s.Withheld = e.Live.Name, e.Columns.Warnings(x.Layout())
 		for _, p := range e.Retired {
 			s.Previous = append(s.Previous, p.Name)
@@ -122,15 +120,44 @@ type Parked struct {
 func (m *Manager) Parked(ctx context.Context, name string, limit int) (all []Parked, err error) {
 	indexes, err := m.indexes.Select(name)
 	for i := 0; err == nil && i < len(indexes) && len(all) < limit; i++ {
-		var listed map[string]catalog.Parked
-		listed, _, err = indexes[i].Live().Parked.Load(ctx)
-		from := len(all)
-		for id, each := range listed {
-			all = append(all, Parked{indexes[i].Name(), id, each.Reason, each.At})
-		}
-		slices.SortFunc(all[from:], func(a, b Parked) int { return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID)) })
+		all, err = appendParked(ctx, all, indexes[i], limit-len(all))
 	}
-	return all[:min(len(all), limit)], err
+	return all, err
+}
+
+func appendParked(ctx context.Context, all []Parked, x *lifecycle.Index, limit int) ([]Parked, error) {
+	const decodedAtOnce = 1000
+	list := x.Live().Parked
+	if _, err := list.Count(ctx); err != nil { // so that the status is not behind a list that has been shown
+		return nil, err
+	}
+	ids, err := list.FirstIDs(ctx, limit)
+	if err != nil {
+		return nil, err
+	}
+	all = slices.Grow(all, len(ids))
+	for some := range slices.Chunk(ids, decodedAtOnce) {
+		found, err := list.Find(ctx, some...)
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range some {
+			if each, isParked := found[id]; isParked {
+				all = append(all, Parked{x.Name(), id, each.Reason, each.At})
+			}
+		}
+	}
+	return all, nil
+}
+
+// ParkedReason says why a document is parked, and gives "" if it is not.
+func (m *Manager) ParkedReason(ctx context.Context, name, id string) (string, error) {
+	x, err := m.indexes.Named(name)
+	if err != nil {
+		return "", err
+	}
+	found, err := x.Live().Parked.Find(ctx, id)
+	return found[id].Reason, err
 }
 
 // Lane gives the group and the topic through which an index is written, and the name of its live physical index.

@@ -213,7 +213,7 @@ func (m *Monitor) serveParked(r *http.Request) (any, error) {
 		return nil, requestError(fmt.Sprintf("limit must be a number from 1 to %d", maxParked))
 	}
 	parked, err := m.options.Controls.Parked(r.Context(), r.URL.Query().Get("index"), limit)
-	return append([]ParkedDocument{}, parked...), err
+	return guard.List[ParkedDocument](parked), err
 }
 
 func (m *Monitor) serveRetry(r *http.Request) (any, error) {

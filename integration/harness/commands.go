@@ -29,6 +29,7 @@ type Parked struct {
 	Index  string `json:"index"`
 	ID     string `json:"id"`
 	Reason string `json:"reason"`
+	At     string `json:"at"`
 }
 
 // Command runs another tailrace command with the pipeline's configuration, while `run` is running.

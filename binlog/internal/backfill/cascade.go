@@ -118,10 +118,9 @@ func (r *Reader) auditForeignKey(ctx context.Context, sink *sinks.Sink, plans []
 		if at < 0 {
 			continue
 		}
-		if p.Spec.Compiled { // these documents do not say which parents they have
-			if err := r.rereadChildrenIn(ctx, sink, []string{prefix + change.ManyParents}); err != nil {
-				return err
-			}
+		// Some compiled documents, and some parked ones, do not say which parents they have.
+		if err := r.rereadChildrenIn(ctx, sink, []string{prefix + change.ManyParents}); err != nil {
+			return err
 		}
 		return sink.Index.Parents(ctx, prefix+":", func(parents []string) error {
 			if err := r.AdmitPage(ctx, sink, len(parents)); err != nil {

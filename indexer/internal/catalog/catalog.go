@@ -5,7 +5,6 @@ package catalog
 import (
 	"context"
 	"crypto/rand"
-	"maps"
 	"slices"
 
 	"tailrace/internal/stored"
@@ -20,6 +19,8 @@ const (
 	SuspectPrefix = "suspect/"
 	// WriterErrorPrefix is followed by a physical index's name, and holds the error of a writer in another process.
 	WriterErrorPrefix = "trouble/"
+	// CeilingPrefix holds CeilingRequests.
+	CeilingPrefix = "ceiling/"
 
 	schemaRevisionPrefix = "shape/"
 	restorePrefix        = "restore/"
@@ -40,6 +41,12 @@ type Suspects struct {
 	// Conflict is the highest version for which the index Target refused one of them.
 	Target   string `json:"target,omitempty"`
 	Conflict uint64 `json:"conflict,omitempty"`
+}
+
+// A CeilingRequest asks the source to raise the ceiling of a physical index above a version. The source then deletes it.
+type CeilingRequest struct {
+	Index   string `json:"index"`
+	Version uint64 `json:"version"`
 }
 
 // pipelineKey holds the random name by which the indexes know this stored state.
@@ -66,17 +73,15 @@ func Release(ctx context.Context, log queue.Queue, p PhysicalIndex, withState bo
 	if err := log.DeleteGroup(ctx, p.Group); err != nil || !withState {
 		return err
 	}
-	listed, err := log.State(ctx, ParkedIn(log, p.Name).Prefix)
-	if err != nil {
-		return err
-	}
-	rejections, err := log.State(ctx, RejectionsOf(p.Name))
-	if err != nil {
-		return err
-	}
-	keys := slices.AppendSeq([]string{SchemaRevisionKey(p.Name), RestoreKey(p.Name), WriterErrorPrefix + p.Name}, maps.Keys(rejections))
-	for key := range listed {
-		keys = append(keys, key)
+	keys := []string{SchemaRevisionKey(p.Name), RestoreKey(p.Name), WriterErrorPrefix + p.Name}
+	for _, prefix := range []string{ParkedIn(log, p.Name).Prefix, RejectionsOf(p.Name)} {
+		err := queue.ScanState(ctx, log, prefix, false, func(name string, _ []byte) error {
+			keys = append(keys, prefix+name)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
 	for some := range slices.Chunk(keys, 10_000) {
 		if err := stored.Delete(ctx, log, some...); err != nil {

@@ -122,7 +122,7 @@ func (w *batch) addReferences(r *references, foreignKeys []schema.ForeignKey, ke
 // capReferences puts a mark in place of the references of each foreign key that has too many. They are sorted JSON strings.
 func capReferences(references [][]byte) (capped [][]byte) {
 	for len(references) > 0 {
-		prefix := references[0][:bytes.IndexAny(references[0], ":~")]
+		prefix := references[0][:bytes.IndexAny(references[0], ":~"+change.ManyParents)]
 		count := slices.IndexFunc(references, func(reference []byte) bool { return !bytes.HasPrefix(reference, prefix) })
 		if count < 0 {
 			count = len(references)

@@ -196,13 +196,14 @@ func (c Commands) Retry(ctx context.Context, name string, ids []string) (count i
 	indexes, err := c.manager.Select(name)
 	for i := 0; err == nil && i < len(indexes); i++ {
 		live := indexes[i].Live()
-		var listed map[string]catalog.Parked
-		if listed, _, err = live.Parked.Load(ctx); err != nil {
+		var keys []string
+		var overflowed bool
+		keys, overflowed, err = live.Parked.Retryable(ctx, ids)
+		if err != nil {
 			break
 		}
-		keys := catalog.Retryable(listed, ids)
 		count += len(keys)
-		if _, overflowed := listed[catalog.OverflowID]; overflowed && (len(ids) == 0 || slices.Contains(ids, catalog.OverflowID)) {
+		if overflowed {
 			err = c.manager.deps.source.Resync(ctx, live.Name, change.Request{Reason: "more documents were rejected than are listed"})
 		} else if len(keys) > 0 {
 			err = c.manager.deps.source.Reread(ctx, live.Topic, keys)

@@ -180,6 +180,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	var following sync.WaitGroup
 	defer following.Wait()
 	following.Go(func() { m.reports.followErrors(ctx) })
+	following.Go(func() { m.reports.serveCeilings(ctx) })
 	following.Go(func() { m.watchMisfits(ctx) })
 	tick := time.NewTicker(reconcileEvery)
 	defer tick.Stop()
@@ -208,7 +209,7 @@ func (m *Manager) tidy(ctx context.Context) (err error) {
 		err = errors.Join(err, x.blockIfMisfit(ctx)) // a deleted index may have been replaced
 		x.blockIfMismatched(ctx)
 		x.followNewView(ctx)
-		_, _, failure := x.Live().Parked.Load(ctx)
+		_, failure := x.Live().Parked.Count(ctx)
 		err = errors.Join(err, failure, x.blockIfViewReplaced(ctx))
 	}
 	return errors.Join(err, m.reports.clearErrors(ctx), m.reports.rereadSuspects(ctx))

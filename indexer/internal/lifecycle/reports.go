@@ -7,13 +7,15 @@ import (
 	"time"
 
 	"tailrace/indexer/internal/catalog"
+	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
 	"tailrace/internal/stored"
 	"tailrace/queue"
 )
 
-// writerReports acts on what the writers leave in the catalog: their errors, and the keys that have to be read again.
+// writerReports acts on what the writers leave in the catalog: their errors, their requests for a higher ceiling,
+// and the keys that have to be read again.
 type writerReports struct {
 	deps     *dependencies
 	indexes  []*Index
@@ -37,6 +39,37 @@ func (w *writerReports) followErrors(ctx context.Context) {
 			_ = w.errors.Await(ctx)
 		}
 	}
+}
+
+// serveCeilings raises ceilings for the writers in other processes, so that only this process changes an index's _meta.
+func (w *writerReports) serveCeilings(ctx context.Context) {
+	requests := catalog.NewView[catalog.CeilingRequest](w.deps.log, catalog.CeilingPrefix)
+	for ctx.Err() == nil {
+		open, _, err := requests.Load(ctx)
+		for name, request := range open {
+			err = errors.Join(err, w.raiseCeiling(ctx, name, request))
+		}
+		cause.Looped(ctx, "raising version ceilings", err)
+		if err == nil {
+			err = requests.Await(ctx)
+		}
+		if err != nil {
+			_ = pace.Sleep(ctx, time.Second) // the loop ends with ctx
+		}
+	}
+}
+
+func (w *writerReports) raiseCeiling(ctx context.Context, name string, request catalog.CeilingRequest) error {
+	isOurs := func(x *Index) bool {
+		p := x.Entry().Find(request.Index)
+		return p != nil && p.OwnedElsewhere == ""
+	}
+	if slices.ContainsFunc(w.indexes, isOurs) {
+		if _, err := w.deps.meta.RaiseCeiling(ctx, request.Index, request.Version); err != nil {
+			return err
+		}
+	}
+	return stored.Delete(ctx, w.deps.log, catalog.CeilingPrefix+name)
 }
 
 // clearErrors drops what a writer reported before it died, once others have left nothing to write.

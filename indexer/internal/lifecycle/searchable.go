@@ -48,7 +48,7 @@ func (m *Manager) Refresh(ctx context.Context, names []string, force bool) (map[
 		refreshing.Go(func() {
 			defer m.deps.requests.Release()
 			live := x.Live()
-			_, _, failures[i] = live.Parked.Load(ctx)
+			_, failures[i] = live.Parked.Count(ctx)
 			if failures[i] == nil {
 				searchable[i], failures[i] = live.Refresher.Refresh(ctx, force)
 			}

@@ -88,6 +88,15 @@ func (r *Renderer) Render(ctx context.Context, layout *document.Layout, keys, bo
 	return err
 }
 
+// RootParents is document.Bound.RootParents.
+func (r *Renderer) RootParents(ctx context.Context, layout *document.Layout, keys []string) (map[string][]byte, error) {
+	bound, err := r.bind(ctx, layout)
+	if err != nil {
+		return nil, err
+	}
+	return bound.RootParents(ctx, keys)
+}
+
 // RenderRows is Render for rows that have been read already. It queries MySQL only if the rule needs more than the row.
 func (r *Renderer) RenderRows(ctx context.Context, layout *document.Layout, rows []change.Row, booleans []string, take func(keys []string, built []document.Built) error) error {
 	keys := make([]string, len(rows))

@@ -35,13 +35,26 @@ func (s *Sealer) AppendList(dst, list []byte) []byte {
 
 // AppendDocument appends a rendered document with its references sealed.
 func (s *Sealer) AppendDocument(dst, rendered []byte) []byte {
-	list := memberOf(memberOf(rendered, document.OwnField), "parents")
+	list := listOf(rendered)
 	if list == nil {
 		return append(dst, rendered...)
 	}
 	start := offsetIn(rendered, list)
 	dst = s.AppendList(append(dst, rendered[:start+1]...), list[1:len(list)-1])
 	return append(dst, rendered[start+len(list)-1:]...)
+}
+
+// ParentsOf gives the plain references of a rendered document, as the members of a JSON array.
+func ParentsOf(rendered []byte) []byte {
+	list := listOf(rendered)
+	if list == nil {
+		return nil
+	}
+	return list[1 : len(list)-1]
+}
+
+func listOf(rendered []byte) []byte {
+	return memberOf(memberOf(rendered, document.OwnField), "parents")
 }
 
 // Omit gives a rendered document without the field that holds its references, which is always its last.

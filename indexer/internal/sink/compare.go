@@ -118,7 +118,7 @@ func (s *Sink) Inspect(ctx context.Context, key string) (hasRow bool, difference
 
 // Rejected gives the versions of a document that are known to have been parked, now or earlier.
 func (s *Sink) Rejected(ctx context.Context, id string) (versions []uint64, err error) {
-	listed, _, err := s.Parked.Load(ctx)
+	listed, err := s.Parked.Find(ctx, id)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ type Sink struct {
 	Name, Group, Topic string
 	// Layout is that of the physical index's own rule. While a replacement is being built, it may not be the configured one.
 	Layout    *document.Layout
-	Parked    *catalog.View[catalog.Parked]
+	Parked    *catalog.ParkedList
 	Refresher *Refresher
 
 	options  Options
@@ -120,8 +120,8 @@ func (s *Sink) Count(ctx context.Context) (count int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	listed, _, err := s.Parked.Load(ctx)
-	return count + len(listed), err
+	parked, err := s.Parked.Count(ctx)
+	return count + parked, err
 }
 
 // Older visits the ids that were last written below a version. A parked key counts as written when it was parked,
@@ -133,48 +133,24 @@ func (s *Sink) Older(ctx context.Context, version uint64, visit func(ids []strin
 			return err
 		}
 	}
-	listed, _, err := s.Parked.Load(ctx)
-	if err != nil {
+	if err := s.visitOlderParked(ctx, version, visit); err != nil {
 		return err
 	}
-	var ids []string
-	for id, each := range listed {
-		if each.Version < version {
-			ids = append(ids, id)
-		}
-	}
-	for some := range slices.Chunk(ids, 2000) {
-		if err := visit(some); err != nil {
-			return err
-		}
-	}
 	return s.options.Client.Scan(ctx, s.Name, engine.Object{"match_all": engine.Object{}}, false, func(documents []engine.Document) error {
-		var ids []string
-		for _, each := range documents {
-			if _, isParked := listed[each.ID]; each.Version < version && !isParked {
-				ids = append(ids, each.ID)
-			}
-		}
-		if len(ids) == 0 {
-			return nil
+		ids, err := s.olderUnparked(ctx, documents, version)
+		if err != nil || len(ids) == 0 {
+			return err
 		}
 		return visit(ids)
 	})
 }
-
-// retriedWithCascade is the most parked keys that are read again after a cascade, which may have hit them too.
-const retriedWithCascade = 1000
 
 // newSealer does not wait for the key to appear in the entry, since the writers learn of it a moment before the sink would.
 func (s *Sink) newSealer() *seal.Sealer { return seal.New(s.options.Secret.KeyOf(s.Name)) }
 
 // Holding visits the keys of the documents that refer to any of these parents, in sealed or in plain form.
 func (s *Sink) Holding(ctx context.Context, parents []string, visit func(keys []string) error) error {
-	listed, _, err := s.Parked.Load(ctx)
-	if err == nil && len(listed) > 0 && len(listed) <= retriedWithCascade {
-		err = visit(catalog.Retryable(listed, nil))
-	}
-	if err != nil {
+	if err := s.visitParkedHolding(ctx, parents, visit); err != nil {
 		return err
 	}
 	sealer, terms := s.newSealer(), slices.Clone(parents)
@@ -200,6 +176,9 @@ func (s *Sink) Holding(ctx context.Context, parents []string, visit func(keys []
 // its colon. It leaves out those that another pipeline has sealed, since a copy is pending that replaces them.
 func (s *Sink) Parents(ctx context.Context, prefix string, visit func(parents []string) error) error {
 	const pageSize = 1000
+	if err := s.visitParkedParents(ctx, prefix, visit); err != nil {
+		return err
+	}
 	sealer, foreignKey := s.newSealer(), strings.TrimSuffix(prefix, ":")
 	for after := foreignKey; ; {
 		terms, err := s.options.Client.Terms(ctx, s.Name, document.ParentsField, after, pageSize)

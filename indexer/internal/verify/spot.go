@@ -107,7 +107,11 @@ func (s *sampler) compare(ctx context.Context, live *sink.Sink, sample change.Sa
 	if err != nil || len(report.Examples) == 0 {
 		return report, err
 	}
-	listed, _, err := live.Parked.Load(ctx)
+	ids := []string{catalog.OverflowID}
+	for _, d := range report.Examples {
+		ids = append(ids, d.ID)
+	}
+	listed, err := live.Parked.Find(ctx, ids...)
 	_, overflowed := listed[catalog.OverflowID]
 	// What was found in an index that has since been replaced or blocked says nothing.
 	void := overflowed || s.verifier.index.Live() != live || !s.Ready()

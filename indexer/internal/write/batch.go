@@ -53,6 +53,7 @@ type item struct {
 	op               change.Op
 	position         position
 	built            bool // row is a whole document
+	hasRootParents   bool // it has no document, and parents are those of its root row
 	failures         int
 	rejection        string
 	// outdated is set if the engine refused the write for another version, and conflict is that version if it said.
@@ -118,8 +119,9 @@ func (b *batch) run(ctx context.Context) error {
 	if err := b.reportConflicts(ctx); err != nil {
 		return err
 	}
+	b.readRootParents(ctx)
 	return b.persist(ctx, func() error {
-		added, err := b.writer.parking.park(ctx, b.items)
+		added, err := b.writer.parking.park(ctx, b.items, b.layout.ReadsOtherTables())
 		if added > 0 && err == nil {
 			b.writer.logger.Warn("parked rejected documents; `tailrace parked list` has the reasons", zap.Int("documents", added))
 		}
@@ -225,7 +227,7 @@ func (b *batch) writeAll(ctx context.Context) error {
 			}
 			err := b.send(ctx, ready)
 			for _, it := range ready {
-				it.row = nil
+				it.dropDocument()
 			}
 			keys = keys[len(some):]
 			return err

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -8,13 +9,14 @@ import (
 	"time"
 
 	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/document"
+	"tailrace/indexer/internal/seal"
+	"tailrace/internal/change"
 	"tailrace/internal/stored"
 	"tailrace/queue"
 )
 
 const (
-	// maxParked bounds one index's list. Further rejections share the entry catalog.OverflowID.
-	maxParked = 100_000
 	// parkingBatchBytes keeps an append within what a remote broker takes in one request.
 	parkingBatchBytes = 256 << 10
 	// keptRejections is how many earlier rejections an index remembers. Each new one takes the place of the oldest.
@@ -25,7 +27,7 @@ const (
 type parking struct {
 	log          queue.Queue
 	physicalName string
-	parked       *catalog.View[catalog.Parked]
+	parked       *catalog.ParkedList
 	rejections   ringCursor
 }
 
@@ -35,8 +37,8 @@ func newParking(log queue.Queue, physicalName string) *parking {
 
 // park lists the rejected writes, and takes the accepted ones off the list. It runs before their messages are
 // finished, or a crash in between would leave a document both unwritten and unlisted.
-func (p *parking) park(ctx context.Context, items []item) (added int, err error) {
-	listed, _, err := p.parked.Load(ctx)
+func (p *parking) park(ctx context.Context, items []item, readsOtherTables bool) (rejected int, err error) {
+	listed, count, err := p.find(ctx, items)
 	if err != nil {
 		return 0, err
 	}
@@ -44,7 +46,8 @@ func (p *parking) park(ctx context.Context, items []item) (added int, err error)
 	overflowed := false
 	for i := range items {
 		each := &items[i]
-		if each.rejection == "" && len(listed) == 0 {
+		was, isListed := listed[string(each.id)]
+		if !isListed && each.rejection == "" || was.Version > each.version {
 			continue
 		}
 		if changes.Size() > parkingBatchBytes {
@@ -53,31 +56,85 @@ func (p *parking) park(ctx context.Context, items []item) (added int, err error)
 			}
 			changes.Reset()
 		}
-		was, isListed := listed[string(each.id)]
-		now := catalog.Parked{Key: each.key(), Reason: each.rejection, Version: each.version, At: time.Now()}
+		if isListed {
+			p.keepRejection(&changes, each.id, was)
+			count--
+		}
 		switch {
-		case isListed && was.Version > each.version:
 		case each.rejection == "":
-			if isListed {
-				changes.Delete(p.parked.Prefix + string(each.id))
-				p.keepRejection(&changes, each.id, was)
-			}
-		case isListed || len(listed)+added < maxParked:
-			changes.Put(p.parked.Prefix+string(each.id), stored.Encode(now))
-			added++
-			if isListed {
-				p.keepRejection(&changes, each.id, was)
-			}
+			changes.Delete(p.parked.Prefix + string(each.id))
+		case isListed || count < catalog.MaxParked:
+			changes.Put(p.parked.Prefix+string(each.id), stored.Encode(each.asParked(readsOtherTables)))
+			rejected++
+			count++
 		case !overflowed:
-			now.Key, now.Reason = "", fmt.Sprintf("more than %d documents were rejected, the latest for: %s", maxParked, each.rejection)
-			changes.Put(p.parked.Prefix+catalog.OverflowID, stored.Encode(now))
+			reason := fmt.Sprintf("more than %d documents were rejected, the latest for: %s", catalog.MaxParked, each.rejection)
+			changes.Put(p.parked.Prefix+catalog.OverflowID, stored.Encode(catalog.Parked{Reason: reason, Version: each.version, At: time.Now()}))
 			overflowed = true
 		}
 	}
 	if changes.Empty() {
 		return 0, nil
 	}
-	return added, p.log.Append(ctx, &changes)
+	return rejected, p.log.Append(ctx, &changes)
+}
+
+// find gives those of the items that are on the list, by id, and the length of the list.
+func (p *parking) find(ctx context.Context, items []item) (listed map[string]catalog.Parked, count int, err error) {
+	_, count, err = queue.FindState(ctx, p.log, p.parked.Prefix)
+	if err != nil || count == 0 {
+		return nil, 0, err
+	}
+	ids := make([][]byte, len(items))
+	for i := range items {
+		ids[i] = items[i].id
+	}
+	listed, err = p.parked.FindBytes(ctx, ids)
+	return listed, count, err
+}
+
+func (it *item) asParked(readsOtherTables bool) catalog.Parked {
+	parked := catalog.Parked{Key: it.key(), Reason: it.rejection, Version: it.version, At: time.Now()}
+	if !it.hasNoDocument() || it.hasRootParents {
+		parked.Parents, parked.RootOnly = document.DecodeParents(it.parents), it.hasRootParents && readsOtherTables
+	}
+	return parked
+}
+
+// hasNoDocument reports whether a rejected item failed before it had a document, which would hold its parent references.
+func (it *item) hasNoDocument() bool {
+	return it.op == change.Reject || it.built && it.op == change.Delete
+}
+
+// dropDocument frees a built document once it has been sent. If it was rejected, its parent references are kept.
+func (it *item) dropDocument() {
+	if it.rejection != "" {
+		it.parents = bytes.Clone(seal.ParentsOf(it.row))
+	}
+	it.row = nil
+}
+
+// readRootParents gives parent references to the rejected items that have no document. Without them, no cascade that
+// deletes their rows could find them. It makes one attempt, since a document whose references stay unknown is read
+// again after the next cascade.
+func (b *batch) readRootParents(ctx context.Context) {
+	var keys []string
+	var items []*item
+	for i := range b.items {
+		if it := &b.items[i]; it.rejection != "" && it.hasNoDocument() && catalog.IsRetryable(string(it.id)) {
+			keys, items = append(keys, it.key()), append(items, it)
+		}
+	}
+	if len(keys) == 0 {
+		return
+	}
+	found, err := b.writer.renderer.RootParents(ctx, b.layout, keys)
+	if err != nil {
+		return
+	}
+	for i, it := range items {
+		it.parents, it.hasRootParents = found[keys[i]]
+	}
 }
 
 // keepRejection remembers the outcome of an attempt whose entry in the parked list is being replaced or removed.

@@ -68,7 +68,7 @@ func TestAPoolWritesAcceptedDocumentsAndParksRejectedOnes(t *testing.T) {
 	running.Go(func() { assert.ErrorIs(t, pool.Run(ctx), context.Canceled) })
 
 	require.NoError(t, stored.Drain(ctx, log, index.Group, index.Topic))
-	parked, _, err := catalog.ParkedIn(log, index.Name).Load(ctx)
+	parked, err := catalog.ParkedIn(log, index.Name).Find(ctx, "good", "bad")
 	require.NoError(t, err)
 	require.Len(t, parked, 1)
 	assert.Contains(t, parked["bad"].Reason, "not a date")

@@ -46,6 +46,16 @@ func (s *Service) Parked(ctx context.Context, index string, limit int) ([]lagmon
 	return documents, forMonitor(err)
 }
 
+// ParkedReason says why a document is parked, and gives "" if it is not.
+func (s *Service) ParkedReason(ctx context.Context, index, id string) (string, error) {
+	running, err := s.current.Get()
+	if err != nil {
+		return "", err
+	}
+	reason, err := running.Indexes.ParkedReason(ctx, index, id)
+	return reason, forMonitor(err)
+}
+
 // RetryParked implements lagmon.Controls.
 func (s *Service) RetryParked(ctx context.Context, index string, ids []string) (int, error) {
 	running, err := s.current.Get()

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -92,5 +93,31 @@ func Reply(w http.ResponseWriter, code int, value any) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(code)
 	// An error here means that the client has gone.
+	if list, ok := value.(interface{ encode(io.Writer) error }); ok {
+		_ = list.encode(w)
+		return
+	}
 	_ = json.NewEncoder(w).Encode(value)
+}
+
+// A List is a JSON array that Reply sends element by element, so that a long one is never in memory as text.
+type List[T any] []T
+
+func (l List[T]) encode(w io.Writer) error {
+	text := []byte("[")
+	for i := range l {
+		element, err := json.Marshal(&l[i])
+		if err != nil {
+			return err
+		}
+		if i > 0 {
+			text = append(text, ',')
+		}
+		if _, err := w.Write(append(text, element...)); err != nil {
+			return err
+		}
+		text = text[:0]
+	}
+	_, err := w.Write(append(text, "]\n"...))
+	return err
 }
