@@ -262,7 +262,7 @@ func (w *writer) readyIndex(ctx context.Context, version uint64, needsOwnField b
 	// A pipeline that has lost its data directory starts its versions above the ceiling. A document above that could
 	// not be replaced, so the ceiling is raised before the write.
 	if version > w.ceiling.Load() {
-		ceiling, err := o.Meta.RaiseCeiling(ctx, w.index.Name, version)
+		ceiling, err := w.raiseCeiling(ctx, version)
 		if err != nil {
 			return err
 		}
