@@ -114,10 +114,7 @@ func (j *Job) Merge(other Job) (grew bool) {
 	return grew || len(j.Tables)+len(j.Audits) > had
 }
 
-// massRemoval is the smallest number of removals that needs the operator's consent, if it is also most of the index.
-const massRemoval = 1001
-
 // AllowsRemoval reports whether the job may remove that many of the documents that the index had.
 func (j *Job) AllowsRemoval(removals, had int) bool {
-	return !j.Unlogged || j.Allowed || removals < massRemoval || 2*removals <= had || had == 0
+	return !j.Unlogged || j.Allowed || !change.IsMassRemoval(removals, had)
 }

@@ -7,6 +7,7 @@ import (
 
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/sink"
+	"tailrace/internal/change"
 )
 
 // Publish ends a first load, and moves the alias if this index was built to replace the live one.
@@ -31,6 +32,12 @@ func (c copySteps) Publish(ctx context.Context, s *sink.Sink, allow func(dropped
 			return err
 		}
 		move := planAliasMove(e, c.index.name, behind)
+		if move.replacesDocuments && e.Next.Pinned {
+			gaveUp, err := c.giveUpFailedRollback(ctx, e, s)
+			if gaveUp || err != nil {
+				return err
+			}
+		}
 		if move.replacesDocuments {
 			held, err = c.wouldDrop(ctx, s, allow)
 			if held > 0 || err != nil {
@@ -59,6 +66,34 @@ func (c copySteps) wouldDrop(ctx context.Context, s *sink.Sink, allow func(dropp
 		return 0, err
 	}
 	return had - has, nil
+}
+
+// giveUpFailedRollback leaves the alias where it is if the previous index has rejected most documents. wouldDrop cannot
+// see that, because a rollback may remove any number of documents, and because a parked one keeps its outdated version.
+func (c copySteps) giveUpFailedRollback(ctx context.Context, e *catalog.Entry, s *sink.Sink) (gaveUp bool, err error) {
+	parked, err := s.Parked.Count(ctx)
+	if err != nil {
+		return false, err
+	}
+	parkedInLive, err := c.index.Live().Parked.Count(ctx)
+	if err != nil {
+		return false, err
+	}
+	had, err := c.deps.client.Count(ctx, c.index.name)
+	if err != nil {
+		return false, err
+	}
+	lost := parked - parkedInLive
+	if parked > catalog.MaxParked { // the list is full, so any number may have been rejected
+		lost = had
+	}
+	if !change.IsMassRemoval(lost, had) {
+		return false, nil
+	}
+	c.index.logger.Error("gave up the rollback, because the previous index rejects most documents; correct its mapping, or reindex with the earlier rule",
+		zap.String("name", s.Name), zap.Int("parked", parked))
+	e.AbandonNext()
+	return true, nil
 }
 
 func (c copySteps) moveAlias(ctx context.Context, s *sink.Sink, move aliasMove) error {
