@@ -46,6 +46,9 @@ type Options struct {
 	Claims []string
 	// Carries gives the largest record that a topic takes. A larger row travels as its key. Nil is no limit.
 	Carries func(topic string) int
+	// Awaited reports whether someone is waiting for the indexes to equal their tables. The documents of a dropped table
+	// are then kept for a shorter time. It may be nil.
+	Awaited func() bool
 	Logger  *zap.Logger
 }
 
@@ -143,7 +146,7 @@ func (s *Source) assemble(ctx context.Context, options Options, server wire.Serv
 	s.lookups = lookups.New(log, s.sequencer.Topics(), s.reader, s.fail, logger)
 	s.verifier = verify.New(db, s.sequencer, waiter, s.reader)
 	s.runner = runner.New(runner.Options{
-		Sinks: s.sinks, Sequencer: s.sequencer, Auditor: s.reader, Repairer: s.verifier, Logger: logger,
+		Sinks: s.sinks, Sequencer: s.sequencer, Auditor: s.reader, Repairer: s.verifier, Awaited: options.Awaited, Logger: logger,
 		Copier: &copier.Copier{DB: db, Sequencer: s.sequencer, Reader: s.reader, Logger: logger},
 	})
 	return nil

@@ -37,6 +37,13 @@ type waiter struct {
 	checkedAt time.Time
 }
 
+// Awaited reports whether a call of wait is under way.
+func (m *Monitor) Awaited() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.waiters > 0
+}
+
 // wait returns once all that was committed before the call, and each job that it led to, is searchable or parked.
 func (m *Monitor) wait(ctx context.Context, strict bool) (*report.Waited, error) {
 	m.mu.Lock()

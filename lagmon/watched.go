@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"tailrace/internal/change"
 	"tailrace/internal/estimate"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/internal/meter"
@@ -58,7 +59,7 @@ func (m *Monitor) list() {
 			}
 		}
 		if len(index.Jobs) != len(w.Jobs) || rowsDone(index.Jobs) != rowsDone(w.Jobs) ||
-			(len(index.Jobs) > 0 && index.Written != w.Written) {
+			(len(index.Jobs) > 0 && (index.Written != w.Written || index.Jobs[0].Phase == change.Waiting)) {
 			w.jobsMovedAt = now
 		}
 		w.Index = index

@@ -105,6 +105,8 @@ type Job struct {
 
 // The phases of a Job, in order. A job skips those that it does not need.
 const (
+	// Waiting is the grace time after a table was dropped. It can also interrupt a later phase.
+	Waiting   = "waiting"
 	Preparing = "preparing"
 	// Copying counts the rows that are queued, of which the last may not have been written yet.
 	Copying   = "copying"

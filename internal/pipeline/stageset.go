@@ -72,7 +72,9 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	}
 	claims := indexes.Claims(p.Config.Target.URLs[0].String())
 	waitingFor("starting: making sure that no other Tailrace keeps these indexes")
-	source, err := binlog.Open(ctx, binlog.Options{Database: p.db, Log: s.log, Topics: specs, Claims: claims, Carries: s.log.Carries, Logger: p.Logger})
+	source, err := binlog.Open(ctx, binlog.Options{
+		Database: p.db, Log: s.log, Topics: specs, Claims: claims, Carries: s.log.Carries, Awaited: s.monitor.Awaited, Logger: p.Logger,
+	})
 	if err != nil {
 		return nil, err
 	}

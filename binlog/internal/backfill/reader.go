@@ -118,8 +118,9 @@ func (r *Reader) Deliver(ctx context.Context, d Delivery) (again []string, err e
 	}
 	// 3. Wait until the stream has passed all that the page may have seen. Otherwise an older change could follow the page
 	// in the log, and turn its row back for a time. A page of keys alone holds no row that could be turned back.
-	keysOnly := d.Topic.Spec.KeysOnly
-	if !keysOnly || mismatch != nil {
+	// But a copy must not end on a table that was dropped and is still empty, before the stream has begun the grace.
+	keysOnly, endsCopy := d.Topic.Spec.KeysOnly, d.Sink != "" && !pg.More
+	if !keysOnly || mismatch != nil || endsCopy {
 		if err := r.progress.Await(ctx, head); err != nil {
 			return nil, err
 		}

@@ -128,6 +128,10 @@ func current(layout *value.Layout, cells []value.Cell) []value.Cell {
 // applyRow handles one changed row: for each topic that uses its table, and for each cascade that it may start.
 func (e *Emitter) applyRow(ctx context.Context, tx *sequencer.Tx, t *tables.Table, before, after plan.Image, cascades bool) error {
 	for _, output := range t.Outputs {
+		// An XA transaction may commit after the copy that makes up for what is withheld.
+		if output.Topic.Withholds() && e.Transaction.XA == nil {
+			continue
+		}
 		if !output.Topic.Sinks.Active() || before.Exists() && after.Exists() && !plan.Changed(before, after, output.Plan.Used) {
 			continue
 		}

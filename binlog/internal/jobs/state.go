@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"slices"
+	"time"
 
 	"tailrace/internal/change"
 )
@@ -19,6 +20,8 @@ type State struct {
 	Held int `json:"held,omitempty"`
 	// Had counts the documents before the first of the copies that are unfinished or held.
 	Had *int `json:"had,omitempty"`
+	// While Grace is in force, there is a pending job, and none runs.
+	Grace Grace `json:"grace,omitzero"`
 }
 
 // Schedule adds a job. changed says whether the state has to be stored. If cancelled is set, the caller must stop the
@@ -29,6 +32,10 @@ func (s *State) Schedule(job Job) (changed, cancelled bool) {
 		s.Pending, changed = &first, true
 	} else {
 		changed = s.Pending.Merge(job)
+	}
+	if job.Allowed && !job.Restart && !s.Grace.IsZero() { // the operator wants the removals now
+		s.Grace.End()
+		changed = true
 	}
 	if s.Run == nil || !job.All {
 		return changed, false
@@ -100,6 +107,9 @@ func (s *State) Describe(problem string) (list []change.Job) {
 	}
 	if s.Pending != nil {
 		list = append(list, s.Pending.describe(problem))
+	}
+	for i := 0; i < len(list) && !s.Grace.IsZero(); i++ {
+		list[i].Phase, list[i].Reason, list[i].Problem = change.Waiting, s.Grace.describe(time.Now()), ""
 	}
 	return list
 }

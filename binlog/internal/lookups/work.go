@@ -28,7 +28,7 @@ func (s *Service) attempt(ctx context.Context, topic *sequencer.Topic, w *worker
 		cancel(errLogFull)
 	}
 	err := retry.Do(working, s.logger, "reading rows again for "+topic.Name, func() error {
-		if err := working.Err(); err != nil || !topic.Sinks.Active() || topic.Sinks.AwaitsFailingCopy() {
+		if err := working.Err(); err != nil || !topic.Sinks.Active() || topic.Sinks.AwaitsFailingCopy() || topic.Withholds() {
 			return err
 		}
 		return work(working)

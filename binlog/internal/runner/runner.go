@@ -37,7 +37,9 @@ type Options struct {
 	Copier    Copier
 	Auditor   Auditor
 	Repairer  Repairer
-	Logger    *zap.Logger
+	// Awaited reports whether a call of wait is under way. It may be nil.
+	Awaited func() bool
+	Logger  *zap.Logger
 }
 
 // A Runner owns the goroutines. Sinks are added and removed through it, before or after Start.

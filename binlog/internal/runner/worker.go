@@ -70,9 +70,7 @@ func (w *worker) runNext(ctx context.Context) error {
 	if len(list) == 0 {
 		return nil
 	}
-	if w.sink.Suspended() {
-		return pace.Sleep(ctx, lookAgainAfter)
-	}
+	w.sink.EndGraceIfOver(w.options.Awaited != nil && w.options.Awaited())
 	if list[0].Kind != "copy" && time.Now().Before(w.restUntil) {
 		return pace.Sleep(ctx, min(time.Until(w.restUntil), lookAgainAfter))
 	}
@@ -83,6 +81,10 @@ func (w *worker) runNext(ctx context.Context) error {
 	running, cancel := context.WithCancel(ctx)
 	defer cancel()
 	run := w.sink.Start(cancel)
+	if run == nil {
+		w.releaseLive()
+		return pace.Sleep(ctx, lookAgainAfter)
+	}
 
 	held, err := w.execute(running, run)
 	switch {

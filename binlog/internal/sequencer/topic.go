@@ -34,6 +34,10 @@ func (t *Topic) SetPlans(_ *Tx, plans [][]*plan.Plan, problem error) {
 	t.plans, t.problem = plans, problem
 }
 
+// Withholds reports whether the topic's changes are left to the copy that follows a grace. A document that was built
+// now would be made from tables that are missing or half loaded, and might be removed.
+func (t *Topic) Withholds() bool { return t.Spec.KeysOnly && t.Sinks.InGrace() }
+
 // route returns the route of a record that belongs to no one table.
 func (t *Topic) route(op change.Op) *queue.Route {
 	if t.routes[op] == nil {

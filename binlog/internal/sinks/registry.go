@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -70,7 +71,10 @@ func (r *Registry) Add(name, topic, rule string, index change.Sink, first change
 	if !known {
 		state = jobs.State{Topic: topic, Rule: rule, Pending: jobs.FromRequest(first), Held: state.Held, Had: state.Had}
 	}
-	sink = &Sink{Name: name, Topic: topic, Index: index, log: r.log, logger: r.logger, wake: make(chan struct{}, 1), state: state}
+	sink = &Sink{
+		Name: name, Topic: topic, Index: index, log: r.log, logger: r.logger, progress: g.progress, wake: make(chan struct{}, 1), state: state,
+	}
+	sink.editGrace(func(grace *jobs.Grace) { grace.Resume(time.Now()) })
 	r.byName[name] = sink
 	g.set(append(slices.Clip(g.All()), sink))
 	return sink, known, nil

@@ -3,10 +3,12 @@ package sinks
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
 	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/progress"
 	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
@@ -21,11 +23,14 @@ type Sink struct {
 	// Waits records what the running job spends its time on.
 	Waits cause.Tracker
 
-	log    queue.Queue
-	logger *zap.Logger
-	wake   chan struct{}
+	log      queue.Queue
+	logger   *zap.Logger
+	progress *progress.Tracker
+	wake     chan struct{}
 	// saving is held from encoding the state until it is stored. Otherwise an older state could overwrite a newer one.
 	saving pace.Lock
+	// inGrace repeats whether state.Grace is in force, so that the stream can ask for each row without the lock.
+	inGrace atomic.Bool
 
 	mu        sync.Mutex
 	state     jobs.State
@@ -41,10 +46,9 @@ func (s *Sink) Schedule(ctx context.Context, job jobs.Job) error {
 	changed, cancelled := s.state.Schedule(job)
 	if cancelled {
 		s.problem = ""
-		if s.cancelRun != nil {
-			s.cancelRun()
-		}
+		s.stopAttempt()
 	}
+	s.inGrace.Store(!s.state.Grace.IsZero())
 	s.mu.Unlock()
 	if !changed {
 		return nil
@@ -52,6 +56,10 @@ func (s *Sink) Schedule(ctx context.Context, job jobs.Job) error {
 	if job.Copies() {
 		s.logger.Info("scheduled a copy", zap.String("index", s.Name), zap.String("reason", job.Reason))
 	}
+	return s.wakeAndSave(ctx)
+}
+
+func (s *Sink) wakeAndSave(ctx context.Context) error {
 	select {
 	case s.wake <- struct{}{}:
 	default:
@@ -62,16 +70,24 @@ func (s *Sink) Schedule(ctx context.Context, job jobs.Job) error {
 // Scheduled receives a value after a job has been added.
 func (s *Sink) Scheduled() <-chan struct{} { return s.wake }
 
-// Start returns the job to work on, of which there must be one. cancel is called if the attempt has to stop.
+// Start returns the job to work on, of which there must be one, or nil while the sink is suspended or in a grace.
+// cancel is called if the attempt has to stop.
 // Only the caller changes the run, so it may read it freely. It changes it through Update and Amend.
 func (s *Sink) Start(cancel context.CancelFunc) *jobs.Run {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cancelRun = cancel
-	if s.suspended > 0 {
-		cancel()
+	if s.suspended > 0 || s.inGrace.Load() {
+		return nil
 	}
 	return s.state.Start()
+}
+
+// stopAttempt cancels the attempt at a job that is under way, if there is one. The caller holds the lock.
+func (s *Sink) stopAttempt() {
+	if s.cancelRun != nil {
+		s.cancelRun()
+	}
 }
 
 // Suspend stops the running job where it is, and keeps any from starting until resume is called.
@@ -79,17 +95,8 @@ func (s *Sink) Suspend() (resume func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.suspended++
-	if s.cancelRun != nil {
-		s.cancelRun()
-	}
+	s.stopAttempt()
 	return func() { s.Update(func() { s.suspended-- }) }
-}
-
-// Suspended reports whether a call of Suspend is in force.
-func (s *Sink) Suspended() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.suspended > 0
 }
 
 // HasPendingRepair reports whether the index will still be wrong after the running job, until it is copied again.

@@ -69,7 +69,7 @@ func (p *parser) loseDatabase() Kind {
 	if !p.token.CanName() {
 		return Unknown
 	}
-	p.result.Databases = []string{p.token.Name()}
+	p.result.Databases, p.result.Drops = []string{p.token.Name()}, true
 	return p.finish(DDL)
 }
 
@@ -80,6 +80,7 @@ func (p *parser) drop() Kind {
 		return Harmless
 	case p.acceptAny("TABLE", "TABLES", "SEQUENCE"):
 		p.accept("IF", "EXISTS")
+		p.result.Drops = true
 		p.touchEach(Touch{Rows: true})
 		p.skipWait()
 		p.acceptAny("RESTRICT", "CASCADE")

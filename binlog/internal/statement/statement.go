@@ -44,6 +44,8 @@ type Statement struct {
 	OpensTransaction bool
 	// IfNotExists marks CREATE TABLE IF NOT EXISTS, which is logged even when the table was there and nothing happened.
 	IfNotExists bool
+	// Drops marks DROP TABLE, and a statement that has Databases.
+	Drops bool
 	// Tables holds, once each: for DDL, the tables whose definition or rows may change; for DML, those that may be
 	// written; for Unknown, every name that might be a table.
 	Tables []Touch

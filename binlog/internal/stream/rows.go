@@ -43,6 +43,9 @@ func (d *decoder) applyRowsEvent(ctx context.Context, tx *sequencer.Tx, event *w
 	b := d.bindings[id]
 	if b != nil {
 		t = d.tables.All(tx)[b.Name]
+		if err := d.noteInsert(event, b.Name, t); err != nil {
+			return err
+		}
 	}
 	if t != nil && !slices.Contains(d.transaction.wrote, t) {
 		d.transaction.wrote = append(d.transaction.wrote, t)

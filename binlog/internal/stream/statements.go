@@ -58,6 +58,7 @@ func (d *decoder) applyQuery(ctx context.Context, tx *sequencer.Tx, event *wire.
 	case statement.DDL, statement.Unknown:
 		t.begun = t.begun || parsed.OpensTransaction
 		d.applyDDL(tx, parsed, query.SQL)
+		err = d.noteDropOrReturn(ctx, tx, parsed)
 	case statement.DML:
 		err = d.applyStatement(ctx, tx, parsed, query.AccessedDatabases())
 	case statement.Harmless:

@@ -38,9 +38,20 @@ func (e *Event) IsRows() bool { return rowsFormats[e.Type] != rowsFormat{} }
 // IsDelete reports whether it holds deleted rows.
 func (e *Event) IsDelete() bool { return rowsFormats[e.Type].before && !rowsFormats[e.Type].after }
 
+// IsInsert reports whether it holds inserted rows.
+func (e *Event) IsInsert() bool { return rowsFormats[e.Type].after && !rowsFormats[e.Type].before }
+
+// noForeignKeyChecks is a bit of a rows event's flags, which follow its table id.
+const noForeignKeyChecks = 2
+
+// ChecksForeignKeys reports whether foreign keys were being enforced for a rows event. It need not be loaded.
+func (e *Event) ChecksForeignKeys() (bool, error) {
+	start, err := e.peek(tableIDBytes + 1)
+	return err == nil && start[tableIDBytes]&noForeignKeyChecks == 0, err
+}
+
 // Rows decodes a loaded rows event.
 func (e *Event) Rows() (rows Rows, err error) {
-	const noForeignKeyChecks = 2
 	format, body := rowsFormats[e.Type], e.Body
 	if len(body) < tableIDBytes+4 {
 		return rows, ErrUnreadable

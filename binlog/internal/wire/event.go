@@ -66,18 +66,27 @@ func (e *Event) Load() error {
 
 // TableID gives the number by which a table map or a rows event names its table, without loading it.
 func (e *Event) TableID() (uint64, error) {
+	start, err := e.peek(tableIDBytes)
+	if err != nil {
+		return 0, err
+	}
+	return uint64(binary.LittleEndian.Uint32(start)) | uint64(binary.LittleEndian.Uint16(start[4:]))<<32, nil
+}
+
+// peek returns at least that many bytes from the start of the body, without loading a long event.
+func (e *Event) peek(size int) ([]byte, error) {
 	start := e.Body
 	if e.long != nil {
-		start = make([]byte, tableIDBytes)
+		start = make([]byte, size)
 		if _, err := io.ReadFull(e.long, start); err != nil {
-			return 0, err
+			return nil, err
 		}
 		e.long = io.MultiReader(bytes.NewReader(start), e.long)
 	}
-	if len(start) < tableIDBytes {
-		return 0, ErrUnreadable
+	if len(start) < size {
+		return nil, ErrUnreadable
 	}
-	return uint64(binary.LittleEndian.Uint32(start)) | uint64(binary.LittleEndian.Uint16(start[4:]))<<32, nil
+	return start, nil
 }
 
 // Sum is a fingerprint of the event, by which it is recognised at a later visit.

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"tailrace/internal/cause"
+	"tailrace/internal/change"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/report"
 )
@@ -261,6 +262,9 @@ func (f *Facts) copyProgress(x *Index) string {
 		}
 	}
 	job := x.copyJob()
+	if job.Phase == change.Waiting {
+		return "The copy of " + x.Name + " waits, because " + job.Reason + "."
+	}
 	text := "Copying " + x.Name + aside(job.Reason) + ": " + job.Progress() + f.mostlyWaits(x, job)
 	if copies > 1 {
 		text += fmt.Sprintf("; %d indexes are being copied in all", copies)

@@ -1,0 +1,72 @@
+package sinks
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/binlog/internal/jobs"
+	"tailrace/internal/schema"
+)
+
+// NoteDrop schedules the job that removes a dropped table's documents, and begins the grace that holds it back.
+// As with Schedule, the stream calls it before it stores a position past the statement.
+func (g *Group) NoteDrop(ctx context.Context, table schema.Name, job jobs.Job) error {
+	job.Since = g.progress.CaughtUpAt()
+	for _, sink := range g.All() {
+		sink.editGrace(func(grace *jobs.Grace) {
+			grace.Drop(table, time.Now())
+			// Under the same lock, so that the index is never in a grace without a job that is still to start.
+			sink.state.Schedule(job)
+			if !grace.IsZero() {
+				sink.stopAttempt()
+			}
+		})
+		sink.logger.Info("scheduled a copy", zap.String("index", sink.Name), zap.String("reason", job.Reason))
+		if err := sink.wakeAndSave(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// NoteReturn notes that a table exists, which may have been dropped.
+func (g *Group) NoteReturn(table schema.Name) {
+	for _, sink := range g.All() {
+		sink.editGrace(func(grace *jobs.Grace) { grace.Return(table, time.Now()) })
+	}
+}
+
+// NoteInsert notes rows that may be part of a restore. checked says that foreign keys were being enforced.
+func (g *Group) NoteInsert(table schema.Name, checked bool) {
+	for _, sink := range g.All() {
+		if sink.inGrace.Load() {
+			sink.editGrace(func(grace *jobs.Grace) { grace.Insert(table, checked, time.Now()) })
+		}
+	}
+}
+
+// InGrace reports whether every index is in a grace. It takes no lock.
+func (g *Group) InGrace() bool {
+	return !slices.ContainsFunc(g.All(), func(sink *Sink) bool { return !sink.inGrace.Load() })
+}
+
+// EndGraceIfOver ends a grace whose time is up. awaited says that a call of wait is under way.
+func (s *Sink) EndGraceIfOver(awaited bool) {
+	// A stream that is behind or paused has not seen the latest signs, so the time counts only as far as it has read.
+	now := s.progress.CaughtUpAt()
+	s.editGrace(func(grace *jobs.Grace) {
+		if grace.Left(now, awaited) == 0 {
+			grace.End()
+		}
+	})
+}
+
+func (s *Sink) editGrace(edit func(*jobs.Grace)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	edit(&s.state.Grace)
+	s.inGrace.Store(!s.state.Grace.IsZero())
+}
