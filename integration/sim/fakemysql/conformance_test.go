@@ -27,11 +27,12 @@ type subject struct {
 	dial          client.Dialer
 	commit        func(statements ...string) error
 	rotate, purge func()
+	lock          func(table string) (unlock func())
 }
 
 func fakeSubject(server *fakemysql.Server, database string) subject {
 	return subject{
-		database: database, rotate: server.RotateBinlog, purge: server.PurgeBinlogs,
+		database: database, rotate: server.RotateBinlog, purge: server.PurgeBinlogs, lock: server.LockTable,
 		dial:   func(ctx context.Context, _, _ string) (net.Conn, error) { return server.Dial(ctx) },
 		commit: func(statements ...string) error { return server.Commit(0, statements...) },
 	}
@@ -55,6 +56,10 @@ func realSubject(t *testing.T, server *servers.MySQLServer, database string) sub
 			}
 		}
 		return nil
+	}
+	s.lock = func(table string) func() {
+		require.NoError(t, s.commit("LOCK TABLES "+table+" WRITE"))
+		return func() { require.NoError(t, s.commit("UNLOCK TABLES")) }
 	}
 	s.rotate = func() { server.Exec(t, "FLUSH BINARY LOGS") }
 	s.purge = func() {
@@ -142,6 +147,7 @@ func observe(t *testing.T, s subject, byGTID bool) string {
 		}
 	}
 	note("a snapshot", observeSnapshot(t, s, reader)...)
+	note("a locked table", observeLock(s, reader)...)
 	note("the binlog", s.dump(t, start, readHead(t, reader), byGTID)...)
 	s.purge()
 	note("the purged binlog", s.dump(t, start, readHead(t, reader), byGTID)...)
@@ -167,6 +173,18 @@ func observeSnapshot(t *testing.T, s subject, reader *client.Conn) (seen []strin
 		}
 	}
 	return seen
+}
+
+func observeLock(s subject, reader *client.Conn) (seen []string) {
+	unlock := s.lock("products")
+	for _, sql := range []string{
+		"SET lock_wait_timeout = 1", "SELECT COUNT(*) FROM firms", "SELECT COUNT(*) FROM products",
+		"SELECT /*+ MAX_EXECUTION_TIME(20) */ 1 FROM firms, products LIMIT 0",
+	} {
+		seen = append(append(seen, sql), ask(reader, sql)...)
+	}
+	unlock()
+	return append(seen, ask(reader, "SELECT COUNT(*) FROM products")...)
 }
 
 func outcome(err error) string {
