@@ -204,10 +204,9 @@ func TestKafkaMigrationBetweenClusters(t *testing.T) {
 		standby.Eventually("the standby is elected", func() bool { return isActiveSource(standby) })
 		p.Start()
 	}, "--to", away.Brokers[0])
-	atHome := countInKafka(t, home, kafkaTopicOf(p, "t"))
 	takeOver(t, p, "a freeze", standby.Freeze)
 	standby.Thaw()
-	require.Equal(t, atHome, countInKafka(t, home, kafkaTopicOf(p, "t")))
+	require.False(t, isInKafka(t, home, kafkaTopicOf(p, "t")))
 	require.Positive(t, countInKafka(t, away, kafkaTopicOf(p, "t")))
 
 	harness.Mentions(t, p.Command("queue", "migrate", topicOf(p, "t"), "--to", "embedded").Output(), "no embedded broker")

@@ -40,6 +40,13 @@ func countInKafka(t *testing.T, cluster *servers.KafkaCluster, topic string) (co
 	return count
 }
 
+func isInKafka(t *testing.T, cluster *servers.KafkaCluster, topic string) bool {
+	t.Helper()
+	topics, err := cluster.Admin(t).ListTopics(t.Context())
+	require.NoError(t, err)
+	return topics.Has(topic)
+}
+
 func TestKafkaMigrationThereAndBackWithKills(t *testing.T) {
 	t.Parallel()
 	cluster := servers.Kafka(t)
@@ -59,15 +66,12 @@ func TestKafkaMigrationThereAndBackWithKills(t *testing.T) {
 
 	restart := func() { p.Start() }
 	migrateWithAKill(t, p, restart, "--to", cluster.Brokers[0])
-	topics, err := cluster.Admin(t).ListTopics(t.Context())
-	require.NoError(t, err)
-	require.False(t, topics.Has(kafkaTopicOf(p, "stays")))
+	require.False(t, isInKafka(t, cluster, kafkaTopicOf(p, "stays")))
 	require.ErrorContains(t, joinAsOutsider(t, p, "late", topicOf(p, "t")), cluster.Brokers[0])
+	require.Positive(t, countInKafka(t, cluster, kafkaTopicOf(p, "t")))
 	migrateWithAKill(t, p, restart, "--to", "embedded")
-	carried := countInKafka(t, cluster, kafkaTopicOf(p, "t"))
-	require.Positive(t, carried)
 	p.Wait()
-	require.Equal(t, carried, countInKafka(t, cluster, kafkaTopicOf(p, "t")), "Kafka gets nothing after the move back")
+	require.False(t, isInKafka(t, cluster, kafkaTopicOf(p, "t")), "Kafka keeps nothing after the move back")
 
 	// Once all topics are in Kafka, the configuration can follow them.
 	p.Do("queue", "migrate", "--all", "--to", cluster.Brokers[0])

@@ -2,10 +2,12 @@ package integration
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"tailrace/integration/harness"
 	"tailrace/integration/servers"
@@ -60,4 +62,39 @@ func TestUnusedTopicsAreRemovedAndLateConsumersAreToldWhy(t *testing.T) {
 	assert.NotContains(t, topics, topicOf(p, "t.where-"))
 	assert.NoError(t, joinAsOutsider(t, p, "late", topicOf(p, "t")), "the topic is in use again")
 	assert.ErrorContains(t, joinAsOutsider(t, p, "late", topicOf(p, "audited")), "the removal of "+removed)
+}
+
+func TestKafkaKeepsOnlyTheUnusedTopicsThatAreNotTailracesAlone(t *testing.T) {
+	t.Parallel()
+	cluster := servers.Kafka(t)
+	admin := cluster.Admin(t)
+	p, kept := counters(t, servers.MySQL(t), 10)
+	onKafka(p, cluster)
+	removed := []string{"plain", "audited", "premade"}
+	for _, table := range removed {
+		harness.CreateCounters(t, p.Database, table, 10)
+		p.Set("indexes."+kept+"_"+table, map[string]any{"table": table})
+	}
+	_, err := admin.CreateTopic(t.Context(), 2, 1, nil, kafkaTopicOf(p, "premade"))
+	require.NoError(t, err)
+	p.Start()
+	p.Wait()
+	var offsets kadm.Offsets
+	offsets.AddOffset(kafkaTopicOf(p, "audited"), 0, 0, -1)
+	audit := servers.UniqueName("audit")
+	p.Eventually("another program has a group", func() bool { return admin.CommitAllOffsets(t.Context(), audit, offsets) == nil })
+	for _, table := range removed {
+		p.Set("indexes."+kept+"_"+table, nil)
+	}
+	for range 2 {
+		p.Stop()
+		p.Start()
+		p.RequireEqual()
+	}
+
+	for table, stays := range map[string]bool{"t": true, "t.work": true, "plain": false, "plain.work": false, "audited": true, "premade": true} {
+		assert.Equal(t, stays, isInKafka(t, cluster, kafkaTopicOf(p, table)), table)
+	}
+	assert.Equal(t, 1, strings.Count(p.WholeLog(), "the group "+audit+" reads it"))
+	assert.Equal(t, 1, strings.Count(p.WholeLog(), "no record of having created it"))
 }

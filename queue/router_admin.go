@@ -33,7 +33,7 @@ func (r *Router) Move(ctx context.Context, topic string, to Destination) (Move, 
 
 // Retire says that a topic gets no more messages, for the life of this router. Handler then refuses new groups and pulls
 // with the reason. Unless the topic has a group for which isOwn is false, Retire also frees it: its groups are deleted,
-// and so is the topic in the embedded broker. In Kafka the topic stays, but the router no longer needs that cluster for it.
+// and so is the topic. In Kafka it stays, with a warning, if the pipeline did not create it or another program's group reads it.
 func (r *Router) Retire(ctx context.Context, topic, reason string, isOwn func(group string) bool) (freed bool, err error) {
 	r.retired.Store(topic, reason)
 	return r.routes.Retire(ctx, topic, isOwn)

@@ -38,6 +38,10 @@ func (b *queueBackend) Flush(ctx context.Context) error         { return b.Commi
 func (*queueBackend) CatchUp(context.Context) error             { return nil }
 func (*queueBackend) Heal(context.Context, router.Healer) error { return nil }
 
+func (b *queueBackend) FreeTopic(ctx context.Context, topic string) error {
+	return b.DeleteTopic(ctx, topic)
+}
+
 func (b *queueBackend) Append(ctx context.Context, batch *record.Batch) error {
 	return b.Queue.Append(ctx, &Batch{entries: *batch}) // the copy shares its buffers, which Append only reads
 }
@@ -126,6 +130,10 @@ func (b *kafkaBackend) Err() error                        { return b.kafka.Err()
 
 func (b *kafkaBackend) Append(ctx context.Context, batch *record.Batch) error {
 	return b.kafka.appender.Append(ctx, batch)
+}
+
+func (b *kafkaBackend) FreeTopic(ctx context.Context, topic string) error {
+	return b.kafka.appender.FreeTopic(ctx, topic)
 }
 
 func (b *kafkaBackend) Heal(ctx context.Context, heal router.Healer) error {

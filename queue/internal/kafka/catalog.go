@@ -24,6 +24,8 @@ var validTopic = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 type topicEntry struct {
 	Queues int    `json:"queues"`
 	ID     []byte `json:"id"`
+	// Created is set if this pipeline created the topic with that ID. It frees no other.
+	Created bool `json:"created,omitempty"`
 }
 
 // A groupEntry outlives the group's offsets, which Kafka lets expire. Commits of another birth do not count.
@@ -115,7 +117,7 @@ func (c *Cluster) describe(ctx context.Context, topic string) (kadm.TopicDetail,
 }
 
 // ensureTopic takes a topic that exists as it is, so an operator may create it with settings of their own.
-func (c *Cluster) ensureTopic(ctx context.Context, topic string, queues int, settings map[string]string) (detail kadm.TopicDetail, err error) {
+func (c *Cluster) ensureTopic(ctx context.Context, topic string, queues int, settings map[string]string) (detail kadm.TopicDetail, created bool, err error) {
 	err = retry(ctx, func(ctx context.Context) (err error) {
 		var brokers int
 		if detail, brokers, err = c.describe(ctx, topic); !errors.Is(err, kerr.UnknownTopicOrPartition) {
@@ -126,13 +128,14 @@ func (c *Cluster) ensureTopic(ctx context.Context, topic string, queues int, set
 		for name, value := range settings {
 			configs[name] = &value
 		}
-		created, failure := c.admin.CreateTopic(ctx, int32(queues), int16(replicas), configs, topic)
+		reply, failure := c.admin.CreateTopic(ctx, int32(queues), int16(replicas), configs, topic)
 		if failure != nil && !errors.Is(failure, kerr.TopicAlreadyExists) {
-			return fmt.Errorf("creating the topic %s: %w %s", topic, failure, created.ErrMessage)
+			return fmt.Errorf("creating the topic %s: %w %s", topic, failure, reply.ErrMessage)
 		}
+		created = created || failure == nil
 		return err // until the brokers know it
 	})
-	return detail, err
+	return detail, created, err
 }
 
 // EnsureTopic creates a topic unless it exists. If it was deleted behind our back, its groups are overtaken.
@@ -151,14 +154,14 @@ func (a *Appender) EnsureTopic(ctx context.Context, topic string, queues int) er
 	} else if queues == 0 {
 		queues = c.options.Queues
 	}
-	detail, err := c.ensureTopic(ctx, c.inKafka(topic), queues, map[string]string{
+	detail, created, err := c.ensureTopic(ctx, c.inKafka(topic), queues, map[string]string{
 		"cleanup.policy": "delete", "retention.ms": strconv.FormatInt(c.options.Retention.Milliseconds(), 10),
 	})
 	if err != nil || bytes.Equal(detail.ID[:], known.ID) {
 		return err
 	}
 	a.forget(c.inKafka(topic))
-	entry := topicEntry{min(len(detail.Partitions), store.MaxQueues), detail.ID[:]}
+	entry := topicEntry{min(len(detail.Partitions), store.MaxQueues), detail.ID[:], created}
 	changes := []change{{topicPrefix + topic, entry}}
 	for _, lane := range c.Lanes() {
 		if lane.Topic == topic {

@@ -89,7 +89,7 @@ func Open(ctx context.Context, options Options) (_ *Cluster, err error) {
 	if err := c.client.Ping(ctx); err != nil {
 		return nil, err
 	}
-	topic, err := c.ensureTopic(ctx, c.stateTopic(), 1, map[string]string{
+	topic, _, err := c.ensureTopic(ctx, c.stateTopic(), 1, map[string]string{
 		"cleanup.policy": "compact", "segment.bytes": "8388608", "min.cleanable.dirty.ratio": "0.1",
 	})
 	if err != nil {
@@ -202,7 +202,7 @@ func IsRefusal(err error) bool {
 	for _, refusal := range []error{
 		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
 		kerr.InvalidTopicException, kerr.PolicyViolation, kerr.InvalidSessionTimeout, kerr.InvalidTransactionTimeout,
-		kerr.MessageTooLarge, kerr.RecordListTooLarge,
+		kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.TopicDeletionDisabled,
 	} {
 		if errors.Is(err, refusal) {
 			return true

@@ -34,6 +34,8 @@ type Backend interface {
 	CatchUp(ctx context.Context) error
 	// Heal calls heal for each topic whose unfinished messages the back end has removed.
 	Heal(ctx context.Context, heal Healer) error
+	// FreeTopic deletes a topic that has no group left. Kafka keeps one that is not only the pipeline's, and the error says why.
+	FreeTopic(ctx context.Context, topic string) error
 	// Groups lists the consumer groups.
 	Groups(ctx context.Context) ([]Group, error)
 	// QueueCounts gives the number of queues of each topic.

@@ -23,6 +23,7 @@ type fakeBackend struct {
 	bodies   map[string][]string // by topic
 	finished map[lane]int
 	refusal  error // what Check returns
+	keeps    error // what FreeTopic returns
 }
 
 type lane struct{ group, topic string }
@@ -68,6 +69,13 @@ func (f *fakeBackend) EnsureGroup(_ context.Context, group, topic string) error 
 
 func (f *fakeBackend) DeleteTopic(_ context.Context, topic string) error {
 	return f.locked(func() { delete(f.bodies, topic) })
+}
+
+func (f *fakeBackend) FreeTopic(ctx context.Context, topic string) error {
+	if f.keeps != nil {
+		return f.keeps
+	}
+	return f.DeleteTopic(ctx, topic)
 }
 
 func (f *fakeBackend) DeleteGroup(_ context.Context, group string) error {

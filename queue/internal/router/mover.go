@@ -237,6 +237,15 @@ func (m *mover) finishMove(ctx context.Context, topic string) error {
 			return err
 		}
 	}
+	// The embedded broker's messages share their files with other topics', and go when their retention ends.
+	if old.ClusterID() != "" {
+		if err := free(ctx, old, topic, m.logger); err != nil {
+			return err
+		}
+		if err := m.appender.afterStep(); err != nil {
+			return err
+		}
+	}
 	m.logger.Info("a topic has moved", zap.String("topic", topic), zap.Stringer("to", p.Now.Destination))
 	return m.storePlacement(ctx, topic, placement{Now: p.Now}, nil)
 }

@@ -11,9 +11,8 @@ import (
 )
 
 // Retire frees a topic that gets no more messages, and reports whether it could. It cannot while the topic has a group
-// for which isOwn is false, even an expired one. It deletes the topic's groups and forgets where the topic was, which
-// closes a cluster that has no other topic. Only the embedded broker's copy is deleted: a topic in Kafka may have
-// consumers that the router cannot see.
+// for which isOwn is false, even an expired one. It deletes the topic with its groups, and forgets where the topic was,
+// which closes a cluster that has no other topic.
 func (r *Router) Retire(ctx context.Context, topic string, isOwn func(group string) bool) (freed bool, err error) {
 	unlock, err := r.lockAll(ctx)
 	if err != nil {
@@ -35,9 +34,7 @@ func (r *Router) Retire(ctx context.Context, topic string, isOwn func(group stri
 				return false, err
 			}
 		}
-	}
-	if r.primary.ClusterID() == "" {
-		if err := r.primary.DeleteTopic(ctx, topic); err != nil {
+		if err := free(ctx, backend, topic, r.logger); err != nil {
 			return false, err
 		}
 	}
@@ -51,6 +48,16 @@ func (r *Router) Retire(ctx context.Context, topic string, isOwn func(group stri
 	delete(placements, topic)
 	r.directory.publish(placements, nil)
 	return true, nil
+}
+
+// free deletes one broker's copy of a topic. A copy that stays in Kafka harms nothing, so that is only a warning.
+func free(ctx context.Context, backend Backend, topic string, logger *zap.Logger) error {
+	err := backend.FreeTopic(ctx, topic)
+	if err == nil || backend.ClusterID() == "" || ctx.Err() != nil {
+		return err
+	}
+	logger.Warn("a topic that gets no more messages is left in Kafka; delete it with Kafka's own tools once nothing needs it", zap.Error(err))
+	return nil
 }
 
 // lockAll holds off moves, appends and new groups. A cluster can then be closed without a batch being under way to it.

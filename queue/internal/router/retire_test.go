@@ -29,6 +29,7 @@ func TestARetiredTopicFreesItsClusterOnceNoOtherGroupReadsIt(t *testing.T) {
 	require.NoError(t, err)
 	assert.False(t, freed)
 	assert.Len(t, r.remote.finished, 2)
+	assert.NotEmpty(t, r.remote.bodies["moves"])
 
 	require.NoError(t, r.remote.DeleteGroup(t.Context(), "audit"))
 	freed, err = r.router.Retire(t.Context(), "moves", isMoves)
@@ -36,7 +37,7 @@ func TestARetiredTopicFreesItsClusterOnceNoOtherGroupReadsIt(t *testing.T) {
 	assert.True(t, freed)
 	assert.Empty(t, r.router.Table().Remotes())
 	assert.Empty(t, r.remote.finished)
-	assert.NotEmpty(t, r.remote.bodies["moves"], "Kafka's own consumers may still read these")
+	assert.Empty(t, r.remote.bodies["moves"])
 	assert.Empty(t, r.primary.bodies["moves"])
 	assert.NotEmpty(t, r.consume("stays"))
 
@@ -59,4 +60,15 @@ func TestAClusterThatIsGoneIsAbandonedOnlyIfItsTopicsAreUnused(t *testing.T) {
 	assert.True(t, abandoned)
 	require.NoError(t, r.router.Recover(t.Context()))
 	assert.NoError(t, r.send())
+}
+
+func TestAClusterThatKeepsATopicIsStillGivenUp(t *testing.T) {
+	r := newRig(t)
+	_, err := r.move(toRemote)
+	require.NoError(t, err)
+	r.remote.keeps = errors.New("topics may not be deleted")
+	freed, err := r.router.Retire(t.Context(), "moves", isMoves)
+	require.NoError(t, err)
+	assert.True(t, freed)
+	assert.Empty(t, r.router.Table().Remotes())
 }
