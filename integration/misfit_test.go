@@ -50,7 +50,7 @@ func TestANewRuleThatDoesNotFitStallsOnlyItsIndex(t *testing.T) {
 	m.awaitDocuments(healthy, "Vidde")
 	waited := m.Command("wait", "--timeout", "1s")
 	assert.Equal(t, 1, waited.Code)
-	harness.Mentions(t, waited.Output(), "is stalled", "To fix it")
+	harness.Mentions(t, waited.Output(), "has no primary key", "To fix it")
 	harness.Mentions(t, m.Command("resync", foreign).Output(), "adopt: true")
 	assert.NotZero(t, m.Standalone("check").Code)
 

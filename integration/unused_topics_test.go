@@ -1,7 +1,10 @@
 package integration
 
 import (
+	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -97,4 +100,42 @@ func TestKafkaKeepsOnlyTheUnusedTopicsThatAreNotTailracesAlone(t *testing.T) {
 	}
 	assert.Equal(t, 1, strings.Count(p.WholeLog(), "the group "+audit+" reads it"))
 	assert.Equal(t, 1, strings.Count(p.WholeLog(), "no record of having created it"))
+}
+
+func TestARemovedIndexLeavesNoStateAndNoMetrics(t *testing.T) {
+	t.Parallel()
+	m := newMigration(t)
+	m.AddIndex("{table: brands}")
+	removed := m.addUncompared("{table: products, mapping: {title: {type: long}}}")
+	m.Start()
+	m.Wait()
+	require.Len(t, m.Parked(), 3)
+	// mentions lists the stored keys and the lines of metrics that name the index or its table.
+	mentions := func() (found []string) {
+		client, err := queue.Dial("http://"+m.Listen(), "", nil)
+		require.NoError(t, err)
+		defer func() { assert.NoError(t, client.Close()) }()
+		state, err := client.State(t.Context(), "")
+		require.NoError(t, err)
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+m.Listen()+"/metrics", nil)
+		require.NoError(t, err)
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		metrics, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		for _, text := range slices.AppendSeq(strings.Split(string(metrics), "\n"), maps.Keys(state)) {
+			if strings.Contains(text, removed) || strings.Contains(text, "products") {
+				found = append(found, text)
+			}
+		}
+		return found
+	}
+	harness.Mentions(t, strings.Join(mentions(), " "), "parked/", "mirror/", "tailrace_")
+
+	m.Stop()
+	m.Set("indexes."+removed, nil)
+	m.Start()
+	m.RequireEqual()
+	assert.Equal(t, []string{"readers/" + topicOf(m.Pipeline, "products")}, mentions(), "only what tells a late consumer of the removal")
 }

@@ -6,10 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"tailrace/internal/change"
-	"tailrace/internal/config"
 	"tailrace/internal/pace"
 	"tailrace/internal/pipeline/stages"
 	"tailrace/lagmon"
@@ -98,25 +95,6 @@ func verify(ctx context.Context, indexes stages.IndexManager, request Request, t
 		update := outcomeOf(indexes, name)
 		update.Done, update.Total, update.Outcome.Report = report.Checked, report.Checked, &report
 		tell(update)
-	}
-	return nil
-}
-
-// VerifyOnSchedule compares every index with MySQL at the configured interval, if there is one, until ctx ends.
-func VerifyOnSchedule(ctx context.Context, indexes stages.IndexManager, schedule config.Verify, logger *zap.Logger) error {
-	for schedule.Every > 0 {
-		if err := pace.Sleep(ctx, schedule.Every); err != nil {
-			return err
-		}
-		for _, name := range indexes.Names() {
-			report, err := indexes.Verify(ctx, name, change.Verification{Repair: schedule.Repair, Rate: schedule.Rate})
-			if err != nil && ctx.Err() == nil {
-				logger.Warn("the scheduled verify failed", zap.String("index", name), zap.Error(err))
-			} else if report.Missing+report.Stale+report.Extra > 0 {
-				logger.Warn("the scheduled verify found drift", zap.String("index", name), zap.Int("missing", report.Missing),
-					zap.Int("stale", report.Stale), zap.Int("extra", report.Extra), zap.Int("repaired", report.Repaired))
-			}
-		}
 	}
 	return nil
 }
