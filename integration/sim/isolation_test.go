@@ -21,6 +21,8 @@ const (
 var scripts = map[string]script{
 	"failing expression": {rule: `{table: items, fields: {f: "weight * 9223372036854775807"}}`, play: poison("weight = 2")},
 	"rejected document":  {rule: "{table: items, mapping: {amount: {type: integer}}}", play: poison("amount = 'many'")},
+	"recurring truncate": {rule: withKind, play: keepReloadingKinds, copyRate: itemCount / 4},
+	"restored dump":      {rule: "{table: items}", play: restoreDump},
 	"dropped column":     {rule: "{table: items, columns: [id, stamp, weight]}", play: dropColumn},
 	"stopped lookups":    {rule: withKind, play: deleteWorkGroups},
 }
@@ -55,6 +57,34 @@ func poison(assignment string) func(*stage) {
 		st.commit("UPDATE items SET weight = 0, amount = '1'")
 		st.stampItems(3)
 	}
+}
+
+// keepReloadingKinds leaves out the kind of the last item. Only a copy that reaches the end of the table can show that.
+func keepReloadingKinds(st *stage) {
+	stop := st.every(time.Second, func(int) {
+		st.commit("TRUNCATE kinds")
+		st.commit("INSERT INTO kinds VALUES (1, 0)")
+	})
+	st.within(time.Minute, "the last item loses its kind", func() bool {
+		return strings.Contains(string(st.engine.Searchable("items")[fmt.Sprint(itemCount)]), `"kind":null`)
+	})
+	stop()
+}
+
+func restoreDump(st *stage) {
+	stop := st.every(100*time.Millisecond, func(int) {
+		st.require("searchers see every item during the restore", len(st.engine.Searchable("items")) == itemCount)
+	})
+	st.commit("DROP TABLE items")
+	time.Sleep(time.Second)
+	st.commit(createItems)
+	for first := 1; first < itemCount; first += itemCount / 4 {
+		time.Sleep(time.Second)
+		st.commit(insertItems(first, first+itemCount/4-1))
+	}
+	st.wait()
+	stop()
+	st.require("the items are those of the dump", st.count("items", "kind_id", 1) == itemCount)
 }
 
 func dropColumn(st *stage) {
