@@ -118,36 +118,51 @@ type Parked struct {
 
 // Parked lists the parked documents of one index, or of all for "".
 func (m *Manager) Parked(ctx context.Context, name string, limit int) (all []Parked, err error) {
-	indexes, err := m.indexes.Select(name)
-	for i := 0; err == nil && i < len(indexes) && len(all) < limit; i++ {
-		all, err = appendParked(ctx, all, indexes[i], limit-len(all))
-	}
+	err = m.EachParked(ctx, name, limit, func(each Parked) error {
+		all = append(all, each)
+		return nil
+	})
 	return all, err
 }
 
-func appendParked(ctx context.Context, all []Parked, x *lifecycle.Index, limit int) ([]Parked, error) {
+// EachParked visits what Parked would list, and holds only a few entries in memory at a time.
+func (m *Manager) EachParked(ctx context.Context, name string, limit int, visit func(Parked) error) error {
+	indexes, err := m.indexes.Select(name)
+	for i := 0; err == nil && i < len(indexes) && limit > 0; i++ {
+		err = visitParked(ctx, indexes[i], limit, func(each Parked) error {
+			limit--
+			return visit(each)
+		})
+	}
+	return err
+}
+
+func visitParked(ctx context.Context, x *lifecycle.Index, limit int, visit func(Parked) error) error {
 	const decodedAtOnce = 1000
 	list := x.Live().Parked
 	if _, err := list.Count(ctx); err != nil { // so that the status is not behind a list that has been shown
-		return nil, err
+		return err
 	}
 	ids, err := list.FirstIDs(ctx, limit)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	all = slices.Grow(all, len(ids))
 	for some := range slices.Chunk(ids, decodedAtOnce) {
 		found, err := list.Find(ctx, some...)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, id := range some {
-			if each, isParked := found[id]; isParked {
-				all = append(all, Parked{x.Name(), id, each.Reason, each.At})
+			each, isParked := found[id]
+			if !isParked { // it has been written since the ids were read
+				continue
+			}
+			if err := visit(Parked{x.Name(), id, each.Reason, each.At}); err != nil {
+				return err
 			}
 		}
 	}
-	return all, nil
+	return nil
 }
 
 // ParkedReason says why a document is parked, and gives "" if it is not.

@@ -45,8 +45,12 @@ type endpoint func(*http.Request) (any, error)
 
 func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	value, err := e(r)
-	if err == nil {
+	if list, isList := value.(guard.List); isList {
+		err = list.Reply(w)
+	} else if err == nil {
 		guard.Reply(w, http.StatusOK, value)
+	}
+	if err == nil {
 		return
 	}
 	_, refused := errors.AsType[refusalError](err)
@@ -207,13 +211,25 @@ func (m *Monitor) serveTrace(r *http.Request) (any, error) {
 	return m.trace(r.Context(), index, id)
 }
 
+// A parkedReader is a Controls that can read a long list of parked documents without a copy of it.
+type parkedReader interface {
+	EachParked(ctx context.Context, index string, limit int, visit func(ParkedDocument) error) error
+	ParkedReason(ctx context.Context, index, id string) (string, error)
+}
+
 func (m *Monitor) serveParked(r *http.Request) (any, error) {
 	limit, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), strconv.Itoa(defaultParked)))
 	if err != nil || limit < 1 || limit > maxParked {
 		return nil, requestError(fmt.Sprintf("limit must be a number from 1 to %d", maxParked))
 	}
-	parked, err := m.options.Controls.Parked(r.Context(), r.URL.Query().Get("index"), limit)
-	return guard.List[ParkedDocument](parked), err
+	index := r.URL.Query().Get("index")
+	if reader, ok := m.options.Controls.(parkedReader); ok {
+		return guard.List(func(send func(any) error) error {
+			return reader.EachParked(r.Context(), index, limit, func(each ParkedDocument) error { return send(each) })
+		}), nil
+	}
+	parked, err := m.options.Controls.Parked(r.Context(), index, limit)
+	return append([]ParkedDocument{}, parked...), err
 }
 
 func (m *Monitor) serveRetry(r *http.Request) (any, error) {

@@ -103,14 +103,9 @@ func (m *Monitor) inspect(ctx context.Context, name, id string) (state, problem 
 	return state, ""
 }
 
-// A parkedFinder is a Controls that can look up one document, which saves listing all of them.
-type parkedFinder interface {
-	ParkedReason(ctx context.Context, index, id string) (string, error)
-}
-
 func (m *Monitor) parkedReason(ctx context.Context, name, id string) (string, error) {
-	if finder, ok := m.options.Controls.(parkedFinder); ok {
-		return finder.ParkedReason(ctx, name, id)
+	if reader, ok := m.options.Controls.(parkedReader); ok {
+		return reader.ParkedReason(ctx, name, id)
 	}
 	parked, err := m.options.Controls.Parked(ctx, name, maxParked)
 	for _, document := range parked {

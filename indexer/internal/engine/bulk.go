@@ -48,28 +48,30 @@ func readBulkReply(reply []byte, count int) ([]*Error, error) {
 	if bytes.HasPrefix(reply, []byte(`{"errors":false,`)) && bytes.Count(reply, []byte(`"status":`)) == count {
 		return nil, nil
 	}
+	type itemResult struct {
+		Status int
+		Error  *Error
+	}
 	var parsed struct {
-		Items []map[string]struct {
-			Status int
-			Error  *Error
-		}
+		Items []struct{ Index, Delete itemResult }
 	}
 	if err := json.Unmarshal(reply, &parsed); err != nil || len(parsed.Items) != count {
 		return nil, fmt.Errorf("the search engine answered for %d of %d documents", len(parsed.Items), count)
 	}
 	refusals := make([]*Error, count)
 	for i, item := range parsed.Items {
-		refusals[i] = new(Error)
-		for action, result := range item {
-			if result.Error != nil {
-				refusals[i] = result.Error
-			}
-			refusals[i].Status = result.Status
-			if result.Error == nil && (result.Status/100 == 2 || action == "delete" && result.Status == http.StatusNotFound) {
-				refusals[i] = nil
-				break
-			}
+		result, isDelete := item.Index, item.Delete.Status != 0
+		if isDelete {
+			result = item.Delete
 		}
+		if result.Error == nil && (result.Status/100 == 2 || isDelete && result.Status == http.StatusNotFound) {
+			continue
+		}
+		refusals[i] = result.Error
+		if result.Error == nil {
+			refusals[i] = new(Error)
+		}
+		refusals[i].Status = result.Status
 	}
 	return refusals, nil
 }

@@ -7,6 +7,9 @@ const (
 	slowBulk = 5 * time.Second
 	// calmBulks is how many requests must go well before more is tried.
 	calmBulks = 16
+	// manyRejections is the most documents of one request that should be rejected. The engine's answer for each takes
+	// far more memory than a small document does.
+	manyRejections = 1000
 )
 
 // pacing fits the size and the number of a writer's requests to the engine: quickly down, and slowly up again.
@@ -31,6 +34,13 @@ func (p *pacing) succeeded(took time.Duration) {
 }
 
 func (p *pacing) shrink() { p.calm, p.bytes = 0, max(p.bytes/2, smallestBulkBytes) }
+
+// rejected follows a request of that many bytes, of which the engine rejected count documents.
+func (p *pacing) rejected(count, bytes int) {
+	if count > manyRejections {
+		p.calm, p.bytes = 0, max(min(p.bytes, bytes/count*manyRejections/2), smallestBulkBytes)
+	}
+}
 
 func (p *pacing) overloaded() {
 	p.shrink()

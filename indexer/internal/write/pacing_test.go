@@ -16,3 +16,15 @@ func TestPacingNeverReturnsToARefusedSize(t *testing.T) {
 		t.Errorf("recovered to %+v", p)
 	}
 }
+
+func TestOnlyManyRejectionsMakeRequestsSmaller(t *testing.T) {
+	p := pacing{bytes: largestBulkBytes, workers: maxBulks}
+	p.rejected(manyRejections, largestBulkBytes)
+	if p.bytes != largestBulkBytes {
+		t.Errorf("%d bytes after a few rejections", p.bytes)
+	}
+	p.rejected(10_000, 2_000_000)
+	if p.bytes != 100_000 {
+		t.Errorf("%d bytes, want room for 500 documents of 200", p.bytes)
+	}
+}

@@ -137,6 +137,19 @@ func (b *batch) readRootParents(ctx context.Context) {
 	}
 }
 
+// recordRejections makes the next requests smaller if many items of this one, of size bytes, were rejected.
+func (w *writer) recordRejections(sent []*item, size int) {
+	count := 0
+	for _, it := range sent {
+		if it.rejection != "" {
+			count++
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.pacing.rejected(count, size)
+}
+
 // keepRejection remembers the outcome of an attempt whose entry in the parked list is being replaced or removed.
 func (p *parking) keepRejection(changes *queue.Batch, id []byte, was catalog.Parked) {
 	key := fmt.Sprint(catalog.RejectionsOf(p.physicalName), p.rejections.next(keptRejections))

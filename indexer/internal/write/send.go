@@ -88,5 +88,6 @@ func (b *batch) post(ctx context.Context, sent []*item) (again []*item, err erro
 		it.rejectIfAbove(ceiling)
 	}
 	b.writer.recordBulk(&result, len(b.body), took)
+	b.writer.recordRejections(sent, len(b.body))
 	return result.again, result.err
 }

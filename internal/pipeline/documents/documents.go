@@ -46,6 +46,17 @@ func (s *Service) Parked(ctx context.Context, index string, limit int) ([]lagmon
 	return documents, forMonitor(err)
 }
 
+// EachParked visits what Parked would list.
+func (s *Service) EachParked(ctx context.Context, index string, limit int, visit func(lagmon.ParkedDocument) error) error {
+	running, err := s.current.Get()
+	if err != nil {
+		return err
+	}
+	return forMonitor(running.Indexes.EachParked(ctx, index, limit, func(each indexer.Parked) error {
+		return visit(lagmon.ParkedDocument(each))
+	}))
+}
+
 // ParkedReason says why a document is parked, and gives "" if it is not.
 func (s *Service) ParkedReason(ctx context.Context, index, id string) (string, error) {
 	running, err := s.current.Get()

@@ -40,6 +40,7 @@ type IndexManager interface {
 	Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error)
 
 	Parked(ctx context.Context, name string, limit int) ([]indexer.Parked, error)
+	EachParked(ctx context.Context, name string, limit int, visit func(indexer.Parked) error) error
 	ParkedReason(ctx context.Context, name, id string) (string, error)
 	Retry(ctx context.Context, name string, ids []string) (count int, err error)
 	Rejected(ctx context.Context, name, id string) (versions []uint64, err error)

@@ -88,36 +88,45 @@ func Refuse(w http.ResponseWriter, code int, message string) {
 
 // Reply sends a value as JSON that no browser will cache or take for a page.
 func Reply(w http.ResponseWriter, code int, value any) {
+	beginReply(w, code)
+	// An error here means that the client has gone.
+	_ = json.NewEncoder(w).Encode(value)
+}
+
+func beginReply(w http.ResponseWriter, code int) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(code)
-	// An error here means that the client has gone.
-	if list, ok := value.(interface{ encode(io.Writer) error }); ok {
-		_ = list.encode(w)
-		return
-	}
-	_ = json.NewEncoder(w).Encode(value)
 }
 
-// A List is a JSON array that Reply sends element by element, so that a long one is never in memory as text.
-type List[T any] []T
+// A List passes the elements of a JSON array to send, so that a long one is never in memory whole.
+type List func(send func(element any) error) error
 
-func (l List[T]) encode(w io.Writer) error {
-	text := []byte("[")
-	for i := range l {
-		element, err := json.Marshal(&l[i])
+// Reply sends the array. It returns an error only if it has sent nothing. After a later one it leaves the array open,
+// so that no client takes a part of it for the whole.
+func (l List) Reply(w http.ResponseWriter) error {
+	begun := false
+	err := l(func(element any) error {
+		text, err := json.Marshal(element)
 		if err != nil {
 			return err
 		}
-		if i > 0 {
-			text = append(text, ',')
+		separator := ","
+		if !begun {
+			beginReply(w, http.StatusOK)
+			begun, separator = true, "["
 		}
-		if _, err := w.Write(append(text, element...)); err != nil {
-			return err
-		}
-		text = text[:0]
+		_, err = w.Write(append([]byte(separator), text...))
+		return err
+	})
+	switch {
+	case !begun && err != nil:
+		return err
+	case !begun:
+		Reply(w, http.StatusOK, []any{})
+	case err == nil:
+		_, _ = io.WriteString(w, "]\n") // an error means that the client has gone
 	}
-	_, err := w.Write(append(text, "]\n"...))
-	return err
+	return nil
 }
