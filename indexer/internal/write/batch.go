@@ -85,7 +85,7 @@ func (b *batch) release() {
 	clear(b.deliveries)
 	clear(b.items)
 	b.writer, b.deliveries, b.items, b.superseded = nil, b.deliveries[:0], b.items[:0], b.superseded[:0]
-	if cap(b.body) <= 2*largestBulkBytes {
+	if cap(b.body) <= 2*largestBulkBytes && b.reply.Cap() <= largestBulkBytes {
 		batches.Put(b)
 	}
 }
