@@ -44,10 +44,11 @@ type Drift struct {
 // Status reports on every index without waiting.
 func (m *Manager) Status() []Status {
 	indexes, writerErrors := m.indexes.Indexes(), m.indexes.WriterErrors()
-	all := make([]Status, len(indexes))
-	for i, x := range indexes {
-		all[i] = m.status(x)
-		all[i].Trouble = writerErrors[x.Entry().Live.Name]
+	all := make([]Status, 0, len(indexes))
+	for _, x := range indexes {
+		s := m.status(x)
+		s.Trouble = writerErrors[x.Entry().Live.Name]
+		all = append(all, s)
 	}
 	for _, misfit := range m.indexes.Unopened() {
 		all = append(all, unopenedStatus(misfit))
