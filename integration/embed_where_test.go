@@ -15,6 +15,14 @@ var whereNumbers = strings.Fields(`0 -0 0.0 1 -1 2 007 0.5 -0.5 1.50 1.505 1.51 
 	9223372036854775807 9223372036854775808 -9223372036854775808 -9223372036854775809 18446744073709551615 18446744073709551616
 	99999999999999999999.999999999 TRUE FALSE`)
 
+// whereLists are the numbers that may share an IN list. Only MySQL can judge a list that mixes a decimal with an integer
+// whose top bit is set.
+var whereLists = [][]string{
+	strings.Fields("0 -0 1 -1 007 127 128 -128 255 9007199254740993 9223372036854775807 9223372036854775808 -9223372036854775808 18446744073709551615 TRUE"),
+	strings.Fields(`0 0.0 1 2 0.5 -0.5 1.50 1.505 1.51 255 9007199254740992 9007199254740993 9223372036854775807 -9223372036854775809
+		18446744073709551616 99999999999999999999.999999999 FALSE`),
+}
+
 var whereColumns = strings.Fields("tiny big unsigned_big price wide t.filled")
 
 func pickFrom(random *rand.Rand, choices ...string) string { return choices[random.IntN(len(choices))] }
@@ -32,9 +40,10 @@ func numberPredicate(random *rand.Rand) string {
 	pick := func(choices ...string) string { return pickFrom(random, choices...) }
 	column, not := pick(whereColumns...), pick("", "NOT ")
 	comparison := pick("=", "<>", "!=", "<", "<=", ">", ">=")
+	list := whereLists[random.IntN(len(whereLists))]
 	return pick(
 		column+comparison+pick(whereNumbers...), pick(whereNumbers...)+" "+comparison+" "+column, not+column,
-		fmt.Sprintf("%s %sIN (%s, %s, %s)", column, not, pick(whereNumbers...), pick(whereNumbers...), pick(whereNumbers...)),
+		fmt.Sprintf("%s %sIN (%s, %s, %s)", column, not, pick(list...), pick(list...), pick(list...)),
 		fmt.Sprintf("%s %sBETWEEN %s AND %s", column, not, pick(whereNumbers...), pick(whereNumbers...)),
 		column+" IS "+not+pick("NULL", "TRUE", "FALSE"), pick("at", "doc", "`note`")+" IS "+not+"NULL",
 	)
@@ -118,6 +127,19 @@ func killSessions(t *testing.T, database *servers.Database) {
 	for id := range strings.SplitSeq(ids, ",") {
 		_, _ = database.DB.Exec("KILL " + id) // it may have ended
 	}
+}
+
+func TestWhereFollowsMySQLWhereAListConfusesSigns(t *testing.T) {
+	t.Parallel()
+	database := servers.MySQL(t).NewDatabase(t)
+	database.Exec(t, "CREATE TABLE t (id INT PRIMARY KEY, tiny TINYINT, big BIGINT UNSIGNED)")
+	p := harness.New(t, database)
+	for _, where := range []string{"big IN (1.5, -9223372036854775808)", "tiny NOT IN (18446744073709551615, 0.5)"} {
+		p.AddIndex(fmt.Sprintf("{table: t, columns: [id], where: %q}", where))
+	}
+	startEqual(p)
+	database.Exec(t, "INSERT INTO t VALUES (1, -1, 9223372036854775808), (2, 2, 2)")
+	p.RequireEqual()
 }
 
 func TestWhereStaysRightWhereTheStreamCannotJudge(t *testing.T) {

@@ -6,6 +6,8 @@ type Condition struct {
 	Operands []*Condition // of And, Or and Not
 	Column   string       // of the others
 	Number   string       // that it is compared with: digits, with a sign and a fraction if need be
+	// NeedsMySQL is set where MySQL's answer is not that of arithmetic.
+	NeedsMySQL bool
 }
 
 // A Test is what a Condition does. And without operands is TRUE, and Or without any is FALSE.

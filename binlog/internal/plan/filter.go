@@ -65,6 +65,9 @@ func newFilter(p *Plan, input *change.Input) (f Filter) {
 
 // compileTest returns nil unless the type of each column makes it certain what MySQL would answer.
 func compileTest(condition *change.Condition, table *schema.Table) *rowTest {
+	if condition.NeedsMySQL {
+		return nil
+	}
 	t := &rowTest{test: condition.Test, number: []byte(condition.Number), column: table.Find(condition.Column)}
 	for _, operand := range condition.Operands {
 		compiled := compileTest(operand, table)

@@ -3,6 +3,7 @@ package document
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tailrace/internal/change"
@@ -111,7 +112,9 @@ func (p *conditionParser) predicate(column string) *change.Condition {
 	case !is && p.take("in"):
 		p.require("(")
 		defer p.require(")")
-		return negate(negated, p.list(change.Or, ",", func() *change.Condition { return compare(change.Equal) }))
+		list := p.list(change.Or, ",", func() *change.Condition { return compare(change.Equal) })
+		list.NeedsMySQL = confusesSigns(list.Operands)
+		return negate(negated, list)
 	case !is && p.take("between"):
 		below := compare(change.Less)
 		p.require("and")
@@ -120,6 +123,22 @@ func (p *conditionParser) predicate(column string) *change.Condition {
 		p.failed = true
 	}
 	return negate(true, zero)
+}
+
+// confusesSigns reports whether MySQL may give a surprising answer for an IN list. If the list has both integers and
+// decimals, MySQL compares the integers by their 64 bits alone, so that -1 matches 18446744073709551615.
+func confusesSigns(members []*change.Condition) bool {
+	hasDecimal, hasTopBit := false, false
+	for _, member := range members {
+		signed, notSigned := strconv.ParseInt(member.Number, 10, 64)
+		_, notUnsigned := strconv.ParseUint(member.Number, 10, 64)
+		if notSigned != nil && notUnsigned != nil {
+			hasDecimal = true
+		} else if notSigned != nil || signed < 0 {
+			hasTopBit = true
+		}
+	}
+	return hasDecimal && hasTopBit
 }
 
 func (p *conditionParser) comparison() (test change.Test, negated, ok bool) {
