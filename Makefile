@@ -7,6 +7,7 @@ FUZZTIME   ?= 20s
 RANDOM_FOR ?= 30m
 SOAK_FOR   ?= 1h
 SEEDS      ?= 1000
+STEADY     ?= 1
 # The last release, which later builds must be able to upgrade from.
 RELEASE    ?= 51aad2c
 # Each pair is a source and a search engine. Between them they hold every version once.
@@ -27,7 +28,7 @@ build:
 	CGO_ENABLED=0 go build -o bin/tailrace ./cmd/tailrace
 
 test:
-	$(GO_TEST) -timeout 60m $(TESTFLAGS) $(PACKAGES)
+	TAILRACE_TEST_STEADY=$(STEADY) $(GO_TEST) -timeout 60m $(TESTFLAGS) $(PACKAGES)
 
 test-race:
 	TAILRACE_TEST_RACE=1 $(GO_TEST) -race -timeout 90m $(TESTFLAGS) $(PACKAGES)

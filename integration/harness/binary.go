@@ -4,6 +4,7 @@ package harness
 import (
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -27,6 +28,8 @@ const (
 	EnvLarge = "TAILRACE_TEST_LARGE"
 	// EnvSeed repeats the random choices of an earlier run.
 	EnvSeed = "TAILRACE_TEST_SEED"
+	// EnvSteady, when set, takes each test's seed from its name, so that a failure points at the change under test.
+	EnvSteady = "TAILRACE_TEST_STEADY"
 )
 
 // Patience is how long a test waits for something that must happen. It is no measure of speed.
@@ -87,6 +90,9 @@ func Size[T any](small, large T) T {
 func Random(t testing.TB) *rand.Rand {
 	t.Helper()
 	seed := rand.Uint64()
+	if os.Getenv(EnvSteady) != "" {
+		seed = uint64(crc32.ChecksumIEEE([]byte(t.Name())))
+	}
 	if given := os.Getenv(EnvSeed); given != "" {
 		var err error
 		seed, err = strconv.ParseUint(given, 10, 64)
