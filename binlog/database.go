@@ -50,7 +50,8 @@ func (d *Database) List(ctx context.Context, database string) (names []schema.Na
 // Describe reads the definition of a table, or of each table of a pattern. A missing table gives none. If the
 // server refuses to describe one, the error matches schema.ErrUnreadable.
 func (d *Database) Describe(ctx context.Context, name schema.Name) (tables []*schema.Table, err error) {
-	err = d.mysql.With(ctx, func(conn upstream.Conn) error {
+	err = upstream.Read(ctx, d.mysql, func(conn upstream.Conn) error {
+		tables = nil
 		names, err := conn.Expand(ctx, plan.Fold(conn.Server(), name))
 		for _, each := range names {
 			table, err := conn.Load(ctx, each)
@@ -84,7 +85,8 @@ func (d *Database) Value(ctx context.Context, sql string) (value string, err err
 	return value, exportError(err)
 }
 
-// Snapshot runs queries that, if consistent is set, all see the same moment. It must be short.
+// Snapshot runs queries that, if consistent is set, all see the same moment. It must be short. If it finds a table
+// locked, it calls read again once the table is free.
 func (d *Database) Snapshot(ctx context.Context, consistent bool, read func(schema.Runner) error) error {
 	return exportError(snapshot.Read(ctx, d.mysql, consistent, read))
 }

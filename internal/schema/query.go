@@ -19,7 +19,8 @@ type Database interface {
 	Columns(ctx context.Context, sql string) ([]Column, error)
 	// Value runs a statement that only reads, and gives the last column of its last row, or "" for none.
 	Value(ctx context.Context, sql string) (string, error)
-	// Snapshot runs queries that, if consistent is set, all see the same moment. It must be short.
+	// Snapshot runs queries that, if consistent is set, all see the same moment. It must be short, and read may be
+	// called again.
 	Snapshot(ctx context.Context, consistent bool, read func(Runner) error) error
 }
 
@@ -58,6 +59,9 @@ type Query struct {
 	// Order is the SQL after ORDER BY, or empty.
 	Order string
 	Limit int
+	// Reserve lists the tables that this query and the later ones of its snapshot read. While one is locked, the snapshot
+	// waits without a lock on any other, and then begins again. A query without Parts does nothing else.
+	Reserve []Name
 }
 
 // A Part is one table of a Query, and what is wanted from each of its rows.

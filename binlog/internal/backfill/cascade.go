@@ -70,18 +70,18 @@ func (r *Reader) FollowParents(ctx context.Context, topic *sequencer.Topic, inpu
 	}
 	for _, p := range plans[input] {
 		for i := range p.ForeignKeys {
-			for chunk := range slices.Chunk(parents, page.KeysPerRead) {
-				query := page.Query{Plan: p, Filter: p.ChildrenOf(&p.ForeignKeys[i], chunk), Limit: page.KeysPerRead}
-				err := r.scanKeys(ctx, query, func(keys []string, _ bool) (goOn bool, err error) {
-					if input == 0 {
-						return true, r.rereadPaced(ctx, topic, keys, true)
-					}
-					_, err = r.FanOut(ctx, topic, input, lists.Distinct(keys), true)
-					return true, err
-				})
-				if err != nil {
-					return err
+			queryFor := func(parents []string) (page.Query, error) {
+				return page.Query{Plan: p, Filter: p.ChildrenOf(&p.ForeignKeys[i], parents), Limit: page.KeysPerRead}, nil
+			}
+			err := r.lookUpKeys(ctx, parents, queryFor, func(keys []string, _ bool) (goOn bool, err error) {
+				if input == 0 {
+					return true, r.rereadPaced(ctx, topic, keys, true)
 				}
+				_, err = r.FanOut(ctx, topic, input, lists.Distinct(keys), true)
+				return true, err
+			})
+			if err != nil {
+				return err
 			}
 		}
 	}
@@ -127,7 +127,7 @@ func (r *Reader) auditForeignKey(ctx context.Context, sink *sinks.Sink, plans []
 				return err
 			}
 			var gone []string
-			err := r.db.With(ctx, func(conn upstream.Conn) (err error) {
+			err := upstream.Read(ctx, r.db, func(conn upstream.Conn) (err error) {
 				gone, err = conn.Childless(ctx, p, &p.ForeignKeys[at], parents)
 				return err
 			})

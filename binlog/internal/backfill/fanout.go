@@ -8,8 +8,6 @@ import (
 	"tailrace/binlog/internal/page"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sequencer"
-	"tailrace/binlog/internal/upstream"
-	"tailrace/binlog/internal/wire"
 )
 
 // quickFanOutKeys is the most documents that a batch of changes may lead to before it counts as large.
@@ -60,10 +58,8 @@ func (f *fanOut) lookUp(ctx context.Context, input int, keys []string) error {
 	}
 	for _, next := range via {
 		for _, from := range f.plans[next] {
-			for chunk := range slices.Chunk(keys, page.KeysPerRead) {
-				if err := f.lookUpIn(ctx, from, input, chunk); err != nil || f.large {
-					return err
-				}
+			if err := f.lookUpIn(ctx, from, input, keys); err != nil || f.large {
+				return err
 			}
 		}
 	}
@@ -72,11 +68,10 @@ func (f *fanOut) lookUp(ctx context.Context, input int, keys []string) error {
 
 // lookUpIn finds the rows of one table that the keys of an input lead to, and goes on with those.
 func (f *fanOut) lookUpIn(ctx context.Context, from *plan.Plan, input int, keys []string) error {
-	query, err := LookupQuery(ctx, f.reader.db, f.topic.Spec, f.plans, input, from, keys)
-	if err != nil {
-		return err
+	queryFor := func(keys []string) (page.Query, error) {
+		return LookupQuery(ctx, f.reader.db, f.topic.Spec, f.plans, input, from, keys)
 	}
-	visit := func(found []string, more bool) (bool, error) {
+	return f.reader.lookUpKeys(ctx, keys, queryFor, func(found []string, more bool) (bool, error) {
 		if from.Input > 0 {
 			f.found += len(found)
 		}
@@ -89,33 +84,5 @@ func (f *fanOut) lookUpIn(ctx context.Context, from *plan.Plan, input int, keys 
 			return !f.large, err
 		}
 		return true, f.reader.rereadPaced(ctx, f.topic, found, f.whole)
-	}
-	err = f.reader.scanKeys(ctx, query, visit)
-	if wire.MayDependOnRows(err) { // the join may fail on some row, which must not hold up the other documents
-		return f.reader.scanKeys(ctx, page.Query{Plan: from, Filter: "TRUE", Limit: quickFanOutKeys}, visit)
-	}
-	return err
-}
-
-// scanKeys visits, page by page, the keys that a query finds once the stream's changes are visible.
-func (r *Reader) scanKeys(ctx context.Context, query page.Query, visit func(keys []string, more bool) (goOn bool, err error)) error {
-	if query.Filter == "" {
-		return nil
-	}
-	if err := r.waiter.AwaitVisible(ctx); err != nil {
-		return err
-	}
-	for query.KeysOnly = true; ; {
-		pg := page.New()
-		err := r.db.With(ctx, func(conn upstream.Conn) error { return conn.ReadPage(ctx, pg, query) })
-		keys, more := pg.Keys(), pg.More
-		query.After = pg.Last
-		pg.Release()
-		if err != nil {
-			return err
-		}
-		if goOn, err := visit(keys, more); err != nil || !goOn || !more {
-			return err
-		}
-	}
+	})
 }

@@ -35,6 +35,9 @@ func LookupQuery(ctx context.Context, db upstream.Server, spec *change.TopicSpec
 		}
 	}
 	query := page.Query{Plan: from, Joins: input.Joins, Filter: "TRUE", Limit: quickFanOutKeys}
+	if input.Joins != "" || input.ViaFilter != "" || input.Predicate != "" {
+		query.Joined = tablesOf(plans)
+	}
 	if len(join) > 0 {
 		query.Filter = reverse.Condition(join, compared)
 	}
@@ -53,6 +56,14 @@ func LookupQuery(ctx context.Context, db upstream.Server, spec *change.TopicSpec
 	return query, nil
 }
 
+// tablesOf lists a topic's joined tables. A lookup needs only some, but a build of what it finds needs them all.
+func tablesOf(plans [][]*plan.Plan) (tables []schema.Name) {
+	for _, p := range slices.Concat(plans[1:]...) {
+		tables = append(tables, p.Table.Name)
+	}
+	return tables
+}
+
 // describeJoin returns the equalities by which a table is joined to the one above it.
 func describeJoin(ctx context.Context, db upstream.Server, input *change.Input, upper *schema.Table, changed *plan.Plan) ([]reverse.Equality, error) {
 	join := make([]reverse.Equality, len(input.UpperKey))
@@ -66,7 +77,7 @@ func describeJoin(ctx context.Context, db upstream.Server, input *change.Input, 
 		if !e.NeedsCollation() {
 			continue
 		}
-		err := db.With(ctx, func(conn upstream.Conn) (err error) {
+		err := upstream.Read(ctx, db, func(conn upstream.Conn) (err error) {
 			e.Charset, e.Collation, err = conn.JoinCollation(ctx, upper.Name, e.Searched.Name, changed.Table.Name, e.Changed.Name)
 			return err
 		})

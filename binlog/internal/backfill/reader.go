@@ -79,13 +79,22 @@ type Delivery struct {
 	Sink string
 	// Asked are keys that are deleted if the page has no row for them.
 	Asked []string
-	// Read fills the page. To append nothing, it leaves the page empty.
+	// Read fills the page. To append nothing, it leaves the page empty. It may be called again after an error.
 	Read func(conn upstream.Conn, plans [][]*plan.Plan, into *page.Page) error
 }
 
 // Deliver reads a page and appends those of its rows that cannot be older than what the log already has. It returns
 // the keys that may have changed unseen, which have to be read again. Every row that is not from the stream goes this way.
 func (r *Reader) Deliver(ctx context.Context, d Delivery) (again []string, err error) {
+	// A locked table is waited for out here, where the page's slot serves other tables meanwhile.
+	err = r.db.RetryWhileLocked(ctx, func() (err error) {
+		again, err = r.deliverOnce(ctx, d)
+		return err
+	})
+	return again, err
+}
+
+func (r *Reader) deliverOnce(ctx context.Context, d Delivery) (again []string, err error) {
 	slots := r.rereadPages
 	if d.Sink != "" {
 		slots = r.copyPages

@@ -162,9 +162,11 @@ func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run,
 			if order := p.DescribeOrder(); order != at.Order {
 				next = jobs.KeyRange{Table: at.Table, Order: order}
 			}
-			err := conn.ReadPage(ctx, pg, page.Query{Plan: p, Filter: next.Filter, After: next.After, Limit: limit})
+			if err := conn.ReadPage(ctx, pg, page.Query{Plan: p, Filter: next.Filter, After: next.After, Limit: limit}); err != nil {
+				return err
+			}
 			next.After, next.Done, rows, nextLimit = pg.Last, !pg.More, len(pg.Rows)+pg.Excluded, pg.NextLimit(limit)
-			return err
+			return nil
 		}
 		again, err := c.Reader.Deliver(ctx, backfill.Delivery{Topic: topic, Sink: sink.Name, Read: read})
 		if errors.Is(err, sequencer.ErrInvalidated) { // a smaller page is more likely to fit between two DDL statements

@@ -132,7 +132,7 @@ func (in *Inspector) inspectOnce(ctx context.Context, wanted Scope) (took time.D
 	}
 	var listed []schema.Name
 	var head wire.Head
-	err = in.db.With(ctx, func(conn upstream.Conn) (err error) {
+	err = upstream.Read(ctx, in.db, func(conn upstream.Conn) (err error) {
 		began := time.Now()
 		if err := fingerprint(ctx, conn, checks); err != nil {
 			return err

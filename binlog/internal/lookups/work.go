@@ -12,6 +12,7 @@ import (
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/internal/cause"
 	"tailrace/internal/change"
+	"tailrace/internal/pace"
 )
 
 var errLogFull = errors.New("the log is full of reads that wait for room in it")
@@ -20,7 +21,7 @@ var errLogFull = errors.New("the log is full of reads that wait for room in it")
 // keeps its oldest segment from being deleted, the work could never append its result. It is then dropped, and a copy is
 // scheduled instead, which needs no room in the log.
 func (s *Service) attempt(ctx context.Context, topic *sequencer.Topic, w *worker, work func(context.Context) error) bool {
-	working, cancel := context.WithCancelCause(w.waits.Track(ctx))
+	working, cancel := context.WithCancelCause(pace.WithClient(w.waits.Track(ctx), &w.client))
 	defer cancel(nil)
 	defer cause.Attempted(working, nil) // work that is given up no longer fails
 	w.begin(cancel)

@@ -6,6 +6,7 @@ import (
 
 	"tailrace/internal/cause"
 	"tailrace/internal/change"
+	"tailrace/internal/pace"
 	"tailrace/queue"
 )
 
@@ -19,6 +20,7 @@ type worker struct {
 	busy    bool
 	cancel  context.CancelCauseFunc // of the attempt under way
 	waits   cause.Tracker
+	client  pace.Client // of the connections to MySQL
 }
 
 // A task is the unfinished part of a delivery.

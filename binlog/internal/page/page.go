@@ -42,6 +42,8 @@ type Page struct {
 	More bool     // rows may follow
 	// Excluded counts the rows that were read and do not meet the rule's where.
 	Excluded int
+	// shrunkTo is the limit that the server could manage, if it has refused a higher one.
+	shrunkTo int
 }
 
 // A Row is one row of a page. Rejection says why it cannot be indexed, if it cannot.
@@ -96,11 +98,26 @@ func (pg *Page) AsRows() (rows []change.Row) {
 // NextLimit sizes the following page by this one's rows.
 func (pg *Page) NextLimit(limit int) int {
 	perRow := 1 + len(pg.data)/max(1, len(pg.Rows))
+	if pg.shrunkTo > 0 {
+		return pg.shrunkTo
+	}
 	return max(1, min(4*limit, targetPageBytes/perRow, MaxRows))
 }
 
-// Read adds a query's rows to the page.
+// Read adds a query's rows to the page. If they are too much for the server, it adds fewer, and sets More. A query for keys
+// only is left to its caller to shrink, who knows what it looks for.
 func (pg *Page) Read(ctx context.Context, conn Querier, q Query) error {
+	err := pg.read(ctx, conn, q)
+	for wire.IsExhausted(err) && q.Limit > 1 && !q.KeysOnly {
+		q.Limit = max(1, q.Limit/4)
+		pg.shrunkTo = q.Limit
+		err = pg.read(ctx, conn, q)
+	}
+	return err
+}
+
+// read runs one query. If that fails, the page stays as it was.
+func (pg *Page) read(ctx context.Context, conn Querier, q Query) error {
 	p, columns := q.Plan, q.Plan.Used
 	keysOnly := q.KeysOnly || p.Spec.KeysOnly
 	if keysOnly {
@@ -144,13 +161,18 @@ func (pg *Page) Read(ctx context.Context, conn Querier, q Query) error {
 		pg.Rows = append(pg.Rows, entry)
 		return nil
 	})
-	if p.Spec.KeysOnly && q.filtered() && wire.MayDependOnRows(err) { // if a row is the cause, whoever builds the documents parks it
-		*pg, q.everyRow = was, true
-		return pg.Read(ctx, conn, q)
+	if err != nil {
+		*pg = was
+		// If a row makes the where fail or slow, whoever builds the documents parks it.
+		if p.Spec.KeysOnly && q.filtered() && (wire.MayDependOnRows(err) || wire.IsExhausted(err)) {
+			q.everyRow = true
+			return pg.read(ctx, conn, q)
+		}
+		return err
 	}
 	pg.More = pg.More || count == q.Limit
-	if err != nil || count == 0 || !pg.More {
-		return err
+	if count == 0 || !pg.More {
+		return nil
 	}
 	pg.Last = make([]string, len(cursor))
 	for i, column := range p.Order {
@@ -164,13 +186,27 @@ func (pg *Page) Read(ctx context.Context, conn Querier, q Query) error {
 // ReadKeys adds the rows that have these keys. It leaves More set if they did not all fit.
 func (pg *Page) ReadKeys(ctx context.Context, conn Querier, plans []*plan.Plan, keys []string, keysOnly bool) error {
 	for _, p := range plans {
-		if filter := p.Locate(p.ColumnsSQL(p.Key), keys); filter != "" {
-			if err := pg.Read(ctx, conn, Query{Plan: p, Filter: filter, Limit: len(keys) + 1, KeysOnly: keysOnly}); err != nil || pg.More {
-				return err
-			}
+		if err := pg.readKeysOf(ctx, conn, p, keys, keysOnly); err != nil || pg.More {
+			return err
 		}
 	}
 	return nil
+}
+
+// readKeysOf reads one table, in halves if the keys are too much for the server.
+func (pg *Page) readKeysOf(ctx context.Context, conn Querier, p *plan.Plan, keys []string, keysOnly bool) error {
+	filter := p.Locate(p.ColumnsSQL(p.Key), keys)
+	if filter == "" {
+		return nil
+	}
+	err := pg.read(ctx, conn, Query{Plan: p, Filter: filter, Limit: len(keys) + 1, KeysOnly: keysOnly})
+	if !wire.IsExhausted(err) || len(keys) == 1 {
+		return err
+	}
+	if err := pg.readKeysOf(ctx, conn, p, keys[:len(keys)/2], keysOnly); err != nil || pg.More {
+		return err
+	}
+	return pg.readKeysOf(ctx, conn, p, keys[len(keys)/2:], keysOnly)
 }
 
 // Absent gives those of the keys that the page has no row for.

@@ -11,9 +11,11 @@ import (
 
 // A Query is one short SELECT, in the order of the table's key.
 type Query struct {
-	Plan     *plan.Plan
-	Joins    string
-	Filter   string
+	Plan   *plan.Plan
+	Joins  string
+	Filter string
+	// Joined lists the other tables that Joins and Filter may name.
+	Joined   []schema.Name
 	After    []string // literals of the last row that was read
 	Limit    int
 	KeysOnly bool

@@ -41,7 +41,7 @@ type worker struct {
 }
 
 func (w *worker) run(ctx context.Context) {
-	ctx = w.sink.Waits.Track(ctx)
+	ctx = pace.WithClient(w.sink.Waits.Track(ctx), new(pace.Client))
 	defer w.releaseLive()
 	for {
 		_ = retry.Do(ctx, w.options.Logger, "copying "+w.sink.Name, func() error { // fails only with the context

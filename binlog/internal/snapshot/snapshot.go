@@ -18,9 +18,11 @@ import (
 
 // Columns gives the types of a statement's result. An error from the server matches schema.ErrRefused.
 func Columns(ctx context.Context, db *upstream.MySQL, sql string) (columns []schema.Column, err error) {
-	err = db.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) error {
-		columns, err = conn.Columns(ctx, sql)
-		return markRefusal(wire.Reveal(err))
+	err = db.RetryWhileLocked(ctx, func() error {
+		return db.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) error {
+			columns, err = conn.Columns(ctx, sql)
+			return markRefusal(wire.Reveal(err))
+		})
 	})
 	return columns, err
 }
@@ -29,18 +31,24 @@ func markRefusal(err error) error {
 	if wire.IsExhausted(err) {
 		err = fmt.Errorf("%w: %w", schema.ErrTooMuch, err)
 	}
-	if wire.ErrorCode(err) != 0 {
+	if wire.ErrorCode(err) != 0 && !wire.IsLockWait(err) {
 		return fmt.Errorf("%w: %w", schema.ErrRefused, err)
 	}
 	return err
 }
 
+// A session is a *wire.Conn.
+type session interface {
+	page.Querier
+	Reserve(ctx context.Context, tables []schema.Name) error
+}
+
 // blame tells whether rows have caused a query's failure. They have if the server accepts the same query for no rows.
-func blame(ctx context.Context, conn page.Querier, charsets *value.Charsets, query schema.Query, failure error) error {
+func blame(ctx context.Context, conn session, charsets *value.Charsets, query schema.Query, failure error) error {
 	if !wire.MayDependOnRows(failure) {
 		return markRefusal(failure)
 	}
-	query.Limit = 0
+	query.Limit, query.Reserve = 0, nil
 	if run(ctx, conn, charsets, query, func(*schema.Result) error { return nil }) != nil {
 		return markRefusal(failure)
 	}
@@ -48,14 +56,17 @@ func blame(ctx context.Context, conn page.Querier, charsets *value.Charsets, que
 	return markRefusal(fmt.Errorf("%w: %w", schema.ErrBadRow, wire.Reveal(failure)))
 }
 
-// Read runs queries that, if consistent is set, all see the same moment. It must be short.
+// Read runs queries that, if consistent is set, all see the same moment. It must be short. If it finds a table locked,
+// it calls read again once the table is free.
 func Read(ctx context.Context, db *upstream.MySQL, consistent bool, read func(schema.Runner) error) error {
+	return db.RetryWhileLocked(ctx, func() error { return readOnce(ctx, db, consistent, read) })
+}
+
+func readOnce(ctx context.Context, db *upstream.MySQL, consistent bool, read func(schema.Runner) error) error {
 	return db.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) (err error) {
 		if consistent {
-			for _, sql := range []string{"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"} {
-				if err := conn.Exec(ctx, sql); err != nil {
-					return err
-				}
+			if err := conn.Exec(ctx, "START TRANSACTION READ ONLY"); err != nil {
+				return err
 			}
 			defer func() {
 				if conn.Broken() { // closing it ends the transaction
@@ -67,6 +78,9 @@ func Read(ctx context.Context, db *upstream.MySQL, consistent bool, read func(sc
 			}()
 		}
 		return read(func(query schema.Query, row func(*schema.Result) error) error {
+			if len(query.Parts) == 0 {
+				return conn.Reserve(ctx, query.Reserve)
+			}
 			if err := run(ctx, conn, db.Charsets(), query, row); err != nil || query.Template == nil {
 				return blame(ctx, conn, db.Charsets(), query, err)
 			}
@@ -159,9 +173,12 @@ func requireWhole(ctx context.Context, conn *wire.Conn) error {
 	return err
 }
 
-func run(ctx context.Context, conn page.Querier, charsets *value.Charsets, query schema.Query, row func(*schema.Result) error) error {
+func run(ctx context.Context, conn session, charsets *value.Charsets, query schema.Query, row func(*schema.Result) error) error {
 	readers, sql, err := prepare(charsets, query)
 	if sql == "" {
+		return err
+	}
+	if err := conn.Reserve(ctx, query.Reserve); err != nil {
 		return err
 	}
 	var result schema.Result

@@ -18,6 +18,8 @@ type querier func(sql string) error
 
 func (q querier) Query(_ context.Context, sql string, _ func([][]byte) error) error { return q(sql) }
 
+func (querier) Reserve(context.Context, []schema.Name) error { return nil }
+
 func TestABadRowIsToldFromOtherRefusals(t *testing.T) {
 	table := &schema.Table{Columns: []schema.Column{{Name: "id", Kind: schema.Integer, Size: 4}}}
 	query := schema.Query{From: "t", Keys: []string{"1"}, Parts: []schema.Part{{Alias: "t", Table: table, Key: []string{"id"}}}, Limit: 1}

@@ -47,6 +47,8 @@ func (s *Server) With(_ context.Context, use func(upstream.Conn) error) error {
 
 func (s *Server) Dial(context.Context) (upstream.Conn, error) { return conn{server: s}, nil }
 
+func (s *Server) RetryWhileLocked(_ context.Context, attempt func() error) error { return attempt() }
+
 func (s *Server) PoolSize() int { return 1 }
 
 func (s *Server) DropConnections() {}

@@ -66,6 +66,9 @@ func (c connection) LearnCharsets(ctx context.Context, table *schema.Table) erro
 }
 
 func (c connection) JoinCollation(ctx context.Context, a schema.Name, columnA string, b schema.Name, columnB string) (charset, collation string, err error) {
+	if err := c.raw.Reserve(ctx, []schema.Name{a, b}); err != nil {
+		return "", "", err
+	}
 	// CONCAT chooses between two collations as a comparison does, and MAX gives a row although none is read.
 	sql := fmt.Sprintf("SELECT CHARSET(%[1]s), COLLATION(%[1]s) FROM %s AS a, %s AS b WHERE FALSE",
 		fmt.Sprintf("MAX(CONCAT(a.%s, b.%s))", schema.Quote(columnA), schema.Quote(columnB)), a.SQL(), b.SQL())

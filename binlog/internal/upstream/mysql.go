@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"tailrace/binlog/internal/value"
 	"tailrace/binlog/internal/wire"
@@ -16,11 +17,13 @@ type MySQL struct {
 	pool     *wire.Pool
 	charsets *value.Charsets
 	serverID *atomic.Pointer[string] // of the newest connection
+	locked   *lockedTables
 }
 
 // Connect makes a MySQL. It dials when it is first used.
 func Connect(settings config.Source) *MySQL {
 	m := &MySQL{settings: settings, charsets: new(value.Charsets), serverID: new(atomic.Pointer[string])}
+	m.locked = &lockedTables{testedAt: map[schema.Name]time.Time{}}
 	// The stream and the sampler take one connection each.
 	m.pool = wire.NewPool(max(1, settings.MaxConnections-2), m.dial)
 	return m

@@ -11,14 +11,27 @@ import (
 	"tailrace/binlog/internal/page"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/value"
+	"tailrace/binlog/internal/wire"
 	"tailrace/internal/schema"
 )
 
 func (c connection) ReadPage(ctx context.Context, into *page.Page, query page.Query) error {
+	if err := c.raw.Reserve(ctx, append([]schema.Name{query.Plan.Table.Name}, query.Joined...)); err != nil {
+		return err
+	}
 	return into.Read(ctx, c.raw, query)
 }
 
 func (c connection) ReadKeys(ctx context.Context, into *page.Page, plans []*plan.Plan, keys []string, keysOnly bool) error {
+	var tables []schema.Name
+	for _, p := range plans { // of a pattern's tables, only those that the keys name
+		if len(plans) == 1 || p.Locate(p.ColumnsSQL(p.Key), keys) != "" {
+			tables = append(tables, p.Table.Name)
+		}
+	}
+	if err := c.raw.Reserve(ctx, tables); err != nil {
+		return err
+	}
 	return into.ReadKeys(ctx, c.raw, plans, keys, keysOnly)
 }
 
@@ -27,11 +40,17 @@ func (c connection) EstimateRows(ctx context.Context, name schema.Name) (int64, 
 }
 
 func (c connection) IsEmpty(ctx context.Context, name schema.Name) (bool, error) {
+	if err := c.raw.Reserve(ctx, []schema.Name{name}); err != nil {
+		return false, err
+	}
 	row, err := c.raw.Value(ctx, "SELECT 1 FROM "+name.SQL()+" LIMIT 1")
 	return err == nil && row == "", err
 }
 
 func (c connection) KeyBounds(ctx context.Context, p *plan.Plan) (low, high *big.Int, err error) {
+	if err := c.raw.Reserve(ctx, []schema.Name{p.Table.Name}); err != nil {
+		return nil, nil, err
+	}
 	low, high = new(big.Int), new(big.Int)
 	sql := fmt.Sprintf("SELECT COALESCE(MIN(%[1]s), 0), COALESCE(MAX(%[1]s), 0) FROM %s AS %s", p.ColumnsSQL(p.Order)[0], p.Table.Name.SQL(), schema.Quote(p.Alias()))
 	err = c.raw.Query(ctx, sql, func(values [][]byte) error {
@@ -47,6 +66,9 @@ func (c connection) Childless(ctx context.Context, p *plan.Plan, key *plan.Forei
 	if filter == "" {
 		return parents, nil
 	}
+	if err := c.raw.Reserve(ctx, []schema.Name{p.Table.Name}); err != nil {
+		return nil, err
+	}
 	selected := p.ColumnsSQL(key.Columns)
 	for i, column := range key.Columns {
 		selected[i] = p.Codecs[column].Select(selected[i])
@@ -59,8 +81,18 @@ func (c connection) Childless(ctx context.Context, p *plan.Plan, key *plan.Forei
 		alive[string(ref)] = true
 		return err
 	})
-	if err != nil {
+	switch exhausted := wire.IsExhausted(err); {
+	case exhausted && len(parents) == 1: // taking it for childless only has its documents read again
+		return parents, nil
+	case exhausted:
+		first, err := c.Childless(ctx, p, key, parents[:len(parents)/2])
+		if err != nil {
+			return nil, err
+		}
+		second, err := c.Childless(ctx, p, key, parents[len(parents)/2:])
+		return slices.Concat(first, second), err
+	case err != nil:
 		return nil, err
 	}
-	return slices.DeleteFunc(parents, func(parent string) bool { return alive[parent] }), nil
+	return slices.DeleteFunc(slices.Clone(parents), func(parent string) bool { return alive[parent] }), nil
 }

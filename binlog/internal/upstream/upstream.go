@@ -21,6 +21,9 @@ import (
 type Server interface {
 	// With lends a connection of the pool, and waits if all are in use.
 	With(ctx context.Context, use func(Conn) error) error
+	// RetryWhileLocked calls attempt again whenever it has found a table locked and the table is free again, for a few
+	// seconds. It holds no connection and no lock in between.
+	RetryWhileLocked(ctx context.Context, attempt func() error) error
 	// PoolSize is how many calls of With can run at once.
 	PoolSize() int
 	// DropConnections makes later calls of With dial again, since another server may answer by now.
@@ -70,7 +73,7 @@ func ExpandAll(ctx context.Context, from Catalog, patterns []schema.Name) (all [
 	return all, nil
 }
 
-// Rows reads the contents of tables.
+// Rows reads the contents of tables. It does not wait for a locked table, so callers use it through Read.
 type Rows interface {
 	ReadPage(ctx context.Context, into *page.Page, query page.Query) error
 	ReadKeys(ctx context.Context, into *page.Page, plans []*plan.Plan, keys []string, keysOnly bool) error
@@ -78,7 +81,7 @@ type Rows interface {
 	IsEmpty(ctx context.Context, name schema.Name) (bool, error)
 	// KeyBounds returns the least and the greatest value of the first column that orders pages, which is an integer.
 	KeyBounds(ctx context.Context, p *plan.Plan) (low, high *big.Int, err error)
-	// Childless returns those of the parent references that no row of the table has. It may overwrite its argument.
+	// Childless returns those of the parent references that no row of the table has.
 	Childless(ctx context.Context, p *plan.Plan, key *plan.ForeignKey, parents []string) ([]string, error)
 }
 

@@ -142,7 +142,7 @@ func (c *comparison) compareRows(ctx context.Context, p *plan.Plan, total int64)
 			return err
 		}
 		pg := page.New()
-		if err := c.db.With(ctx, func(conn upstream.Conn) error { return conn.ReadPage(ctx, pg, query) }); err != nil {
+		if err := upstream.Read(ctx, c.db, func(conn upstream.Conn) error { return conn.ReadPage(ctx, pg, query) }); err != nil {
 			return err
 		}
 		differences, err := c.sink.Index.Compare(ctx, pg.AsRows())

@@ -32,7 +32,7 @@ func (c *comparison) findExtras(ctx context.Context, plans []*plan.Plan, ids []s
 			return err
 		}
 		pg := page.New()
-		if err := c.db.With(ctx, func(conn upstream.Conn) error { return conn.ReadKeys(ctx, pg, plans, chunk, true) }); err != nil {
+		if err := upstream.Read(ctx, c.db, func(conn upstream.Conn) error { return conn.ReadKeys(ctx, pg, plans, chunk, true) }); err != nil {
 			return err
 		}
 		suspects = append(suspects, pg.Absent(chunk)...)

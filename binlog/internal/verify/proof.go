@@ -69,7 +69,7 @@ func (c *comparison) observe(ctx context.Context, window *sequencer.Window, keys
 func (c *comparison) compareKeys(ctx context.Context, plans []*plan.Plan, keys []string) ([]change.Difference, error) {
 	pg := page.New()
 	defer pg.Release()
-	if err := c.db.With(ctx, func(conn upstream.Conn) error { return conn.ReadKeys(ctx, pg, plans, keys, false) }); err != nil {
+	if err := upstream.Read(ctx, c.db, func(conn upstream.Conn) error { return conn.ReadKeys(ctx, pg, plans, keys, false) }); err != nil {
 		return nil, err
 	} else if pg.More && len(keys) > 1 {
 		return nil, page.ErrTooWide

@@ -86,10 +86,13 @@ func (c *comparison) chooseRows(ctx context.Context, cursor *spotCursor, plans [
 	defer walked.Release()
 	picks := max(1, count-len(keys)-1)
 	limit := min(picks*c.request.Sample.Stride*max(1, cursor.thinning), page.MaxRows)
-	err = c.db.With(ctx, func(conn upstream.Conn) error {
-		if err := conn.ReadPage(ctx, last, page.Query{Plan: cursor.plan, KeysOnly: true, Backwards: true, Limit: 1}); err != nil {
-			return err
-		}
+	err = upstream.Read(ctx, c.db, func(conn upstream.Conn) error {
+		return conn.ReadPage(ctx, last, page.Query{Plan: cursor.plan, KeysOnly: true, Backwards: true, Limit: 1})
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = upstream.Read(ctx, c.db, func(conn upstream.Conn) error {
 		return conn.ReadPage(ctx, walked, page.Query{Plan: cursor.plan, KeysOnly: true, After: cursor.after, Limit: limit})
 	})
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"tailrace/binlog/internal/upstream"
 	"tailrace/binlog/internal/visibility"
 	"tailrace/internal/change"
+	"tailrace/internal/pace"
 )
 
 const (
@@ -51,6 +52,7 @@ func New(db upstream.Server, seq *sequencer.Sequencer, waiter *visibility.Waiter
 
 // Verify compares whole documents with their rows. It reports only differences that no change in flight explains.
 func (v *Verifier) Verify(ctx context.Context, sink *sinks.Sink, request change.Verification) (change.Report, error) {
+	ctx = pace.WithClient(ctx, new(pace.Client))
 	if request.Sample != nil {
 		return v.newComparison(sink, request).spotCheck(ctx, v.cursorOf(sink))
 	}

@@ -24,7 +24,12 @@ const (
 	// the route in the middle of a read, the server soon ends it: its metadata lock would hold up DDL, and all behind that.
 	// GROUP_CONCAT may be as long as a document, where the default cuts it at 1,024 bytes.
 	sessionSetup = "SET NAMES utf8mb4, time_zone='+00:00', sql_mode='ALLOW_INVALID_DATES', autocommit=1, " +
-		"lock_wait_timeout=5, wait_timeout=20, net_write_timeout=20, sql_select_limit=18446744073709551615, group_concat_max_len=100663296"
+		"lock_wait_timeout=1, wait_timeout=20, net_write_timeout=20, sql_select_limit=18446744073709551615, group_concat_max_len=100663296"
+	// The server ends a query before queryTimeout does, so that it does not run on, and so that it is tried again smaller.
+	// MySQL sorts whole rows, and takes the sort buffer's memory only as a sort needs it.
+	mysqlSetup = "SET sort_buffer_size=134217728, " +
+		"max_execution_time=CAST(IF(@@max_execution_time BETWEEN 1 AND 50000, @@max_execution_time, 50000) AS UNSIGNED)"
+	mariaDBSetup = "SET max_statement_time=IF(@@max_statement_time BETWEEN 0.000001 AND 50, @@max_statement_time, 50)"
 )
 
 // A Conn is one connection. It serves one goroutine at a time, but any may close it.
@@ -67,17 +72,27 @@ func Dial(ctx context.Context, source config.Source) (*Conn, error) {
 		return nil, fmt.Errorf("signing in to MySQL at %s: %w", source.Address, err)
 	}
 	c := &Conn{packets: packets{socket: signedIn.Conn.Conn, timeout: queryTimeout, buffer: make([]byte, bufferBytes)}}
-	if err = c.Exec(ctx, sessionSetup); err == nil {
-		c.Server, err = describe(ctx, c)
-	}
-	if err == nil && !c.Server.MariaDB { // MySQL sorts whole rows, and takes this memory only as a sort needs it
-		err = c.Exec(ctx, "SET sort_buffer_size=134217728")
-	}
-	if err != nil {
+	if err := c.setUp(ctx); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *Conn) setUp(ctx context.Context) (err error) {
+	for _, sql := range []string{sessionSetup, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"} {
+		if err := c.Exec(ctx, sql); err != nil {
+			return err
+		}
+	}
+	c.Server, err = describe(ctx, c)
+	if err != nil {
+		return err
+	}
+	if c.Server.MariaDB {
+		return c.Exec(ctx, mariaDBSetup)
+	}
+	return c.Exec(ctx, mysqlSetup)
 }
 
 // Close ends the connection and fails any call in progress.

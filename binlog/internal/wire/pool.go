@@ -13,10 +13,11 @@ import (
 // staleAfter is shorter than the idle timeouts of servers and proxies, whose cuts would each fail a query.
 const staleAfter = 10 * time.Second
 
-// A Pool lends at most a fixed number of connections, and dials them as they are needed.
+// A Pool lends at most a fixed number of connections, and dials them as they are needed. It shares them fairly among the
+// callers' pace.Client values.
 type Pool struct {
 	dial  func(context.Context) (*Conn, error)
-	slots pace.Slots
+	slots *pace.FairSlots
 
 	mu         sync.Mutex
 	idle       []idleConn
@@ -32,11 +33,11 @@ type idleConn struct {
 
 // NewPool makes a pool of size connections.
 func NewPool(size int, dial func(context.Context) (*Conn, error)) *Pool {
-	return &Pool{dial: dial, slots: make(pace.Slots, size)}
+	return &Pool{dial: dial, slots: pace.NewFairSlots(size)}
 }
 
 // Size is the most connections that the pool opens.
-func (p *Pool) Size() int { return cap(p.slots) }
+func (p *Pool) Size() int { return p.slots.Size() }
 
 // With lends a connection for one call.
 func (p *Pool) With(ctx context.Context, use func(*Conn) error) error {
@@ -45,10 +46,11 @@ func (p *Pool) With(ctx context.Context, use func(*Conn) error) error {
 }
 
 func (p *Pool) lend(ctx context.Context, use func(*Conn) error) error {
-	if err := p.slots.Take(ctx); err != nil {
+	slot := p.slots.For(pace.ClientOf(ctx))
+	if err := slot.Take(ctx); err != nil {
 		return err
 	}
-	defer p.slots.Release()
+	defer slot.Release()
 	conn, generation := p.takeIdle()
 	if conn == nil {
 		var err error
@@ -57,7 +59,8 @@ func (p *Pool) lend(ctx context.Context, use func(*Conn) error) error {
 		}
 	}
 	err := use(conn)
-	if !p.keep(conn, generation) {
+	// A session keeps the limits that the server had when it began, and the operator may raise them by the next attempt.
+	if IsExhausted(err) || !p.keep(conn, generation) {
 		conn.Quit()
 	}
 	return err

@@ -88,7 +88,7 @@ func (r *refusalError) Fix() string {
 	case mysql.ER_BAD_FIELD_ERROR, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR:
 		return "restore it in MySQL, or update the index's rule and restart Tailrace"
 	case mysql.ER_LOCK_WAIT_TIMEOUT:
-		return "end the session that locks the table, which SHOW PROCESSLIST lists"
+		return lockFix
 	case errQueryTimeout, errMariaDBStatementTimeout, mysql.ER_TOO_BIG_SELECT:
 		return "add an index on the joined columns, or raise the server's limit on a statement"
 	case mysql.ER_CON_COUNT_ERROR, mysql.ER_TOO_MANY_USER_CONNECTIONS, mysql.ER_USER_LIMIT_REACHED:

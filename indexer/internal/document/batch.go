@@ -97,7 +97,7 @@ func (w *batch) newRow(n *node, r *reader, result *schema.Result) (*row, error) 
 func (w *batch) readRoots(r *reader, keys []string) (map[string]*row, error) {
 	n, found, count := w.root(), map[string]*row{}, 0
 	query := w.queryOf(n, nil, r)
-	query.Keys, query.Limit = keys, len(keys)
+	query.Keys, query.Limit, query.Reserve = keys, len(keys), w.tablesWith(r)
 	if w.compiled { // a key may have several rows
 		query.Limit += keysPerBatch
 	}

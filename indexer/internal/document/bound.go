@@ -21,6 +21,7 @@ type Bound struct {
 	links   map[*node]*schema.Table
 	// unordered lists the fields that hold arrays whose order is up to MySQL.
 	unordered []string
+	limits    serverLimits
 }
 
 // A reader says what is selected from one table for one node.
@@ -155,7 +156,7 @@ func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*r
 		}
 	}
 	for i, field := range e.Fields {
-		column, err := b.typeOf(ctx, r.from, field.SQL)
+		column, err := b.typeOf(ctx, r, field.SQL)
 		if err != nil {
 			return nil, explainRefusal(err, e.Origin, "fields", field.Name, table)
 		}
@@ -168,7 +169,7 @@ func (b *Bound) newReader(ctx context.Context, n *node, table *schema.Table) (*r
 	condition := "TRUE"
 	if e.Where != "" {
 		condition = e.Where
-		if _, err := b.typeOf(ctx, r.from, condition); err != nil {
+		if _, err := b.typeOf(ctx, r, condition); err != nil {
 			return nil, explainRefusal(err, e.Origin, "where", "", table)
 		}
 	}
@@ -197,12 +198,49 @@ func isKeyed(table *schema.Table, column string) bool {
 }
 
 // typeOf has MySQL check an expression. It stands in WHERE too, where an aggregate is refused.
-func (b *Bound) typeOf(ctx context.Context, from, sql string) (schema.Column, error) {
-	columns, err := b.db.Columns(ctx, fmt.Sprintf("SELECT (%s) FROM %s WHERE (%[1]s) IS NULL LIMIT 0", sql, from))
+func (b *Bound) typeOf(ctx context.Context, r *reader, sql string) (schema.Column, error) {
+	columns, err := columnsOf(ctx, b.db, fmt.Sprintf("SELECT (%s) FROM %s WHERE (%[1]s) IS NULL LIMIT 0", sql, r.from), r.table.Name)
 	if err != nil {
 		return schema.Column{}, err
 	}
 	return columns[0], nil
+}
+
+// columnsOf gives the types of a statement's result. It first waits until the statement's tables are not locked, since the
+// statement itself would wait with a lock on the others.
+func columnsOf(ctx context.Context, db schema.Database, sql string, tables ...schema.Name) ([]schema.Column, error) {
+	err := db.Snapshot(ctx, false, func(run schema.Runner) error { return run(schema.Query{Reserve: tables}, nil) })
+	if err != nil {
+		return nil, err
+	}
+	return db.Columns(ctx, sql)
+}
+
+// tablesOf lists the table of each dependency once.
+func tablesOf(dependencies []schema.Dependency) (tables []schema.Name) {
+	for _, each := range dependencies {
+		if !slices.Contains(tables, each.Table) {
+			tables = append(tables, each.Table)
+		}
+	}
+	return tables
+}
+
+// tablesWith lists the tables that a build reads for the rows of one root table.
+func (b *Bound) tablesWith(root *reader) []schema.Name {
+	if b.Rule.Compiled != nil {
+		return tablesOf(b.Rule.Compiled.Dependencies)
+	}
+	tables := []schema.Name{root.table.Name}
+	for _, n := range b.nodes[1:] {
+		for _, r := range b.readers[n] {
+			tables = append(tables, r.table.Name)
+		}
+		if link := b.links[n]; link != nil {
+			tables = append(tables, link.Name)
+		}
+	}
+	return tables
 }
 
 var unknownColumn = regexp.MustCompile(`Unknown column '(?:[^']*\.)?([^'.]*)'`)

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/schema"
 )
@@ -29,46 +31,85 @@ type Built struct {
 var errBatchTooLarge = errors.New("too much for one batch")
 
 // Build makes the documents of these keys from MySQL as it is now, with a query for each table and batch.
-// It hands them over batch by batch, so that only one is in memory.
+// It hands them over in order, batch by batch, so that only one is in memory.
 func (b *Bound) Build(ctx context.Context, keys, booleans []string, take func(keys []string, built []Built) error) error {
-	for size, largest := keysPerBatch, keysPerBatch; len(keys) > 0; {
-		some := keys[:min(size, len(keys))]
+	for size := keysPerBatch; len(keys) > 0; {
+		some := keys[:min(size, b.limits.batchSize(), len(keys))]
 		built, err := b.buildBatch(ctx, some, booleans)
-		if errors.Is(err, schema.ErrBadRow) && len(some) == 1 { // a passing fault of the server can look the same
-			built, err = b.buildBatch(ctx, some, booleans)
-		}
-		switch tooLarge, badRow := errors.Is(err, errBatchTooLarge), errors.Is(err, schema.ErrBadRow); {
-		case errors.Is(err, schema.ErrTooMuch) && len(some) > 1: // the next batches would be too much as well
-			size, largest = max(1, len(some)/4), max(1, len(some)/2)
-			continue
-		case (tooLarge || badRow) && len(some) > 1:
+		tooMuch := errors.Is(err, schema.ErrTooMuch)
+		switch {
+		case err == nil:
+			b.limits.noteBuilt(some, built)
+		case !tooMuch && !errors.Is(err, errBatchTooLarge) && !errors.Is(err, schema.ErrBadRow):
+			return err
+		case len(some) > 1:
 			size = max(1, len(some)/4)
+			if tooMuch {
+				b.limits.noteTooMany(len(some))
+			}
 			continue
-		case badRow:
-			built, err = []Built{{Rejection: err.Error()}}, nil
-		case tooLarge:
-			built, err = []Built{{Rejection: fmt.Sprintf("the document has too many children: over %d rows or %d MiB in all; narrow its embeds with where or limit, or count them with aggregate",
-				maxBatchRows, change.MaxRowBytes>>20)}}, nil
+		default:
+			built, err = b.rejectAlone(ctx, keys, booleans, err)
+			if err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			err = take(some, built)
-		}
-		if err != nil {
+		if err := take(some, built); err != nil {
 			return err
 		}
-		keys, size = keys[len(some):], min(2*size, largest)
+		keys, size = keys[len(some):], min(2*size, keysPerBatch)
 	}
 	return nil
 }
 
-func (b *Bound) buildBatch(ctx context.Context, keys, booleans []string) ([]Built, error) {
-	work := &batch{Bound: b, booleans: booleans, limit: maxBatchBytes, ancestors: map[*node]map[string]*row{}}
-	if len(keys) == 1 {
-		work.limit = change.MaxRowBytes
+// rejectAlone decides on the first of the keys, whose build has failed by itself. A passing fault of the server can look
+// like a bad document, so that one has to fail again, while the server is healthy.
+func (b *Bound) rejectAlone(ctx context.Context, keys, booleans []string, failure error) ([]Built, error) {
+	if errors.Is(failure, schema.ErrTooMuch) && !b.buildsAnother(ctx, keys, booleans) {
+		return nil, failure
 	}
-	roots := map[string]*row{}
+	if !errors.Is(failure, errBatchTooLarge) {
+		built, err := b.buildBatch(ctx, keys[:1], booleans)
+		if err == nil || errors.Is(err, schema.ErrTooMuch) && !b.buildsAnother(ctx, keys, booleans) {
+			return built, err
+		}
+		failure = err
+	}
+	switch {
+	case errors.Is(failure, errBatchTooLarge):
+		return []Built{{Rejection: fmt.Sprintf("the document has too many children: over %d rows or %d MiB in all; narrow its embeds with where or limit, or count them with aggregate",
+			maxBatchRows, change.MaxRowBytes>>20)}}, nil
+	case errors.Is(failure, schema.ErrTooMuch):
+		b.limits.forgetTooMany() // this document was the cause, and not the size of its batch
+		return []Built{{Rejection: cause.Explain(failure)}}, nil
+	case errors.Is(failure, schema.ErrBadRow):
+		return []Built{{Rejection: failure.Error()}}, nil
+	}
+	return nil, failure
+}
+
+// buildsAnother reports whether the server manages some other document than that of the first key. If not, the server or
+// the rule is too slow, and parking would only move the whole index into the parked list.
+func (b *Bound) buildsAnother(ctx context.Context, keys, booleans []string) bool {
+	return slices.ContainsFunc(append(b.limits.knownKeys(), keys[len(keys)-1]), func(other string) bool {
+		if other == keys[0] {
+			return false
+		}
+		built, err := b.buildBatch(ctx, []string{other}, booleans)
+		return err == nil && built[0].Document != nil
+	})
+}
+
+func (b *Bound) buildBatch(ctx context.Context, keys, booleans []string) ([]Built, error) {
+	limit := maxBatchBytes
+	if len(keys) == 1 {
+		limit = change.MaxRowBytes
+	}
+	var work *batch
+	var roots map[string]*row
 	err := b.db.Snapshot(ctx, len(b.nodes) > 1 || b.compiled, func(run schema.Runner) error {
-		work.run = run
+		work = &batch{Bound: b, run: run, booleans: booleans, limit: limit, ancestors: map[*node]map[string]*row{}}
+		roots = map[string]*row{}
 		for _, r := range b.readers[b.root()] {
 			found, err := work.readRoots(r, keys)
 			if err != nil {

@@ -35,7 +35,13 @@ func buildAll(t *testing.T, refuse func(keys []string) error) (rejected []string
 	t.Helper()
 	layout, err := NewLayout(config.Index{Name: "i", Shape: config.Shape{Database: "d", Table: "t"}})
 	require.NoError(t, err)
-	db := fakeDatabase{run: func(query schema.Query, _ func(*schema.Result) error) error { return refuse(query.Keys) }}
+	db := fakeDatabase{run: func(query schema.Query, row func(*schema.Result) error) error {
+		err := refuse(query.Keys)
+		for i := 0; err == nil && i < len(query.Keys); i++ {
+			err = row(&schema.Result{Keys: [][]byte{[]byte(query.Keys[i])}})
+		}
+		return err
+	}}
 	bound, err := layout.BindTo(t.Context(), db, []*schema.Table{{Name: layout.Table()}})
 	require.NoError(t, err)
 	var done []string
@@ -84,6 +90,31 @@ func TestABatchThatIsTooMuchForTheServerShrinks(t *testing.T) {
 	rejected, err = buildAll(t, func([]string) error { return schema.ErrTooMuch })
 	require.ErrorIs(t, err, schema.ErrTooMuch)
 	assert.Empty(t, rejected, "an overloaded server parks nothing")
+}
+
+func TestASlowDocumentIsRejectedOnlyWhileOthersCanBeBuilt(t *testing.T) {
+	queries := 0
+	rejected, err := buildAll(t, func(keys []string) error {
+		queries++
+		if slices.Contains(keys, "0") || slices.Contains(keys, "500") {
+			return schema.ErrTooMuch
+		}
+		return nil
+	})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"0", "500"}, rejected)
+	assert.Less(t, queries, 70, "the batches grow again after each")
+
+	overloaded := false
+	rejected, err = buildAll(t, func(keys []string) error {
+		overloaded = overloaded || keys[0] != "0"
+		if overloaded || len(keys) > 300 {
+			return schema.ErrTooMuch
+		}
+		return nil
+	})
+	require.ErrorIs(t, err, schema.ErrTooMuch)
+	assert.Empty(t, rejected)
 }
 
 func TestOneKeyWithManyRowsDoesNotStarveTheOthers(t *testing.T) {

@@ -156,7 +156,7 @@ func (c *compiler) describe(ctx context.Context, name schema.Name) (*schema.Tabl
 
 // columns has MySQL check a statement, and tell the types of its result.
 func (c *compiler) columns(ctx context.Context, n *node, plan *sqlplan.Plan) ([]schema.Column, error) {
-	columns, err := c.db.Columns(ctx, "SELECT * FROM ("+plan.Query.With("FALSE")+") AS "+resultAlias+" LIMIT 0")
+	columns, err := columnsOf(ctx, c.db, "SELECT * FROM ("+plan.Query.With("FALSE")+") AS "+resultAlias+" LIMIT 0", tablesOf(plan.Dependencies)...)
 	switch {
 	case err == nil || !errors.Is(err, schema.ErrRefused) || isPassing.MatchString(err.Error()):
 		return columns, err

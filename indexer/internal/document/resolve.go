@@ -98,7 +98,12 @@ func (b *Bound) tryJoins(ctx context.Context, found Definitions) error {
 			continue
 		}
 		for _, parent := range b.readers[n.parent] {
-			_, err := b.db.Columns(ctx, fmt.Sprintf("SELECT 1 FROM %s AS %s%s LIMIT 0", parent.table.Name.SQL(), schema.Quote(n.parent.alias), n.joinSQL(n.table.SQL())))
+			sql := fmt.Sprintf("SELECT 1 FROM %s AS %s%s LIMIT 0", parent.table.Name.SQL(), schema.Quote(n.parent.alias), n.joinSQL(n.table.SQL()))
+			tables := []schema.Name{parent.table.Name, n.table}
+			if n.through != nil {
+				tables = append(tables, *n.through)
+			}
+			_, err := columnsOf(ctx, b.db, sql, tables...)
 			switch refused := errors.Is(err, schema.ErrRefused); {
 			case refused && incomparable.MatchString(err.Error()):
 				advice, failure := incomparableJoin(ctx, b.db, found, b.Spec().Inputs)

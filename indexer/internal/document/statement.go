@@ -13,8 +13,8 @@ import (
 
 var (
 	duplicateColumn = regexp.MustCompile(`ERROR 1060 `)
-	// isPassing matches the refusals that say nothing about the statement: a lock, a deadlock, a kill, or a time limit.
-	isPassing = regexp.MustCompile(`ERROR (1053|1205|1213|1317|1927|1969|3024) `)
+	// isPassing matches the refusals that say nothing about the statement: a kill, or a time limit.
+	isPassing = regexp.MustCompile(`ERROR (1053|1317|1927|1969|3024) `)
 )
 
 // A statement is one compiled SELECT of an entry.

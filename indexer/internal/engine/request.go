@@ -77,6 +77,9 @@ func (x *exchange) send(ctx context.Context, request esapi.Request, reply *bytes
 	if _, err := reply.ReadFrom(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
 		return fmt.Errorf("the search engine's answer broke off: %w", err)
 	}
+	if reply.Len() >= maxReplyBytes {
+		return errReplyTooLarge
+	}
 	if response.StatusCode < http.StatusMultipleChoices {
 		x.client.answeredAt.Store(new(time.Now()))
 		return nil

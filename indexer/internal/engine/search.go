@@ -38,10 +38,16 @@ func (c *Client) Count(ctx context.Context, index string) (int, error) {
 }
 
 // Documents gives these documents as they are now, in order, without a refresh.
-func (c *Client) Documents(ctx context.Context, index string, ids []string) ([]Document, error) {
-	if len(ids) == 0 {
-		return nil, nil
-	}
+func (c *Client) Documents(ctx context.Context, index string, ids []string) (documents []Document, err error) {
+	err = InParts(ctx, ids, func(some []string) error {
+		found, err := c.getDocuments(ctx, index, some)
+		documents = append(documents, found...)
+		return err
+	})
+	return documents, err
+}
+
+func (c *Client) getDocuments(ctx context.Context, index string, ids []string) ([]Document, error) {
 	var reply struct{ Docs []Document }
 	request := esapi.MgetRequest{Index: escape(index), Preference: c.replication.preference(index), Body: jsonBody(Object{"ids": ids})}
 	if err := c.call(ctx, request, &reply); err != nil {
@@ -137,7 +143,7 @@ func (c *Client) Scan(ctx context.Context, index string, query Object, source an
 		if err := reply.requireAll(index); err != nil {
 			return err
 		} else if reply.TimedOut {
-			return fmt.Errorf("a search of %s timed out", index)
+			return fmt.Errorf("the index %s: %w", index, errTimedOut)
 		}
 		if len(reply.Hits.Hits) > 0 {
 			if err := visit(reply.Hits.Hits); err != nil {

@@ -18,14 +18,13 @@ import (
 	"tailrace/queue"
 )
 
-// A batch turns some deliveries into one write for each of their keys. It holds one of the process's bulk slots.
+// A batch turns some deliveries into one write for each of their keys.
 type batch struct {
+	worker
 	writer      *writer
-	shaper      *document.Shaper
-	sealer      *seal.Sealer
 	layout      *document.Layout // the writer's layout, under the history of columns that these messages need
 	deliveries  []queue.Delivery
-	hasSlot     bool
+	inLane      bool // its deliveries are from the slow lane
 	unconfirmed bool // something was sent, so a lost lease may have left a wrong document
 
 	items      []item
@@ -34,6 +33,18 @@ type batch struct {
 	body       []byte
 	parents    []byte // the sealed references of one row
 	reply      bytes.Buffer
+}
+
+// A worker has what one goroutine uses for batch after batch.
+type worker struct {
+	shaper              *document.Shaper
+	sealer              *seal.Sealer
+	bulkSlot, buildSlot *pace.Slot
+}
+
+func (w *worker) releaseSlots() {
+	w.bulkSlot.Release()
+	w.buildSlot.Release()
 }
 
 // A position is where a message is among a batch's deliveries.
@@ -72,16 +83,14 @@ func (it *item) key() string { return (&change.Record{Key: it.hashedKey}).RawKey
 
 var batches = sync.Pool{New: func() any { return &batch{latest: map[string]int{}} }}
 
-func newBatch(owner *writer, shaper *document.Shaper, sealer *seal.Sealer) *batch {
+func newBatch(owner *writer, tools worker) *batch {
 	b := batches.Get().(*batch) //nolint:errcheck // the pool holds nothing else
-	b.writer, b.shaper, b.sealer, b.hasSlot, b.unconfirmed = owner, shaper, sealer, true, false
+	b.writer, b.worker, b.inLane, b.unconfirmed = owner, tools, false, false
 	return b
 }
 
 func (b *batch) release() {
-	if b.hasSlot {
-		b.writer.pool.bulks.Release()
-	}
+	b.releaseSlots()
 	clear(b.deliveries)
 	clear(b.items)
 	b.writer, b.deliveries, b.items, b.superseded = nil, b.deliveries[:0], b.items[:0], b.superseded[:0]
@@ -188,51 +197,22 @@ func (b *batch) followHistory(ctx context.Context) error {
 }
 
 func (b *batch) writeAll(ctx context.Context) error {
-	var direct []*item
-	var keys []string
-	var byKey map[string]*item
+	var direct, toBuild []*item
 	for i := range b.items {
 		switch it := &b.items[i]; it.op {
 		case change.Reject: // it has its reason already, and is only parked
 		case change.Rebuild:
-			if byKey == nil {
-				byKey = map[string]*item{}
-			}
-			keys = append(keys, it.key())
-			byKey[keys[len(keys)-1]] = it
+			toBuild = append(toBuild, it)
 		default:
 			if it.op == change.Delete || b.shaper.Fits(it.row) {
 				direct = append(slices.Grow(direct, len(b.items)-i), it)
 			}
 		}
 	}
-	if err := b.send(ctx, direct); err != nil || len(keys) == 0 {
+	if err := b.send(ctx, direct); err != nil || len(toBuild) == 0 {
 		return err
 	}
-	return b.persist(ctx, func() error {
-		return b.writer.renderer.Render(ctx, b.layout, keys, b.writer.index.Booleans, func(some []string, built []document.Built) error {
-			if err := b.writer.requireSourceServer(); err != nil {
-				return err
-			}
-			var ready []*item
-			for i, key := range some {
-				it := byKey[key]
-				it.row, it.rejection, it.built = built[i].Document, built[i].Rejection, true
-				if it.row == nil {
-					it.op = change.Delete
-				}
-				if it.rejection == "" {
-					ready = append(ready, it)
-				}
-			}
-			err := b.send(ctx, ready)
-			for _, it := range ready {
-				it.dropDocument()
-			}
-			keys = keys[len(some):]
-			return err
-		})
-	})
+	return b.buildAll(ctx, toBuild)
 }
 
 // discard lets a batch's messages go unwritten, so that a blocked index neither fills the log nor holds up other indexes
@@ -256,7 +236,7 @@ func (b *batch) discard(ctx context.Context) error {
 	})
 }
 
-// persist repeats a step until it succeeds. Between attempts the batch's slot serves other indexes.
+// persist repeats a step until it succeeds. Between attempts the batch's slots serve other indexes.
 func (b *batch) persist(ctx context.Context, step func() error) error {
 	var backoff pace.Backoff
 	for failed := false; ; failed = true {
@@ -268,14 +248,10 @@ func (b *batch) persist(ctx context.Context, step func() error) error {
 			return err
 		}
 		b.writer.report(ctx, err)
-		b.writer.pool.bulks.Release()
-		b.hasSlot, b.body = false, nil
+		b.releaseSlots()
+		b.body = nil
 		if err := errors.Join(backoff.Wait(ctx), b.writer.pool.options.Gate.Pass(ctx)); err != nil {
 			return err
 		}
-		if err := b.writer.pool.bulks.Take(ctx); err != nil {
-			return err
-		}
-		b.hasSlot = true
 	}
 }

@@ -39,7 +39,7 @@ func (r *recorded) add(key string, record change.Record) {
 
 func collapsed(t *testing.T, r *recorded) (writes []string) {
 	t.Helper()
-	b := newBatch(&writer{index: catalog.PhysicalIndex{Name: "mine"}, consumer: r}, nil, nil)
+	b := newBatch(&writer{index: catalog.PhysicalIndex{Name: "mine"}, consumer: r}, worker{})
 	b.deliveries = []queue.Delivery{r}
 	if err := b.collapse(); err != nil {
 		t.Fatal(err)
@@ -98,7 +98,7 @@ func TestUndoneWritesAtTheFrontOfAQueueAreWrittenFirst(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := newBatch(new(writer), layout.NewShaper(nil), nil)
+	b := newBatch(new(writer), worker{shaper: layout.NewShaper(nil)})
 	b.deliveries = []queue.Delivery{r}
 	if err := b.collapse(); err != nil {
 		t.Fatal(err)

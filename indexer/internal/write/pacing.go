@@ -26,7 +26,7 @@ func (p *pacing) succeeded(took time.Duration) {
 	}
 	p.calm++
 	if p.calm >= calmBulks {
-		p.calm, p.workers = 0, min(p.workers+1, maxBulks)
+		p.calm, p.workers = 0, min(p.workers+1, maxWorkers)
 		if larger := min(2*p.bytes, largestBulkBytes); p.refusedBytes == 0 || larger < p.refusedBytes {
 			p.bytes = larger
 		}

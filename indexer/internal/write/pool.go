@@ -26,8 +26,13 @@ import (
 	"tailrace/queue"
 )
 
-// maxBulks is the most bulk requests in flight from one process, which bounds their memory.
-const maxBulks = 4
+const (
+	// maxWorkers is the most batches that one index works on at once, apart from its slow lane.
+	maxWorkers = 4
+	// maxBulks is the most bulk requests in flight from one process, which bounds their memory. It also bounds the batches of
+	// built documents. It exceeds maxWorkers, so that an index whose requests hang leaves a slot to the others.
+	maxBulks = maxWorkers + 1
+)
 
 // Options are what a Pool works with.
 type Options struct {
@@ -56,7 +61,8 @@ type Status struct {
 type Pool struct {
 	options Options
 	entries *catalog.View[*catalog.Entry]
-	bulks   pace.Slots
+	bulks   *pace.FairSlots
+	builds  *pace.FairSlots
 	fatal   chan error
 
 	mu      sync.Mutex
@@ -67,7 +73,8 @@ type Pool struct {
 func NewPool(options Options) *Pool {
 	return &Pool{
 		options: options, entries: catalog.NewView[*catalog.Entry](options.Log, catalog.EntryPrefix),
-		bulks: make(pace.Slots, maxBulks), fatal: make(chan error, 1), running: map[string]*writer{},
+		bulks: pace.NewFairSlots(maxBulks), builds: pace.NewFairSlots(maxBulks),
+		fatal: make(chan error, 1), running: map[string]*writer{},
 	}
 }
 
@@ -184,7 +191,7 @@ func (pool *Pool) Idle() bool {
 	defer pool.mu.Unlock()
 	for _, w := range pool.running {
 		w.mu.Lock()
-		busy := w.workers > 0 && w.status.Problem == ""
+		busy := (w.workers > 0 || w.lane.isBusy()) && w.status.Problem == ""
 		w.mu.Unlock()
 		if busy {
 			return false

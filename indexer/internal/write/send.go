@@ -17,6 +17,9 @@ func (b *batch) send(ctx context.Context, pending []*item) error {
 	most := len(pending)
 	return b.persist(ctx, func() error {
 		for len(pending) > 0 {
+			if err := b.bulkSlot.Take(ctx); err != nil {
+				return err
+			}
 			if !b.hasLease() {
 				return queue.ErrLeaseLost
 			}

@@ -17,6 +17,7 @@ import (
 	"tailrace/indexer/internal/render"
 	"tailrace/indexer/internal/seal"
 	"tailrace/internal/cause"
+	"tailrace/internal/pace"
 	"tailrace/internal/stored"
 	"tailrace/queue"
 )
@@ -42,6 +43,10 @@ type writer struct {
 	cancel   context.CancelFunc
 	working  sync.WaitGroup
 	lost     atomic.Bool // its consumer has stopped by itself
+
+	lane slowLane
+	// The writer is a client of the process's bulk slots, of its build slots, and of its connections to MySQL.
+	bulks, builds, mysql pace.Client
 
 	waits       cause.Tracker
 	ceiling     atomic.Uint64 // the index is known to have at least this version ceiling
@@ -76,9 +81,9 @@ func (pool *Pool) start(ctx context.Context, p catalog.PhysicalIndex) (*writer, 
 	w := &writer{
 		pool: pool, log: o.Log, index: p, pipeline: pipeline, layout: layout,
 		renderer: render.New(o.Log, o.Database, p.Name, layout), parking: newParking(o.Log, p.Name),
-		logger: o.Logger.With(zap.String("index", p.Rule.Name)), pacing: pacing{bytes: largestBulkBytes, workers: maxBulks},
+		logger: o.Logger.With(zap.String("index", p.Rule.Name)), pacing: pacing{bytes: largestBulkBytes, workers: maxWorkers},
 	}
-	working, cancel := context.WithCancel(w.waits.Track(ctx))
+	working, cancel := context.WithCancel(pace.WithClient(w.waits.Track(ctx), &w.mysql))
 	w.cancel = cancel
 	// The listener may be called before Subscribe returns, and the workers that it starts need w.consumer.
 	subscribed := make(chan struct{})
@@ -109,6 +114,7 @@ func (w *writer) stop() {
 	closing, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	_ = w.consumer.Close(closing) // progress that is not stored is only sent twice
+	w.lane.finish(w.lane.take(), false)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, q := range w.queues {
@@ -139,29 +145,42 @@ func (w *writer) startWorker(ctx context.Context) {
 	}
 }
 
+func (w *writer) newWorker() worker {
+	return worker{
+		shaper: w.layout.NewShaper(w.index.Booleans), sealer: seal.New(w.index.SealKey),
+		bulkSlot: w.pool.bulks.For(&w.bulks), buildSlot: w.pool.builds.For(&w.builds),
+	}
+}
+
 func (w *writer) work(ctx context.Context) {
-	shaper, sealer := w.layout.NewShaper(w.index.Booleans), seal.New(w.index.SealKey)
-	for {
-		// The slot comes first, so that what arrives while all are taken joins this bulk.
-		if w.pool.options.Gate.Pass(ctx) != nil || w.pool.bulks.Take(ctx) != nil {
-			return
-		}
-		b := newBatch(w, shaper, sealer)
+	worker := w.newWorker()
+	firstSlot := worker.bulkSlot
+	if w.layout.Built() {
+		firstSlot = worker.buildSlot
+	}
+	// The slot comes first, so that what arrives while all are taken joins this batch.
+	for w.pool.options.Gate.Pass(ctx) == nil && firstSlot.Take(ctx) == nil {
+		b := newBatch(w, worker)
 		if !w.take(ctx, b) {
 			b.release()
 			return
 		}
-		err := b.run(ctx)
-		if err != nil && ctx.Err() == nil && !isLeaseLost(err) {
-			select {
-			case w.pool.fatal <- err:
-			default:
-			}
-			<-ctx.Done()
-		}
-		w.finish(b, err == nil)
+		w.finish(b, w.run(ctx, b))
 		b.release()
 	}
+}
+
+// run reports whether the batch was written. After an error that no retry can cure, it waits for the pool to stop.
+func (w *writer) run(ctx context.Context, b *batch) (done bool) {
+	err := b.run(ctx)
+	if err != nil && ctx.Err() == nil && !isLeaseLost(err) {
+		select {
+		case w.pool.fatal <- err:
+		default:
+		}
+		<-ctx.Done()
+	}
+	return err == nil
 }
 
 // take fills a batch from the queues that no other batch is working on. If it finds nothing, the worker ends.
@@ -190,6 +209,8 @@ func (w *writer) take(ctx context.Context, b *batch) bool {
 	}
 	if len(b.deliveries) == 0 {
 		w.workers--
+	} else if w.lane.divert(b.deliveries) && ctx.Err() == nil {
+		w.working.Go(func() { w.workInLane(ctx) })
 	}
 	return len(b.deliveries) > 0
 }
@@ -200,11 +221,7 @@ func (w *writer) finish(b *batch, done bool) {
 	queues := make([]int, len(b.deliveries))
 	for i, d := range b.deliveries {
 		queues[i] = d.Queue()
-		if done {
-			d.Done()
-		} else {
-			d.Abandon()
-		}
+		release(d, done)
 	}
 	var later []queue.Delivery
 	w.mu.Lock()

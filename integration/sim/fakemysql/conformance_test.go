@@ -158,7 +158,7 @@ func observeSnapshot(t *testing.T, s subject, reader *client.Conn) (seen []strin
 	// The application runs the steps that start with an exclamation mark.
 	for _, step := range []string{
 		"!CREATE TABLE old LIKE orders", "!INSERT INTO old SELECT * FROM orders", "!CREATE TABLE indexed LIKE orders", "!INSERT INTO indexed SELECT * FROM orders",
-		"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY",
+		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY",
 		"!UPDATE products SET n = 100", "SELECT n FROM products", "!UPDATE products SET n = 200", "SELECT n FROM products",
 		"!ALTER TABLE firms ADD COLUMN late INT DEFAULT 1", "!UPDATE firms SET late = 2", "SELECT * FROM firms",
 		"!TRUNCATE orders", "SELECT * FROM orders",

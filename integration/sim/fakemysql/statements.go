@@ -24,6 +24,7 @@ type settings struct {
 // inertVariables may be set, and change nothing that is modelled.
 var inertVariables = []string{
 	strings.ToLower(ast.SetNames), "time_zone", "sql_mode", "net_write_timeout", "sql_select_limit", "sort_buffer_size", "group_concat_max_len",
+	"max_execution_time", // the limit of SlowDown is always lower
 }
 
 // A readTransaction is one at REPEATABLE READ.
@@ -120,7 +121,7 @@ func (s *session) set(statement *ast.SetStmt) error {
 		case name == "source_binlog_checksum" || name == "master_binlog_checksum":
 			s.settings.checksum = text
 		case name == "explain_json_format_version" && number == 1:
-		case name == "autocommit" && number == 1, name == "tx_isolation_one_shot" && text == ast.RepeatableRead: // the defaults
+		case name == "autocommit" && number == 1, name == "tx_isolation" && text == ast.RepeatableRead: // the defaults
 		case assignment.IsSystem:
 			return database.Unsupported("setting %s to %v", name, values[0])
 		}

@@ -1,0 +1,178 @@
+package pace
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// slowUse is how long a client may hold a slot before it counts as slow.
+	slowUse = 500 * time.Millisecond
+	// quickUses is how many quick uses in a row show that a slow client is quick again.
+	quickUses = 2
+)
+
+// A Client is one piece of work that uses FairSlots, on any number of goroutines. The zero value is ready.
+type Client struct {
+	// standing is negative for a slow client, positive for a quick one, and 0 while that is not known.
+	standing atomic.Int64
+	servedAt atomic.Uint64 // the number of its last turn
+}
+
+func (c *Client) isSlow() bool { return c != nil && c.standing.Load() < 0 }
+
+type clientKey struct{}
+
+// WithClient gives a context whose work counts as this client's. A nil client is the process's own small queries.
+func WithClient(ctx context.Context, c *Client) context.Context {
+	return context.WithValue(ctx, clientKey{}, c)
+}
+
+// ClientOf gives the client that WithClient has put into the context, or nil.
+func ClientOf(ctx context.Context) *Client {
+	c, _ := ctx.Value(clientKey{}).(*Client)
+	return c
+}
+
+// FairSlots bound how many goroutines do something at once, and share the slots among clients.
+//
+// A free slot goes to the waiting client that was served longest ago, however many goroutines each has waiting. A slot
+// cannot be taken back, so taking turns is not enough: slow clients together also leave one slot to the others, and a new
+// client does not take the last slot while it has another.
+type FairSlots struct {
+	size int
+
+	mu      sync.Mutex
+	held    []*Slot
+	waiting []*Slot
+	turns   uint64
+}
+
+// NewFairSlots makes that many slots.
+func NewFairSlots(size int) *FairSlots { return &FairSlots{size: size} }
+
+// Size is the number of slots.
+func (f *FairSlots) Size() int { return f.size }
+
+// A Slot is one goroutine's handle, through which it holds at most one of the slots at a time.
+type Slot struct {
+	slots   *FairSlots
+	client  *Client
+	granted chan struct{}
+	since   time.Time
+	slow    bool // its client was slow when it was granted
+}
+
+// For makes a handle for a client, which may be nil.
+func (f *FairSlots) For(client *Client) *Slot {
+	return &Slot{slots: f, client: client, granted: make(chan struct{}, 1)}
+}
+
+// Take waits for a slot, unless the handle holds one already.
+func (s *Slot) Take(ctx context.Context) error {
+	f := s.slots
+	f.mu.Lock()
+	if slices.Contains(f.held, s) {
+		f.mu.Unlock()
+		return nil
+	}
+	f.waiting = append(f.waiting, s)
+	f.grant()
+	f.mu.Unlock()
+	select {
+	case <-s.granted:
+		return nil
+	case <-ctx.Done():
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !remove(&f.waiting, s) { // it was granted meanwhile
+		<-s.granted
+		remove(&f.held, s)
+		f.grant()
+	}
+	return ctx.Err()
+}
+
+// Force takes a slot at once, even if none is free. Others then wait until the excess has been released too.
+func (s *Slot) Force() {
+	f := s.slots
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !slices.Contains(f.held, s) {
+		f.hold(s)
+	}
+}
+
+// Release frees the slot, if the handle holds one. Any goroutine may call it.
+func (s *Slot) Release() {
+	f := s.slots
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !remove(&f.held, s) {
+		return
+	}
+	if s.client != nil && time.Since(s.since) > slowUse {
+		s.client.standing.Store(-quickUses)
+	} else if s.client != nil {
+		s.client.standing.Add(1)
+	}
+	f.grant()
+}
+
+// grant hands out the free slots. The caller holds the lock.
+func (f *FairSlots) grant() {
+	for len(f.held) < f.size {
+		next := f.next()
+		if next == nil {
+			return
+		}
+		remove(&f.waiting, next)
+		f.hold(next)
+		next.granted <- struct{}{}
+	}
+}
+
+func (f *FairSlots) hold(s *Slot) {
+	f.turns++
+	f.held, s.since, s.slow = append(f.held, s), time.Now(), s.client.isSlow()
+	if s.client != nil {
+		s.client.servedAt.Store(f.turns)
+	}
+}
+
+// next chooses among the waiters, and gives nil if none may have a slot now.
+func (f *FairSlots) next() (chosen *Slot) {
+	slow := 0
+	for _, s := range f.held {
+		if s.slow || time.Since(s.since) > slowUse {
+			slow++
+		}
+	}
+	for _, s := range f.waiting {
+		switch {
+		case s.client == nil:
+			return s
+		case s.client.isSlow() && slow > 0 && slow >= f.size-1:
+		case s.client.standing.Load() == 0 && len(f.held) == f.size-1 && f.holds(s.client):
+		case chosen == nil || s.client.servedAt.Load() < chosen.client.servedAt.Load():
+			chosen = s
+		}
+	}
+	return chosen
+}
+
+func (f *FairSlots) holds(client *Client) bool {
+	return slices.ContainsFunc(f.held, func(s *Slot) bool { return s.client == client })
+}
+
+func remove(list *[]*Slot, s *Slot) bool {
+	at := slices.Index(*list, s)
+	if at >= 0 {
+		*list = slices.Delete(*list, at, at+1)
+	}
+	return at >= 0
+}

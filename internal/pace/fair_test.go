@@ -1,0 +1,73 @@
+package pace
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// keepBusy has some goroutines of one client use a slot again and again, until the test ends.
+func keepBusy(t *testing.T, slots *FairSlots, goroutines int, each time.Duration) {
+	client := new(Client)
+	for range goroutines {
+		go func() {
+			for slot := slots.For(client); t.Context().Err() == nil && slot.Take(t.Context()) == nil; slot.Release() {
+				_ = Sleep(t.Context(), each)
+			}
+		}()
+	}
+}
+
+func longestWait(t *testing.T, slots *FairSlots) (longest time.Duration) {
+	slot := slots.For(new(Client))
+	for range 100 {
+		time.Sleep(170 * time.Millisecond)
+		asked := time.Now()
+		require.NoError(t, slot.Take(t.Context()))
+		longest = max(longest, time.Since(asked))
+		slot.Release()
+	}
+	return longest
+}
+
+func TestSlowClientsLeaveASlotFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots := NewFairSlots(2)
+		keepBusy(t, slots, 4, 3*time.Second)
+		assert.Zero(t, longestWait(t, slots), "also during its first use")
+		keepBusy(t, slots, 4, 5*time.Second)
+		time.Sleep(5 * time.Second)
+		assert.Zero(t, longestWait(t, slots))
+	})
+}
+
+func TestAClientWaitsForOneTurnHoweverManyGoroutinesAnotherHas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots := NewFairSlots(2)
+		keepBusy(t, slots, 50, 100*time.Millisecond)
+		longest := longestWait(t, slots)
+		assert.Positive(t, longest, "a quick client may use every slot")
+		assert.LessOrEqual(t, longest, 100*time.Millisecond)
+	})
+}
+
+func TestAForcedSlotCountsUntilItIsReleased(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots := NewFairSlots(1)
+		first, forced, waiter := slots.For(nil), slots.For(nil), slots.For(nil)
+		require.NoError(t, first.Take(t.Context()))
+		require.NoError(t, first.Take(t.Context()), "it holds one already")
+		forced.Force()
+		first.Release()
+		first.Release()
+		brief, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, waiter.Take(brief), context.DeadlineExceeded)
+		forced.Release()
+		assert.NoError(t, waiter.Take(t.Context()))
+	})
+}
