@@ -2,6 +2,9 @@ package integration
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,4 +104,47 @@ func TestReadCutOffInSilenceDoesNotHoldUpDDL(t *testing.T) {
 	front.Up()
 	x.Thaw()
 	x.requireRight("the silence")
+}
+
+// Without GTIDs, MySQL counts a transaction that a replica is applying among those that are logged and not yet committed.
+func TestAnApplierThatWaitsHoldsUpNoReadOrIsNamed(t *testing.T) {
+	t.Parallel()
+	options := servers.MySQLOptions{Source: "mysql-8.4"}
+	primary, replica := servers.PrivateMySQL(t, options), servers.PrivateMySQL(t, options)
+	replica.ReplicateFrom(t, primary)
+	r := newReplicated(t, primary, replica)
+	r.Database.Exec(t, "CREATE TABLE other (id INT PRIMARY KEY)")
+	replica.AwaitReplica(t, primary)
+	startEqual(r.Pipeline)
+	index := slices.Collect(maps.Keys(r.Status().Indexes))[0]
+
+	blockApplier := func(column string) (release func()) {
+		blocker := replica.Open(r.Database.Name) // its one idle connection holds the lock until it is closed
+		t.Cleanup(func() { _ = blocker.Close() })
+		_, err := blocker.Exec("LOCK TABLES other READ")
+		harness.Must(t, err)
+		r.Database.Exec(t, "ALTER TABLE other ADD COLUMN "+column+" INT")
+		r.Eventually("the applier waits", func() bool {
+			var waiting int
+			const query = "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE STATE = 'Waiting for table metadata lock'"
+			harness.Must(t, replica.Root.QueryRow(query).Scan(&waiting))
+			return waiting > 0
+		})
+		return func() { harness.Must(t, blocker.Close()) }
+	}
+
+	// The first copy has seen all that the stream has received, so the next one has nothing to wait for.
+	release := blockApplier("a")
+	r.Do("resync", index)
+	release()
+
+	r.Do("pause", "read")
+	r.Database.Exec(t, "TRUNCATE t")
+	replica.AwaitReplica(t, primary)
+	file, offset := primary.BinlogHead(t)
+	release = blockApplier("b")
+	r.Do("resume", "read")
+	r.Eventually("the status names the transaction", func() bool { return strings.Contains(r.Status().Text, file+":"+offset) })
+	release()
+	r.requireEqualOnceApplied()
 }

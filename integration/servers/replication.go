@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// ReplicateFrom makes s a replica of primary, from the first transaction on. Both need GTID.
+// ReplicateFrom makes s a replica of primary, from the first transaction on. MariaDB needs GTID for it.
 func (s *MySQLServer) ReplicateFrom(t testing.TB, primary *MySQLServer) {
 	t.Helper()
 	host, port := "127.0.0.1", portOf(primary.Addr)
@@ -18,9 +18,25 @@ func (s *MySQLServer) ReplicateFrom(t testing.TB, primary *MySQLServer) {
 	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='%s', SOURCE_PORT=%s, SOURCE_USER='root', SOURCE_AUTO_POSITION=1, GET_SOURCE_PUBLIC_KEY=1"
 	if s.IsMariaDB() {
 		change = "CHANGE MASTER TO MASTER_HOST='%s', MASTER_PORT=%s, MASTER_USER='root', MASTER_USE_GTID=slave_pos"
+	} else if !s.hasGTIDs(t) {
+		change = strings.Replace(change, "SOURCE_AUTO_POSITION=1", "SOURCE_AUTO_POSITION=0", 1)
 	}
 	s.Exec(t, fmt.Sprintf(change, host, port))
 	s.Exec(t, "START REPLICA")
+}
+
+func (s *MySQLServer) hasGTIDs(t testing.TB) (has bool) {
+	t.Helper()
+	must(t, s.Root.QueryRow("SELECT @@global.gtid_mode = 'ON'").Scan(&has))
+	return has
+}
+
+// BinlogHead gives the place at which the binlog of MySQL 8.2 or later ends.
+func (s *MySQLServer) BinlogHead(t testing.TB) (file, offset string) {
+	t.Helper()
+	var ignored string
+	must(t, s.Root.QueryRow("SHOW BINARY LOG STATUS").Scan(&file, &offset, &ignored, &ignored, &ignored))
+	return file, offset
 }
 
 // AwaitReplica returns once s has applied all that primary has committed.
@@ -29,6 +45,9 @@ func (s *MySQLServer) AwaitReplica(t testing.TB, primary *MySQLServer) {
 	head, wait := "SELECT @@global.gtid_executed", "SELECT WAIT_FOR_EXECUTED_GTID_SET(?, 120)"
 	if s.IsMariaDB() {
 		head, wait = "SELECT @@global.gtid_binlog_pos", "SELECT MASTER_GTID_WAIT(?, 120)"
+	} else if !s.hasGTIDs(t) {
+		file, offset := primary.BinlogHead(t)
+		head, wait = "SELECT "+offset, "SELECT COALESCE(SOURCE_POS_WAIT('"+file+"', ?, 120), -1) < 0"
 	}
 	var position string
 	must(t, primary.Root.QueryRow(head).Scan(&position))

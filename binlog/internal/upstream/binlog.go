@@ -35,7 +35,14 @@ func (c connection) VisibilityTest(ctx context.Context, barrier Barrier, receive
 	case c.raw.Server.HasGTIDs():
 		return func() (bool, error) { return c.HasExecuted(ctx, barrier.GTIDs) }, nil
 	}
-	return func() (bool, error) { return c.hasCommitted(ctx, barrier.Transactions, received()) }, nil
+	applier := applierWatch{lookedAt: time.Now()}
+	return func() (bool, error) {
+		committed, err := c.hasCommitted(ctx, barrier.Transactions, received())
+		if committed || err != nil {
+			return committed, err
+		}
+		return false, applier.check(ctx, c)
+	}, nil
 }
 
 func (c connection) hasSnapshotAt(ctx context.Context, head wire.Position) (bool, error) {

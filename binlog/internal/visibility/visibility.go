@@ -4,6 +4,7 @@ package visibility
 
 import (
 	"context"
+	"sync/atomic"
 
 	"tailrace/binlog/internal/progress"
 	"tailrace/binlog/internal/sequencer"
@@ -17,6 +18,10 @@ type Waiter struct {
 	DB        upstream.Server
 	Sequencer *sequencer.Sequencer
 	Progress  *progress.Tracker
+
+	// seen is the last barrier that was visible. Without GTIDs, the test for it fails again while a replica's applier is
+	// busy with a later transaction, and that would stop a copy which has nothing to wait for.
+	seen atomic.Pointer[upstream.Barrier]
 }
 
 // ReadAfter reads once a barrier is visible, and returns the binlog's head as it stood after the read.
@@ -52,7 +57,7 @@ func (w *Waiter) awaitVisible(ctx context.Context, conn upstream.Conn, barrier u
 		return err
 	}
 	server := conn.Server().ID
-	return pace.Poll(ctx, func() (bool, error) {
+	err = pace.Poll(ctx, func() (bool, error) {
 		if err := w.Progress.CheckServer(server); err != nil {
 			return false, err
 		}
@@ -60,8 +65,15 @@ func (w *Waiter) awaitVisible(ctx context.Context, conn upstream.Conn, barrier u
 		if barrier.Server != server || barrier.Transactions > w.Sequencer.Transactions() {
 			return false, sequencer.ErrInvalidated
 		}
+		if seen := w.seen.Load(); seen != nil && *seen == barrier {
+			return true, nil
+		}
 		return visible()
 	})
+	if err == nil {
+		w.seen.Store(&barrier)
+	}
+	return err
 }
 
 // AwaitHead returns once the stream has appended all that is committed now.
