@@ -157,6 +157,11 @@ func (s *Sink) Holding(ctx context.Context, parents []string, visit func(keys []
 	for _, parent := range parents {
 		terms = append(terms, sealer.Seal(parent))
 	}
+	return engine.InParts(ctx, terms, func(some []string) error { return s.searchHolding(ctx, some, visit) })
+}
+
+// searchHolding visits the keys of the searchable documents that hold any of these references.
+func (s *Sink) searchHolding(ctx context.Context, terms []string, visit func(keys []string) error) error {
 	query := engine.Object{"terms": engine.Object{document.ParentsField: terms}}
 	return s.options.Client.Scan(ctx, s.Name, query, []string{document.KeyField}, func(documents []engine.Document) error {
 		keys := make([]string, len(documents))
