@@ -95,6 +95,8 @@ func TestTheParkedListStaysTrueAndOnlyAffectedDocumentsAreTriedAgain(t *testing.
 
 			x.Database.Exec(t, "TRUNCATE t; INSERT INTO t VALUES (12, 2, 'bad'), (13, 2, '1')")
 			x.requireBadRowsParked("TRUNCATE")
+			x.Database.Exec(t, "DROP TABLE t; CREATE TABLE t (id INT PRIMARY KEY, n VARCHAR(9))")
+			x.requireBadRowsParked("DROP")
 		})
 	}
 }

@@ -18,6 +18,16 @@ func (p *Process) Memory() int64 {
 	return kibibytes << 10
 }
 
+// CPU is the processor time that the process has used so far, to a hundredth of a second.
+func (p *Process) CPU() time.Duration {
+	const userField, systemField = 11, 12 // counted from the end of the program's name
+	_, line, _ := strings.Cut(readText(fmt.Sprintf("/proc/%d/stat", p.PID())), ") ")
+	fields := strings.Fields(line)
+	var user, system int64
+	_, _ = fmt.Sscan(fields[userField]+" "+fields[systemField], &user, &system)
+	return time.Duration(user+system) * 10 * time.Millisecond
+}
+
 // WatchMemory samples the process's anonymous memory until peak is called, which gives the most bytes seen.
 func (p *Process) WatchMemory() (peak func() int64) {
 	stop, result := make(chan struct{}), make(chan int64, 1)

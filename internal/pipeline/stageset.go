@@ -109,6 +109,10 @@ func (s *sourceSession) runStages(ctx context.Context, set *stageSet) error {
 		return nil
 	})
 	group.Go(func() error {
+		limitGarbage(running, set.indexes.Status)
+		return nil
+	})
+	group.Go(func() error {
 		return ignoreCancel(operation.VerifyOnSchedule(running, set.indexes, p.Config.Verify, p.Logger))
 	})
 	group.Go(func() error {
