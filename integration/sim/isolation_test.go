@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	withKind = "{table: items, embed: {kind: {table: kinds, join: kinds.id = items.kind_id, value: stamp}}}"
+	withKind  = "{table: items, embed: {kind: {table: kinds, join: kinds.id = items.kind_id, value: stamp}}}"
+	withParts = "{table: items, embed: {parts: {table: parts, join: parts.item_id = items.id, many: true, value: stamp}}}"
 )
 
 var scripts = map[string]script{
@@ -24,6 +25,8 @@ var scripts = map[string]script{
 	"recurring truncate": {rule: withKind, play: keepReloadingKinds, copyRate: itemCount / 4},
 	"restored dump":      {rule: "{table: items}", play: restoreDump},
 	"dropped column":     {rule: "{table: items, columns: [id, stamp, weight]}", play: dropColumn},
+	"locked table":       {rule: withKind, play: lockKinds},
+	"slow query":         {rule: withParts, play: limitQueryTime},
 	"stopped lookups":    {rule: withKind, play: deleteWorkGroups},
 }
 
@@ -113,4 +116,28 @@ func deleteWorkGroups(st *stage) {
 	time.Sleep(5 * time.Second) // for the copy that makes up for the group, which would bring the next change too
 	st.commit("UPDATE kinds SET stamp = 1")
 	st.within(isolatedWithin, "a change of the kinds reaches the items", func() bool { return st.count("items", "kind", 1) == itemCount })
+}
+
+// lockKinds outlasts Tailrace's lock_wait_timeout, so that its retries are checked too.
+func lockKinds(st *stage) {
+	unlock := st.mysql.LockTable("kinds")
+	stopChanging := st.every(400*time.Millisecond, func(turn int) {
+		st.commit(fmt.Sprintf("UPDATE items SET stamp = %d WHERE id %% 20 = %d", -turn, turn%20))
+	})
+	stopWatching := st.every(100*time.Millisecond, func(int) {
+		st.require("an ALTER of items would not wait for Tailrace", st.mysql.MetadataLockAge("items") < 500*time.Millisecond)
+	})
+	time.Sleep(12 * time.Second)
+	st.require("the lock holds up the items", st.count("items", "stamp", 0) == itemCount)
+	stopWatching()
+	stopChanging()
+	unlock()
+	st.wait()
+	st.stampItems(1)
+}
+
+func limitQueryTime(st *stage) {
+	st.mysql.SlowDown("parts", 20*time.Millisecond, 200*time.Millisecond)
+	st.commit("UPDATE items SET stamp = 1")
+	st.within(time.Minute, "smaller batches get past the limit", func() bool { return st.count("items", "stamp", 1) == itemCount })
 }
