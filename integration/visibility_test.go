@@ -81,25 +81,20 @@ func readWhileCommitsWait(t *testing.T, server *servers.MySQLServer, delayNextCo
 // A build's snapshot holds a metadata lock, which DDL and then every other query of the table would wait for.
 func TestReadCutOffInSilenceDoesNotHoldUpDDL(t *testing.T) {
 	t.Parallel()
-	x := newRuledIndex(t, servers.MySQL(t),
-		"CREATE TABLE products (id INT PRIMARY KEY, stock INT); CREATE TABLE variants (id INT PRIMARY KEY); INSERT INTO products VALUES (1, 0)",
-		"{table: products, embed: {variant: {table: variants, join: variants.id = products.id}}}",
-		"SELECT id, JSON_OBJECT('id', id, 'stock', stock, 'variant', NULL) FROM products")
+	x := newRuledIndex(t, servers.MySQL(t), costlySetup, costlyRule, costlyQuery)
+	x.Set("spot_check", false)
 	front := x.ProxySource()
 	x.follow()
-	blocker := openSession(t, x.Database)
-	_, err := blocker.ExecContext(t.Context(), "LOCK TABLES variants WRITE")
-	harness.Must(t, err)
-	x.Database.Exec(t, "UPDATE products SET stock = 9")
-	x.Eventually("a build has read products and waits for variants", func() bool {
-		var waiting int
-		harness.Must(t, x.Database.DB.QueryRow(
-			"SELECT COUNT(*) FROM information_schema.processlist WHERE user = ? AND state LIKE 'Waiting for table metadata lock'", x.Database.User).Scan(&waiting))
-		return waiting > 0
+	x.Database.Exec(t, fmt.Sprintf("UPDATE t SET cost = %d WHERE id = 1", endlessCost))
+	var session string
+	x.Eventually("a build has opened its tables", func() bool {
+		session = longQuery(t, x.Database)
+		return session != ""
 	})
 	front.Silence()
 	x.Freeze()
-	_, err = blocker.ExecContext(t.Context(), "UNLOCK TABLES; SET lock_wait_timeout = 60; ALTER TABLE products COMMENT 'altered'")
+	_, err := openSession(t, x.Database).ExecContext(t.Context(), // the transaction outlives its query
+		"KILL QUERY "+session+"; UPDATE t SET cost = 0; SET lock_wait_timeout = 60; ALTER TABLE t COMMENT 'altered'")
 	harness.Must(t, err)
 	front.Up()
 	x.Thaw()
