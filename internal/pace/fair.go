@@ -24,6 +24,13 @@ type Client struct {
 
 func (c *Client) isSlow() bool { return c != nil && c.standing.Load() < 0 }
 
+// Excuse ends a client's standing as slow. The caller has taken the slow part of its work away from it.
+func (c *Client) Excuse() {
+	if c.isSlow() {
+		c.standing.Store(0)
+	}
+}
+
 type clientKey struct{}
 
 // WithClient gives a context whose work counts as this client's. A nil client is the process's own small queries.
@@ -63,7 +70,8 @@ type Slot struct {
 	client  *Client
 	granted chan struct{}
 	since   time.Time
-	slow    bool // its client was slow when it was granted
+	// standing is what its client had when it was granted.
+	standing int64
 }
 
 // For makes a handle for a client, which may be nil.
@@ -115,10 +123,14 @@ func (s *Slot) Release() {
 	if !remove(&f.held, s) {
 		return
 	}
-	if s.client != nil && time.Since(s.since) > slowUse {
-		s.client.standing.Store(-quickUses)
-	} else if s.client != nil {
+	switch {
+	case s.client == nil:
+	case time.Since(s.since) <= slowUse:
 		s.client.standing.Add(1)
+	case s.standing > 0: // a pause of the server or of this process makes a quick client look slow once
+		s.client.standing.Store(0)
+	default:
+		s.client.standing.Store(-quickUses)
 	}
 	f.grant()
 }
@@ -138,8 +150,9 @@ func (f *FairSlots) grant() {
 
 func (f *FairSlots) hold(s *Slot) {
 	f.turns++
-	f.held, s.since, s.slow = append(f.held, s), time.Now(), s.client.isSlow()
+	f.held, s.since = append(f.held, s), time.Now()
 	if s.client != nil {
+		s.standing = s.client.standing.Load()
 		s.client.servedAt.Store(f.turns)
 	}
 }
@@ -148,7 +161,7 @@ func (f *FairSlots) hold(s *Slot) {
 func (f *FairSlots) next() (chosen *Slot) {
 	slow := 0
 	for _, s := range f.held {
-		if s.slow || time.Since(s.since) > slowUse {
+		if s.standing < 0 || time.Since(s.since) > slowUse {
 			slow++
 		}
 	}

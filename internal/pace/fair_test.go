@@ -55,6 +55,27 @@ func TestAClientWaitsForOneTurnHoweverManyGoroutinesAnotherHas(t *testing.T) {
 	})
 }
 
+func TestAClientIsSlowOnlyAfterTwoSlowUsesAndUntilItIsExcused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots, client := NewFairSlots(2), new(Client)
+		keepBusy(t, slots, 1, time.Hour)
+		time.Sleep(time.Second)
+		uses := func(each time.Duration) bool {
+			brief, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			slot := slots.For(client)
+			defer slot.Release()
+			return slot.Take(brief) == nil && Sleep(t.Context(), each) == nil
+		}
+		require.True(t, uses(0))
+		require.True(t, uses(time.Second))
+		require.True(t, uses(time.Second), "one slow use may be chance")
+		require.False(t, uses(0), "the last slot is kept for the quick")
+		client.Excuse()
+		require.True(t, uses(0))
+	})
+}
+
 func TestAForcedSlotCountsUntilItIsReleased(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slots := NewFairSlots(1)

@@ -52,8 +52,8 @@ func (b *batch) build(ctx context.Context, items []*item) (sent int, err error) 
 		patience.Stop()
 		b.buildSlot.Force()
 		some := items[sent:][:len(built)]
-		if b.layout.Built() {
-			b.writer.lane.note(some, time.Since(started))
+		if b.layout.Built() && b.writer.lane.note(some, time.Since(started)) && !b.inLane {
+			b.writer.mysql.Excuse() // or the other documents would get no connection while the lane builds this one
 		}
 		if err := b.sendBuilt(ctx, some, built); err != nil {
 			return err

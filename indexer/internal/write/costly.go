@@ -22,21 +22,30 @@ const (
 // A document that is in two slow builds in a row, or in a small one, becomes a suspect. A suspect is built alone, which
 // either clears it or proves it costly. The lane's lock guards this type.
 type costlyDocuments struct {
-	// provenAt has the suspects, with the zero time, and the costly ones.
-	provenAt map[string]time.Time
+	known    map[string]cost // the suspects and the costly ones
 	lastSlow map[string]bool
+}
+
+type cost struct {
+	took     time.Duration // of the last build that the document was in
+	provenAt time.Time     // zero for a suspect
 }
 
 // has reports whether a document is costly or a suspect.
 func (c *costlyDocuments) has(id []byte) bool {
-	_, found := c.provenAt[string(id)]
+	_, found := c.known[string(id)]
 	return found
+}
+
+// takesOver reports whether a document is costly or a suspect, and its last build took longer than this.
+func (c *costlyDocuments) takesOver(id []byte, limit time.Duration) bool {
+	return c.known[string(id)].took > limit
 }
 
 // needsTest reports whether a document should be built alone.
 func (c *costlyDocuments) needsTest(id []byte, now time.Time) bool {
-	provenAt, found := c.provenAt[string(id)]
-	return found && now.Sub(provenAt) > retestAfter
+	known, found := c.known[string(id)]
+	return found && now.Sub(known.provenAt) > retestAfter
 }
 
 // note takes the time that one build of these documents took.
@@ -44,10 +53,10 @@ func (c *costlyDocuments) note(ids []string, took time.Duration, now time.Time) 
 	switch {
 	case took < slowBuild:
 		for _, id := range ids {
-			delete(c.provenAt, id)
+			delete(c.known, id)
 		}
 	case len(ids) == 1:
-		c.add(ids[0], now)
+		c.add(ids[0], cost{took, now})
 	case len(ids) <= maxCompared:
 		suspects := ids
 		if len(ids) > maxSuspects {
@@ -58,19 +67,19 @@ func (c *costlyDocuments) note(ids []string, took time.Duration, now time.Time) 
 			c.lastSlow[id] = true
 		}
 		for i := 0; len(suspects) <= maxSuspects && i < len(suspects); i++ {
-			c.add(suspects[i], c.provenAt[suspects[i]])
+			c.add(suspects[i], cost{took, c.known[suspects[i]].provenAt})
 		}
 	}
 }
 
 // add makes room by forgetting the document that was proven longest ago.
-func (c *costlyDocuments) add(id string, provenAt time.Time) {
-	if c.provenAt == nil {
-		c.provenAt = map[string]time.Time{}
+func (c *costlyDocuments) add(id string, latest cost) {
+	if c.known == nil {
+		c.known = map[string]cost{}
 	}
-	if _, found := c.provenAt[id]; !found && len(c.provenAt) >= maxCostly {
-		ids := slices.Sorted(maps.Keys(c.provenAt))
-		delete(c.provenAt, slices.MinFunc(ids, func(a, b string) int { return c.provenAt[a].Compare(c.provenAt[b]) }))
+	if _, found := c.known[id]; !found && len(c.known) >= maxCostly {
+		ids := slices.Sorted(maps.Keys(c.known))
+		delete(c.known, slices.MinFunc(ids, func(a, b string) int { return c.known[a].provenAt.Compare(c.known[b].provenAt) }))
 	}
-	c.provenAt[id] = provenAt
+	c.known[id] = latest
 }

@@ -10,8 +10,12 @@ import (
 	"tailrace/queue"
 )
 
-// longestRest bounds the pause after a batch of the slow lane.
-const longestRest = time.Second
+const (
+	// longestRest bounds the pause after a batch of the slow lane.
+	longestRest = time.Second
+	// longBatch is how long a batch of the lane may run before much quicker documents stop joining the lane.
+	longBatch = time.Second
+)
 
 // A slowLane takes the messages of an index's costly documents out of their queues, and writes them on a worker of its
 // own. Otherwise one giant document that keeps changing would delay every document that shares a queue with it.
@@ -25,6 +29,7 @@ type slowLane struct {
 	// builds at once, the one with the higher version could read the older rows.
 	unfinished map[string]int
 	busy       bool
+	takenAt    time.Time // of the batch that is running, or zero
 
 	mysql pace.Client
 }
@@ -34,10 +39,15 @@ type slowLane struct {
 func (l *slowLane) divert(deliveries []queue.Delivery) (needsWorker bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.costly.provenAt) == 0 && len(l.unfinished) == 0 {
+	if len(l.costly.known) == 0 && len(l.unfinished) == 0 {
 		return false
 	}
-	belongs := func(m queue.Message) bool { return l.costly.has(m.Key) || l.unfinished[string(m.Key)] > 0 }
+	// While the machine is busy, ordinary documents look costly too. They must not then wait behind a giant.
+	var tooQuick time.Duration
+	if running := time.Since(l.takenAt); !l.takenAt.IsZero() && running > longBatch {
+		tooQuick = running / 2
+	}
+	belongs := func(m queue.Message) bool { return l.costly.takesOver(m.Key, tooQuick) || l.unfinished[string(m.Key)] > 0 }
 	for i, d := range deliveries {
 		if !slices.ContainsFunc(d.Messages(), belongs) {
 			continue
@@ -70,6 +80,9 @@ func (l *slowLane) take() (deliveries []queue.Delivery) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	deliveries, l.waiting, l.busy = l.waiting, nil, len(l.waiting) > 0
+	if l.busy {
+		l.takenAt = time.Now()
+	}
 	return deliveries
 }
 
@@ -82,6 +95,7 @@ func (l *slowLane) isBusy() bool {
 // finish releases deliveries that take has given.
 func (l *slowLane) finish(deliveries []queue.Delivery, done bool) {
 	l.mu.Lock()
+	l.takenAt = time.Time{}
 	for _, d := range deliveries {
 		l.count(d, -1)
 	}
@@ -91,18 +105,19 @@ func (l *slowLane) finish(deliveries []queue.Delivery, done bool) {
 	}
 }
 
-// note takes the time that one build of these documents took.
-func (l *slowLane) note(items []*item, took time.Duration) {
+// note takes the time that one build of these documents took. It reports whether the lane will take any of them.
+func (l *slowLane) note(items []*item, took time.Duration) (takesAny bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if took < slowBuild && len(l.costly.provenAt) == 0 {
-		return
+	if took < slowBuild && len(l.costly.known) == 0 {
+		return false
 	}
 	ids := make([]string, len(items))
 	for i, it := range items {
 		ids[i] = string(it.id)
 	}
 	l.costly.note(ids, took, time.Now())
+	return slices.ContainsFunc(items, func(it *item) bool { return l.costly.has(it.id) })
 }
 
 // arrange divides the lane's documents into builds: first each suspect alone, and then the costly ones together.

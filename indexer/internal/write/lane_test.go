@@ -3,6 +3,7 @@ package write
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -26,9 +27,9 @@ func TestTheDocumentThatSlowBuildsShareIsFound(t *testing.T) {
 	var c costlyDocuments
 	now := time.Now()
 	c.note(append(numbered("a", 100), "giant", "busy"), time.Second, now)
-	assert.Empty(t, c.provenAt, "one large build does not tell")
+	assert.Empty(t, c.known, "one large build does not tell")
 	c.note(append(numbered("b", 100), "giant", "busy"), time.Second, now)
-	assert.Len(t, c.provenAt, 2)
+	assert.Len(t, c.known, 2)
 	assert.True(t, c.needsTest([]byte("busy"), now))
 
 	c.note([]string{"busy"}, time.Millisecond, now)
@@ -39,11 +40,11 @@ func TestTheDocumentThatSlowBuildsShareIsFound(t *testing.T) {
 	assert.True(t, c.needsTest([]byte("giant"), now.Add(2*retestAfter)))
 
 	c.note(numbered("b", 100), time.Second, now)
-	assert.Len(t, c.provenAt, 1, "where many documents come again, the rule is slow and no single one")
+	assert.Len(t, c.known, 1, "where many documents come again, the rule is slow and no single one")
 	for _, id := range numbered("c", 2*maxCostly) {
 		c.note([]string{id}, time.Second, now)
 	}
-	assert.Len(t, c.provenAt, maxCostly)
+	assert.Len(t, c.known, maxCostly)
 }
 
 func rebuildsOf(ids ...string) *recorded {
@@ -79,4 +80,25 @@ func TestACostlyDocumentLeavesItsQueueAndKeepsItsOrder(t *testing.T) {
 	rest = []queue.Delivery{rebuildsOf("giant")}
 	lane.divert(rest)
 	assert.Len(t, rest[0].Messages(), 1)
+}
+
+func TestAQuickerDocumentDoesNotJoinALaneThatIsHeldUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var lane slowLane
+		lane.note([]*item{{id: []byte("giant")}, {id: []byte("a")}, {id: []byte("b")}}, time.Second)
+		joins := func(id string) bool {
+			rest := []queue.Delivery{rebuildsOf(id)}
+			lane.divert(rest)
+			return len(rest[0].Messages()) == 0
+		}
+		require.True(t, joins("giant"))
+		taken := lane.take()
+		time.Sleep(1500 * time.Millisecond)
+		assert.True(t, joins("a"))
+		time.Sleep(time.Second)
+		assert.False(t, joins("b"))
+		assert.True(t, joins("a"), "it follows its earlier message")
+		lane.finish(taken, true)
+		assert.True(t, joins("b"))
+	})
 }

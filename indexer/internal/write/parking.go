@@ -128,6 +128,7 @@ func (b *batch) readRootParents(ctx context.Context) {
 	if len(keys) == 0 {
 		return
 	}
+	b.releaseSlots() // other indexes must not wait while this one waits for MySQL
 	found, err := b.writer.renderer.RootParents(ctx, b.layout, keys)
 	if err != nil {
 		return
