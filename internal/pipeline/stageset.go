@@ -18,6 +18,7 @@ import (
 	"tailrace/internal/pipeline/stages"
 	"tailrace/internal/pipeline/topics"
 	"tailrace/lagmon"
+	"tailrace/queue"
 )
 
 // A stageSet holds the stages that are built from the rules, and so must start again when the rules change.
@@ -128,6 +129,12 @@ func (s *sourceSession) runStages(ctx context.Context, set *stageSet) error {
 		p.Logger.Info("a view, a table or an index that a rule uses has changed; starting again with its new definition")
 		return errRestart
 	})
+	if embedded, ok := s.primary.(*queue.Broker); ok {
+		group.Go(func() error {
+			s.groups.DropStuckBacklogs(running, s.view, set.indexes, embedded)
+			return nil
+		})
+	}
 	if set.newTables != nil {
 		group.Go(func() error {
 			if err := set.newTables.Await(running, s.pauses.Any); err != nil {
