@@ -47,7 +47,9 @@ func (l *slowLane) divert(deliveries []queue.Delivery) (needsWorker bool) {
 	if running := time.Since(l.takenAt); !l.takenAt.IsZero() && running > longBatch {
 		tooQuick = running / 2
 	}
-	belongs := func(m queue.Message) bool { return l.costly.takesOver(m.Key, tooQuick) || l.unfinished[string(m.Key)] > 0 }
+	belongs := func(m queue.Message) bool {
+		return l.costly.takesOver(m.Key, tooQuick) || l.unfinished[string(m.Key)] > 0
+	}
 	for i, d := range deliveries {
 		if !slices.ContainsFunc(d.Messages(), belongs) {
 			continue
