@@ -46,6 +46,8 @@ type Index struct {
 	Columns []string `json:"columns"`
 	Primary bool     `json:"primary,omitempty"`
 	Unique  bool     `json:"unique,omitempty"`
+	// Descending lists those of its columns that it sorts from high to low.
+	Descending []string `json:"descending,omitempty"`
 }
 
 // An Action is what a foreign key does to child rows. The binlog has no events for it.
@@ -87,7 +89,10 @@ func (t *Table) ColumnNames() []string {
 }
 
 // Key gives the primary key, else the first unique key without nulls, else nothing.
-func (t *Table) Key() []string {
+func (t *Table) Key() []string { return t.KeyIndex().Columns }
+
+// KeyIndex gives the index of Key, or the zero value.
+func (t *Table) KeyIndex() Index {
 	for _, index := range t.Indexes {
 		usable := index.Unique
 		for _, column := range index.Columns {
@@ -95,10 +100,10 @@ func (t *Table) Key() []string {
 			usable = usable && at >= 0 && !t.Columns[at].Nullable
 		}
 		if usable {
-			return index.Columns
+			return index
 		}
 	}
-	return nil
+	return Index{}
 }
 
 // IsUnique reports whether a unique key keeps two rows from having the same values in all of these columns.

@@ -15,7 +15,8 @@ func (l *loader) indexes(ctx context.Context) error {
 	t := l.table
 	byName := map[string]*schema.Index{}
 	functional := map[string]bool{}
-	sql := "SELECT INDEX_NAME, COLUMN_NAME, NON_UNIQUE, INDEX_TYPE FROM information_schema.STATISTICS" + whereTable(t.Name) + " ORDER BY SEQ_IN_INDEX"
+	sql := "SELECT INDEX_NAME, COLUMN_NAME, NON_UNIQUE, INDEX_TYPE, COLLATION FROM information_schema.STATISTICS" + whereTable(t.Name) +
+		" ORDER BY SEQ_IN_INDEX"
 	err := l.q.Query(ctx, sql, func(row [][]byte) error {
 		name, at := string(row[0]), t.Find(string(row[1]))
 		index := byName[name]
@@ -32,6 +33,9 @@ func (l *loader) indexes(ctx context.Context) error {
 		case at >= 0 && !t.Columns[at].RowEnd:
 			// MariaDB adds the row's end to each unique key, but it is the same in all current rows.
 			index.Columns = append(index.Columns, t.Columns[at].Name)
+			if string(row[4]) == "D" {
+				index.Descending = append(index.Descending, t.Columns[at].Name)
+			}
 		}
 		return nil
 	})

@@ -40,7 +40,8 @@ func (q *Query) sql(columns []int) string {
 			for equal := range i {
 				terms = append(terms, order[equal]+"="+q.After[equal])
 			}
-			beyond = append(beyond, strings.Join(append(terms, order[i]+">"+q.After[i]), " AND "))
+			next := p.Codecs[column].Beyond(order[i], q.After[i], p.Descends(column))
+			beyond = append(beyond, strings.Join(append(terms, next), " AND "))
 		}
 	}
 	if q.filtered() {
@@ -51,8 +52,8 @@ func (q *Query) sql(columns []int) string {
 			conditions = append(conditions, "("+condition+")")
 		}
 	}
-	if q.Backwards {
-		for i := range order {
+	for i, column := range p.Order {
+		if q.Backwards != p.Descends(column) {
 			order[i] += " DESC"
 		}
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tailrace/internal/change"
@@ -83,6 +84,16 @@ func (p *Plan) DescribeOrder() string {
 	for _, position := range p.Order {
 		column := &p.Table.Columns[position]
 		fmt.Fprintf(&order, "%s %s %s,", column.Name, column.Type, column.Collation)
+		if p.Descends(position) {
+			order.WriteString("DESC,")
+		}
 	}
 	return order.String()
+}
+
+// Descends reports whether pages are read from the high to the low values of a column of Order. That is needed only for a
+// key that mixes directions, since MySQL can read a whole index backwards.
+func (p *Plan) Descends(position int) bool {
+	index := p.Table.KeyIndex()
+	return len(index.Descending) < len(index.Columns) && slices.Contains(index.Descending, p.Table.Columns[position].Name)
 }

@@ -123,6 +123,30 @@ func (c *Codec) SelectCursor(quotedColumn string) string {
 	return c.Select(quotedColumn)
 }
 
+// Beyond gives the condition for the values that ORDER BY puts after a result of Cursor.
+func (c *Codec) Beyond(quotedColumn, cursor string, descending bool) string {
+	number, err := strconv.Atoi(cursor)
+	if c.column.Kind != schema.Enum || err != nil {
+		if descending {
+			return quotedColumn + "<" + cursor
+		}
+		return quotedColumn + ">" + cursor
+	}
+	// MySQL uses an index on an ENUM only for equal values, so they are listed. 0 is the value of an invalid label.
+	first, last := number+1, len(c.column.Labels)
+	if descending {
+		first, last = 0, number-1
+	}
+	var numbers []string
+	for n := first; n <= last; n++ {
+		numbers = append(numbers, strconv.Itoa(n))
+	}
+	if len(numbers) == 0 {
+		return "FALSE"
+	}
+	return quotedColumn + " IN (" + strings.Join(numbers, ",") + ")"
+}
+
 // Cursor gives SQL such that `column > cursor` holds for the values that ORDER BY puts after this one.
 func (c *Codec) Cursor(selected []byte) (string, error) {
 	if c.labels == nil {

@@ -134,7 +134,7 @@ var queries = []string{
 		DATETIME_PRECISION, CHARACTER_SET_NAME, COLLATION_NAME, GENERATION_EXPRESSION, EXTRA, SRS_ID FROM information_schema.COLUMNS
 		WHERE TABLE_SCHEMA = 'DB' AND TABLE_NAME = 'products' ORDER BY ORDINAL_POSITION`,
 	"SELECT TABLE_NAME, CONSTRAINT_NAME, ORDINAL_POSITION, COLUMN_NAME, REFERENCED_TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE WHERE TABLE_SCHEMA = 'DB'",
-	"SELECT TABLE_NAME, INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME, NON_UNIQUE, INDEX_TYPE FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = 'DB'",
+	"SELECT TABLE_NAME, INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME, NON_UNIQUE, INDEX_TYPE, COLLATION FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = 'DB'",
 	"SELECT ID, CHARACTER_SET_NAME FROM information_schema.COLLATIONS WHERE ID = 255 /*M!101001 UNION SELECT 1, 2 */",
 	`SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'binlog_format', 'binlog_row_image', 'gtid_mode', 'binlog_order_commits',
 		'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'log_replica_updates', 'read_only', 'wsrep_on')`,

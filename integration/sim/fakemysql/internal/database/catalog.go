@@ -33,7 +33,7 @@ var views = map[string]view{
 	"columns": {Columns(`TABLE_SCHEMA TABLE_NAME ORDINAL_POSITION# COLUMN_NAME DATA_TYPE COLUMN_TYPE IS_NULLABLE
 		CHARACTER_MAXIMUM_LENGTH# CHARACTER_OCTET_LENGTH# CHARACTER_SET_NAME COLLATION_NAME NUMERIC_PRECISION# NUMERIC_SCALE#
 		DATETIME_PRECISION# GENERATION_EXPRESSION EXTRA SRS_ID#`), describeColumns},
-	"statistics":       {Columns("TABLE_SCHEMA TABLE_NAME INDEX_NAME SEQ_IN_INDEX# COLUMN_NAME NON_UNIQUE# INDEX_TYPE"), describeIndexes},
+	"statistics":       {Columns("TABLE_SCHEMA TABLE_NAME INDEX_NAME SEQ_IN_INDEX# COLUMN_NAME NON_UNIQUE# INDEX_TYPE COLLATION"), describeIndexes},
 	"key_column_usage": {Columns("TABLE_SCHEMA TABLE_NAME CONSTRAINT_NAME ORDINAL_POSITION# COLUMN_NAME REFERENCED_TABLE_NAME"), describeKeys},
 }
 
@@ -87,7 +87,7 @@ func describeColumns(t *Table, add func(...any)) {
 func describeIndexes(t *Table, add func(...any)) {
 	for _, key := range t.indexes {
 		for i, column := range key.columns {
-			add(key.name, int64(i+1), column.Name, truth(!key.unique), "BTREE")
+			add(key.name, int64(i+1), column.Name, truth(!key.unique), "BTREE", "A")
 		}
 	}
 }
