@@ -56,6 +56,25 @@ func TestFirstLoadGetsItsSettingsBack(t *testing.T) {
 	}
 }
 
+func TestFirstLoadOfATableThatIsBeingWrittenTurnsItsSettingsOff(t *testing.T) {
+	t.Parallel()
+	p, index := newLargeLoad(t, "{table: t}")
+	p.Set("source.copy_rate", 100)
+	front := p.ProxyTarget()
+	front.Inject(func(request *proxy.Request) (fault proxy.Fault) {
+		if strings.HasSuffix(request.URL.Path, "/_count") {
+			fault.Status = http.StatusServiceUnavailable
+		}
+		return fault
+	})
+	p.Start()
+	p.Eventually("the copy asks whether the index is empty", func() bool { return front.Faults() > 0 })
+	p.Database.Exec(t, "INSERT INTO t (id, n) VALUES (15001, 0)")
+	p.Eventually("the live change has arrived", func() bool { return p.Count(index, `{"match_all": {}}`) == 1 })
+	front.Inject(nil)
+	p.Eventually("refreshes and replicas are off", func() bool { return loadSettings(t, p, index) == [2]string{"-1", "0"} })
+}
+
 func TestFirstLoadEndsOnlyOnceTheEngineHasToldOfItsReplicas(t *testing.T) {
 	t.Parallel()
 	p, index := newLargeLoad(t, "{table: t}")

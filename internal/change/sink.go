@@ -21,8 +21,8 @@ type Sink interface {
 	Drain(ctx context.Context) error
 	// MakeSearchable returns once all records appended before the call are applied, and the methods below see them.
 	MakeSearchable(ctx context.Context) error
-	// Expect says that the index is empty and about to be sent that many rows.
-	Expect(ctx context.Context, rows int64) error
+	// Expect says that a full copy is about to send that many rows to the index, which holds that many documents.
+	Expect(ctx context.Context, rows int64, documents int) error
 	Count(ctx context.Context) (int, error)
 	// Compare gives the differences between these rows and what it holds for their keys.
 	Compare(ctx context.Context, rows []Row) ([]Difference, error)

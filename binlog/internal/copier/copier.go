@@ -100,8 +100,8 @@ func (c *Copier) planRanges(ctx context.Context, sink *sinks.Sink, run *jobs.Run
 			return err
 		}
 	}
-	if documents == 0 && run.All {
-		if err := sink.Index.Expect(ctx, total); err != nil {
+	if run.All {
+		if err := sink.Index.Expect(ctx, total, documents); err != nil {
 			return err
 		}
 	}

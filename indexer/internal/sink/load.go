@@ -22,8 +22,9 @@ const (
 // Expect turns refreshes and replicas off for a large first load. It first stores the old values in two places, since
 // losing them would leave the settings off for good. The index's _meta outlives a lost data directory. The queue's state
 // outlives a writer in another process that raises the ceiling at the same moment, and so overwrites the _meta.
-func (s *Sink) Expect(ctx context.Context, rows int64) error {
-	if p := s.index.Entry().Find(s.Name); p == nil || !p.Owned || rows < largeLoadRows {
+func (s *Sink) Expect(ctx context.Context, rows int64, documents int) error {
+	isFirstLoad := documents == 0 || s.neverLoaded.Load() // live changes may reach a new index before its copy starts
+	if p := s.index.Entry().Find(s.Name); p == nil || !p.Owned || !isFirstLoad || rows < largeLoadRows {
 		return nil
 	}
 	saved, err := s.savedSettings(ctx)
@@ -69,6 +70,7 @@ func unlessFixed(err error) error {
 
 // EndLoad puts back what Expect turned off, and waits for the replicas that have a node to go to.
 func (s *Sink) EndLoad(ctx context.Context) error {
+	s.neverLoaded.Store(false)
 	var restored bool
 	err := engine.WithSlot(ctx, s.options.Requests, func() (err error) {
 		restored, err = s.restoreSettings(ctx)

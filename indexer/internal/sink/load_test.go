@@ -68,7 +68,7 @@ func TestSettingsAreRestoredAlthoughAWriterOverwroteTheMeta(t *testing.T) {
 	require.NoError(t, err)
 
 	for range 2 { // a copy that starts again must not take the settings of the load for the index's own
-		require.NoError(t, s.Expect(t.Context(), largeLoadRows))
+		require.NoError(t, s.Expect(t.Context(), largeLoadRows, 0))
 		require.JSONEq(t, `{"index.number_of_replicas":"0","index.refresh_interval":"-1"}`, settings)
 	}
 	require.NoError(t, s.EndLoad(t.Context()))

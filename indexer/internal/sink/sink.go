@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
@@ -53,6 +54,8 @@ type Sink struct {
 	options  Options
 	index    Index
 	renderer *render.Renderer
+	// neverLoaded is set for an index that this process creates, until its first copy ends.
+	neverLoaded atomic.Bool
 }
 
 var _ change.Sink = (*Sink)(nil)
@@ -63,11 +66,13 @@ func New(options Options, index Index, p catalog.PhysicalIndex) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sink{
+	s := &Sink{
 		Name: p.Name, Group: p.Group, Topic: p.Topic, Layout: layout, Parked: catalog.ParkedIn(options.Log, p.Name),
 		Refresher: &Refresher{log: options.Log, client: options.Client, name: p.Name, group: p.Group, topic: p.Topic},
 		options:   options, index: index, renderer: render.New(options.Log, options.Database, p.Name, layout),
-	}, nil
+	}
+	s.neverLoaded.Store(p.AwaitsCreation() && !p.Inherited)
+	return s, nil
 }
 
 // Prepare readies the index for a copy.
