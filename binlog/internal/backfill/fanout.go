@@ -37,6 +37,8 @@ type fanOut struct {
 	// found counts the rows on the way to the root table.
 	found int
 	large bool
+	// likeCopy is set once a whole fan-out has turned out to be large.
+	likeCopy bool
 	// descending has the keys whose lookups are under way. Meeting one again means that a tree has a cycle.
 	descending map[step]bool
 }
@@ -75,7 +77,8 @@ func (f *fanOut) lookUpIn(ctx context.Context, from *plan.Plan, input int, keys 
 		if from.Input > 0 {
 			f.found += len(found)
 		}
-		f.large = !f.whole && (more || f.found > quickFanOutKeys)
+		many := more || f.found > quickFanOutKeys
+		f.large, f.likeCopy = many && !f.whole, f.likeCopy || many && f.whole
 		switch {
 		case f.large:
 			return false, nil
@@ -83,6 +86,22 @@ func (f *fanOut) lookUpIn(ctx context.Context, from *plan.Plan, input int, keys 
 			err := f.lookUp(ctx, from.Input, lists.Distinct(found))
 			return !f.large, err
 		}
-		return true, f.reader.rereadPaced(ctx, f.topic, found, f.whole)
+		return true, f.rebuild(ctx, found)
 	})
+}
+
+// rebuild has these documents built again. A large fan-out obeys the pause and the rate of copies.
+func (f *fanOut) rebuild(ctx context.Context, keys []string) error {
+	if !f.likeCopy || len(keys) == 0 {
+		return f.reader.rereadPaced(ctx, f.topic, keys, f.whole)
+	}
+	for some := range slices.Chunk(keys, f.reader.LimitRows(len(keys))) {
+		if err := f.reader.admit(ctx, len(some)); err != nil {
+			return err
+		}
+		if err := f.reader.rereadPaced(ctx, f.topic, some, true); err != nil {
+			return err
+		}
+	}
+	return nil
 }

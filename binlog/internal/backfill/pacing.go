@@ -23,6 +23,14 @@ func (r *Reader) LimitRows(rows int) int {
 
 // AdmitPage waits until a copy may read that many rows: for the operator, for the rate, and for the index to keep up.
 func (r *Reader) AdmitPage(ctx context.Context, sink *sinks.Sink, rows int) error {
+	if err := r.admit(ctx, rows); err != nil {
+		return err
+	}
+	return r.AwaitRoom(ctx, sink, rows)
+}
+
+// admit waits while copies are paused, and then until the copy rate allows that many rows.
+func (r *Reader) admit(ctx context.Context, rows int) error {
 	if err := r.gate.Pass(ctx); err != nil {
 		return err
 	}
@@ -33,7 +41,7 @@ func (r *Reader) AdmitPage(ctx context.Context, sink *sinks.Sink, rows int) erro
 			}
 		}
 	}
-	return r.AwaitRoom(ctx, sink, rows)
+	return nil
 }
 
 // AwaitRoom waits until an index's backlog is at most a few pages of this size.

@@ -165,6 +165,9 @@ func (f *Facts) readCause(x *Index, pace string) string {
 	case f.ReplicaDelay > 0 && 2*f.ReplicaDelay >= max(unread, rereads):
 		return "the source is a replica that is itself " + span(f.ReplicaDelay) +
 			" late; check its replication, or read from the primary"
+	case rereads > unread && f.copyPaused() && x.LookupsWaitFor == "" && x.LookupProblem == "":
+		return fmt.Sprintf("a change affects many documents of %s, and waits because copies have been paused since %s; run `tailrace resume copy`",
+			x.Name, f.clock(f.Paused["copy"]))
 	case rereads > unread:
 		return fmt.Sprintf("Tailrace is still querying MySQL for the documents affected by %s of %s%s; "+
 			"check MySQL's load and the indexes on the joined columns", count(x.Work.Total(), "change"), x.Name, aside(x.LookupProblem))
