@@ -40,6 +40,9 @@ var ErrUnreadable = errors.New("MySQL refuses to describe a table")
 // ErrRefused is a statement that reached the server and failed there.
 var ErrRefused = errors.New("MySQL refuses the query")
 
+// ErrDenied is a refusal because the user lacks a grant.
+var ErrDenied = errors.New("the user lacks a grant")
+
 // ErrBadRow is a refusal that a row's values caused, such as an expression out of range.
 var ErrBadRow = errors.New("MySQL cannot evaluate the rule for this row")
 

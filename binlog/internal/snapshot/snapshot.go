@@ -31,6 +31,9 @@ func markRefusal(err error) error {
 	if wire.IsExhausted(err) {
 		err = fmt.Errorf("%w: %w", schema.ErrTooMuch, err)
 	}
+	if wire.IsDenied(err) {
+		err = fmt.Errorf("%w: %w", schema.ErrDenied, err)
+	}
 	if wire.ErrorCode(err) != 0 && !wire.IsLockWait(err) {
 		return fmt.Errorf("%w: %w", schema.ErrRefused, err)
 	}
@@ -139,6 +142,9 @@ func prepare(charsets *value.Charsets, query schema.Query) (readers []*partReade
 	filter := first.Locate(key, query.Keys)
 	if filter == "" {
 		return nil, "", nil
+	}
+	if query.Limit == 0 { // MySQL reads the rows of some derived tables while it plans, whatever the limit
+		filter = "FALSE"
 	}
 	sql = "SELECT "
 	if query.Distinct {

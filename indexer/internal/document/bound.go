@@ -44,10 +44,32 @@ func (r *reader) add(name string, column schema.Column) {
 // Bind reads today's definitions. It fails with a *schema.MissingColumnError if they lack a column that the rule needs.
 func (l *Layout) Bind(ctx context.Context, db schema.Database) (*Bound, error) {
 	found, err := l.Describe(ctx, db)
+	if err == nil {
+		err = l.requireDropped(ctx, db, found)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return l.bind(ctx, db, found)
+}
+
+// requireDropped makes sure that each table without a definition is gone. The catalog also hides a table that the user
+// may not read, and documents must not be built as if that one were empty.
+func (l *Layout) requireDropped(ctx context.Context, db schema.Database, found Definitions) error {
+	for _, input := range l.Spec().Inputs {
+		if l.compiled || input.Table.IsPattern() || len(found[input.Table]) > 0 {
+			continue
+		}
+		switch _, err := db.Columns(ctx, "SELECT * FROM "+input.Table.SQL()+" LIMIT 0"); {
+		case errors.Is(err, schema.ErrDenied):
+			return fmt.Errorf("the user may not read the table %s. To fix it: GRANT SELECT ON %s TO the user", input.Table, input.Table.SQL())
+		case err == nil:
+			return fmt.Errorf("the table %s has only just appeared", input.Table)
+		case !errors.Is(err, schema.ErrRefused):
+			return err
+		}
+	}
+	return nil
 }
 
 // Describe reads today's definitions of the rule's tables.
