@@ -5,7 +5,9 @@
 package resolver
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"go.uber.org/zap"
 
@@ -16,6 +18,7 @@ import (
 	"tailrace/binlog/internal/tables"
 	"tailrace/binlog/internal/upstream"
 	"tailrace/binlog/internal/visibility"
+	"tailrace/internal/schema"
 )
 
 // A Resolver does the I/O for which package tables makes the decisions.
@@ -54,8 +57,12 @@ func (r *Resolver) resolve(ctx context.Context) error {
 	if round.Empty() {
 		return nil
 	}
+	var locked error
 	// Without the barrier, the catalog could still show the table as it was before a DDL that the stream has met.
-	head, err := r.Waiter.ReadAfter(ctx, barrier, func(conn upstream.Conn) error { return read(ctx, conn, round) })
+	head, err := r.Waiter.ReadAfter(ctx, barrier, func(conn upstream.Conn) (err error) {
+		locked, err = read(ctx, conn, round)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -63,26 +70,31 @@ func (r *Resolver) resolve(ctx context.Context) error {
 	if err := r.Progress.Await(ctx, head); err != nil {
 		return err
 	}
-	return r.apply(ctx, round, barrier)
+	return cmp.Or(r.apply(ctx, round, barrier), locked)
 }
 
-func read(ctx context.Context, conn upstream.Conn, round *tables.Round) (err error) {
-	for i := range round.Lookups {
-		lookup := &round.Lookups[i]
+// read fills in a round. It takes each locked table out of it, so that the others need not wait, and gives the error of one.
+func read(ctx context.Context, conn upstream.Conn, round *tables.Round) (locked, err error) {
+	var answered []tables.Lookup
+	for _, lookup := range round.Lookups {
 		lookup.Definition, err = conn.Load(ctx, lookup.Table.Name)
 		if upstream.IsIndescribable(err) { // the other tables must not wait for this one
-			lookup.Denied, lookup.Exists = true, true
-			continue
-		}
-		if err == nil && lookup.Definition == nil {
+			lookup.Denied, lookup.Exists, err = true, true, nil
+		} else if err == nil && lookup.Definition == nil {
 			lookup.Denied, err = conn.IsDenied(ctx, lookup.Table.Name)
 		}
-		if err != nil {
-			return err
+		switch {
+		case errors.Is(err, schema.ErrLocked):
+			locked = err
+		case err != nil:
+			return nil, err
+		default:
+			answered = append(answered, lookup)
 		}
 	}
+	round.Lookups = answered
 	round.Listed, err = upstream.ExpandAll(ctx, conn, round.Patterns)
-	return err
+	return locked, err
 }
 
 func (r *Resolver) apply(ctx context.Context, round *tables.Round, barrier upstream.Barrier) error {

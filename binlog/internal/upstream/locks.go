@@ -12,12 +12,8 @@ import (
 	"tailrace/internal/schema"
 )
 
-const (
-	// lockPatience is how long a read waits for a locked table before it fails, so that the status names the table.
-	lockPatience = 5 * time.Second
-	// retestLockEvery spaces the tests of a locked table, however many reads wait for it.
-	retestLockEvery = 150 * time.Millisecond
-)
+// retestLockEvery spaces the tests of a locked table, however many reads wait for it.
+const retestLockEvery = 150 * time.Millisecond
 
 // Read is With for a use that reads rows. If it finds a table locked, it is called again once the table is free.
 func Read(ctx context.Context, db Server, use func(Conn) error) error {
@@ -33,7 +29,7 @@ func (m *MySQL) RetryWhileLocked(ctx context.Context, attempt func() error) erro
 			return err
 		}
 		if deadline.IsZero() {
-			deadline = time.Now().Add(lockPatience)
+			deadline = time.Now().Add(schema.LockPatience(ctx))
 		} else if time.Now().After(deadline) {
 			return err
 		}

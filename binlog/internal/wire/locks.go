@@ -30,6 +30,14 @@ func (e *LockedError) Error() string {
 // Fix says what an operator can do about the error.
 func (e *LockedError) Fix() string { return lockFix }
 
+// Is makes the error match schema.ErrLocked.
+func (e *LockedError) Is(target error) bool { return target == schema.ErrLocked }
+
+// Is makes the end of a wait for a lock match schema.ErrLocked.
+func (r *refusalError) Is(target error) bool {
+	return target == schema.ErrLocked && IsLockWait(r.public)
+}
+
 // IsLockWait reports whether the server has ended a statement that waited for a lock.
 func IsLockWait(err error) bool {
 	return ErrorCode(err) == mysql.ER_LOCK_WAIT_TIMEOUT || ErrorCode(err) == mysql.ER_LOCK_DEADLOCK

@@ -28,7 +28,9 @@ type Index struct {
 	layout *document.Layout // of the configured rule
 	adopt  bool
 	misfit *Misfit // if it is set, layout is that of the last rule
-	logger *zap.Logger
+	// unchecked is the configured rule, if a lock kept it from being checked at the start. layout is its last resolution.
+	unchecked *config.Index
+	logger    *zap.Logger
 
 	editing pace.Slots // allows one change of the entry at a time, and guards sinks
 	entry   atomic.Pointer[catalog.Entry]

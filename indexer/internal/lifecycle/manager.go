@@ -94,7 +94,7 @@ type Manager struct {
 }
 
 // Open brings the catalog in line with the rules. It waits for the search engine only if an index is new to it.
-// A rule that a server refuses stalls only its own index, unless no rule is left.
+// A rule that a server refuses stalls only its own index, unless no rule is left. A locked table delays only its indexes.
 func Open(ctx context.Context, options Options) (*Manager, error) {
 	entries, err := stored.Load[*catalog.Entry](ctx, options.Log, catalog.EntryPrefix)
 	if err != nil {
@@ -133,11 +133,15 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 // openIndexes opens the index of each rule, and takes its entry out of entries.
 func (m *Manager) openIndexes(ctx context.Context, options Options, entries map[string]*catalog.Entry) error {
 	var refusals []error
+	patience := lockPatienceAtStart
 	for _, rule := range options.Rules {
 		x := newIndex(m.deps, rule)
-		refusal, err := opener{deps: m.deps, index: x, lastTables: options.LastTables}.open(ctx, rule, entries[rule.Name])
+		refusal, err := opener{deps: m.deps, index: x, lastTables: options.LastTables, lockPatience: patience}.open(ctx, rule, entries[rule.Name])
 		if err != nil {
 			return err
+		}
+		if isLock(refusal) || x.unchecked != nil { // many rules may read that table, and the others wait for them all
+			patience = schema.BriefLockPatience
 		}
 		if refusal != nil {
 			x.misfit = &Misfit{Rule: rule, Since: m.deps.started}
@@ -151,7 +155,7 @@ func (m *Manager) openIndexes(ctx context.Context, options Options, entries map[
 	}
 	// If nothing can run, an exit shows the operator a typo sooner than the status would.
 	final := slices.IndexFunc(refusals, isFinal)
-	if len(refusals) == len(options.Rules) && final >= 0 {
+	if len(refusals) == len(options.Rules) && final >= 0 && !slices.ContainsFunc(refusals, isLock) {
 		return refusals[final]
 	}
 	for _, f := range m.misfits {
@@ -182,6 +186,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	following.Go(func() { m.reports.followErrors(ctx) })
 	following.Go(func() { m.reports.serveCeilings(ctx) })
 	following.Go(func() { m.watchMisfits(ctx) })
+	following.Go(func() { m.checkAfterLocks(ctx) })
 	tick := time.NewTicker(reconcileEvery)
 	defer tick.Stop()
 	for reported := ""; ; {

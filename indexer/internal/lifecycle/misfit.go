@@ -19,8 +19,9 @@ import (
 	"tailrace/internal/schema"
 )
 
-// A Misfit is a configured rule that MySQL or the engine did not accept at the start. Its index is stalled, and the
-// others go on. If the index has run before, it is opened under its last rule and blocked. Otherwise it has no Index.
+// A Misfit is a configured rule that MySQL or the engine did not accept at the start, or a new or changed one that a
+// lock kept from being checked. Its index is stalled, and the others go on. If the index has run before, it is opened
+// under its last rule and blocked. Otherwise it has no Index.
 type Misfit struct {
 	Rule config.Index
 	// Since is the start of this run.
@@ -85,13 +86,13 @@ func (m *Manager) watchMisfits(ctx context.Context) {
 	for pause := shortestPause; len(m.misfits) > 0 && pace.Sleep(ctx, pause) == nil; {
 		began := time.Now()
 		for _, f := range m.misfits {
-			err := m.tryRule(ctx, f.Rule)
+			err := m.tryRule(schema.WithLockPatience(ctx, schema.BriefLockPatience), f.Rule)
 			if err == nil {
 				m.deps.logger.Info("the rule can be used now", zap.String("index", f.Rule.Name))
 				m.deps.askForRestart()
 				return
 			}
-			if isRefusal(err) { // an outage shows in the status by itself
+			if isRefusalOrLock(err) { // an outage shows in the status by itself
 				f.setReason(err)
 			}
 		}

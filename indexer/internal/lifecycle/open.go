@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -24,13 +25,15 @@ type opener struct {
 	index *Index
 	// lastTables are the definitions that the source had when the last run ended.
 	lastTables []*schema.Table
+	// lockPatience is how long the check of the rule waits for a locked table.
+	lockPatience time.Duration
 }
 
-// open takes the entry that the last run stored, or nil. refusal is why a server does not accept the rule. The index is
-// then opened under its last rule if it has one, and otherwise not at all.
+// open takes the entry that the last run stored, or nil. refusal is why a server does not accept the rule, or the lock
+// that kept it from being checked. The index is then opened under its last rule if it has one, and otherwise not at all.
 func (o opener) open(ctx context.Context, rule config.Index, e *catalog.Entry) (refusal, err error) {
 	resolved, err := o.resolveRule(ctx, rule, e)
-	if isRefusal(err) {
+	if isRefusalOrLock(err) {
 		refusal, err = err, document.CheckText(rule)
 	}
 	if err != nil || refusal != nil && e == nil {
@@ -80,18 +83,24 @@ func isFinal(err error) bool {
 }
 
 // resolveRule checks a rule against MySQL. One that has run before is not refused for what DDL has done since:
-// the other indexes must go on, and the stream has to reach that DDL.
+// the other indexes must go on, and the stream has to reach that DDL. Nor is it refused for a lock, which its
+// writers and jobs wait for by themselves.
 func (o opener) resolveRule(ctx context.Context, rule config.Index, e *catalog.Entry) (config.Index, error) {
 	var resolved config.Index
 	err := pace.RetryUnlessFinal(ctx, func() (err error) {
-		resolved, err = document.Resolve(ctx, o.deps.db, rule)
+		resolved, err = document.Resolve(schema.WithLockPatience(ctx, o.lockPatience), o.deps.db, rule)
 		return err
-	}, isRefusal, func(err error) { o.index.logger.Warn("waiting for MySQL", zap.Error(err)) })
-	if isRefusal(err) && e != nil && isResolutionOf(lastRule(e), rule) {
-		o.index.logger.Warn("its rule no longer fits the database", zap.Error(err))
-		return lastRule(e), nil
+	}, isRefusalOrLock, func(err error) { o.index.logger.Warn("waiting for MySQL", zap.Error(err)) })
+	if !isRefusalOrLock(err) || e == nil || !isResolutionOf(lastRule(e), rule) {
+		return resolved, err
 	}
-	return resolved, err
+	if isLock(err) {
+		o.index.unchecked = &rule
+		o.index.logger.Warn("a table is locked, so the index goes on under its rule as it was last checked", zap.Error(err))
+	} else {
+		o.index.logger.Warn("its rule no longer fits the database", zap.Error(err))
+	}
+	return lastRule(e), nil
 }
 
 // isResolutionOf reports whether resolved is rule with what Resolve fills in: inferred joins, and what its SQL depends on.

@@ -10,6 +10,7 @@ import (
 	"tailrace/indexer"
 	"tailrace/internal/config"
 	"tailrace/internal/explanation"
+	"tailrace/internal/schema"
 )
 
 // Explain says how an index is kept right, and what that costs. It needs only MySQL.
@@ -36,7 +37,7 @@ const maxStartDelay = 5 * time.Second
 
 // LogSlowRules logs what check would warn of about the cost of the configured rules.
 func LogSlowRules(ctx context.Context, db *binlog.Database, settings *config.Config, logger *zap.Logger) {
-	ctx, cancel := context.WithTimeout(ctx, maxStartDelay)
+	ctx, cancel := context.WithTimeout(schema.WithLockPatience(ctx, schema.BriefLockPatience), maxStartDelay)
 	defer cancel()
 	for _, rule := range settings.Indexes {
 		explained, err := explainRule(ctx, db, rule)

@@ -1,0 +1,126 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const productsWithBrand = "{table: products, columns: [id, title], embed: {brand: {table: brands, join: brands.id = products.brand_id, value: label}}}"
+
+// hold runs a statement that takes a lock, in a session of its own, and gives the function that frees it.
+func (m *migration) hold(statement string) (release func()) {
+	m.t.Helper()
+	session := openSession(m.t, m.Database)
+	_, err := session.ExecContext(m.t.Context(), statement)
+	require.NoError(m.t, err)
+	release = func() { _, _ = session.ExecContext(context.Background(), "UNLOCK TABLES; ROLLBACK") }
+	m.t.Cleanup(release)
+	return release
+}
+
+func TestATableLockedAtTheStartDelaysOnlyItsIndexesAndNeedsNoCopy(t *testing.T) {
+	t.Parallel()
+	m := newMigration(t)
+	m.Database.Exec(t, "CREATE TABLE notes (id INT PRIMARY KEY, body TEXT); INSERT INTO notes VALUES (1, 'old')")
+	healthy := m.AddIndex("{table: notes, fields: {loud: UPPER(body)}}")
+	embedding := m.addUncompared(productsWithBrand)
+	compiled := m.addUncompared("{id: [id], sql: 'SELECT p.id, p.title, b.label FROM products p JOIN brands b ON b.id = p.brand_id'}")
+	m.Start()
+	m.Wait()
+	m.Stop()
+	written := map[string]int{embedding: len(m.front.Writes(embedding)), compiled: len(m.front.Writes(compiled))}
+
+	release := m.hold("LOCK TABLES brands WRITE")
+	m.Start()
+	m.Database.Exec(t, "UPDATE products SET title = 'cap' WHERE id = 3; UPDATE notes SET body = 'new'")
+	m.awaitDocuments(healthy, "NEW")
+	awaitHeadline(t, m.Pipeline, "has locked", m.Database.Name+".brands")
+	release()
+	m.Wait()
+	for index, before := range written {
+		assert.Contains(t, m.documents(index), "cap")
+		for _, write := range m.front.Writes(index)[before:] {
+			assert.NotContains(t, string(write.Source), "boots", "%s was copied again", index)
+		}
+	}
+}
+
+func TestANewOrChangedRuleOfALockedTableStallsAlone(t *testing.T) {
+	t.Parallel()
+	m := newMigration(t)
+	healthy, changed := m.AddIndex("{table: brands}"), m.addUncompared("{table: products}")
+	m.Start()
+	m.Wait()
+	m.Stop()
+	m.setRule(changed, productsWithBrand)
+	added := m.addUncompared(productsWithBrand)
+
+	release := m.hold("LOCK TABLES products WRITE")
+	m.Start()
+	m.Database.Exec(t, "UPDATE brands SET label = 'Vidde'")
+	m.awaitDocuments(healthy, "Vidde")
+	m.awaitStalled(changed, m.Database.Name+".products")
+	m.awaitStalled(added, m.Database.Name+".products")
+	release()
+	m.awaitDocuments(changed, "Vidde")
+	m.awaitDocuments(added, "Vidde")
+}
+
+func TestALockIsNoReasonToExit(t *testing.T) {
+	t.Parallel()
+	m := newMigration(t)
+	wrong, locked := m.addUncompared("{table: later}"), m.addUncompared(productsWithBrand)
+	release := m.hold("LOCK TABLES brands WRITE")
+	m.Start()
+	m.awaitStalled(wrong, "there is no table")
+	m.awaitStalled(locked, m.Database.Name+".brands")
+	release()
+	m.awaitDocuments(locked, "Fjell")
+}
+
+func TestAViewReplacedBeforeALockedStartIsFollowedAfterTheLock(t *testing.T) {
+	t.Parallel()
+	m := newMigration(t)
+	const view = "CREATE OR REPLACE VIEW offers AS SELECT p.id, b.label AS %s FROM products p JOIN brands b ON b.id = p.brand_id"
+	m.Database.Exec(t, fmt.Sprintf(view, "brand")+"; GRANT SHOW VIEW ON offers TO "+m.user())
+	healthy, offers := m.AddIndex("{table: products}"), m.addUncompared("{table: offers, id: [id]}")
+	m.Start()
+	m.Wait()
+	m.Stop()
+	m.Database.Exec(t, fmt.Sprintf(view, "maker"))
+
+	release := m.hold("LOCK TABLES brands WRITE")
+	m.Start()
+	m.Database.Exec(t, "UPDATE products SET title = 'cap' WHERE id = 3")
+	m.awaitDocuments(healthy, "cap")
+	release()
+	m.awaitDocuments(offers, "maker")
+}
+
+// The RENAME locks brands exclusively while it waits for spare, so that not even the definition of brands can be read.
+func TestATableWhoseDefinitionIsLockedAtTheFirstStartDelaysOnlyItsIndex(t *testing.T) {
+	t.Parallel()
+	m := newMigration(t)
+	m.Database.Exec(t, "CREATE TABLE spare (id INT PRIMARY KEY)")
+	locked, healthy := m.AddIndex("{table: brands}"), m.AddIndex("{table: products}")
+	release, renamer, renamed := m.hold("BEGIN; SELECT * FROM spare"), openSession(t, m.Database), make(chan error, 1)
+	go func() {
+		_, err := renamer.ExecContext(t.Context(), "RENAME TABLE brands TO c, c TO brands, spare TO unused")
+		renamed <- err
+	}()
+	m.Eventually("the RENAME waits", func() bool {
+		const query = "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND INFO LIKE 'RENAME%' AND STATE LIKE 'Waiting%'"
+		waiting := 0
+		return m.Database.DB.QueryRowContext(t.Context(), query).Scan(&waiting) == nil && waiting > 0
+	})
+	m.Start()
+	m.awaitDocuments(healthy, "boots")
+	m.awaitStalled(locked, m.Database.Name+".brands")
+	release()
+	require.NoError(t, <-renamed)
+	m.awaitDocuments(locked, "Fjell")
+}
