@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/lifecycle"
 	"tailrace/internal/change"
 	"tailrace/internal/schema"
@@ -24,6 +25,10 @@ type Status struct {
 	Withheld []string
 	// NextTopic and NextGroup are those of the index that is being built to replace the live one, if there is one.
 	NextTopic, NextGroup string
+	// ParkedInNext counts the documents that this new index has rejected. If they are why a removal is held, HeldReason
+	// says so in whole sentences, with the fix.
+	ParkedInNext int
+	HeldReason   string
 
 	// SpotChecked and SpotDiffered count documents since the start.
 	SpotChecked, SpotDiffered uint64
@@ -95,6 +100,10 @@ func (m *Manager) status(x *lifecycle.Index) Status {
 				s.Jobs = append(s.Jobs, job)
 			}
 			s.Held += held
+			if next := x.Next(); next != nil {
+				s.ParkedInNext = next.Parked.LastCount()
+			}
+			s.HeldReason = lifecycle.ExplainRejections(x.Name(), e.Next, held, s.ParkedInNext)
 		}
 		if misfit := x.Misfit(); misfit != nil {
 			for i := range s.Jobs {
@@ -117,7 +126,8 @@ type Parked struct {
 	At                time.Time
 }
 
-// Parked lists the parked documents of one index, or of all for "".
+// Parked lists the parked documents of one index, or of all for "". Those that only a new index has rejected
+// follow the live index's, with a reason that says so.
 func (m *Manager) Parked(ctx context.Context, name string, limit int) (all []Parked, err error) {
 	err = m.EachParked(ctx, name, limit, func(each Parked) error {
 		all = append(all, each)
@@ -130,17 +140,32 @@ func (m *Manager) Parked(ctx context.Context, name string, limit int) (all []Par
 func (m *Manager) EachParked(ctx context.Context, name string, limit int, visit func(Parked) error) error {
 	indexes, err := m.indexes.Select(name)
 	for i := 0; err == nil && i < len(indexes) && limit > 0; i++ {
-		err = visitParked(ctx, indexes[i], limit, func(each Parked) error {
+		x, listed := indexes[i], map[string]bool{}
+		next := x.Next()
+		most := limit
+		err = visitParked(ctx, x.Name(), x.Live().Parked, most, func(each Parked) error {
+			if limit--; next != nil {
+				listed[each.ID] = true
+			}
+			return visit(each)
+		})
+		if err != nil || next == nil || limit == 0 {
+			continue
+		}
+		err = visitParked(ctx, x.Name(), next.Parked, most, func(each Parked) error {
+			if listed[each.ID] || limit == 0 {
+				return nil
+			}
 			limit--
+			each.Reason = "in the new index: " + each.Reason
 			return visit(each)
 		})
 	}
 	return err
 }
 
-func visitParked(ctx context.Context, x *lifecycle.Index, limit int, visit func(Parked) error) error {
+func visitParked(ctx context.Context, name string, list *catalog.ParkedList, limit int, visit func(Parked) error) error {
 	const decodedAtOnce = 1000
-	list := x.Live().Parked
 	if _, err := list.Count(ctx); err != nil { // so that the status is not behind a list that has been shown
 		return err
 	}
@@ -158,7 +183,7 @@ func visitParked(ctx context.Context, x *lifecycle.Index, limit int, visit func(
 			if !isParked { // it has been written since the ids were read
 				continue
 			}
-			if err := visit(Parked{x.Name(), id, each.Reason, each.At}); err != nil {
+			if err := visit(Parked{name, id, each.Reason, each.At}); err != nil {
 				return err
 			}
 		}

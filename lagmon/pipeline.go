@@ -82,6 +82,8 @@ type Index struct {
 	Parked    int
 	// HeldRemovals counts the documents that a copy would remove if `resync --allow-deletes` let it.
 	HeldRemovals int
+	// ParkedInNewIndex counts the documents that an index rejects which is being built to replace this one.
+	ParkedInNewIndex int
 	// Problem is why writes fail or the table cannot be read at this moment, or empty. It holds no row data.
 	Problem string
 	// LookupProblem is the same for the lookups in Work.
@@ -100,6 +102,8 @@ type Index struct {
 
 	// The rest are whole sentences. Anyone may read them, so they hold no row data or keys.
 
+	// HeldReason takes the place of the usual explanation of HeldRemovals, if they have another cause.
+	HeldReason string
 	// Differs is set while a spot check has proven a difference that is not repaired yet. The index is then degraded.
 	Differs string
 	// Stopped is why nothing is written to the index, with the fix. The index is then stalled, even when idle.

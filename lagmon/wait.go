@@ -1,6 +1,7 @@
 package lagmon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -242,7 +243,7 @@ func refusal(indexes []Index) error {
 		case index.Stopped != "":
 			return refusalError(index.Stopped)
 		case index.HeldRemovals > 0:
-			return refusalError(diagnose.HeldRemovals(index.Name, index.HeldRemovals))
+			return refusalError(cmp.Or(index.HeldReason, diagnose.HeldRemovals(index.Name, index.HeldRemovals)))
 		case index.Differs != "" && !repairing:
 			return refusalError(index.Differs)
 		}

@@ -108,7 +108,9 @@ func followOperation(command *cobra.Command, request pipeline.Operation, patienc
 
 // remarksOn gives the lines on what an index still lacks after a copy.
 func remarksOn(outcome *pipeline.Outcome, commandName string) (text string) {
-	if outcome.HeldRemovals > 0 {
+	if outcome.HeldReason != "" {
+		text += printable(outcome.HeldReason) + "\n"
+	} else if outcome.HeldRemovals > 0 {
 		text += fmt.Sprintf("The removal of %d documents is held for your confirmation, because that is most of the index. If MySQL's address and tables are right, run: tailrace %s %s --allow-deletes\n",
 			outcome.HeldRemovals, commandName, printable(outcome.Index))
 	}

@@ -171,8 +171,12 @@ func indexRows(status *report.Status) [][]string {
 		for _, job := range index.Jobs {
 			jobs = append(jobs, job.Kind+": "+job.Progress())
 		}
+		parked := strconv.Itoa(index.Parked)
+		if index.ParkedInNewIndex > 0 {
+			parked += " (" + strconv.Itoa(index.ParkedInNewIndex) + " in the new index)"
+		}
 		rows = append(rows, []string{name, index.State, lagText(index.LagSeconds), humanize.Comma(index.Backlog),
-			humanize.Comma(int64(index.DocumentsPerSecond + 0.5)), strconv.Itoa(index.Parked), spotCheckText(index.SpotCheck, status.Time), strings.Join(jobs, "; ")})
+			humanize.Comma(int64(index.DocumentsPerSecond + 0.5)), parked, spotCheckText(index.SpotCheck, status.Time), strings.Join(jobs, "; ")})
 	}
 	if !checked { // spot checks are off, or have not begun
 		column := slices.Index(rows[0], "SPOT-CHECKED")

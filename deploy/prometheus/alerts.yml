@@ -76,7 +76,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The removal of {{ $value }} documents from {{ $labels.index }} is held.
-          description: Check that the source is the right one, then run `tailrace resync {{ $labels.index }} --allow-deletes`.
+          description: Run `tailrace status` for the cause and the fix. The source may be the wrong one, or a new index may reject the documents.
 
       - alert: TailracePauseForgotten
         expr: tailrace_paused_seconds > 900

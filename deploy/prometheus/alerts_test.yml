@@ -164,7 +164,7 @@ tests:
           - exp_labels: {index: orders, severity: critical}
             exp_annotations:
               summary: The removal of 5000 documents from orders is held.
-              description: Check that the source is the right one, then run `tailrace resync orders --allow-deletes`.
+              description: Run `tailrace status` for the cause and the fix. The source may be the wrong one, or a new index may reject the documents.
       - {eval_time: 15m, alertname: TailracePauseForgotten}
       - eval_time: 16m
         alertname: TailracePauseForgotten

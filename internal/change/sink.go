@@ -33,6 +33,7 @@ type Sink interface {
 	// Parents visits each parent reference with this prefix that it holds.
 	Parents(ctx context.Context, prefix string, visit func(parents []string) error) error
 	// Publish ends a copy. If that would drop documents, it asks allow first and gives their count if refused.
+	// It also logs why they are held, which only the sink can tell.
 	Publish(ctx context.Context, allow func(dropped, had int) bool) (held int, err error)
 }
 

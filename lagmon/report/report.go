@@ -74,6 +74,8 @@ type Index struct {
 	DocumentsPerSecond float64   `json:"documents_per_second"`
 	Parked             int       `json:"parked"`
 	HeldRemovals       int       `json:"held_removals"`
+	HeldReason         string    `json:"held_reason,omitempty"`
+	ParkedInNewIndex   int       `json:"parked_in_new_index,omitempty"`
 	Problem            string    `json:"problem,omitempty"`
 	Jobs               []Job     `json:"jobs,omitempty"`
 	Drift              int       `json:"drift"`

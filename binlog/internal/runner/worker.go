@@ -196,9 +196,5 @@ func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err erro
 	}
 	w.suspendLive() // or it could act on a DDL that comes while the alias is being moved
 	w.sink.Enter(run, change.Finishing)
-	held, err = w.sink.Index.Publish(ctx, run.AllowsRemoval)
-	if held > 0 {
-		w.sink.WarnHeld(held)
-	}
-	return held, err
+	return w.sink.Index.Publish(ctx, run.AllowsRemoval)
 }

@@ -36,6 +36,7 @@ type Index struct {
 	entry   atomic.Pointer[catalog.Entry]
 	sinks   map[string]*sink.Sink // by physical index
 	live    atomic.Pointer[sink.Sink]
+	next    atomic.Pointer[sink.Sink]
 
 	owner      *owner
 	reconciler *reconciler
@@ -62,6 +63,9 @@ func (x *Index) Entry() *catalog.Entry { return x.entry.Load() }
 
 // Live gives the physical index that the name stands for. It is nil before Manager.Attach.
 func (x *Index) Live() *sink.Sink { return x.live.Load() }
+
+// Next gives the physical index that is being built to replace the live one, or nil.
+func (x *Index) Next() *sink.Sink { return x.next.Load() }
 
 // Source gives the source that keeps the index. It is nil before Manager.Attach.
 func (x *Index) Source() Source { return x.deps.source }
@@ -145,6 +149,11 @@ func (x *Index) commit(ctx context.Context, e *catalog.Entry) error {
 		}
 		x.sinks[p.Name] = s
 	}
+	var next *sink.Sink
+	if e.Next != nil {
+		next = x.sinks[e.Next.Name]
+	}
+	x.next.Store(next)
 	x.live.Store(x.sinks[e.Live.Name])
 	x.entry.Store(e)
 	if len(e.Dropped) > 0 {

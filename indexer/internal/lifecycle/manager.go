@@ -171,6 +171,9 @@ func (m *Manager) Attach(ctx context.Context, source Source) error {
 		if err := x.commit(ctx, x.Entry().Clone()); err != nil {
 			return err
 		}
+		if err := x.countParkedInNext(ctx); err != nil { // the first status needs it to explain a held removal
+			return err
+		}
 		if err := x.blockIfMisfit(ctx); err != nil {
 			return err
 		}
@@ -215,7 +218,7 @@ func (m *Manager) tidy(ctx context.Context) (err error) {
 		x.blockIfMismatched(ctx)
 		x.followNewView(ctx)
 		_, failure := x.Live().Parked.Count(ctx)
-		err = errors.Join(err, failure, x.blockIfViewReplaced(ctx))
+		err = errors.Join(err, failure, x.countParkedInNext(ctx), x.blockIfViewReplaced(ctx))
 	}
 	return errors.Join(err, m.reports.clearErrors(ctx), m.reports.rereadSuspects(ctx))
 }

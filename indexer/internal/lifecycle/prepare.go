@@ -120,6 +120,9 @@ func (c copySteps) replaceFor(ctx context.Context, e *catalog.Entry, p *catalog.
 	}
 	if p == &e.Live && e.Next != nil {
 		request.Intact = true
+		if _, held := c.deps.source.Jobs(e.Next.Name); held > 0 { // only an operator lifts a hold
+			request.AllowDeletes = false
+		}
 		return c.deps.source.Resync(ctx, e.Next.Name, request)
 	}
 	c.index.beginReplacement(e, request)

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 
 	"go.uber.org/zap"
@@ -39,7 +40,7 @@ func (c copySteps) Publish(ctx context.Context, s *sink.Sink, allow func(dropped
 			}
 		}
 		if move.replacesDocuments {
-			held, err = c.wouldDrop(ctx, s, allow)
+			held, err = c.wouldDrop(ctx, e.Next, s, allow)
 			if held > 0 || err != nil {
 				return err
 			}
@@ -55,17 +56,39 @@ func (c copySteps) Publish(ctx context.Context, s *sink.Sink, allow func(dropped
 	return held, err
 }
 
-// wouldDrop counts the documents that searches would lose by the move, if allow refuses that many.
-func (c copySteps) wouldDrop(ctx context.Context, s *sink.Sink, allow func(dropped, had int) bool) (held int, err error) {
+// wouldDrop counts the documents that searches would lose by the move, if that needs the operator's consent: because
+// allow refuses that many, or because the new index has rejected every document.
+func (c copySteps) wouldDrop(ctx context.Context, next *catalog.PhysicalIndex, s *sink.Sink, allow func(dropped, had int) bool) (held int, err error) {
 	had, err := c.deps.client.Count(ctx, c.index.name)
 	if err != nil {
 		return 0, err
 	}
 	has, err := c.deps.client.Count(ctx, s.Name)
-	if err != nil || allow(had-has, had) {
+	if err != nil {
 		return 0, err
 	}
-	return had - has, nil
+	parked, err := s.Parked.Count(ctx)
+	if err != nil {
+		return 0, err
+	}
+	rejectsAll := has == 0 && parked > 0 && had > 0
+	if allow(had-has, had) && (!rejectsAll || c.hasConsent(next, allow)) {
+		return 0, nil
+	}
+	held = had - has
+	message := cmp.Or(ExplainRejections(c.index.name, next, held, parked),
+		"holding a mass removal that no binlog event ordered: check the source's address, then run `tailrace reindex INDEX --allow-deletes`")
+	c.index.logger.Warn(message, zap.String("new", s.Name), zap.Int("documents", held))
+	return held, nil
+}
+
+// hasConsent reports whether an operator has agreed to the loss of any number of documents.
+func (c copySteps) hasConsent(next *catalog.PhysicalIndex, allow func(dropped, had int) bool) bool {
+	const anyNumber = 1 << 29
+	// A replacement that DDL has caused starts with leave to remove what the binlog accounts for. That is not consent.
+	_, held := c.deps.source.Jobs(next.Name)
+	inherited := next.First.Stale && next.First.AllowDeletes && held == 0
+	return !inherited && allow(anyNumber, anyNumber)
 }
 
 // giveUpFailedRollback leaves the alias where it is if the previous index has rejected most documents. wouldDrop cannot
@@ -87,7 +110,7 @@ func (c copySteps) giveUpFailedRollback(ctx context.Context, e *catalog.Entry, s
 	if parked > catalog.MaxParked { // the list is full, so any number may have been rejected
 		lost = had
 	}
-	if !change.IsMassRemoval(lost, had) {
+	if rejectsAll := had > 0 && lost >= had; !rejectsAll && !change.IsMassRemoval(lost, had) {
 		return false, nil
 	}
 	c.index.logger.Error("gave up the rollback, because the previous index rejects most documents; correct its mapping, or reindex with the earlier rule",

@@ -55,7 +55,9 @@ func (s *Service) reindex(ctx context.Context, indexes stages.IndexManager, requ
 
 func outcomeOf(indexes stages.IndexManager, name string) Update {
 	status := indexes.StatusOf(name)
-	return Update{Index: name, Outcome: &Outcome{Index: name, Live: status.Live, Previous: status.Previous, Parked: status.Parked, HeldRemovals: status.Held}}
+	return Update{Index: name, Outcome: &Outcome{
+		Index: name, Live: status.Live, Previous: status.Previous, Parked: status.Parked, HeldRemovals: status.Held, HeldReason: status.HeldReason,
+	}}
 }
 
 // awaitJobs reports an index's progress until its replacement, and all jobs scheduled before the call, have finished.

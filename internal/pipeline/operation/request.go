@@ -68,5 +68,7 @@ type Outcome struct {
 	Deleted      []string `json:"deleted,omitempty"`
 	Parked       int      `json:"parked"`
 	HeldRemovals int      `json:"held_removals"`
+	// HeldReason explains HeldRemovals, with the fix, if their cause is that the new index rejects documents.
+	HeldReason string `json:"held_reason,omitempty"`
 	*change.Report
 }

@@ -158,6 +158,7 @@ func (v *View) Indexes() (indexes []lagmon.Index, ready bool) {
 	for _, status := range running.Indexes.Status() {
 		index := lagmon.Index{
 			Name: status.Name, Table: status.Table, Parked: status.Parked, HeldRemovals: status.Held, Problem: status.Trouble,
+			ParkedInNewIndex: status.ParkedInNext, HeldReason: status.HeldReason,
 			Documents: lagmon.Lane{Group: status.Group, Topic: status.Topic},
 			Drift:     status.Drift.Documents, VerifiedAt: status.Drift.At,
 			SpotCheck: lagmon.SpotCheck{Checked: status.SpotChecked, Differed: status.SpotDiffered, At: status.SpotCheckedAt},

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/report"
 )
@@ -57,7 +58,7 @@ func (f *Facts) whyWrong(x *Index, finding Finding, state string) (why string, w
 	case x.Stopped != "":
 		return x.Stopped, marks.Index
 	case state == report.Extra && x.HeldRemovals > 0:
-		return HeldRemovals(x.Name, x.HeldRemovals), marks.Done
+		return cmp.Or(x.HeldReason, HeldRemovals(x.Name, x.HeldRemovals)), marks.Done
 	case job != nil && (job.Stale || !unread && !lookups):
 		why = "the " + job.Kind + " of " + x.Name + " has not reached it yet" + aside(job.Progress())
 		if job.Problem != "" {

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -72,7 +73,7 @@ func gist(problem string) string {
 func (f *Facts) heldRemovals() string {
 	for i := range f.Indexes {
 		if x := &f.Indexes[i]; x.HeldRemovals > 0 {
-			return HeldRemovals(x.Name, x.HeldRemovals)
+			return cmp.Or(x.HeldReason, HeldRemovals(x.Name, x.HeldRemovals))
 		}
 	}
 	return ""
