@@ -76,6 +76,10 @@ func TestAReindexThatRejectsEveryDocumentIsCancelledOrAccepted(t *testing.T) {
 	x.Database.Exec(t, "UPDATE t SET name = 'bad'")
 	x.Do("wait")
 
+	verified := x.Command("verify", x.name).Stdout
+	harness.Mentions(t, verified, "5 stale", "tailrace parked list")
+	assert.NotContains(t, verified, "--repair")
+
 	held := x.Command("reindex", x.name)
 	assert.Equal(t, 1, held.Code)
 	harness.Mentions(t, held.Stdout, "rejects 5 documents", "--rollback", "--allow-deletes")

@@ -54,6 +54,9 @@ func describeComparison(outcome *pipeline.Outcome, repaired bool) string {
 	if more := differences - len(examples); more > 0 {
 		text += fmt.Sprintf("  and %d more\n", more)
 	}
+	if outcome.OnlyParked {
+		return text + "These documents are parked, so a repair would not help. To see why: tailrace parked list " + name + "\n"
+	}
 	if !repaired {
 		text += "To fix it: tailrace verify " + name + " --repair\n"
 	}

@@ -96,7 +96,20 @@ func verify(ctx context.Context, indexes stages.IndexManager, request Request, t
 		}
 		update := outcomeOf(indexes, name)
 		update.Done, update.Total, update.Outcome.Report = report.Checked, report.Checked, &report
+		update.Outcome.OnlyParked = onlyParked(ctx, indexes, update.Outcome)
 		tell(update)
 	}
 	return nil
+}
+
+// onlyParked reports whether parked documents account for the differences in a report. It judges by the examples, and by
+// the counts for the rest.
+func onlyParked(ctx context.Context, indexes stages.IndexManager, outcome *Outcome) bool {
+	if outcome.Remaining == 0 || outcome.Remaining > outcome.Parked {
+		return false
+	}
+	return !slices.ContainsFunc(outcome.Examples, func(example change.Difference) bool {
+		reason, err := indexes.ParkedReason(ctx, outcome.Index, example.ID)
+		return err != nil || reason == ""
+	})
 }

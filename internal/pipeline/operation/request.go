@@ -70,5 +70,7 @@ type Outcome struct {
 	HeldRemovals int      `json:"held_removals"`
 	// HeldReason explains HeldRemovals, with the fix, if their cause is that the new index rejects documents.
 	HeldReason string `json:"held_reason,omitempty"`
+	// OnlyParked is set if the differences that verify lists are all parked documents, which a repair cannot write.
+	OnlyParked bool `json:"only_parked,omitempty"`
 	*change.Report
 }
