@@ -42,6 +42,9 @@ func TestCauses(t *testing.T) {
 			report.Behind, marks.Index, "engine is slow", false},
 		"the engine refuses just after the start": {func(f *Facts, x *Index) { slow(x); f.StartedAt, x.Rejected = now, true },
 			report.Behind, marks.Index, "(429)", false},
+		"lookups wait while writes fail": {func(_ *Facts, x *Index) {
+			x.Waits[marks.Read], x.Rereads, x.WriteProblem = moving(time.Minute), moving(time.Minute), "the column is gone"
+		}, report.Behind, marks.Read, "writes to products fail (the column is gone)", false},
 		"engine refuses": {func(_ *Facts, x *Index) { slow(x); x.Rejected = true }, report.Behind, marks.Index, "(429)", false},
 		"busy indexer": {func(_ *Facts, x *Index) { slow(x); x.EngineShare = 0.1 },
 			report.Behind, marks.Index, "more indexers would help products (up to 8)", true},

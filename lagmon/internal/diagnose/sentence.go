@@ -168,9 +168,13 @@ func (f *Facts) readCause(x *Index, pace string) string {
 	case rereads > unread && f.copyPaused() && x.LookupsWaitFor == "" && x.LookupProblem == "":
 		return fmt.Sprintf("a change affects many documents of %s, and waits because copies have been paused since %s; run `tailrace resume copy`",
 			x.Name, f.clock(f.Paused["copy"]))
+	case rereads > unread && x.LookupProblem != "":
+		return fails("the lookup of changed documents of "+x.Name+" fails", x.LookupProblem, "")
+	case rereads > unread && x.WriteProblem != "": // a lookup may wait for the writes
+		return fails("writes to "+x.Name+" fail", x.WriteProblem, noHelp)
 	case rereads > unread:
-		return fmt.Sprintf("Tailrace is still querying MySQL for the documents affected by %s of %s%s; "+
-			"check MySQL's load and the indexes on the joined columns", count(x.Work.Total(), "change"), x.Name, aside(x.LookupProblem))
+		return fmt.Sprintf("Tailrace is still querying MySQL for the documents affected by %s of %s; "+
+			"check MySQL's load and the indexes on the joined columns", count(x.Work.Total(), "change"), x.Name)
 	case unread == 0:
 		return "MySQL is slow to say where its binlog ends; check its load and the network"
 	}
