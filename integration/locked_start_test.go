@@ -22,6 +22,39 @@ func (m *migration) hold(statement string) (release func()) {
 	return release
 }
 
+// queueBehindReadOf has a DDL wait for an open transaction that has read a table, until finish is called.
+func (m *migration) queueBehindReadOf(table, ddl string) (finish func()) {
+	m.t.Helper()
+	session, done := openSession(m.t, m.Database), make(chan error, 1)
+	release := m.hold("BEGIN; SELECT * FROM " + table)
+	go func() {
+		_, err := session.ExecContext(m.t.Context(), ddl)
+		done <- err
+	}()
+	m.Eventually("the DDL waits", func() bool {
+		const query = "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND STATE LIKE 'Waiting for table%'"
+		waiting := 0
+		return m.Database.DB.QueryRowContext(m.t.Context(), query).Scan(&waiting) == nil && waiting > 0
+	})
+	return func() {
+		release()
+		require.NoError(m.t, <-done)
+	}
+}
+
+func TestARestartOfTheStagesDoesNotWaitForAQueuedAlter(t *testing.T) {
+	t.Parallel()
+	m := newMigration(t)
+	embedding, late := m.addUncompared(productsWithBrand), m.addUncompared("{table: later}")
+	m.Start()
+	m.awaitDocuments(embedding, "Fjell")
+	finish := m.queueBehindReadOf("products", "ALTER TABLE products ADD size INT")
+	m.Database.Exec(t, "UPDATE brands SET label = 'Vidde'; CREATE TABLE later (id INT PRIMARY KEY, body TEXT); INSERT INTO later VALUES (1, 'here')")
+	m.awaitDocuments(late, "here")
+	finish()
+	m.awaitDocuments(embedding, "Vidde")
+}
+
 func TestATableLockedAtTheStartDelaysOnlyItsIndexesAndNeedsNoCopy(t *testing.T) {
 	t.Parallel()
 	m := newMigration(t)
@@ -107,20 +140,10 @@ func TestATableWhoseDefinitionIsLockedAtTheFirstStartDelaysOnlyItsIndex(t *testi
 	m := newMigration(t)
 	m.Database.Exec(t, "CREATE TABLE spare (id INT PRIMARY KEY)")
 	locked, healthy := m.AddIndex("{table: brands}"), m.AddIndex("{table: products}")
-	release, renamer, renamed := m.hold("BEGIN; SELECT * FROM spare"), openSession(t, m.Database), make(chan error, 1)
-	go func() {
-		_, err := renamer.ExecContext(t.Context(), "RENAME TABLE brands TO c, c TO brands, spare TO unused")
-		renamed <- err
-	}()
-	m.Eventually("the RENAME waits", func() bool {
-		const query = "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND INFO LIKE 'RENAME%' AND STATE LIKE 'Waiting%'"
-		waiting := 0
-		return m.Database.DB.QueryRowContext(t.Context(), query).Scan(&waiting) == nil && waiting > 0
-	})
+	finish := m.queueBehindReadOf("spare", "RENAME TABLE brands TO c, c TO brands, spare TO unused")
 	m.Start()
 	m.awaitDocuments(healthy, "boots")
 	m.awaitStalled(locked, m.Database.Name+".brands")
-	release()
-	require.NoError(t, <-renamed)
+	finish()
 	m.awaitDocuments(locked, "Fjell")
 }
