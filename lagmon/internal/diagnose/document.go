@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/report"
 )
