@@ -84,4 +84,3 @@ func TestATableThatMayNoLongerBeReadIsNotTakenForDropped(t *testing.T) {
 		})
 	}
 }
-
