@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"tailrace/integration/harness"
 )
 
 const productsWithBrand = "{table: products, columns: [id, title], embed: {brand: {table: brands, join: brands.id = products.brand_id, value: label}}}"
@@ -31,11 +34,11 @@ func (m *migration) queueBehindReadOf(table, ddl string) (finish func()) {
 		_, err := session.ExecContext(m.t.Context(), ddl)
 		done <- err
 	}()
-	m.Eventually("the DDL waits", func() bool {
+	require.Eventually(m.t, func() bool { // Tailrace may not have started yet
 		const query = "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND STATE LIKE 'Waiting for table%'"
 		waiting := 0
 		return m.Database.DB.QueryRowContext(m.t.Context(), query).Scan(&waiting) == nil && waiting > 0
-	})
+	}, harness.Patience, 50*time.Millisecond, "the DDL waits")
 	return func() {
 		release()
 		require.NoError(m.t, <-done)

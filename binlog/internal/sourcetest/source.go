@@ -118,6 +118,8 @@ func (*Index) Prepare(context.Context, []*schema.Table, []change.Request) (uint6
 
 func (*Index) Backlog(context.Context) (int64, error) { return 0, nil }
 
+func (*Index) Expect(context.Context, int64, int) error { return nil }
+
 func (*Index) Drain(context.Context) error { return nil }
 
 func (*Index) MakeSearchable(context.Context) error { return nil }
