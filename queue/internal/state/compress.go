@@ -31,7 +31,7 @@ func (c *compressor) compress(value []byte) ([]byte, *s2.Dict) {
 	if c.encoder == nil {
 		c.renew(value)
 	}
-	c.out = c.encoder.Encode(c.out[:cap(c.out)], value)
+	c.out = c.encoder.Encode(c.out[:cap(c.out)], value) //nolint:staticcheck // S2 is frozen, but it has dictionaries, and none of this is stored
 	if len(c.out) > len(value)/3 {
 		c.misses++
 	}
