@@ -31,7 +31,7 @@ func TestACopyReadsEachRowAboutOnceWhateverTheKey(t *testing.T) {
 		var fetched int
 		harness.Must(t, database.DB.QueryRow("SELECT COUNT_FETCH FROM performance_schema.table_io_waits_summary_by_table WHERE OBJECT_SCHEMA = ? AND OBJECT_NAME = ?",
 			database.Name, fmt.Sprint("t", i)).Scan(&fetched))
-		assert.InDelta(t, rows, fetched, rows/2, key)
+		assert.InDelta(t, rows, fetched, rows*2/3, key) // MariaDB reads the rows of an ENUM's last label again
 	}
 	p.RequireEqual()
 }

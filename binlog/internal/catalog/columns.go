@@ -63,6 +63,10 @@ func (l *loader) columns(ctx context.Context) error {
 			return nil
 		})
 	if err == nil && len(t.Columns) == 0 && !t.View { // a view has none once a table or a column that it uses is gone
+		// MariaDB leaves a locked table out of the catalog, and only warns.
+		if err := l.q.Query(ctx, "SELECT 1 FROM "+t.Name.SQL()+" LIMIT 0", nil); errors.Is(err, schema.ErrLocked) {
+			return err
+		}
 		return errors.New("the server shows none of its columns; grant SELECT on the table")
 	}
 	return err
