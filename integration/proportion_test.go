@@ -27,11 +27,15 @@ func TestACopyReadsEachRowAboutOnceWhateverTheKey(t *testing.T) {
 	p.Set("source.copy_rate", 3000) // for pages of 300 rows
 	p.Start()
 	p.Wait()
+	spare := rows / 2.0
+	if database.Server.IsMariaDB() { // it reads the rows of an ENUM's last label again
+		spare = rows * 2 / 3
+	}
 	for i, key := range keys {
 		var fetched int
 		harness.Must(t, database.DB.QueryRow("SELECT COUNT_FETCH FROM performance_schema.table_io_waits_summary_by_table WHERE OBJECT_SCHEMA = ? AND OBJECT_NAME = ?",
 			database.Name, fmt.Sprint("t", i)).Scan(&fetched))
-		assert.InDelta(t, rows, fetched, rows*2/3, key) // MariaDB reads the rows of an ENUM's last label again
+		assert.InDelta(t, rows, fetched, spare, key)
 	}
 	p.RequireEqual()
 }
