@@ -183,3 +183,19 @@ func TestANestedEmbedLooksOnlyAtTheRowsOfItsParentEntry(t *testing.T) {
 	x.query = documentsOf(`{"genre": {"code": "p", "path": ["Punk", "Pop"]}}`, `{"genre": null}`)
 	x.follow("UPDATE genres SET title = 'Pop' WHERE id = 1")
 }
+
+func TestANestedEmbedFiltersByAUnion(t *testing.T) {
+	t.Parallel()
+	const chosen = "SELECT genre_id FROM picks UNION SELECT genre_id FROM hits"
+	x := newRuledIndex(t, servers.MySQL(t), `
+		CREATE TABLE posts (id INT PRIMARY KEY);
+		CREATE TABLE meta (id INT PRIMARY KEY, post_id INT, genre_id INT, KEY (post_id), KEY (genre_id));
+		CREATE TABLE genres (id INT PRIMARY KEY);
+		CREATE TABLE picks (genre_id INT PRIMARY KEY);
+		CREATE TABLE hits (genre_id INT PRIMARY KEY);
+		INSERT INTO posts VALUES (1), (2); INSERT INTO meta VALUES (1, 1, 5), (2, 2, 6); INSERT INTO genres VALUES (5), (6); INSERT INTO picks VALUES (5)`,
+		`{table: posts, exclude: [id], embed: {meta: {table: meta, join: meta.post_id = posts.id, columns: [id], embed: {
+			genre: {table: genres, join: genres.id = meta.genre_id, value: id, where: "id IN (`+chosen+`)"}}}}}`,
+		`SELECT post_id, JSON_OBJECT('meta', JSON_OBJECT('id', id, 'genre', IF(genre_id IN (`+chosen+`), genre_id, NULL))) FROM meta`)
+	x.follow("INSERT INTO hits VALUES (6)", "DELETE FROM picks")
+}

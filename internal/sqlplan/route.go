@@ -107,10 +107,14 @@ func (j join) columns() (lower, upper []string) {
 
 // alias names a route's table in the SQL of lookups. It depends only on the depth, so that equal routes give equal SQL.
 func (r *route) alias(rootAlias string) string {
-	if r.depth == 0 {
+	alias := fmt.Sprint("tailrace_", r.depth)
+	switch {
+	case r.depth == 0:
 		return rootAlias
+	case strings.EqualFold(alias, rootAlias): // the root of a nested embed's statement has such a name, and the two swap
+		return RootAlias
 	}
-	return fmt.Sprint("tailrace_", r.depth)
+	return alias
 }
 
 // lastJoin describes the route's own join.
