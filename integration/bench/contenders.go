@@ -21,6 +21,7 @@ var peerSources embed.FS
 type contender struct {
 	name, index, dir string
 	copies           bool
+	isTailrace       bool
 	command          func(phase string) []string // nil for the engine alone
 	bulks            bulkShape                   // of the engine alone
 }
@@ -36,13 +37,18 @@ func (b *bench) newContender(name string, copies bool) *contender {
 	return &contender{name: name, index: servers.UniqueName("bench"), dir: must(os.MkdirTemp(b.dir, "")), copies: copies}
 }
 
-// tailrace has the default settings, but for those in more.
+// tailrace indexes the table of products. It has the default settings, but for those in more.
 func (b *bench) tailrace(name string, s *shop, target *sink, more string) *contender {
+	return b.tailraceWith(name, "{table: products}", s, target, more)
+}
+
+func (b *bench) tailraceWith(name, rule string, s *shop, target *sink, more string) *contender {
 	c := b.newContender(name, true)
+	c.isTailrace = true
 	if !target.passBulks { // the index stays empty, and spot checks would set out to repair it
 		more += "\nspot_check: false"
 	}
-	run := b.configure(c.dir, s.Database, target.URL, fmt.Sprintf("indexes: {%s: {table: products}}\n%s", c.index, more))
+	run := b.configure(c.dir, s.Database, target.URL, fmt.Sprintf("indexes: {%s: %s}\n%s", c.index, rule, more))
 	c.command = func(string) []string { return run }
 	return c
 }
@@ -76,6 +82,36 @@ func (b *bench) peersOf(s *shop, target string) (all []*contender) {
 		}
 		return []string{from.Name, fmt.Sprint(from.Pos)}
 	}, "com.alibaba.otter:canal.parse:1.1.7", "com.fasterxml.jackson.core:jackson-core:2.21.2")
+	return all
+}
+
+const plainFlink, batchedFlink = "flink", "flink, mini-batch"
+
+// flinks gives Flink in two settings, because neither is the faster in every phase.
+func (b *bench) flinks(s *shop, target string) (all []*contender) {
+	if !slices.Contains(b.peers, "flink") {
+		return nil
+	}
+	artifacts := []string{"org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0"}
+	for _, module := range []string{"clients", "connector-base", "table-api-java-bridge", "table-planner-loader", "table-runtime"} {
+		artifacts = append(artifacts, "org.apache.flink:flink-"+module+":1.20.3")
+	}
+	artifacts = append(artifacts, "com.mysql:mysql-connector-j:8.0.33", "com.fasterxml.jackson.core:jackson-core:2.21.2", "org.slf4j:slf4j-simple:1.7.36")
+	java := b.compile("flink", []string{"FlinkPeer", "RenamedStatement", "BulkWriter"}, artifacts...)
+	host, port, err := net.SplitHostPort(s.Server.Addr)
+	check(err)
+	heapMB := 512 + s.rows/50 // its state takes up to 20 KB for each product
+	for _, name := range []string{plainFlink, batchedFlink} {
+		c := b.newContender(name, true)
+		c.command = func(string) []string {
+			return slices.Concat(java, []string{
+				fmt.Sprintf("-Xmx%dm", heapMB), "-Djava.io.tmpdir=" + c.dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+				"--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.base/java.util=ALL-UNNAMED",
+				"FlinkPeer", host, port, s.User, s.Password, s.Name, target, c.index, fmt.Sprint(name == batchedFlink),
+			})
+		}
+		all = append(all, c)
+	}
 	return all
 }
 

@@ -35,14 +35,23 @@ func launch(dir string, args []string) *process {
 	return p
 }
 
-// await samples memory until the event, and gives up if the process ends or takes too long.
 func (p *process) await(event <-chan struct{}) {
-	for deadline := time.After(30 * time.Minute); ; {
+	p.watch(event, 50*time.Millisecond, func() bool { return false })
+}
+
+func (p *process) until(done func() bool) { p.watch(nil, 10*time.Millisecond, done) }
+
+// watch samples memory until the event comes or done is true. It gives up if the process ends or takes too long.
+func (p *process) watch(event <-chan struct{}, every time.Duration, done func() bool) {
+	for deadline := time.After(10 * time.Minute); ; {
 		p.peakMiB = max(p.peakMiB, p.memoryMiB())
+		if done() {
+			return
+		}
 		select {
 		case <-event:
 			return
-		case <-time.After(50 * time.Millisecond):
+		case <-time.After(every):
 			continue
 		case <-p.exited:
 		case <-deadline:
@@ -66,8 +75,32 @@ func cpuOf(pid int) float64 {
 	return float64(must(strconv.Atoi(fields[13]))+must(strconv.Atoi(fields[14]))) * microsecondsInTick
 }
 
+// mysqlCPU gives a function like process.cpu for MySQL. That gives zero if MySQL is in a container or on another machine.
+func (b *bench) mysqlCPU() func() float64 {
+	var pidFile string
+	check(b.source.Root.QueryRow("SELECT @@pid_file").Scan(&pidFile))
+	content, _ := os.ReadFile(pidFile)
+	pid := number(content, "")
+	if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)); string(name) != "mysqld\n" {
+		return func() float64 { return 0 }
+	}
+	return func() float64 { return cpuOf(pid) }
+}
+
+// profile records the process's stacks in a file for perf report, until stop is called.
+func (p *process) profile(file string) (stop func()) {
+	check(os.MkdirAll(filepath.Dir(file), 0o755))
+	perf := exec.Command("perf", "record", "--quiet", "-e", "cpu-clock", "-F", "999", "-g", "-o", file, "-p", strconv.Itoa(p.Process.Pid))
+	perf.Stderr = os.Stderr
+	check(perf.Start())
+	return func() {
+		_ = perf.Process.Signal(syscall.SIGINT)
+		_ = perf.Wait() // it ends with the signal's status
+	}
+}
+
 func (p *process) stop() {
-	time.Sleep(3 * time.Second) // lets a peer store its position
+	_ = p.Process.Signal(syscall.SIGCONT) // in case a phase failed while it was suspended
 	_ = p.Process.Signal(syscall.SIGTERM)
 	select {
 	case <-p.exited:

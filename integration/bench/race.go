@@ -15,29 +15,49 @@ import (
 // A race takes contenders, one at a time, through the same changes of one shop.
 type race struct {
 	*bench
-	shop       *shop
-	sink       *sink
-	contenders []*contender
+	shop         *shop
+	sink         *sink
+	contenders   []*contender
+	ownsShop     bool
+	awaitBacklog func()
 }
 
 func (b *bench) newRace(rows, words int, intoEngine bool) *race {
-	return &race{bench: b, shop: b.newShop(rows, words), sink: b.newSink(intoEngine)}
+	s := b.newShop(rows, words)
+	r := b.raceOn(sharedShop{s, s.writeBacklog}, intoEngine)
+	r.ownsShop = true
+	return r
+}
+
+func (b *bench) raceOn(s sharedShop, intoEngine bool) *race {
+	return &race{bench: b, shop: s.shop, sink: b.newSink(intoEngine), awaitBacklog: s.awaitBacklog}
 }
 
 func (r *race) enter(contenders ...*contender) {
 	for _, c := range contenders {
-		must(r.search.Call(http.MethodPut, "/"+c.index, productsMapping))
+		r.createIndex(c)
 	}
 	r.contenders = append(r.contenders, contenders...)
 }
 
+func (r *race) createIndex(c *contender) {
+	must(r.search.Call(http.MethodPut, "/"+c.index, productsMapping))
+}
+
+// retire deletes what a contender has stored, which also ends the engine's merges of it.
+func (r *race) retire(c *contender) {
+	must(r.search.Call(http.MethodDelete, "/"+c.index+"?ignore_unavailable=true", ""))
+	check(os.RemoveAll(c.dir))
+}
+
 func (r *race) close() {
 	for _, c := range r.contenders {
-		must(r.search.Call(http.MethodDelete, "/"+c.index, ""))
-		check(os.RemoveAll(c.dir))
+		r.retire(c)
 	}
 	r.sink.Close()
-	drop(r.shop.Database)
+	if r.ownsShop {
+		drop(r.shop.Database)
+	}
 }
 
 func (r *race) copyAndDrain() (all results) {
@@ -48,9 +68,12 @@ func (r *race) copyAndDrain() (all results) {
 			r.feedEngine(c.index, loaded, smallBulks) // so that its updates replace documents too
 		}
 	}
-	r.shop.writeBacklog()
+	r.awaitBacklog()
 	for _, c := range r.contenders {
 		all = append(all, r.deliver(c, "drain", backlog))
+		if r.sink.passBulks { // no latency is measured with the engine
+			r.retire(c)
+		}
 	}
 	return all
 }
@@ -73,7 +96,11 @@ func (r *race) deliver(c *contender, name string, phase int) result {
 	p.await(t.started)
 	before := p.cpu()
 	p.await(t.done)
-	return result{phase: name, who: c.name, rate: t.rate(), cpu: (p.cpu() - before) / float64(t.want-t.head), memory: p.peakMiB}
+	got := result{phase: name, who: c.name, rate: t.rate(), cpu: (p.cpu() - before) / float64(t.want-t.head), memory: p.peakMiB}
+	if phase == loaded || c.name == "debezium" {
+		time.Sleep(3 * time.Second) // lets it record that the copy has ended, and lets Debezium store its position
+	}
+	return got
 }
 
 // latencies times single-row commits, after as many to warm up.
@@ -134,10 +161,10 @@ func (r *race) feedEngine(index string, phase int, shape bulkShape) (rate float6
 // settle waits until the engine has finished the work that the last contender left.
 func (b *bench) settle() {
 	must(b.search.Call(http.MethodPost, "/_flush", ""))
-	for range 120 {
+	for range 600 {
 		if stats := must(b.search.Call(http.MethodGet, "/_stats/merge?filter_path=_all.total.merges.current", "")); number(stats, `"current":`) <= 0 {
 			return
 		}
-		time.Sleep(time.Second)
+		time.Sleep(200 * time.Millisecond)
 	}
 }

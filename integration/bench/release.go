@@ -12,11 +12,11 @@ import (
 
 // againstRelease races the binary against the last release. One run varies by far more than the 10% that is at stake,
 // so each of the two runs several times, in turns, and the medians are compared.
-func (b *bench) againstRelease() {
+func (b *bench) againstRelease(s sharedShop) {
 	const runs, ours, theirs = 5, "this build", "the release"
 	old := *b
 	old.binary = b.buildRelease()
-	r := b.newRace(b.rows, usualWords, false)
+	r := b.raceOn(s, false)
 	defer r.close()
 	for run := range runs {
 		released := old.newContender(theirs, true) // it has no spot checks to turn off

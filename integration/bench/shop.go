@@ -104,15 +104,24 @@ func (s *shop) writeBacklog() {
 	log.Printf("writing a backlog of %d changes", s.rows)
 	must(s.DB.Exec("FLUSH BINARY LOGS"))
 	s.backlogStart = s.head()
+	s.writeInParallel(s.rows/20, func(conn *client.Conn, n int) {
+		id := s.rows/2 + 1 + 10*n
+		must(conn.Execute(fmt.Sprintf("UPDATE products SET phase = %d, stock = stock + 1 WHERE id BETWEEN %d AND %d", backlog, id, id+9)))
+		must(conn.Execute(s.insert(id+s.rows/2, 10, backlog, 0)))
+	})
+}
+
+// writeInParallel calls write for each n below count, on several connections whose commits do not wait for the disk.
+func (s *shop) writeInParallel(count int, write func(conn *client.Conn, n int)) {
 	const writers = 8
+	defer setGlobal(s.Server, "sync_binlog", 0)()
 	var writing sync.WaitGroup
 	for w := range writers {
 		writing.Go(func() {
 			conn := s.connect()
 			defer conn.Close()
-			for id := s.rows/2 + 1 + 10*w; id <= s.rows; id += 10 * writers {
-				must(conn.Execute(fmt.Sprintf("UPDATE products SET phase = %d, stock = stock + 1 WHERE id BETWEEN %d AND %d", backlog, id, id+9)))
-				must(conn.Execute(s.insert(id+s.rows/2, 10, backlog, 0)))
+			for n := w; n < count; n += writers {
+				write(conn, n)
 			}
 		})
 	}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"iter"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -14,13 +15,15 @@ import (
 	"time"
 )
 
-// A sink stands before the engine and counts acknowledged documents. Every request but _bulk is passed on.
+// A sink stands before the engine and counts acknowledged documents. Every request but _bulk is passed on,
+// so a contender that reads documents back finds the real index, which is empty unless passBulks is set.
 type sink struct {
 	*httptest.Server
-	engineURL string
-	engine    *httputil.ReverseProxy
-	passBulks bool // else the sink acknowledges them itself
-	current   atomic.Pointer[tally]
+	engineURL   string
+	engine      *httputil.ReverseProxy
+	passBulks   bool // else the sink acknowledges them itself
+	observer    atomic.Pointer[func(body []byte)]
+	passedItems atomic.Int64 // all that were sent on to the engine, whatever it answered
 }
 
 // A tally collects one phase's documents, each id once.
@@ -44,9 +47,12 @@ func (b *bench) newSink(passBulks bool) *sink {
 
 func (s *sink) expect(phase, want int) *tally {
 	t := &tally{phase: phase, want: want, started: make(chan struct{}), done: make(chan struct{})}
-	s.current.Store(t)
+	s.observe(t.add)
 	return t
 }
+
+// observe has each acknowledged bulk request given to add, in place of the last observer.
+func (s *sink) observe(add func(body []byte)) { s.observer.Store(&add) }
 
 func (t *tally) rate() float64 { return float64(t.want-t.head) / t.last.Sub(t.first).Seconds() }
 
@@ -66,28 +72,44 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var reply []byte
 	status := http.StatusOK
 	if s.passBulks {
+		for range bulkItems(body.Bytes()) {
+			s.passedItems.Add(1)
+		}
 		status, reply = post(s.engineURL+r.URL.RequestURI(), body.Bytes())
 	} else {
 		reply = acknowledge(body.Bytes())
 	}
 	if status == http.StatusOK && !bytes.Contains(reply, []byte(`"errors":true`)) {
-		s.current.Load().add(body.Bytes())
+		(*s.observer.Load())(body.Bytes())
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = w.Write(reply)
 }
 
+// bulkItems yields each action of a bulk request with its document, which is nil for a delete.
+func bulkItems(body []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(action, document []byte) bool) {
+		for rest := body; len(rest) > 0; {
+			var action, document []byte
+			action, rest, _ = bytes.Cut(rest, []byte("\n"))
+			if !bytes.HasPrefix(action, []byte(`{"delete"`)) {
+				document, rest, _ = bytes.Cut(rest, []byte("\n"))
+			}
+			if !yield(action, document) {
+				return
+			}
+		}
+	}
+}
+
 func acknowledge(body []byte) []byte {
-	reply, isSource := []byte(`{"errors":false,"items":[`), false
-	for line := range bytes.Lines(body) {
-		switch {
-		case isSource:
-			isSource = false
-		case bytes.HasPrefix(line, []byte(`{"delete"`)):
+	reply := []byte(`{"errors":false,"items":[`)
+	for _, document := range bulkItems(body) {
+		if document == nil {
 			reply = append(reply, `{"delete":{"status":200}},`...)
-		default:
-			reply, isSource = append(reply, `{"index":{"status":201}},`...), true
+		} else {
+			reply = append(reply, `{"index":{"status":201}},`...)
 		}
 	}
 	return append(bytes.TrimSuffix(reply, []byte(",")), "]}"...)

@@ -20,15 +20,15 @@ import (
 
 // sizing gives what a change costs each part of a pipeline on Kafka. The source and the indexer take the backlog one
 // after the other, so that Kafka's own cost can be told apart for writing and for reading.
-func (b *bench) sizing() {
+func (b *bench) sizing(s sharedShop) {
 	cluster := must(servers.StartKafka(servers.KafkaOptions{}))
 	defer cluster.Close()
-	r := b.newRace(b.rows*2/5, usualWords, true)
+	r := b.raceOn(s, true)
 	defer r.close()
 	c := b.tailrace("kafka", r.shop, r.sink, fmt.Sprintf("queue: {kafka: {brokers: [%q]}}", cluster.Brokers[0]))
 	r.enter(c)
 	r.deliver(c, "copy", loaded) // warms Kafka and the engine too
-	r.shop.writeBacklog()
+	r.awaitBacklog()
 	r.settle()
 	changes, node := float64(r.shop.rows), cluster.Nodes[0].PID()
 	show := func(what string, total float64) { fmt.Printf("%-46s %8.1f\n", what, total/changes) }

@@ -47,15 +47,6 @@ func storeResult(phase, who, throughput, latency string) result {
 	return result{phase: phase, who: who, rate: figure(throughput, "messages/s"), p50: figure(latency, "p50-µs") / 1000, p99: figure(latency, "p99-µs") / 1000}
 }
 
-// embedded runs the integration tests' benchmark of documents that take queries.
-func (b *bench) embedded() {
-	check(os.Setenv("TAILRACE_TEST_MYSQL", b.source.Addr))
-	check(os.Setenv("TAILRACE_TEST_SEARCH", b.search.URL))
-	check(os.Setenv("TAILRACE_TEST_BINARY", b.binary))
-	fmt.Println("\nEmbedded documents, into the engine")
-	printBenchmarks(goBenchmark("./integration", "^BenchmarkEmbed", "3x"))
-}
-
 // brokerGrowth has ten times the consumers, then 2,000 topics, and then a log of 10 GiB.
 func (*bench) brokerGrowth() {
 	fmt.Println("\nThe broker as it grows")

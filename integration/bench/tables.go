@@ -22,7 +22,7 @@ import (
 func (b *bench) idle() {
 	b.withTables(200, false, func(p *process, _ time.Duration) {
 		time.Sleep(15 * time.Second) // what the copies left is still being tidied
-		const watched = time.Minute
+		const watched = 30 * time.Second
 		cpu, bytes := p.cpu(), diskUse(filepath.Join(p.Dir, "tailrace-data"))
 		time.Sleep(watched)
 		fmt.Printf("\nIdle with 200 tables: %.0f MiB of memory; the data directory grew by %d bytes in %v\n",
@@ -47,27 +47,41 @@ func (b *bench) withTables(count int, asPattern bool, measure func(*process, tim
 	database := must(b.source.CreateDatabase(servers.UniqueName("bench")))
 	defer drop(database)
 	defer b.deleteIndexes(database.Name)
+	// A file and a sync for each table would take longer than what is measured.
+	restoreFiles, restoreSync := setGlobal(b.source, "innodb_file_per_table", 0), setGlobal(b.source, "sync_binlog", 0)
 	rules := "indexes:\n"
 	for n := range count {
 		must(database.DB.Exec(fmt.Sprintf(`CREATE TABLE t_%[1]d (id INT PRIMARY KEY, name VARCHAR(40));
 			INSERT INTO t_%[1]d WITH RECURSIVE s (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < 100) SELECT i, 'name' FROM s`, n)))
 		rules += fmt.Sprintf("  %[1]s_%[2]d: {table: t_%[2]d}\n", database.Name, n)
 	}
+	restoreFiles()
+	restoreSync()
 	if asPattern {
 		rules = fmt.Sprintf("indexes: {%s: {table: t_*}}", database.Name)
 	}
 	dir, started := must(os.MkdirTemp(b.dir, "")), time.Now()
 	p := launch(dir, b.configure(dir, database, b.search.URL, rules))
 	defer p.stop()
-	wait := exec.Command(b.binary, "wait", "--timeout", "20m")
-	wait.Dir = dir
-	searchable := make(chan struct{})
-	go func() {
-		output(wait)
-		close(searchable)
-	}()
-	p.await(searchable)
+	b.awaitSearchable(p)
 	measure(p, time.Since(started))
+}
+
+// awaitSearchable runs tailrace wait for the process.
+func (b *bench) awaitSearchable(p *process) {
+	wait := exec.Command(b.binary, "wait", "--timeout", "10m")
+	wait.Dir = p.Dir
+	var printed []byte
+	var err error
+	ended := make(chan struct{})
+	go func() {
+		printed, err = wait.CombinedOutput()
+		close(ended)
+	}()
+	p.await(ended)
+	if err != nil {
+		panic(fmt.Sprintf("tailrace wait: %v\n%s", err, printed))
+	}
 }
 
 func (b *bench) deleteIndexes(prefix string) {

@@ -9,8 +9,8 @@ import (
 )
 
 // pipeline measures each program's own cost.
-func (b *bench) pipeline() {
-	r := b.newRace(b.rows, usualWords, false)
+func (b *bench) pipeline(s sharedShop) {
+	r := b.raceOn(s, false)
 	defer r.close()
 	r.enter(b.tailrace("tailrace", r.shop, r.sink, ""))
 	r.enter(b.peersOf(r.shop, r.sink.URL)...)
@@ -31,15 +31,23 @@ func (b *bench) pipeline() {
 	atLeast("copy, to Debezium's rate", copied.rate, all.of("copy", "debezium").rate, 3)
 	atMost("copy, to Debezium's memory", copied.memory, all.of("copy", "debezium").memory, 1.0/3)
 	atMost("drain, to the smaller peer's memory", drained.memory, min(debezium.memory, canal.memory), 1.0/3)
-	atMost("latency, to Canal's p99", all.of("latency", "tailrace").p99, all.of("latency", "canal").p99, 1)
+	if theirs := all.of("latency", "canal").p99; theirs > 0 {
+		atLeast("latency, Canal's p99 to ours", theirs, all.of("latency", "tailrace").p99, 1)
+	}
 }
 
 // engine measures how much of the engine's own rate each program reaches. That rate drifts as Java warms up and with
 // the machine, so Tailrace and the engine alone take turns, and each turn is compared with its neighbour.
-func (b *bench) engine() {
-	r := b.newRace(b.rows*2/5, usualWords, true)
+func (b *bench) engine(s sharedShop) {
+	r := b.raceOn(s, true)
 	defer r.close()
-	r.enter(b.engineAlone("warm-up 1", smallBulks), b.engineAlone("warm-up 2", largeBulks), b.engineAlone("warm-up 3", smallBulks))
+	for _, shape := range []bulkShape{smallBulks, largeBulks} {
+		c := b.engineAlone("warm-up", shape)
+		r.createIndex(c)
+		r.deliver(c, "copy", loaded)
+		r.retire(c)
+	}
+	r.enter(b.engineAlone("warm-up", smallBulks)) // this one also drains, which warms the code that replaces documents
 	r.enter(b.peersOf(r.shop, r.sink.URL)...)
 	turns := []bulkShape{smallBulks, largeBulks, smallBulks}
 	for turn, shape := range turns {
@@ -56,28 +64,29 @@ func (b *bench) engine() {
 }
 
 // kafka shares the cores with one Kafka node, whose own CPU and memory are not counted.
-func (b *bench) kafka() {
+func (b *bench) kafka(s sharedShop) {
 	cluster := must(servers.StartKafka(servers.KafkaOptions{}))
 	defer cluster.Close()
-	r := b.newRace(b.rows*2/5, usualWords, false)
+	r := b.raceOn(s, false)
 	defer r.close()
 	r.enter(b.tailrace("embedded broker", r.shop, r.sink, ""))
 	r.enter(b.tailrace("kafka", r.shop, r.sink, fmt.Sprintf("queue: {kafka: {brokers: [%q]}}", cluster.Brokers[0])))
-	append(r.copyAndDrain(), r.latencies()...).print(fmt.Sprintf("Both queues, bulk requests acknowledged at once, %d rows", r.shop.rows))
+	all := append(r.copyAndDrain(), r.latencies()...)
+	all.print(fmt.Sprintf("Both queues, bulk requests acknowledged at once, %d rows", r.shop.rows))
+	atLeast("drain on Kafka, to the embedded broker's rate", all.of("drain", "kafka").rate, all.of("drain", "embedded broker").rate, 0.33)
 }
 
 // growth compares a tenth of the rows with all of them, and with rows ten times as wide.
-func (b *bench) growth() {
+func (b *bench) growth(s sharedShop) {
 	var all results
-	for _, size := range []struct {
-		name        string
-		rows, words int
-	}{{"a tenth", b.rows / 10, usualWords}, {"all", b.rows, usualWords}, {"a tenth, wide", b.rows / 10, wideWords}} {
-		r := b.newRace(size.rows, size.words, false)
-		r.enter(b.tailrace(size.name, r.shop, r.sink, ""))
+	measure := func(name string, r *race) {
+		defer r.close()
+		r.enter(b.tailrace(name, r.shop, r.sink, ""))
 		all = append(all, r.copyAndDrain()...)
-		r.close()
 	}
+	measure("all", b.raceOn(s, false))
+	measure("a tenth", b.newRace(b.rows/10, usualWords, false))
+	measure("a tenth, wide", b.newRace(b.rows/10, wideWords, false))
 	all.print(fmt.Sprintf("Growth, up to %d rows", b.rows))
 	for _, phase := range []string{"copy", "drain"} {
 		small := all.of(phase, "a tenth")
