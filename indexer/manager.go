@@ -48,6 +48,8 @@ type ManagerOptions struct {
 	Logger    *zap.Logger
 	// LastTables are the definitions that the source had when the last run ended.
 	LastTables []*schema.Table
+	// SealSecret seals the parent references, if the stored state has no secret yet. It may be empty.
+	SealSecret string
 }
 
 // A Manager makes each configured index exist with the right mapping, and replaces it when it has to.
@@ -63,7 +65,7 @@ func OpenManager(ctx context.Context, options ManagerOptions) (*Manager, error) 
 	search := options.Engine
 	manager, err := lifecycle.Open(ctx, lifecycle.Options{
 		Log: options.Log, Client: search.client, Meta: search.meta, Pipelines: search.pipelines,
-		Database: options.Database, Rules: options.Rules, Logger: options.Logger, LastTables: options.LastTables,
+		Database: options.Database, Rules: options.Rules, Logger: options.Logger, LastTables: options.LastTables, SealSecret: options.SealSecret,
 	})
 	if err != nil {
 		return nil, err

@@ -32,7 +32,7 @@ var flagGroups = []flagGroup{
 	{"Tailrace's HTTP API", []string{"url", "ca", "listen", "tls", "token", "token_file"}},
 	{"Queue", []string{"data_dir", "queue"}},
 	{"Consumers", []string{"consumer"}},
-	{"Comparing with MySQL", []string{"verify", "spot_check"}},
+	{"Comparing with MySQL", []string{"verify", "spot_check", "seal_secret", "seal_secret_file"}},
 	{"Logging", []string{"log"}},
 }
 

@@ -32,7 +32,7 @@ var bugs = []bug{
 	},
 	{
 		"a copy leaves documents that have no row", "binlog/internal/copier/sweep.go",
-		"return c.Reader.RemoveOlder(ctx, sink, ids, run.Version)", "return nil",
+		"slices.Chunk(ids, page.MaxRows)", "slices.Chunk(ids[:0], page.MaxRows)",
 	},
 	{
 		"lag leaves out the refresh", "indexer/internal/sink/refresh.go",

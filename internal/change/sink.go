@@ -42,6 +42,19 @@ type FieldHider interface {
 	HidesFields(ctx context.Context) (bool, error)
 }
 
+// A Healer is a Sink that can tell which rows a copy need not send it.
+type Healer interface {
+	// Outdated gives the keys of those rows whose documents it cannot show to be right.
+	Outdated(ctx context.Context, rows []Row) (keys []string, err error)
+}
+
+// ErrMustRewrite is how Prepare refuses the jobs that would skip equal documents. The caller stores that they write every
+// row, and calls it again.
+var ErrMustRewrite = errors.New("every document has to be written again")
+
+// HandOverTime is how long the former owner of an index may still write it after it has been taken over.
+const HandOverTime = 6 * time.Second
+
 // A Replacer is a Sink that may be built to take the place of another.
 type Replacer interface {
 	// Replaces gives the name of the sink that searches use until this one is published, or "" if there is none.
@@ -62,6 +75,8 @@ type Request struct {
 
 	// Compare has only the differences written, where most documents are probably right.
 	Compare bool `json:",omitempty"`
+	// Heal lets the copy skip the documents that are right already.
+	Heal bool `json:",omitempty"`
 	// Logged is set when the binlog accounts for what the copy removes, so that no mass removal is held.
 	Logged bool `json:",omitempty"`
 	// Intact is set when the sink has lost nothing that it was sent. A running job then goes on, and this one follows it.
@@ -102,6 +117,8 @@ type Job struct {
 	Next bool
 	// Guarded is set when it would hold a mass removal.
 	Guarded bool
+	// Heals is set for a copy that may skip the documents that are right already.
+	Heals bool
 }
 
 // The phases of a Job, in order. A job skips those that it does not need.

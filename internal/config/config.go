@@ -23,6 +23,8 @@ type Config struct {
 	Verify    Verify
 	SpotCheck SpotCheck
 	Log       Log
+	// SealSecret lets the sealed parent references outlive the stored state. It may be empty.
+	SealSecret string
 	// File names what was read: a path, TAILRACE_CONFIG_YAML, or nothing.
 	File string
 	// Indexes are in the order of the file. The form without a file has Discover instead.

@@ -52,6 +52,8 @@ var (
 		{"tables", "tables", "`NAMES` of the tables to index, separated by commas (default: all)"},
 		{"prefix", "prefix", "`TEXT` to put before the name of each index"},
 		{"data-dir", "data_dir", "`DIRECTORY` for the queue (default ./" + defaultDataDir + ")"},
+		{"seal-secret", "seal_secret", "random `TEXT` that keeps a lost data directory from changing the documents' parent references"},
+		{"seal-secret-file", "seal_secret_file", "`FILE` that holds that text"},
 		{"listen", "listen", "`ADDRESS` of the dashboard, API and metrics (default " + DefaultListen + ")"},
 		{"tls-cert", "tls.cert", "PEM `FILE` of the certificate with which to serve HTTPS"},
 		{"tls-key", "tls.key", "PEM `FILE` of the key for --tls-cert"},

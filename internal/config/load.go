@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
@@ -86,7 +87,7 @@ func open(flags *pflag.FlagSet, env Env) (*reader, error) {
 
 func readConfig(r *reader) (*Config, error) {
 	root := r.section(r.root, "source", "target", "indexes", "tables", "prefix", "data_dir", "listen", "token", "token_file",
-		"tls", "queue", "consumer", "verify", "spot_check", "log")
+		"tls", "queue", "consumer", "verify", "spot_check", "log", "seal_secret", "seal_secret_file")
 	c := &Config{
 		File:    r.file,
 		Source:  readSource(r, root.get("source")),
@@ -98,6 +99,7 @@ func readConfig(r *reader) (*Config, error) {
 		Verify:  readVerify(r, root.get("verify")),
 		Log:     readLog(r, root.get("log")),
 	}
+	c.SealSecret = readSealSecret(r, root)
 	c.SpotCheck = readSpotCheck(r, root.get("spot_check"))
 	c.Queue = readQueue(r, root.get("queue"), c.Source.Database)
 	c.Consumer = readConsumer(r, root.get("consumer"), c.Queue)
@@ -136,4 +138,15 @@ func readSpotCheck(r *reader, n *node) SpotCheck {
 func readLog(r *reader, n *node) Log {
 	r.section(n, "format", "level")
 	return Log{Format: r.choice(n.get("format"), "console", "json"), Level: r.choice(n.get("level"), "info", "debug", "warn", "error")}
+}
+
+// readSealSecret refuses a short secret, since whoever can search the indexes can test guesses at it.
+func readSealSecret(r *reader, root *node) string {
+	const shortest = 24
+	secret := strings.TrimSpace(r.setting(root, "seal_secret", nil, ""))
+	if secret != "" && len(secret) < shortest {
+		r.failf(r.winner(root.get("seal_secret"), root.get("seal_secret_file")),
+			"seal_secret must have at least %d characters; `openssl rand -hex 16` makes one", shortest)
+	}
+	return secret
 }

@@ -58,6 +58,7 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	}
 	indexes, err := indexer.OpenManager(ctx, indexer.ManagerOptions{
 		Log: s.log, Engine: p.engine, Database: p.db, Rules: rules, LastTables: lastTables, SpotCheck: p.Config.SpotCheck, Logger: p.Logger,
+		SealSecret: p.Config.SealSecret,
 	})
 	if err != nil {
 		return nil, err

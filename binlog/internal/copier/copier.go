@@ -1,4 +1,5 @@
 // Package copier copies whole tables into one index, page by page, and then removes the documents that are left over.
+// A copy that heals an index sends only the rows whose documents differ.
 package copier
 
 import (
@@ -49,12 +50,16 @@ func (c *Copier) Copy(ctx context.Context, sink *sinks.Sink, run *jobs.Run, plan
 	}
 	sink.Enter(run, change.Copying)
 	c.Logger.Info("copying", zap.String("index", sink.Name), zap.String("reason", run.Reason), zap.Int64("rows", run.Total), zap.Int64("done", run.Done))
+	heal, err := c.beginHealing(ctx, sink, run)
+	if err != nil {
+		return 0, err
+	}
 	group, copying := errgroup.WithContext(ctx)
 	group.SetLimit(c.DB.PoolSize())
 	for i := range run.Ranges {
-		group.Go(func() error { return c.copyRange(copying, sink, run, &run.Ranges[i]) })
+		group.Go(func() error { return c.copyRange(copying, sink, run, &run.Ranges[i], heal) })
 	}
-	if err := group.Wait(); err != nil || !run.Sweep {
+	if err := group.Wait(); err != nil || !run.Sweep && !run.Skips {
 		return 0, err
 	}
 	return c.sweep(ctx, sink, run)
@@ -106,7 +111,8 @@ func (c *Copier) planRanges(ctx context.Context, sink *sinks.Sink, run *jobs.Run
 		}
 	}
 	return sink.Amend(ctx, run, func(state *jobs.State) {
-		run.Version, run.Ranges, run.Total, run.Sweep = version, ranges, total, documents > 0
+		run.Version, run.Ranges, run.Total = version, ranges, total
+		run.Sweep, run.Skips = documents > 0 && !run.Heal, documents > 0 && run.Heal
 		state.AboveCeiling = true
 		if state.Had == nil {
 			state.Had = &documents
@@ -141,15 +147,17 @@ func rangeFilters(column string, low, high *big.Int, parts int) (filters []strin
 	return append(filters, from)
 }
 
-func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run, kept *jobs.KeyRange) error {
+func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run, kept *jobs.KeyRange, heal *healing) error {
 	topic := c.Sequencer.Topic(sink.Topic)
 	at, limit, savedAt := *kept, page.FirstRows, time.Now()
+	sieve := sieve{healing: heal}
 	for !at.Done {
-		limit = c.Reader.LimitRows(limit)
+		limit = sieve.limitRows(c.Reader.LimitRows(limit))
 		if err := c.Reader.AdmitPage(ctx, sink, limit); err != nil {
 			return err
 		}
 		next, rows, nextLimit := at, 0, limit
+		sieve.held = nil
 		read := func(conn upstream.Conn, plans [][]*plan.Plan, pg *page.Page) error {
 			if !reflect.DeepEqual(plan.Definitions(plans), run.Prepared) {
 				return jobs.ErrRedefined
@@ -166,6 +174,7 @@ func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run,
 				return err
 			}
 			next.After, next.Done, rows, nextLimit = pg.Last, !pg.More, len(pg.Rows)+pg.Excluded, pg.NextLimit(limit)
+			sieve.holdBack(pg)
 			return nil
 		}
 		again, err := c.Reader.Deliver(ctx, backfill.Delivery{Topic: topic, Sink: sink.Name, Read: read})
@@ -175,6 +184,9 @@ func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run,
 		}
 		if err == nil {
 			err = c.Reader.Reread(ctx, topic, again)
+		}
+		if err == nil {
+			err = sieve.sendOutdated(ctx, rows)
 		}
 		if err != nil {
 			return err

@@ -16,6 +16,9 @@ const (
 	// that calls wait during a restore would then empty the index.
 	graceWhileAwaited = 2 * time.Second
 	longestGrace      = time.Hour
+	// A table that was only emptied gets less. It may stay empty, or be in use, while the whole index waits for it.
+	graceOnceEmptied    = 3 * time.Second
+	longestEmptiedGrace = 30 * time.Second
 )
 
 const (
@@ -42,6 +45,8 @@ type Grace struct {
 type DroppedTable struct {
 	Name schema.Name `json:"name"`
 	Back bool        `json:"back,omitempty"`
+	// Emptied is set if it was only truncated.
+	Emptied bool `json:"emptied,omitempty"`
 
 	drops int
 }
@@ -77,7 +82,7 @@ func (g *Grace) Drop(table schema.Name, now time.Time) {
 	if !dropped.Back { // a dump drops the database, and then each table if it exists
 		return
 	}
-	dropped.Back, g.sign = false, now
+	dropped.Back, dropped.Emptied, g.sign = false, false, now
 	dropped.drops++
 	if dropped.drops == routineDrops {
 		if g.routine == nil {
@@ -86,6 +91,23 @@ func (g *Grace) Drop(table schema.Name, now time.Time) {
 		g.routine[table] = now
 		g.Tables = slices.DeleteFunc(g.Tables, func(t DroppedTable) bool { return t.Name == table })
 	}
+}
+
+// Empty is Drop for a table that was truncated, and may be about to be loaded again.
+func (g *Grace) Empty(table schema.Name, now time.Time) {
+	earlier := g.find(table)
+	onlyEmptied := earlier == nil || earlier.Emptied
+	g.Drop(table, now)
+	if dropped := g.find(table); dropped != nil {
+		dropped.Back, dropped.Emptied = true, onlyEmptied
+	}
+}
+
+// Awaits reports whether the grace is in force for this table.
+func (g *Grace) Awaits(table schema.Name) bool { return g.find(table) != nil }
+
+func (g *Grace) onlyEmptied() bool {
+	return !slices.ContainsFunc(g.Tables, func(t DroppedTable) bool { return !t.Emptied })
 }
 
 // Return notes that a table exists.
@@ -123,14 +145,17 @@ func (g *Grace) missing() *DroppedTable {
 // Left is the time until the grace is over, unless another sign comes. awaited says that a call of wait is under way.
 func (g *Grace) Left(now time.Time, awaited bool) time.Duration {
 	quiet := now.Sub(g.sign)
-	left := graceWhileAwaited - quiet
+	left, onceBack, longest := graceWhileAwaited-quiet, graceOnceBack, longestGrace
+	if g.onlyEmptied() {
+		onceBack, longest = graceOnceEmptied, longestEmptiedGrace
+	}
 	if !awaited {
-		left = graceOnceBack - min(quiet, now.Sub(g.plainSign))
+		left = onceBack - min(quiet, now.Sub(g.plainSign))
 		if g.missing() != nil {
 			left = max(left, graceWhileMissing-quiet)
 		}
 	}
-	return max(0, min(left, longestGrace-now.Sub(g.Began)))
+	return max(0, min(left, longest-now.Sub(g.Began)))
 }
 
 // describe is the reason that the status shows for a job while the grace is in force.
@@ -138,6 +163,9 @@ func (g *Grace) describe(now time.Time) string {
 	left := g.Left(now, false).Round(time.Second)
 	if table := g.missing(); table != nil {
 		return fmt.Sprintf("the table %s was dropped, and the documents stay for a grace time of %v more in case it comes back", table.Name, left)
+	}
+	if g.onlyEmptied() {
+		return fmt.Sprintf("the table %s was emptied, and the documents stay for a grace time of %v more in case it is loaded again", g.Tables[0].Name, left)
 	}
 	return fmt.Sprintf("the table %s was dropped and is back, and the documents stay for a grace time of %v more in case its load goes on", g.Tables[0].Name, left)
 }

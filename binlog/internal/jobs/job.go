@@ -25,6 +25,9 @@ type Job struct {
 	Compare bool          `json:"compare,omitempty"` // compare with MySQL, unless every table is copied anyway
 	Verify  bool          `json:"verify,omitempty"`  // compare even after such a copy
 
+	// Heal lets the copy skip the documents that are right already. A merged job keeps it only if each of its copies had it.
+	Heal bool `json:"heal,omitempty"`
+
 	// Unlogged is set when no binlog event accounts for what the copy may remove. Allowed is the operator's consent.
 	Unlogged bool `json:"unordered,omitempty"`
 	Allowed  bool `json:"allowed,omitempty"`
@@ -42,7 +45,7 @@ type Job struct {
 func FromRequest(r change.Request) *Job {
 	return &Job{
 		Reason: r.Reason, Since: cmp.Or(r.Since, time.Now()), Stale: r.Stale, All: !r.Compare, Compare: r.Compare, Verify: r.Verify,
-		Unlogged: !r.Logged, Allowed: r.AllowDeletes, Overwritten: r.Overwritten, Restart: !r.Intact,
+		Unlogged: !r.Logged, Allowed: r.AllowDeletes, Overwritten: r.Overwritten, Restart: !r.Intact, Heal: r.Heal,
 	}
 }
 
@@ -50,9 +53,9 @@ func FromRequest(r change.Request) *Job {
 // each key starts with its table's name.
 func CopyOf(spec *change.TopicSpec, input int, table schema.Name, reason string) *Job {
 	if input == 0 && spec.Inputs[0].Table.IsPattern() && len(spec.Inputs[0].Key) == 0 {
-		return &Job{Reason: reason, Stale: true, Tables: []schema.Name{table}}
+		return &Job{Reason: reason, Stale: true, Heal: true, Tables: []schema.Name{table}}
 	}
-	return &Job{Reason: reason, Stale: true, All: true}
+	return &Job{Reason: reason, Stale: true, Heal: true, All: true}
 }
 
 // CascadeReason is the reason of each job that a cascading foreign key causes.
@@ -84,7 +87,7 @@ func (j *Job) kind() string {
 func (j *Job) describe(problem string) change.Job {
 	return change.Job{
 		Kind: j.kind(), Reason: j.Reason, Since: j.Since, Stale: j.Stale, Problem: problem,
-		Guarded: j.Unlogged && !j.Allowed, Unlogged: j.Unlogged,
+		Guarded: j.Unlogged && !j.Allowed, Unlogged: j.Unlogged, Heals: j.Heal,
 	}
 }
 
@@ -95,6 +98,10 @@ func (j *Job) Merge(other Job) (grew bool) {
 	}
 	if other.Stale && !j.Stale || other.Stale == j.Stale && other.Since.Before(j.Since) {
 		j.Since = other.Since
+	}
+	if other.Copies() {
+		heal := other.Heal && (j.Heal || !j.Copies())
+		j.Heal, grew = heal, heal != j.Heal
 	}
 	for _, flag := range [][2]*bool{
 		{&j.Stale, &other.Stale}, {&j.All, &other.All}, {&j.Compare, &other.Compare}, {&j.Verify, &other.Verify},

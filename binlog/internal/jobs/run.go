@@ -20,8 +20,11 @@ type Run struct {
 	// Version is above all that the index held before the run, and below all that it has been sent since. It is 0
 	// until the copy has been divided into ranges.
 	Version uint64 `json:"version,omitempty"`
-	// Sweep is set if the index had documents, so that some may be left over when the copy ends.
-	Sweep  bool       `json:"sweep,omitempty"`
+	// One of these is set if the index had documents, so that some may be left over when the copy ends. With Sweep, those
+	// are all that are below Version. With Skips, the documents that the copy has skipped are below it too.
+	Sweep bool `json:"sweep,omitempty"`
+	Skips bool `json:"skips,omitempty"`
+
 	Ranges []KeyRange `json:"ranges,omitempty"`
 	Done   int64      `json:"done,omitempty"`
 	Total  int64      `json:"total,omitempty"`

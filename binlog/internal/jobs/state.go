@@ -70,6 +70,14 @@ func (s *State) Start() *Run {
 	return s.Run
 }
 
+// StopHealing makes the running and the pending job write every row from now on.
+func (s *State) StopHealing() {
+	s.Run.Heal = false
+	if s.Pending != nil {
+		s.Pending.Heal = false
+	}
+}
+
 // Finish ends the running job, which held back that many removals.
 func (s *State) Finish(held int) {
 	if s.Run.All || held > 0 {

@@ -90,6 +90,8 @@ func (w *worker) runNext(ctx context.Context) error {
 	switch {
 	case errors.Is(err, jobs.ErrRedefined):
 		return nil
+	case errors.Is(err, change.ErrMustRewrite):
+		return w.sink.Amend(ctx, run, (*jobs.State).StopHealing)
 	case errors.Is(err, errOutdated):
 		return w.beginLastPass(ctx, run)
 	case !errors.Is(err, sequencer.ErrInvalidated):

@@ -4,6 +4,7 @@ import (
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sinks"
 	"tailrace/internal/change"
+	"tailrace/internal/schema"
 	"tailrace/queue"
 )
 
@@ -37,6 +38,12 @@ func (t *Topic) SetPlans(_ *Tx, plans [][]*plan.Plan, problem error) {
 // Withholds reports whether the topic's changes are left to the copy that follows a grace. A document that was built
 // now would be made from tables that are missing or half loaded, and might be removed.
 func (t *Topic) Withholds() bool { return t.Spec.KeysOnly && t.Sinks.InGrace() }
+
+// WithholdsRowsOf is Withholds for the rows of one table. A topic that carries rows withholds only those of a dropped
+// table, since a restore would otherwise write every document again.
+func (t *Topic) WithholdsRowsOf(table schema.Name) bool {
+	return t.Withholds() || t.Sinks.InGraceFor(table)
+}
 
 // route returns the route of a record that belongs to no one table.
 func (t *Topic) route(op change.Op) *queue.Route {

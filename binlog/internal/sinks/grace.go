@@ -14,10 +14,19 @@ import (
 // NoteDrop schedules the job that removes a dropped table's documents, and begins the grace that holds it back.
 // As with Schedule, the stream calls it before it stores a position past the statement.
 func (g *Group) NoteDrop(ctx context.Context, table schema.Name, job jobs.Job) error {
+	return g.beginGrace(ctx, job, func(grace *jobs.Grace) { grace.Drop(table, time.Now()) })
+}
+
+// NoteTruncate is NoteDrop for a table that was emptied.
+func (g *Group) NoteTruncate(ctx context.Context, table schema.Name, job jobs.Job) error {
+	return g.beginGrace(ctx, job, func(grace *jobs.Grace) { grace.Empty(table, time.Now()) })
+}
+
+func (g *Group) beginGrace(ctx context.Context, job jobs.Job, begin func(*jobs.Grace)) error {
 	job.Since = g.progress.CaughtUpAt()
 	for _, sink := range g.All() {
 		sink.editGrace(func(grace *jobs.Grace) {
-			grace.Drop(table, time.Now())
+			begin(grace)
 			// Under the same lock, so that the index is never in a grace without a job that is still to start.
 			sink.state.Schedule(job)
 			if !grace.IsZero() {
@@ -51,6 +60,15 @@ func (g *Group) NoteInsert(table schema.Name, checked bool) {
 // InGrace reports whether every index is in a grace. It takes no lock.
 func (g *Group) InGrace() bool {
 	return !slices.ContainsFunc(g.All(), func(sink *Sink) bool { return !sink.inGrace.Load() })
+}
+
+// InGraceFor reports whether every index is in a grace for this table. It takes no lock unless they are in one.
+func (g *Group) InGraceFor(table schema.Name) bool {
+	return g.InGrace() && !slices.ContainsFunc(g.All(), func(sink *Sink) bool {
+		sink.mu.Lock()
+		defer sink.mu.Unlock()
+		return !sink.state.Grace.Awaits(table)
+	})
 }
 
 // EndGraceIfOver ends a grace whose time is up. awaited says that a call of wait is under way.

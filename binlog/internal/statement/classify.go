@@ -141,6 +141,7 @@ func (p *parser) afterVerb(verb string) Kind {
 	case "RENAME":
 		return p.rename()
 	case "TRUNCATE":
+		p.result.Truncates = true
 		p.accept("TABLE")
 		p.touchRows()
 		p.skipWait()

@@ -46,6 +46,8 @@ type Statement struct {
 	IfNotExists bool
 	// Drops marks DROP TABLE, and a statement that has Databases.
 	Drops bool
+	// Truncates marks TRUNCATE TABLE.
+	Truncates bool
 	// Tables holds, once each: for DDL, the tables whose definition or rows may change; for DML, those that may be
 	// written; for Unknown, every name that might be a table.
 	Tables []Touch

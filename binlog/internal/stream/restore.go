@@ -22,20 +22,29 @@ func (d *decoder) noteDropOrReturn(ctx context.Context, tx *sequencer.Tx, parsed
 			continue
 		}
 		for _, use := range t.Uses {
-			if !parsed.Drops {
+			var err error
+			switch {
+			case parsed.Truncates && use.Input > 0 && t.Definition != nil:
+				err = use.Topic.Sinks.NoteTruncate(ctx, t.Name, copyAfterGrace(use, t.Name, "emptied"))
+			case !parsed.Drops:
 				use.Topic.Sinks.NoteReturn(t.Name)
-			} else if t.Definition != nil {
-				job := jobs.CopyOf(use.Topic.Spec, use.Input, t.Name, fmt.Sprintf("the table %s was dropped", t.Name))
-				if use.Topic.Spec.KeysOnly { // it has to make up for all that is withheld, whatever the table
-					job.All, job.Tables = true, nil
-				}
-				if err := use.Topic.Sinks.NoteDrop(ctx, t.Name, *job); err != nil {
-					return err
-				}
+			case t.Definition != nil:
+				err = use.Topic.Sinks.NoteDrop(ctx, t.Name, copyAfterGrace(use, t.Name, "dropped"))
+			}
+			if err != nil {
+				return err
 			}
 		}
 	}
 	return nil
+}
+
+func copyAfterGrace(use tables.Use, table schema.Name, event string) jobs.Job {
+	job := jobs.CopyOf(use.Topic.Spec, use.Input, table, fmt.Sprintf("the table %s was %s", table, event))
+	if use.Topic.Spec.KeysOnly { // it has to make up for all that is withheld, whatever the table
+		job.All, job.Tables = true, nil
+	}
+	return *job
 }
 
 // noteInsert looks at a rows event. t is nil if the stream does not follow its table.

@@ -178,7 +178,7 @@ func (s *Stream) startDump(ctx context.Context, conn upstream.Conn, head wire.He
 		s.logger.Info("another server answers at MySQL's address; going on by GTID", zap.String("server", head.Server))
 		if checkpoint.Events > 0 { // that transaction may be cut into other events here, or be missing
 			s.decoder.rereadNext = true
-			if err := s.sinks.ScheduleAll(ctx, jobs.Job{Reason: "a failover interrupted a transaction", Stale: true, All: true}); err != nil {
+			if err := s.sinks.ScheduleAll(ctx, jobs.Job{Reason: "a failover interrupted a transaction", Stale: true, All: true, Heal: true}); err != nil {
 				return nil, err
 			}
 		}
@@ -219,7 +219,7 @@ func (s *Stream) restartAt(ctx context.Context, tx *sequencer.Tx, conn upstream.
 	}
 	if s.gap != nil {
 		s.logger.Warn("the stream cannot go on; copying every table again", zap.String("reason", s.gap.reason))
-		if err := s.sinks.ScheduleAll(ctx, jobs.Job{Reason: s.gap.reason, Stale: true, All: true, Unlogged: true, Restart: true}); err != nil {
+		if err := s.sinks.ScheduleAll(ctx, jobs.Job{Reason: s.gap.reason, Stale: true, All: true, Heal: true, Unlogged: true, Restart: true}); err != nil {
 			return err
 		}
 	}

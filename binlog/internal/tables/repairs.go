@@ -44,8 +44,10 @@ func repairsFor(found Lookup, charsets *value.Charsets) (repairs []repair) {
 		// If no statement removed the table, it may only be hidden from us.
 		job.Unlogged = found.Definition == nil && !pending.touch.Rows
 		job.RenamedAway = found.Definition == nil && pending.renamed
+		same, retyped := plan.SameRecords(use.Topic.Spec, use.Input, t.Definition, found.Definition, pending.touch.Replaced, charsets)
+		// A changed column changes most documents, some only in how a number is spelled, which a comparison overlooks.
+		job.Heal = same || t.Definition == nil || found.Definition == nil
 		if !pending.lost && !pending.touch.Rows {
-			same, retyped := plan.SameRecords(use.Topic.Spec, use.Input, t.Definition, found.Definition, pending.touch.Replaced, charsets)
 			if same && !retyped {
 				continue
 			} else if same { // the index may need a wider type, but no row has changed

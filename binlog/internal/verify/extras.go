@@ -65,7 +65,10 @@ func (c *comparison) removeExtras(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	job := jobs.Job{Reason: "a comparison found many documents without a row", Since: cmp.Or(c.since, time.Now()), Stale: true, All: true, Unlogged: c.guarded}
+	job := jobs.Job{
+		Reason: "a comparison found many documents without a row", Since: cmp.Or(c.since, time.Now()),
+		Stale: true, All: true, Heal: true, Unlogged: c.guarded,
+	}
 	if len(c.extras) == maxRemembered || !job.AllowsRemoval(len(c.extras), had) {
 		if err := c.sink.Schedule(ctx, job); err != nil || c.inJob {
 			return err

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -17,17 +18,18 @@ const secretKey = "seal"
 // search engine, where whoever reads the documents could often read it too.
 //
 // It need not outlive the stored state. An index is sealed only once it carries this pipeline's stamp, and a pipeline
-// that finds a stamp which is not its own writes every document again.
+// that finds a stamp which is not its own writes each document again that was sealed under another secret.
 type Secret string
 
-// EnsureSecret gives the Secret, and makes one up the first time. Call it before EnsurePipelineName. In the other order,
-// a power cut could take the secret and leave the name, and nothing would show that the documents need sealing again.
-func EnsureSecret(ctx context.Context, log queue.Queue) (Secret, error) {
+// EnsureSecret gives the Secret. The first time it takes the configured one, or makes one up if that is empty.
+// Call it before EnsurePipelineName. In the other order, a power cut could take the secret and leave the name, and
+// nothing would show that the documents need sealing again.
+func EnsureSecret(ctx context.Context, log queue.Queue, configured string) (Secret, error) {
 	secrets, err := stored.Load[Secret](ctx, log, secretKey)
 	if err != nil || secrets[""] != "" {
 		return secrets[""], err
 	}
-	secret := Secret(rand.Text())
+	secret := Secret(cmp.Or(configured, rand.Text()))
 	return secret, stored.Put(ctx, log, secretKey, secret)
 }
 

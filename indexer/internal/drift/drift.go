@@ -17,6 +17,8 @@ import (
 type Storage struct {
 	// Ingested is set under an ingest pipeline, which may add fields.
 	Ingested bool
+	// Adds says which fields that pipeline adds. If it is nil, any field that is not wanted may be one of them.
+	Adds func(path string) bool
 	// Synthetic is set where the engine makes _source up again from the indexed values.
 	Synthetic bool
 
@@ -56,6 +58,8 @@ func matchPaths(patterns []string) *regexp.Regexp {
 
 // Hides reports whether some fields cannot be read back, so that no comparison can vouch for them.
 func (s Storage) Hides() bool { return s.disabled || s.includes != nil || s.excludes != nil }
+
+func (s Storage) mayBeAdded(path string) bool { return s.Ingested && (s.Adds == nil || s.Adds(path)) }
 
 func (s Storage) hidden(path string) bool {
 	return s.includes != nil && !s.includes.MatchString(path) || s.excludes != nil && s.excludes.MatchString(path)
@@ -128,7 +132,7 @@ func (c *comparison) compareMembers(path string, wanted, stored map[string]any) 
 		}
 	}
 	for name := range stored {
-		if _, has := wanted[name]; !has && !c.Ingested {
+		if _, has := wanted[name]; !has && !c.mayBeAdded(path+name) {
 			c.absent[path+name] = false
 		}
 	}

@@ -17,6 +17,8 @@ type Effect struct {
 	Drops bool
 	// words are all that their definitions mention.
 	words map[string]bool
+	// outputs are the paths of the fields that they are known to set.
+	outputs []string
 	// Unread is set if the user may not read the definitions, so that the rest is a guess.
 	Unread bool
 }
@@ -27,8 +29,10 @@ const maxPipelines = 100
 var (
 	// scriptSets matches ctx._routing = and ctx['_routing'] =, and the same through metadata(), but not a comparison.
 	scriptSets = regexp.MustCompile(`(?:ctx|metadata\(\))(?:\.|\[['"])_?(routing|id|index)(?:['"]\])?\s*\+?=[^=]`)
-	word       = regexp.MustCompile(`[\pL\pN_]+`)
-	placement  = []string{"_routing", "_id", "_index"}
+	// scriptAssigns matches ctx.field = and ctx['field'] =.
+	scriptAssigns = regexp.MustCompile(`ctx(?:\.|\[['"])([\w.]+)(?:['"]\])?\s*=[^=]`)
+	word          = regexp.MustCompile(`[\pL\pN_]+`)
+	placement     = []string{"_routing", "_id", "_index"}
 )
 
 // Inspect reads the named pipelines. load gives a definition, or nil for a pipeline that does not exist.
@@ -51,6 +55,36 @@ func (e Effect) Mentions(path string) bool {
 	return slices.ContainsFunc(word.FindAllString(path, -1), func(part string) bool { return e.words[part] })
 }
 
+// Adds reports whether they are known to set the field, or a field inside it.
+func (e Effect) Adds(path string) bool {
+	return slices.ContainsFunc(e.outputs, func(output string) bool { return strings.HasPrefix(output+".", path+".") })
+}
+
+// outputsOf lists the fields that one part of a definition sets. kind is the key that the part stands under.
+func outputsOf(kind string, options map[string]any) (paths []string) {
+	values := []any{options["target_field"], options["output_field"]}
+	switch kind {
+	case "set", "append":
+		values = append(values, options["field"])
+	case "inference": // where Elasticsearch puts the result and the model's name by default
+		values = append(values, "ml.inference", "model_id")
+	case "text_embedding", "sparse_encoding", "text_chunking": // OpenSearch's map each input to its output
+		outputs, _ := options["field_map"].(map[string]any)
+		values = slices.AppendSeq(values, maps.Values(outputs))
+	case "script":
+		source, _ := options["source"].(string)
+		for _, match := range scriptAssigns.FindAllStringSubmatch(source, -1) {
+			values = append(values, match[1])
+		}
+	}
+	for _, value := range values {
+		if path, isText := value.(string); isText {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 type reader struct {
 	Effect
 	names   []string // of the pipelines that are known to run
@@ -70,6 +104,7 @@ func (r *reader) visit(key string, value any) {
 		}
 	case map[string]any:
 		r.processor(key, value)
+		r.outputs = append(r.outputs, outputsOf(key, value)...)
 		for _, inner := range slices.Sorted(maps.Keys(value)) {
 			r.visit(inner, value[inner])
 		}

@@ -86,7 +86,7 @@ func (x *Index) OnCopied(notify func()) { x.onCopied = notify }
 
 func (x *Index) newSink(p catalog.PhysicalIndex) (*sink.Sink, error) {
 	d := x.deps
-	options := sink.Options{Log: d.log, Client: d.client, Meta: d.meta, Database: d.db, Secret: d.secret, Requests: d.requests}
+	options := sink.Options{Log: d.log, Client: d.client, Meta: d.meta, Database: d.db, Secret: d.secret, Pipelines: d.pipelines, Requests: d.requests}
 	return sink.New(options, copySteps{deps: x.deps, index: x}, p)
 }
 
@@ -234,6 +234,7 @@ func (x *Index) findLive(ctx context.Context) (p catalog.PhysicalIndex, outdated
 	if m != nil {
 		p.Owned, p.Foreign, outdated = m.Owned, m.Foreign, m.IsOutdated(x.layout.Rule)
 		p.Inherited, p.First.Reason = true, "the data directory knows nothing of this index"
+		p.First.Heal = m.Owner != nil
 	} else if err := inspect.RequireAdoptable(ctx, x.deps.client, x.layout.Rule, name, found[name], x.adopt); err != nil {
 		return p, false, err
 	}

@@ -57,6 +57,8 @@ type Options struct {
 	Logger    *zap.Logger
 	// LastTables are the definitions that the source had when the last run ended.
 	LastTables []*schema.Table
+	// SealSecret seals the parent references, if the stored state has no secret yet. It may be empty.
+	SealSecret string
 }
 
 // maxRequests bounds a Manager's own requests to the engine, when there are thousands of indexes.
@@ -106,7 +108,7 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 	}
 	m := &Manager{deps: deps, byName: map[string]*Index{}}
 	deps.life, m.end = context.WithCancel(context.Background())
-	if deps.secret, err = catalog.EnsureSecret(ctx, options.Log); err != nil {
+	if deps.secret, err = catalog.EnsureSecret(ctx, options.Log, options.SealSecret); err != nil {
 		return nil, err
 	}
 	if deps.pipeline, err = catalog.EnsurePipelineName(ctx, options.Log); err != nil {

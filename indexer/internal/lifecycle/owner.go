@@ -74,7 +74,7 @@ func (o *owner) check(ctx context.Context, job callingJob, e *catalog.Entry, p *
 			reason = p.First.Reason
 		}
 		// The copy is stored first. After a crash between the two steps, our stamp would hide that it is needed.
-		if err := o.index.recopy(ctx, job, p, change.Request{Reason: reason, Overwritten: true}); err != nil {
+		if err := o.index.recopy(ctx, job, p, change.Request{Reason: reason, Overwritten: true, Heal: true}); err != nil {
 			return err
 		}
 		if p.Identity != "" {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"go.uber.org/zap"
@@ -15,6 +16,7 @@ import (
 	"tailrace/indexer/internal/mapping"
 	"tailrace/indexer/internal/meta"
 	"tailrace/indexer/internal/sink"
+	"tailrace/internal/change"
 )
 
 // A provisioner creates one physical index, or extends its mapping.
@@ -124,6 +126,10 @@ func (v provisioner) extend(ctx context.Context, p *catalog.PhysicalIndex, exist
 	missing, conflicts := mapping.Difference(have, wanted)
 	if len(missing) == 0 {
 		return conflicts, nil
+	}
+	// A document that was written before its field was mapped has the right _source, and cannot be found by that field.
+	if jobs, _ := v.deps.source.Jobs(p.Name); slices.ContainsFunc(jobs, func(job change.Job) bool { return job.Heals }) {
+		return nil, change.ErrMustRewrite
 	}
 	if limit := mapping.FieldLimit(engine.Object{"": engine.Object{"properties": have}, "+": engine.Object{"properties": missing}}); limit > 0 {
 		if err := v.deps.client.PutSettings(ctx, p.Name, engine.Object{mapping.FieldLimitSetting: limit}); err != nil {

@@ -97,7 +97,7 @@ func (w *writerReports) passConflict(ctx context.Context, reported catalog.Suspe
 		return nil
 	}
 	return w.deps.source.Resync(ctx, reported.Target, change.Request{
-		Reason: "another process has written the index with higher versions", Stale: true, Overwritten: true, Conflict: reported.Conflict,
+		Reason: "another process has written the index with higher versions", Stale: true, Overwritten: true, Heal: true, Conflict: reported.Conflict,
 	})
 }
 

@@ -7,13 +7,15 @@ package ownership
 import (
 	"fmt"
 	"time"
+
+	"tailrace/internal/change"
 )
 
 // HandOverTime is how long a pipeline waits before it writes an index that it has taken by force. The previous owner
 // writes only within TrustTime of having seen its own stamp, so it has stopped by then.
 const (
-	TrustTime    = 5 * time.Second
-	HandOverTime = TrustTime + time.Second
+	HandOverTime = change.HandOverTime
+	TrustTime    = HandOverTime - time.Second
 )
 
 // A Source is the server and the database that an index is filled from.

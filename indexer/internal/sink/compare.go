@@ -14,7 +14,47 @@ import (
 )
 
 // Compare gives the differences between these rows and the documents of their keys.
-func (s *Sink) Compare(ctx context.Context, rows []change.Row) (differences []change.Difference, err error) {
+func (s *Sink) Compare(ctx context.Context, rows []change.Row) ([]change.Difference, error) {
+	return s.compare(ctx, rows, nil)
+}
+
+// Outdated gives the keys of those rows whose documents it cannot show to be right. It is stricter than Compare, which
+// reports only what is certainly wrong. A parked key is among them, since only a write takes it off the list.
+func (s *Sink) Outdated(ctx context.Context, rows []change.Row) (keys []string, err error) {
+	found, err := s.options.Client.Require(ctx, s.Name)
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]string, len(rows))
+	for i, row := range rows {
+		keys, ids[i] = append(keys, row.Key), string(change.ID([]byte(row.Key)))
+	}
+	storage := drift.StorageOf(found)
+	if storage.Hides() || storage.Synthetic {
+		return keys, nil
+	}
+	effect, err := s.options.Pipelines.Effect(ctx, s.Name, found)
+	if err != nil {
+		return nil, err
+	}
+	storage.Adds = effect.Adds
+	differences, err := s.compare(ctx, rows, &storage)
+	if err != nil {
+		return nil, err
+	}
+	parked, err := s.Parked.Find(ctx, ids...)
+	differs := map[string]bool{}
+	for _, d := range differences {
+		differs[d.Key] = true
+	}
+	return slices.DeleteFunc(keys, func(key string) bool {
+		_, isParked := parked[string(change.ID([]byte(key)))]
+		return !isParked && !differs[key]
+	}), err
+}
+
+// compare reads how the index stores its documents only if storage is nil, and a document seems stale.
+func (s *Sink) compare(ctx context.Context, rows []change.Row, storage *drift.Storage) (differences []change.Difference, err error) {
 	p := s.index.Entry().Find(s.Name)
 	if p == nil {
 		return nil, change.ErrSuperseded
@@ -27,20 +67,19 @@ func (s *Sink) Compare(ctx context.Context, rows []change.Row) (differences []ch
 		return nil, err
 	}
 	err = s.renderer.RenderRows(ctx, layout, rows, p.Booleans, func(keys []string, built []document.Built) error {
-		found, err := s.differences(ctx, keys, built)
+		found, err := s.differences(ctx, keys, built, storage)
 		differences = append(differences, found...)
 		return err
 	})
 	return differences, err
 }
 
-func (s *Sink) differences(ctx context.Context, keys []string, wanted []document.Built) (differences []change.Difference, err error) {
+func (s *Sink) differences(ctx context.Context, keys []string, wanted []document.Built, storage *drift.Storage) (differences []change.Difference, err error) {
 	ids := make([]string, len(keys))
 	for i, key := range keys {
 		ids[i] = string(change.ID([]byte(key)))
 	}
 	current, err := s.options.Client.Documents(ctx, s.Name, ids)
-	var storage *drift.Storage // read only once a document seems stale
 	sealer := s.newSealer()
 	var sealed []byte
 	for i, have := range current {
@@ -107,7 +146,7 @@ func (s *Sink) Inspect(ctx context.Context, key string) (hasRow bool, difference
 			}
 			return nil
 		}
-		found, err := s.differences(ctx, keys, built)
+		found, err := s.differences(ctx, keys, built, nil)
 		if len(found) > 0 {
 			difference = found[0].Kind
 		}

@@ -12,6 +12,7 @@ import (
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/ingest"
 	"tailrace/indexer/internal/meta"
 	"tailrace/indexer/internal/render"
 	"tailrace/indexer/internal/seal"
@@ -25,11 +26,12 @@ import (
 
 // Options are what the sinks of a process share.
 type Options struct {
-	Log      queue.Queue
-	Client   *engine.Client
-	Meta     *meta.Store
-	Database schema.Database
-	Secret   catalog.Secret
+	Log       queue.Queue
+	Client    *engine.Client
+	Meta      *meta.Store
+	Database  schema.Database
+	Secret    catalog.Secret
+	Pipelines *ingest.Inspector
 	// Requests bounds the requests that are made at once, when there are thousands of indexes.
 	Requests pace.Slots
 }
