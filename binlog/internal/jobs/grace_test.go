@@ -71,3 +71,16 @@ func TestOnlyTheOperatorsConsentEndsAGraceEarly(t *testing.T) {
 	s.Schedule(*FromRequest(change.Request{Intact: true, AllowDeletes: true}))
 	assert.Empty(t, s.Describe("")[0].Phase)
 }
+
+func TestAnEmptiedTableGetsAShortGrace(t *testing.T) {
+	var grace Grace
+	table, now := schema.Name{Database: "shop", Table: "brands"}, time.Now()
+	grace.Empty(table, now)
+	assert.Equal(t, graceOnceEmptied, grace.Left(now, false))
+	grace.Insert(table, true, now.Add(longestEmptiedGrace))
+	assert.Zero(t, grace.Left(now.Add(longestEmptiedGrace), false), "steady inserts do not hold the index for longer")
+
+	now = now.Add(longestEmptiedGrace)
+	grace.Drop(table, now)
+	assert.Equal(t, graceWhileMissing, grace.Left(now, false), "a drop still gets the whole grace")
+}

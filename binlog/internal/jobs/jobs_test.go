@@ -130,3 +130,17 @@ func TestACopyThatHasNotBegunTakesInALaterOne(t *testing.T) {
 	assert.Equal(t, Job{All: true, Verify: true, Stale: true}, s.Start().Job)
 	assert.Nil(t, s.Pending)
 }
+
+func TestAMergedJobHealsOnlyIfEachOfItsCopiesDoes(t *testing.T) {
+	heal, plain, compare := Job{All: true, Heal: true}, Job{All: true}, Job{Compare: true}
+	for _, c := range []struct {
+		job, other  Job
+		heals, grew bool
+	}{
+		{heal, heal, true, false}, {heal, plain, false, true}, {plain, heal, false, false},
+		{heal, compare, true, true}, {compare, heal, true, true},
+	} {
+		assert.Equal(t, c.grew, c.job.Merge(c.other))
+		assert.Equal(t, c.heals, c.job.Heal)
+	}
+}

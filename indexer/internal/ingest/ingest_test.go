@@ -48,3 +48,21 @@ func TestCalledPipelinesCountAndMayFormACycle(t *testing.T) {
 	assert.True(t, effect.Mentions("brand.name"))
 	assert.False(t, effect.Mentions("price"))
 }
+
+func TestOnlyOutputsCountAsAdded(t *testing.T) {
+	var definition map[string]any
+	require.NoError(t, json.Unmarshal([]byte(`{"processors": [
+		{"set": {"field": "stamp.at", "value": "{{email}}"}},
+		{"lowercase": {"field": "title", "target_field": "lower"}},
+		{"inference": {"input_output": [{"input_field": "body", "output_field": "vector"}]}},
+		{"text_embedding": {"field_map": {"summary": "knn"}}},
+		{"script": {"source": "ctx.size = 1; ctx['kind'] = 2; if (ctx.price == 3) {}"}}]}`), &definition))
+	effect, err := Inspect([]string{"p"}, func(string) (map[string]any, error) { return definition, nil })
+	require.NoError(t, err)
+	for _, path := range []string{"stamp", "stamp.at", "lower", "vector", "model_id", "knn", "size", "kind"} {
+		assert.True(t, effect.Adds(path), path)
+	}
+	for _, path := range []string{"email", "title", "body", "summary", "price", "stam", "stamp.by"} {
+		assert.False(t, effect.Adds(path), path)
+	}
+}
