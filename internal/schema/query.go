@@ -53,6 +53,8 @@ var ErrTooMuch = errors.New("the query is too much for the server")
 // since those depend on each column's type.
 type Query struct {
 	From string
+	// Where is a further condition on From, or empty.
+	Where string
 	// Template, if there is one, stands in place of From, as a derived table with the alias of the parts.
 	Template *Template
 	Distinct bool

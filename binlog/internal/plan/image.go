@@ -60,9 +60,14 @@ func (c Codecs) AppendKey(dst []byte, column int, raw []byte) ([]byte, error) {
 // Fill sets an image's cells from a row that a SELECT of these columns returned.
 func Fill(cells []value.Cell, columns []int, selected [][]byte) {
 	for i, column := range columns {
-		cells[column] = value.Cell{Raw: selected[i], State: value.Present}
-		if selected[i] == nil {
-			cells[column].State = value.Null
-		}
+		cells[column] = CellOf(selected[i])
 	}
+}
+
+// CellOf gives the cell for a selected value, which is nil for NULL.
+func CellOf(selected []byte) value.Cell {
+	if selected == nil {
+		return value.Cell{State: value.Null}
+	}
+	return value.Cell{Raw: selected, State: value.Present}
 }

@@ -54,9 +54,10 @@ func (p *Plan) ChildrenOf(key *ForeignKey, parents []string) string {
 
 // anyOf compares names with each tuple of key texts, leaving out those that cannot be values of the columns.
 func (c Codecs) anyOf(names []string, columns []int, tuples [][]string) string {
-	var choices []string
+	choices := make([]string, 0, len(tuples))
+	var terms []string
 	for _, tuple := range tuples {
-		var terms []string
+		terms = terms[:0]
 		for i, text := range tuple {
 			if literal, err := c[columns[i]].Literal(text); err == nil && len(columns) == 1 {
 				terms = append(terms, literal)
@@ -71,6 +72,8 @@ func (c Codecs) anyOf(names []string, columns []int, tuples [][]string) string {
 	switch {
 	case len(choices) == 0:
 		return ""
+	case len(columns) == 1 && c[columns[0]].IsInteger():
+		return anyInteger(names[0], choices)
 	case len(columns) == 1:
 		return names[0] + " IN (" + strings.Join(choices, ",") + ")"
 	}

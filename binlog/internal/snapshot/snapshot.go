@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tailrace/binlog/internal/page"
@@ -98,8 +99,10 @@ type partReader struct {
 	plan    *plan.Plan
 	columns []int // of the table, for its key and its parents
 	values  plan.Codecs
-	row     plan.Image
-	key     []byte
+	// selected has the position in the select list of each of columns, and then of each value.
+	selected []int
+	row      plan.Image
+	key      []byte
 }
 
 func newPartReader(part schema.Part, charsets *value.Charsets) (*partReader, error) {
@@ -121,16 +124,23 @@ func SQL(charsets *value.Charsets, query schema.Query) (string, error) {
 
 func prepare(charsets *value.Charsets, query schema.Query) (readers []*partReader, sql string, err error) {
 	var selected []string
+	// An expression that several parts need is selected once.
+	positionOf := func(expression string) int {
+		if !slices.Contains(selected, expression) {
+			selected = append(selected, expression)
+		}
+		return slices.Index(selected, expression)
+	}
 	for _, part := range query.Parts {
 		r, err := newPartReader(part, charsets)
 		if err != nil {
 			return nil, "", err
 		}
 		for i, name := range r.plan.ColumnsSQL(r.columns) {
-			selected = append(selected, r.plan.Codecs[r.columns[i]].Select(name))
+			r.selected = append(r.selected, positionOf(r.plan.Codecs[r.columns[i]].Select(name)))
 		}
 		for i, column := range part.Values {
-			selected = append(selected, r.values[i].Select(schema.Qualify(part.Alias, column.Name)))
+			r.selected = append(r.selected, positionOf(r.values[i].Select(schema.Qualify(part.Alias, column.Name))))
 		}
 		readers = append(readers, r)
 	}
@@ -155,6 +165,9 @@ func prepare(charsets *value.Charsets, query schema.Query) (readers []*partReade
 		sql += "(" + query.Template.With(filter) + ") AS " + schema.Quote(first.Alias())
 	} else {
 		sql += query.From + " WHERE " + filter
+	}
+	if query.Where != "" {
+		sql += " AND " + query.Where
 	}
 	if query.Order != "" {
 		sql += " ORDER BY " + query.Order
@@ -193,7 +206,6 @@ func run(ctx context.Context, conn session, charsets *value.Charsets, query sche
 		result, scratch = schema.Result{Keys: result.Keys[:0], Values: result.Values[:0], Parents: result.Parents[:0]}, scratch[:0]
 		for _, r := range readers {
 			scratch = r.convert(values, &result, scratch)
-			values = values[len(r.columns)+len(r.Values):]
 		}
 		return row(&result)
 	})
@@ -202,7 +214,9 @@ func run(ctx context.Context, conn session, charsets *value.Charsets, query sche
 func (r *partReader) convert(values [][]byte, into *schema.Result, scratch []byte) []byte {
 	var named bool
 	var err error
-	plan.Fill(r.row.Cells, r.columns, values)
+	for i, column := range r.columns {
+		r.row.Cells[column] = plan.CellOf(values[r.selected[i]])
+	}
 	r.key, named, err = r.plan.AppendKey(r.key[:0], r.row, plan.Image{})
 	into.Keys = append(into.Keys, r.key)
 	if !named {
@@ -213,8 +227,8 @@ func (r *partReader) convert(values [][]byte, into *schema.Result, scratch []byt
 	if r.Parents && err == nil {
 		into.Parents, err = plan.AppendParentRefs(into.Parents, r.plan.ForeignKeys, r.row)
 	}
-	for i, raw := range values[len(r.columns):][:len(r.Values)] {
-		from := len(scratch)
+	for i, position := range r.selected[len(r.columns):] {
+		raw, from := values[position], len(scratch)
 		if raw == nil || err != nil {
 			scratch = append(scratch, "null"...)
 		} else {
@@ -222,6 +236,8 @@ func (r *partReader) convert(values [][]byte, into *schema.Result, scratch []byt
 		}
 		into.Values = append(into.Values, scratch[min(from, len(scratch)):])
 	}
-	into.Unreadable = errors.Join(into.Unreadable, err)
+	if err != nil {
+		into.Unreadable = errors.Join(into.Unreadable, err)
+	}
 	return scratch
 }

@@ -53,6 +53,9 @@ func (c *Codec) Select(quotedColumn string) string {
 	return quotedColumn
 }
 
+// IsInteger reports whether the column has one of the integer types.
+func (c *Codec) IsInteger() bool { return c.column.Kind == schema.Integer }
+
 func asUnsigned(quotedColumn string) string { return "CAST(" + quotedColumn + " AS UNSIGNED)" }
 
 // AppendJSON appends the JSON of a value that is not NULL. On an error, dst comes back as it was.

@@ -26,6 +26,7 @@ type row struct {
 	// key is set if other rows are read for it. member is its name in an entry with a key, as JSON.
 	key, member string
 	children    [][]*row // by child node
+	joined      [][]byte // the value for each of the reader's direct joins; nil for NULL
 	// referring are rows that the document depends on, and of which it holds only the parent references.
 	referring []*row
 	rejection string
@@ -42,6 +43,12 @@ type batch struct {
 	limit    int
 	// ancestors has, for each entry with a tree, the parent of each row by the row's key.
 	ancestors map[*node]map[string]*row
+
+	rows     slab[row]
+	lists    slab[[]*row]
+	values   slab[[]byte]
+	data     slab[byte]
+	document []byte // the one being rendered
 }
 
 func keysOf[T any](byKey map[string]T) []string { return slices.Collect(maps.Keys(byKey)) }
@@ -59,43 +66,61 @@ func (b *Bound) queryOf(n *node, parent, r *reader) schema.Query {
 	}
 	own := part(n, r)
 	own.Values, own.Parents = r.values, true
-	if parent == nil {
-		return schema.Query{From: r.from + " AS " + schema.Quote(n.alias), Parts: []schema.Part{own}}
+	var query schema.Query
+	switch {
+	case parent == nil:
+		query.From = r.from + " AS " + schema.Quote(n.alias)
+	case parent.directJoinOf(n) >= 0:
+		query = parent.directJoins[parent.directJoinOf(n)].query(r, b.links[n])
+	default:
+		query = schema.Query{
+			From:  parent.table.Name.SQL() + " AS " + schema.Quote(n.parent.alias) + n.joinSQL(r.from),
+			Parts: []schema.Part{part(n.parent, parent)},
+			Order: strings.Join(schema.QualifyAll(n.alias, r.table.Key()), ","),
+		}
 	}
-	query := schema.Query{
-		From:  parent.table.Name.SQL() + " AS " + schema.Quote(n.parent.alias) + n.joinSQL(r.from),
-		Parts: []schema.Part{part(n.parent, parent), own},
-		Order: strings.Join(schema.QualifyAll(n.alias, r.table.Key()), ","),
-	}
+	query.Parts = append(query.Parts, own)
 	if n.through != nil {
 		query.Parts = append(query.Parts, schema.Part{Alias: n.aliasOf(throughSide), Table: b.links[n], Key: n.join.up.lower, Parents: true})
+	}
+	for _, j := range r.directJoins {
+		query.Parts = append(query.Parts, j.upper)
 	}
 	return query
 }
 
 func (w *batch) newRow(n *node, r *reader, result *schema.Result) (*row, error) {
-	made := &row{reader: r, values: make([][]byte, len(r.values)), children: make([][]*row, len(n.children))}
+	made := &w.rows.take(1)[0]
+	made.reader, made.children = r, w.lists.take(len(n.children))
 	if result.Unreadable != nil {
 		made.rejection = result.Unreadable.Error()
 	}
 	if n.parent != nil && n.hasRowsBelow() {
 		made.key = string(result.Keys[1])
 	}
-	all := slices.Concat(append(result.Values[:len(r.values)], result.Parents)...)
-	w.bytes += len(all)
+	w.bytes += len(result.Parents)
+	for _, value := range result.Values[:len(r.values)] {
+		w.bytes += len(value)
+	}
 	if w.bytes > w.limit {
 		return nil, errBatchTooLarge
 	}
-	for i := range made.values {
-		size := len(result.Values[i])
-		made.values[i], all = all[:size], all[size:]
-	}
-	made.parents = all
+	made.values, made.parents = w.keep(result.Values[:len(r.values)]), w.data.clone(result.Parents)
+	made.joined = w.keep(result.Keys[len(result.Keys)-len(r.directJoins):])
 	return made, nil
 }
 
+// keep copies values out of a result.
+func (w *batch) keep(values [][]byte) [][]byte {
+	kept := w.values.take(len(values))
+	for i, value := range values {
+		kept[i] = w.data.clone(value)
+	}
+	return kept
+}
+
 func (w *batch) readRoots(r *reader, keys []string) (map[string]*row, error) {
-	n, found, count := w.root(), map[string]*row{}, 0
+	n, found, count := w.root(), make(map[string]*row, len(keys)), 0
 	query := w.queryOf(n, nil, r)
 	query.Keys, query.Limit, query.Reserve = keys, len(keys), w.tablesWith(r)
 	if w.compiled { // a key may have several rows
@@ -136,11 +161,12 @@ func (w *batch) readChildren(parent *node, parentReader *reader, parents map[str
 		if w.compiled {
 			r = parentReader.inner[position]
 		}
-		byParent, err := w.readEntry(n, r, w.queryOf(n, parentReader, r), keysOf(parents))
-		for key, rows := range byParent {
-			for _, holder := range parents[key] {
-				holder.children[position] = rows
-			}
+		read := w.readJoined
+		if parentReader.directJoinOf(n) >= 0 {
+			read = w.readDirectly
+		}
+		groups, err := read(n, parentReader, r, position, parents)
+		for _, rows := range groups {
 			for i := 0; i < len(rows) && n.hasRowsBelow(); i++ {
 				found[rows[i].key] = append(found[rows[i].key], rows[i])
 			}
@@ -161,7 +187,18 @@ func (w *batch) readChildren(parent *node, parentReader *reader, parents map[str
 	return nil
 }
 
-// readEntry gives an embed's rows by the key of their parent. It keeps only those that can be in a document.
+// readJoined has MySQL join an entry's rows to their parents. It embeds them, and gives them by the key of their parent.
+func (w *batch) readJoined(n *node, parentReader, r *reader, position int, parents map[string][]*row) (map[string][]*row, error) {
+	byParent, err := w.readEntry(n, r, w.queryOf(n, parentReader, r), keysOf(parents))
+	for key, rows := range byParent {
+		for _, holder := range parents[key] {
+			holder.children[position] = rows
+		}
+	}
+	return byParent, err
+}
+
+// readEntry gives an embed's rows by the key that they were looked for with. It keeps only those that can be in a document.
 func (w *batch) readEntry(n *node, r *reader, query schema.Query, keys []string) (map[string][]*row, error) {
 	e, limit := &n.embed, n.embed.Limit
 	if !e.Many {
@@ -238,20 +275,25 @@ func memberName(value []byte) string {
 // smaller groups. For one key, the query's own LIMIT is enough.
 func (w *batch) readFirst(query schema.Query, keys []string, limit int, convert func(*schema.Result) (*row, error)) (map[string][]*row, error) {
 	const spareRows, groups = 20_000, 4
-	found, kept := map[string][]*row{}, 0
+	found, kept := make(map[string][]*row, len(keys)), 0
 	for pending := slices.Collect(slices.Chunk(keys, keysPerQuery)); len(pending) > 0; pending = pending[1:] {
 		query.Keys, query.Limit = pending[0], limit
 		if len(query.Keys) > 1 {
 			query.Limit = min(limit*len(query.Keys)+spareRows, maxBatchRows+1)
 		}
-		count := 0
+		count, key, rows := 0, "", []*row(nil)
 		err := w.run(query, func(result *schema.Result) error {
 			count++
-			if len(found[string(result.Keys[0])]) == limit {
+			if count == 1 || key != string(result.Keys[0]) { // the rows of a key usually come together
+				key = string(result.Keys[0])
+				rows = found[key]
+			}
+			if len(rows) == limit {
 				return nil
 			}
 			made, err := convert(result)
-			found[string(result.Keys[0])] = append(found[string(result.Keys[0])], made)
+			rows = append(rows, made)
+			found[key] = rows
 			kept++
 			if kept > maxBatchRows {
 				return errBatchTooLarge

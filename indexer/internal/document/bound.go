@@ -31,6 +31,8 @@ type reader struct {
 	values  []schema.Column
 	names   []string // of the values' fields
 	members [][]byte // the same as JSON, with the colon
+	// directJoins are those of the entries inside it that are read without this table.
+	directJoins []directJoin
 	// In a compiled rule, these take the place of from. ancestors reads the parents of rows in a tree.
 	statement, ancestors *statement
 	// inner has the readers of the entries inside it, whose statements name this reader's table.
@@ -156,6 +158,11 @@ func (l *Layout) bind(ctx context.Context, db schema.Database, found Definitions
 				return nil, err
 			}
 			b.readers[n] = append(b.readers[n], r)
+		}
+	}
+	for n, readers := range b.readers {
+		for _, r := range readers {
+			r.directJoins = b.findDirectJoins(n, r.table)
 		}
 	}
 	return b, nil

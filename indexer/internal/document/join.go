@@ -222,5 +222,11 @@ func (n *node) joinSQL(table string) string {
 	if n.through == nil {
 		return fmt.Sprintf(" JOIN %s AS %s ON %s", table, schema.Quote(n.alias), j.up.sql(n.parent.alias, n.alias, j.filters[parentSide], j.filters[childSide]))
 	}
-	return n.linkSQL() + fmt.Sprintf(" JOIN %s AS %s ON %s", table, schema.Quote(n.alias), j.down.sql(n.aliasOf(throughSide), n.alias, j.filters[childSide]))
+	return n.linkSQL() + n.belowLinkSQL(table)
+}
+
+// belowLinkSQL joins the embedded table, given as SQL, to the link table.
+func (n *node) belowLinkSQL(table string) string {
+	j := &n.join
+	return fmt.Sprintf(" JOIN %s AS %s ON %s", table, schema.Quote(n.alias), j.down.sql(n.aliasOf(throughSide), n.alias, j.filters[childSide]))
 }

@@ -21,7 +21,7 @@ type rendering struct {
 }
 
 func (w *batch) render(key string, root *row) Built {
-	d := rendering{booleans: w.booleans, ancestors: w.ancestors}
+	d := rendering{booleans: w.booleans, ancestors: w.ancestors, out: w.document[:0]}
 	d.openObject(w.root(), root, "")
 	if d.rejection != "" {
 		return Built{Rejection: d.rejection}
@@ -36,7 +36,8 @@ func (w *batch) render(key string, root *row) Built {
 	if !change.IsHashed([]byte(key)) {
 		key = ""
 	}
-	return Built{Document: finish(d.out, bytes.Join(d.parents, []byte(",")), key), Unordered: w.unordered}
+	w.document = finish(d.out, bytes.Join(d.parents, []byte(",")), key)
+	return Built{Document: bytes.Clone(w.document), Unordered: w.unordered}
 }
 
 func (d *rendering) note(r *row) {
