@@ -46,6 +46,19 @@ var ErrRowTooLarge = fmt.Errorf("the row is over the size limit of %d MiB: exclu
 
 // New makes the plan for the table at number of a topic. It fails if the table cannot be followed as it is defined.
 func New(spec *change.TopicSpec, number int, table *schema.Table, charsets *value.Charsets) (*Plan, error) {
+	p, err := NewWithoutRoutes(spec, number, table, charsets)
+	if err != nil {
+		return nil, err
+	}
+	p.Routes = map[change.Op]*queue.Route{}
+	for _, op := range []change.Op{change.Insert, change.Update, change.Delete, change.Read, change.Rebuild, change.Reject} {
+		p.Routes[op] = NewRoute(spec.Topic, table.Name.String(), op)
+	}
+	return p, nil
+}
+
+// NewWithoutRoutes makes a plan for reading rows that do not become records. It is much quicker than New.
+func NewWithoutRoutes(spec *change.TopicSpec, number int, table *schema.Table, charsets *value.Charsets) (*Plan, error) {
 	input := &spec.Inputs[number]
 	p := &Plan{Spec: spec, Input: number, Table: table, Codecs: NewCodecs(table, charsets), ForeignKeys: ForeignKeysOf(table)}
 	if table.View {
@@ -90,10 +103,6 @@ func New(spec *change.TopicSpec, number int, table *schema.Table, charsets *valu
 		if column.Kind == schema.Timestamp && Overlap(table.GeneratedFrom([]string{column.Name}), p.usedNames()) {
 			p.Zoned, p.Used = true, lists.Union(p.Used, []int{i})
 		}
-	}
-	p.Routes = map[change.Op]*queue.Route{}
-	for _, op := range []change.Op{change.Insert, change.Update, change.Delete, change.Read, change.Rebuild, change.Reject} {
-		p.Routes[op] = NewRoute(spec.Topic, table.Name.String(), op)
 	}
 	return p, nil
 }

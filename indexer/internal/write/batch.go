@@ -25,6 +25,7 @@ type batch struct {
 	layout      *document.Layout // the writer's layout, under the history of columns that these messages need
 	deliveries  []queue.Delivery
 	inLane      bool // its deliveries are from the slow lane
+	unanswered  bool // its last request got no reply
 	unconfirmed bool // something was sent, so a lost lease may have left a wrong document
 
 	items      []item
@@ -65,8 +66,11 @@ type item struct {
 	position         position
 	built            bool // row is a whole document
 	hasRootParents   bool // it has no document, and parents are those of its root row
-	failures         int
-	rejection        string
+	// forThisIndex is set if a job has sent the record. mustWrite is set if that, or being inherited, is true of any
+	// message of the key.
+	forThisIndex, mustWrite bool
+	failures                int
+	rejection               string
 	// outdated is set if the engine refused the write for another version, and conflict is that version if it said.
 	outdated bool
 	conflict uint64
@@ -75,7 +79,7 @@ type item struct {
 func newItem(id []byte, record *change.Record, at position) item {
 	return item{
 		id: id, row: record.Row, parents: record.Parents, hashedKey: record.Key, version: record.Version,
-		op: record.Op, rejection: record.Reason, position: at,
+		op: record.Op, rejection: record.Reason, position: at, forThisIndex: record.For != "",
 	}
 }
 
@@ -85,7 +89,7 @@ var batches = sync.Pool{New: func() any { return &batch{latest: map[string]int{}
 
 func newBatch(owner *writer, tools worker) *batch {
 	b := batches.Get().(*batch) //nolint:errcheck // the pool holds nothing else
-	b.writer, b.worker, b.inLane, b.unconfirmed = owner, tools, false, false
+	b.writer, b.worker, b.inLane, b.unconfirmed, b.unanswered = owner, tools, false, false, false
 	return b
 }
 
@@ -116,6 +120,9 @@ func (b *batch) run(ctx context.Context) error {
 	if err := b.followHistory(ctx); err != nil {
 		return err
 	}
+	if err := b.spareSkipped(ctx); err != nil {
+		return err
+	}
 	err := b.fenceDeletes(ctx)
 	if err == nil {
 		err = b.writeAll(ctx)
@@ -123,6 +130,7 @@ func (b *batch) run(ctx context.Context) error {
 	if b.unconfirmed && !b.hasLease() && ctx.Err() == nil {
 		return b.reportLostLease(ctx)
 	} else if err != nil {
+		b.reportCutWrite(ctx)
 		return err
 	}
 	if err := b.reportConflicts(ctx); err != nil {
@@ -153,6 +161,7 @@ func (b *batch) collapse() error {
 				continue
 			}
 			next := newItem(message.Key, &record, position{int32(d), int32(m)})
+			next.mustWrite = next.forThisIndex || b.writer.inherited.has(delivery.Queue(), message.Offset)
 			id := unsafe.String(unsafe.SliceData(message.Key), len(message.Key)) // the map is cleared before the delivery ends
 			at, seen := b.latest[id]
 			if !seen {
@@ -164,6 +173,7 @@ func (b *batch) collapse() error {
 			if next.version >= b.items[at].version {
 				older, b.items[at] = b.items[at], next
 			}
+			b.items[at].mustWrite = b.items[at].mustWrite || older.mustWrite
 			if older.row != nil {
 				b.superseded = append(b.superseded, supersededRow{older.position, int32(at)})
 			}

@@ -81,7 +81,7 @@ func (b *batch) sendBuilt(ctx context.Context, items []*item, built []document.B
 			ready = append(ready, it)
 		}
 	}
-	err := b.send(ctx, ready)
+	err := b.send(ctx, b.withoutUnchanged(ctx, ready))
 	for _, it := range ready {
 		it.dropDocument()
 	}

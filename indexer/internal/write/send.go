@@ -82,6 +82,7 @@ func (b *batch) post(ctx context.Context, sent []*item) (again []*item, err erro
 	took := time.Since(started)
 
 	result := judgeBulk(sent, len(b.body), refusals, err, b.writer.ceiling.Load())
+	b.unanswered = result.unanswered
 	for _, it := range result.aboveCeiling {
 		ceiling, err := options.Meta.RaiseCeiling(ctx, index.Name, 0) // only reads it: another process may have raised it
 		if err != nil {

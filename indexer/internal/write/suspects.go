@@ -19,15 +19,30 @@ const suspectsBytes = 32 << 10
 // reportLostLease has the batch's keys read again. The engine cannot fence a writer that was frozen past its lease, so what
 // this one sent may have landed after another writer's delete.
 func (b *batch) reportLostLease(ctx context.Context) error {
+	b.writer.logger.Warn("lost its queues during a write; the keys will be read again", zap.Int("keys", len(b.items)))
+	if err := b.storeSuspects(ctx, catalog.Suspects{Keys: b.keys()}); err != nil {
+		return err
+	}
+	return queue.ErrLeaseLost
+}
+
+// reportCutWrite has the keys read again of built documents whose request was cut short by a stop. Another indexer takes
+// the queues over at once, and may find a document unchanged just before that request changes it.
+func (b *batch) reportCutWrite(ctx context.Context) {
+	if !b.unanswered || !b.layout.Built() {
+		return
+	}
+	storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = b.storeSuspects(storing, catalog.Suspects{Keys: b.keys()}) // without the broker, the queues pass on only when their lease ends
+}
+
+func (b *batch) keys() []string {
 	keys := make([]string, len(b.items))
 	for i := range b.items {
 		keys[i] = b.items[i].key()
 	}
-	b.writer.logger.Warn("lost its queues during a write; the keys will be read again", zap.Int("keys", len(keys)))
-	if err := b.storeSuspects(ctx, catalog.Suspects{Keys: keys}); err != nil {
-		return err
-	}
-	return queue.ErrLeaseLost
+	return keys
 }
 
 // reportConflicts has the keys read again whose writes the engine refused for a higher version. Mostly that version is

@@ -44,7 +44,9 @@ type writer struct {
 	working  sync.WaitGroup
 	lost     atomic.Bool // its consumer has stopped by itself
 
-	lane slowLane
+	inherited inheritedMessages
+	odds      comparisonOdds
+	lane      slowLane
 	// The writer is a client of the process's bulk slots, of its build slots, and of its connections to MySQL.
 	bulks, builds, mysql pace.Client
 
@@ -82,6 +84,11 @@ func (pool *Pool) start(ctx context.Context, p catalog.PhysicalIndex) (*writer, 
 		pool: pool, log: o.Log, index: p, pipeline: pipeline, layout: layout,
 		renderer: render.New(o.Log, o.Database, p.Name, layout), parking: newParking(o.Log, p.Name),
 		logger: o.Logger.With(zap.String("index", p.Rule.Name)), pacing: pacing{bytes: largestBulkBytes, workers: maxWorkers},
+	}
+	if layout.Built() {
+		if w.inherited, err = findInherited(ctx, o.Log, p.Group, p.Topic); err != nil {
+			return nil, err
+		}
 	}
 	working, cancel := context.WithCancel(pace.WithClient(w.waits.Track(ctx), &w.mysql))
 	w.cancel = cancel

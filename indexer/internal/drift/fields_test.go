@@ -1,0 +1,23 @@
+package drift
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestHasFieldsAllowsOnlyForAddedTopLevelFields(t *testing.T) {
+	const wanted = `{"price":12.50,"meta":{"a":null}}`
+	for stored, has := range map[string]bool{
+		wanted: true,
+		`{"meta":{"a":null},"price":12.5,"vector":[1]}`: true,
+		`{"price":12.51,"meta":{"a":null}}`:             false,
+		`{"price":12.50,"meta":{"a":null,"b":1}}`:       false,
+		`{"price":12.50,"meta":{}}`:                     false,
+		`{"price":12.50}`:                               false,
+		`{"price":12.50,"meta":{"a":null},"own":{}}`:    false,
+		``: false,
+	} {
+		assert.Equal(t, has, HasFields([]byte(stored), []byte(wanted), "own"), stored)
+	}
+}
