@@ -125,7 +125,7 @@ linters:
           ]
         binlog-layer-3:
           list-mode: lax
-          files: ["**/binlog/internal/{page,sinks}/*.go", "!$test"]
+          files: ["**/binlog/internal/{childmap,page,sinks}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: import only lower layers}
           allow: [
@@ -142,7 +142,7 @@ linters:
             tailrace/binlog/internal/lists, tailrace/binlog/internal/statement, tailrace/binlog/internal/value,
             tailrace/binlog/internal/wire, tailrace/binlog/internal/catalog, tailrace/binlog/internal/jobs, tailrace/binlog/internal/plan,
             tailrace/binlog/internal/precondition, tailrace/binlog/internal/progress, tailrace/binlog/internal/reverse,
-            tailrace/binlog/internal/page, tailrace/binlog/internal/sinks
+            tailrace/binlog/internal/childmap, tailrace/binlog/internal/page, tailrace/binlog/internal/sinks
           ]
         binlog-layer-5:
           list-mode: lax
@@ -153,7 +153,7 @@ linters:
             tailrace/binlog/internal/lists, tailrace/binlog/internal/statement, tailrace/binlog/internal/value,
             tailrace/binlog/internal/wire, tailrace/binlog/internal/catalog, tailrace/binlog/internal/jobs, tailrace/binlog/internal/plan,
             tailrace/binlog/internal/precondition, tailrace/binlog/internal/progress, tailrace/binlog/internal/reverse,
-            tailrace/binlog/internal/page, tailrace/binlog/internal/sinks, tailrace/binlog/internal/upstream
+            tailrace/binlog/internal/childmap, tailrace/binlog/internal/page, tailrace/binlog/internal/sinks, tailrace/binlog/internal/upstream
           ]
         binlog-layer-6:
           list-mode: lax
@@ -164,7 +164,7 @@ linters:
             tailrace/binlog/internal/lists, tailrace/binlog/internal/statement, tailrace/binlog/internal/value,
             tailrace/binlog/internal/wire, tailrace/binlog/internal/catalog, tailrace/binlog/internal/jobs, tailrace/binlog/internal/plan,
             tailrace/binlog/internal/precondition, tailrace/binlog/internal/progress, tailrace/binlog/internal/reverse,
-            tailrace/binlog/internal/page, tailrace/binlog/internal/sinks, tailrace/binlog/internal/upstream,
+            tailrace/binlog/internal/childmap, tailrace/binlog/internal/page, tailrace/binlog/internal/sinks, tailrace/binlog/internal/upstream,
             tailrace/binlog/internal/sequencer, tailrace/binlog/internal/snapshot
           ]
         binlog-layer-7:
@@ -176,7 +176,7 @@ linters:
             tailrace/binlog/internal/lists, tailrace/binlog/internal/statement, tailrace/binlog/internal/value,
             tailrace/binlog/internal/wire, tailrace/binlog/internal/catalog, tailrace/binlog/internal/jobs, tailrace/binlog/internal/plan,
             tailrace/binlog/internal/precondition, tailrace/binlog/internal/progress, tailrace/binlog/internal/reverse,
-            tailrace/binlog/internal/page, tailrace/binlog/internal/sinks, tailrace/binlog/internal/upstream,
+            tailrace/binlog/internal/childmap, tailrace/binlog/internal/page, tailrace/binlog/internal/sinks, tailrace/binlog/internal/upstream,
             tailrace/binlog/internal/sequencer, tailrace/binlog/internal/snapshot, tailrace/binlog/internal/retry,
             tailrace/binlog/internal/tables, tailrace/binlog/internal/visibility
           ]
@@ -189,7 +189,7 @@ linters:
             tailrace/binlog/internal/lists, tailrace/binlog/internal/statement, tailrace/binlog/internal/value,
             tailrace/binlog/internal/wire, tailrace/binlog/internal/catalog, tailrace/binlog/internal/jobs, tailrace/binlog/internal/plan,
             tailrace/binlog/internal/precondition, tailrace/binlog/internal/progress, tailrace/binlog/internal/reverse,
-            tailrace/binlog/internal/page, tailrace/binlog/internal/sinks, tailrace/binlog/internal/upstream,
+            tailrace/binlog/internal/childmap, tailrace/binlog/internal/page, tailrace/binlog/internal/sinks, tailrace/binlog/internal/upstream,
             tailrace/binlog/internal/sequencer, tailrace/binlog/internal/snapshot, tailrace/binlog/internal/retry,
             tailrace/binlog/internal/tables, tailrace/binlog/internal/visibility, tailrace/binlog/internal/backfill,
             tailrace/binlog/internal/emit, tailrace/binlog/internal/inspector
@@ -203,7 +203,7 @@ linters:
             tailrace/binlog/internal/lists, tailrace/binlog/internal/statement, tailrace/binlog/internal/value,
             tailrace/binlog/internal/wire, tailrace/binlog/internal/catalog, tailrace/binlog/internal/jobs, tailrace/binlog/internal/plan,
             tailrace/binlog/internal/precondition, tailrace/binlog/internal/progress, tailrace/binlog/internal/reverse,
-            tailrace/binlog/internal/page, tailrace/binlog/internal/sinks, tailrace/binlog/internal/upstream,
+            tailrace/binlog/internal/childmap, tailrace/binlog/internal/page, tailrace/binlog/internal/sinks, tailrace/binlog/internal/upstream,
             tailrace/binlog/internal/sequencer, tailrace/binlog/internal/snapshot, tailrace/binlog/internal/retry,
             tailrace/binlog/internal/tables, tailrace/binlog/internal/visibility, tailrace/binlog/internal/backfill,
             tailrace/binlog/internal/emit, tailrace/binlog/internal/inspector, tailrace/binlog/internal/copier,

@@ -75,6 +75,9 @@ func (s *Source) Verify(ctx context.Context, name string, v change.Verification)
 		return change.Report{}, err
 	}
 	report, err := s.verifier.Verify(ctx, sink, v)
+	if err == nil && report.Repaired > 0 { // whatever has changed those rows may have changed their parents too
+		err = s.reader.ForgetChildMaps(ctx, s.sequencer.Topic(sink.Topic))
+	}
 	return report, exportError(err)
 }
 

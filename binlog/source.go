@@ -47,9 +47,11 @@ type Options struct {
 	// Carries gives the largest record that a topic takes. A larger row travels as its key. Nil is no limit.
 	Carries func(topic string) int
 	// Awaited reports whether someone is waiting for the indexes to equal their tables. The documents of a dropped table
-	// are then kept for a shorter time. It may be nil.
+	// are then kept for a shorter time, and cascades do not wait for each other. It may be nil.
 	Awaited func() bool
-	Logger  *zap.Logger
+	// ScratchDir is where a file may be made that ends with the Source. The default is the directory for temporary files.
+	ScratchDir string
+	Logger     *zap.Logger
 }
 
 func (o Options) allTopics() []change.TopicSpec {
@@ -77,6 +79,7 @@ type Source struct {
 	lookups   *lookups.Service
 	verifier  *verify.Verifier
 	runner    *runner.Runner
+	loadMaps  func(context.Context) error
 	fatal     chan error
 	rereads   atomic.Uint64
 }
@@ -143,11 +146,14 @@ func (s *Source) assemble(ctx context.Context, options Options, server wire.Serv
 	s.reader = backfill.New(backfill.Options{
 		DB: db, Log: log, Sequencer: s.sequencer, Tables: set, Progress: tracker, Gate: &s.Copying, CopyRate: db.Settings().CopyRate,
 	})
+	s.loadMaps = func(ctx context.Context) error { return s.reader.LoadChildMaps(ctx, options.ScratchDir, logger) }
 	s.lookups = lookups.New(log, s.sequencer.Topics(), s.reader, s.fail, logger)
+	s.lookups.Awaited = options.Awaited
 	s.verifier = verify.New(db, s.sequencer, waiter, s.reader)
 	s.runner = runner.New(runner.Options{
 		Sinks: s.sinks, Sequencer: s.sequencer, Auditor: s.reader, Repairer: s.verifier, Awaited: options.Awaited, Logger: logger,
-		Copier: &copier.Copier{DB: db, Sequencer: s.sequencer, Reader: s.reader, Logger: logger},
+		Distrust: s.reader.ForgetChildMaps,
+		Copier:   &copier.Copier{DB: db, Sequencer: s.sequencer, Reader: s.reader, Logger: logger},
 	})
 	return nil
 }
@@ -177,6 +183,7 @@ func (s *Source) Run(ctx context.Context) error {
 	group.Go(func() error { return s.inspector.Run(running) })
 	group.Go(func() error { return s.lookups.Run(running) })
 	group.Go(func() error { return s.reader.ForgetLarge(running) })
+	group.Go(func() error { return s.loadMaps(running) })
 	group.Go(func() error {
 		select {
 		case err := <-s.fatal:
@@ -188,6 +195,7 @@ func (s *Source) Run(ctx context.Context) error {
 	err := group.Wait()
 	s.runner.Wait()
 	s.lookups.Wait()
+	s.reader.CloseChildMaps(ctx)
 	if ctx.Err() == nil {
 		return fmt.Errorf("reading MySQL: %w", exportError(err))
 	}

@@ -94,7 +94,7 @@ func TestExplainShowsTheQueriesThatAreSent(t *testing.T) {
 	x := newShop(t, servers.MySQL(t), 2)
 	e := x.explain()
 	assert.Equal(t, []string{
-		"products:binlog <brands:search <makers:audit",
+		"products:binlog <brands:search <makers:search",
 		"brands:lookup <makers:search",
 		"makers:lookup",
 		"product_tags:lookup <products:search <tags:search",

@@ -40,7 +40,7 @@ var bugs = []bug{
 	},
 	{
 		"a cascade is searched for before earlier writes are searchable", "binlog/internal/backfill/cascade.go",
-		"error { return sink.Index.MakeSearchable(ctx) })", "error { return nil })",
+		"return index.MakeRecordsSearchable(ctx)", "return func(any) error { return nil }(index)",
 	},
 }
 

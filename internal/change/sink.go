@@ -55,6 +55,13 @@ var ErrMustRewrite = errors.New("every document has to be written again")
 // HandOverTime is how long the former owner of an index may still write it after it has been taken over.
 const HandOverTime = 6 * time.Second
 
+// A RefreshSharer is a Sink that can spare the engine a refresh.
+type RefreshSharer interface {
+	// MakeRecordsSearchable is MakeSearchable, but it does not refresh the index if an earlier refresh has covered every
+	// record. A document that was written from outside may therefore stay unseen.
+	MakeRecordsSearchable(ctx context.Context) error
+}
+
 // A Replacer is a Sink that may be built to take the place of another.
 type Replacer interface {
 	// Replaces gives the name of the sink that searches use until this one is published, or "" if there is none.

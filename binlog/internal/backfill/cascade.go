@@ -31,7 +31,7 @@ func (r *Reader) RereadChildren(ctx context.Context, topic *sequencer.Topic, par
 	if err := r.awaitReadable(ctx, topic); err != nil {
 		return err
 	}
-	ready, stuck, err := r.stuck.await(ctx, topic.Sinks.All(), func(ctx context.Context, sink *sinks.Sink) error { return sink.Index.MakeSearchable(ctx) })
+	ready, stuck, err := r.stuck.await(ctx, topic.Sinks.All(), makeRecordsSearchable)
 	if err != nil {
 		return err
 	}
@@ -46,6 +46,13 @@ func (r *Reader) RereadChildren(ctx context.Context, topic *sequencer.Topic, par
 		}
 	}
 	return nil
+}
+
+func makeRecordsSearchable(ctx context.Context, sink *sinks.Sink) error {
+	if index, shares := sink.Index.(change.RefreshSharer); shares {
+		return index.MakeRecordsSearchable(ctx)
+	}
+	return sink.Index.MakeSearchable(ctx)
 }
 
 func (r *Reader) rereadChildrenIn(ctx context.Context, sink *sinks.Sink, parents []string) error {

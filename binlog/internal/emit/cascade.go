@@ -25,7 +25,16 @@ func (e *Emitter) applyRule(ctx context.Context, tx *sequencer.Tx, rule *tables.
 	if deleted := before.Exists() && !after.Exists() && rule.OnDelete; !cascades || !deleted && !updated {
 		return nil
 	}
-	switch rule.Reaction {
+	reaction := rule.Reaction
+	if reaction != tables.LookUp {
+		switch followed, err := e.followTrail(ctx, tx, rule, before); {
+		case err != nil || followed && rule.Chained:
+			return err
+		case followed:
+			reaction = tables.LookUp
+		}
+	}
+	switch reaction {
 	case tables.Audit:
 		return e.Request(ctx, tx, topic, Effect{Job: jobs.Audit(rule.ForeignKey.Prefix)})
 	case tables.Compare:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tailrace/binlog/internal/childmap"
 	"tailrace/binlog/internal/jobs"
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/tables"
@@ -45,6 +46,7 @@ func (e *Emitter) Request(ctx context.Context, tx *sequencer.Tx, topic *sequence
 // The reason is a format that takes the table's name.
 func (e *Emitter) RecopyDependents(ctx context.Context, tx *sequencer.Tx, table *tables.Table, reasonFormat string) error {
 	reason := fmt.Sprintf(reasonFormat, table.Name)
+	table.ForgetChildMaps(tx)
 	for _, use := range table.Uses {
 		if err := e.Request(ctx, tx, use.Topic, Effect{Job: jobs.CopyOf(use.Topic.Spec, use.Input, table.Name, reason)}); err != nil {
 			return err
@@ -63,6 +65,7 @@ type Prepared struct {
 	Topics  string   `json:"feeds"` // a fingerprint, since a topic that is added meanwhile has no effects here
 	Effects []Effect `json:"effects,omitempty"`
 	bytes   int
+	began   childmap.Moment
 }
 
 func (p *Prepared) add(e Effect) {

@@ -27,6 +27,8 @@ type Emitter struct {
 	charsets *value.Charsets
 	logger   *zap.Logger
 	scratch  rowScratch
+	// mapBudget is how many more entries of child maps the present rows event may read.
+	mapBudget int
 }
 
 // A Transaction is what an Emitter needs to know of one.
@@ -56,7 +58,11 @@ const keptScratchBytes = 1 << 20
 // Rows turns a rows event into records. If the table's schema is pending, or turns out not to fit, it holds the rows.
 func (e *Emitter) Rows(ctx context.Context, tx *sequencer.Tx, t *tables.Table, b *tables.Binding, rows wire.Rows) error {
 	if !t.Pending() {
+		e.mapBudget = mapEntriesPerEvent
 		err := e.decodeRows(ctx, tx, t, b, rows)
+		if err != nil { // some of the rows may be handled again
+			t.ForgetChildMaps(tx)
+		}
 		mismatch, ok := errors.AsType[*mismatchError](err)
 		if !ok {
 			return err
@@ -143,6 +149,12 @@ func (e *Emitter) applyRow(ctx context.Context, tx *sequencer.Tx, t *tables.Tabl
 		if err := e.applyRule(ctx, tx, rule, before, after, cascades); err != nil {
 			return err
 		}
+	}
+	for i := 0; cascades && i < len(t.MapRules); i++ {
+		e.applyMapRule(t.MapRules[i], before, after)
+	}
+	for _, m := range t.ChildMaps {
+		m.Note(before, after, e.certain())
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ var reactions = map[tables.Reaction]struct {
 	tables.Recopy:  {explanation.Rebuild, "Nothing shows which rows that changed, so the index is copied again."},
 }
 
+const byChildMap = "Tailrace finds the rows that it reached in a child map, which it loads at each start, and reads their documents again."
+
 // cascades says what each cascade into an input's table costs. The binlog has no rows for those.
 func (e *explainer) cascades(input int) (all []explanation.Cascade) {
 	for _, p := range e.plans[input] {
@@ -30,6 +32,9 @@ func (e *explainer) cascades(input int) (all []explanation.Cascade) {
 		for _, from := range slices.SortedFunc(maps.Keys(rules), func(a, b schema.Name) int { return strings.Compare(a.String(), b.String()) }) {
 			for _, rule := range rules[from] {
 				reaction, reacts := reactions[rule.Reaction]
+				if rule.Reaction != tables.LookUp && rule.Trail.Complete() {
+					reaction.method, reaction.text = explanation.Search, byChildMap
+				}
 				cascade := explanation.Cascade{
 					From: from.String(), Method: reaction.method,
 					Text: fmt.Sprintf("%s in %s cascades into it. %s", causeOf(rule), from, reaction.text),

@@ -27,6 +27,9 @@ type Reader interface {
 
 // A Service consumes the work topic of each topic.
 type Service struct {
+	// Awaited reports whether a call of wait is under way. It may be nil, and must be set before Run.
+	Awaited func() bool
+
 	log     queue.Queue
 	topics  []*sequencer.Topic
 	reader  Reader

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"tailrace/binlog/internal/jobs"
 	"tailrace/binlog/internal/lists"
@@ -13,6 +14,14 @@ import (
 	"tailrace/internal/cause"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
+)
+
+const (
+	// cascadesEvery spaces the searches for the children of cascades, since each needs a refresh of the topic's indexes.
+	// It is the engine's default refresh interval.
+	cascadesEvery = time.Second
+	// manyCascades are worth a search at once. While they wait, flow control may hold back the next ones.
+	manyCascades = 500
 )
 
 var errLogFull = errors.New("the log is full of reads that wait for room in it")
@@ -89,7 +98,35 @@ func (s *Service) doQuickWork(ctx context.Context, topic *sequencer.Topic, tasks
 	}
 }
 
+// gatherCascades lets cascades that come in quick succession share one refresh and one search. It returns the tasks with
+// those that have arrived meanwhile. They all stay unfinished, so the delay counts as lag.
+func (s *Service) gatherCascades(ctx context.Context, both *workers, tasks []task) []task {
+	cascades := countCascades(tasks)
+	if cascades == 0 {
+		return tasks
+	}
+	_ = pace.Poll(ctx, func() (bool, error) { // the work that follows notices an ended context
+		more := both.slow.takeMore()
+		tasks, cascades = append(tasks, more...), cascades+countCascades(more)
+		return cascades >= manyCascades || time.Since(both.searchedAt) >= cascadesEvery || s.Awaited != nil && s.Awaited(), nil
+	})
+	both.searchedAt = time.Now()
+	return tasks
+}
+
+func countCascades(tasks []task) (count int) {
+	for _, t := range tasks {
+		for _, item := range t.items {
+			if item.op == change.Cascade {
+				count++
+			}
+		}
+	}
+	return count
+}
+
 func (s *Service) doSlowWork(ctx context.Context, topic *sequencer.Topic, tasks []task) {
+	tasks = s.gatherCascades(ctx, s.workers[topic.Name], tasks)
 	keysOf := func(op change.Op, input int) (keys []string) {
 		for _, t := range tasks {
 			for _, item := range t.items {

@@ -3,6 +3,7 @@ package lookups
 import (
 	"context"
 	"sync"
+	"time"
 
 	"tailrace/internal/cause"
 	"tailrace/internal/change"
@@ -11,7 +12,10 @@ import (
 )
 
 // workers are those of one topic. Cascades and large fan-outs go to the slow one, so that they do not hold up single rows.
-type workers struct{ quick, slow worker }
+type workers struct {
+	quick, slow worker
+	searchedAt  time.Time // when the slow one last began to search for the children of cascades
+}
 
 // A worker handles its tasks in order, on a goroutine that exists only while there are some.
 type worker struct {
@@ -56,6 +60,15 @@ func (w *worker) take() []task {
 	defer w.mu.Unlock()
 	tasks := w.waiting
 	w.waiting, w.busy = nil, tasks != nil
+	return tasks
+}
+
+// takeMore is for the handler, to add to the tasks that it has.
+func (w *worker) takeMore() []task {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	tasks := w.waiting
+	w.waiting = nil
 	return tasks
 }
 

@@ -39,7 +39,9 @@ type Options struct {
 	Repairer  Repairer
 	// Awaited reports whether a call of wait is under way. It may be nil.
 	Awaited func() bool
-	Logger  *zap.Logger
+	// Distrust is told of each job for damage that the binlog does not account for, before it reads. It may be nil.
+	Distrust func(context.Context, *sequencer.Topic) error
+	Logger   *zap.Logger
 }
 
 // A Runner owns the goroutines. Sinks are added and removed through it, before or after Start.

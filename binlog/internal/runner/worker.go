@@ -160,6 +160,11 @@ func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err erro
 	if err != nil {
 		return 0, err
 	}
+	if run.Unlogged && w.options.Distrust != nil {
+		if err := w.options.Distrust(ctx, w.topic); err != nil {
+			return 0, err
+		}
+	}
 	if replaced, err := w.copyIfUncomparable(ctx, run); replaced || err != nil {
 		return 0, err
 	}

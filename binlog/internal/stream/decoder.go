@@ -184,7 +184,7 @@ func (d *decoder) open(tx *sequencer.Tx, event *wire.Event, end uint64) error {
 	d.transaction = transaction{open: true, start: end - uint64(event.Size), sum: event.Sum(), begun: opening.Begins, wrote: d.transaction.wrote[:0]}
 	d.emitter.Transaction = emit.Transaction{CommittedAt: opening.CommittedAt, Reread: d.rereadNext}
 	if opening.XA {
-		d.emitter.Transaction.XA = new(emit.Prepared)
+		d.emitter.BeginXA(tx)
 	}
 	d.rereadNext = false
 	tx.Cursor.Opening = opening

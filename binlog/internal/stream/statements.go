@@ -41,7 +41,8 @@ func (d *decoder) applyQuery(ctx context.Context, tx *sequencer.Tx, event *wire.
 	case statement.Begin:
 		t.begun = true
 	case statement.XAStart:
-		t.begun, d.emitter.Transaction.XA = true, new(emit.Prepared)
+		t.begun = true
+		d.emitter.BeginXA(tx)
 	case statement.Commit:
 		t.begun = false
 	case statement.Rollback, statement.RollbackTo:
@@ -149,6 +150,7 @@ func (d *decoder) applyStatement(ctx context.Context, tx *sequencer.Tx, parsed s
 		reached = d.topicsThatDependOn(tx, databases)
 	}
 	for _, topic := range reached {
+		d.tables.ForgetChildMapsOf(tx, topic)
 		if err := d.emitter.Request(ctx, tx, topic, emit.Effect{Job: &jobs.Job{
 			Reason: "a write was logged as a statement, which hides what its triggers and functions changed", Stale: true, Compare: true,
 		}}); err != nil {

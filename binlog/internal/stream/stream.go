@@ -176,6 +176,7 @@ func (s *Stream) startDump(ctx context.Context, conn upstream.Conn, head wire.He
 	s.decoder.reset(tx, server)
 	if checkpoint.Server != head.Server {
 		s.logger.Info("another server answers at MySQL's address; going on by GTID", zap.String("server", head.Server))
+		s.tables.MapStore(tx).ForgetAfter(0)
 		if checkpoint.Events > 0 { // that transaction may be cut into other events here, or be missing
 			s.decoder.rereadNext = true
 			if err := s.sinks.ScheduleAll(ctx, jobs.Job{Reason: "a failover interrupted a transaction", Stale: true, All: true, Heal: true}); err != nil {

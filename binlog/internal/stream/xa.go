@@ -46,6 +46,9 @@ func (d *decoder) applyPrepare(ctx context.Context, tx *sequencer.Tx, event *wir
 func (d *decoder) resolvePrepared(ctx context.Context, tx *sequencer.Tx, xid string, committed bool) error {
 	d.emitter.Transaction.XA = nil
 	xa := d.prepared[xid]
+	if committed {
+		d.emitter.CommitXA(tx, xa)
+	}
 	switch {
 	case !committed:
 	case xa == nil || xa.Topics != d.topicsFingerprint:

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"tailrace/binlog/internal/childmap"
+	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/plan"
 	"tailrace/internal/schema"
 )
@@ -20,7 +22,7 @@ const (
 	// LookUpRecreated looks up a parent that is inserted while an audit is pending. The audit would find that parent
 	// present, and miss that its former children are gone.
 	LookUpRecreated
-	// Compare compares the whole index with MySQL, where a cascade may create documents, or reach any of them.
+	// Compare compares the whole index with MySQL, where a cascade may create documents, change keys, or reach any row.
 	Compare
 	// Recopy copies the child table, where nothing cheaper is sure to find the rows.
 	Recopy
@@ -34,6 +36,11 @@ type CascadeRule struct {
 	OnDelete   bool
 	OnUpdate   bool
 	Columns    []int // of the table that the rule belongs to
+	// Start is the foreign key that refers to that table. Chained is set if other tables lie between it and the child's.
+	Start   *plan.ForeignKey
+	Chained bool
+	// With a Trail, the Reaction is only for a cascade that the trail's child maps cannot follow.
+	Trail *Trail
 }
 
 // addRules gives rules to the tables whose changes cascade into the child's table.
@@ -45,26 +52,51 @@ func (s *Set) addRules(child Output, plans [][]*plan.Plan) {
 		if IsPartOfJoin(p, fk, plans) {
 			continue
 		}
-		direct := CascadeRule{Child: child, ForeignKey: fk, Reaction: LookUp, OnDelete: fk.Definition.OnDelete != "", OnUpdate: fk.Definition.OnUpdate != ""}
-		nulls := fk.Definition.OnDelete == schema.SetNull || fk.Definition.OnUpdate == schema.SetNull
-		input, generated := &p.Spec.Inputs[p.Input], p.Table.GeneratedFrom(fk.Definition.Columns)
-		// Setting these columns to NULL may make a row meet the rule's condition, or give it another key or join value.
-		// No index holds a reference that leads to such a row, so only a copy finds it.
-		if nulls && (plan.Overlap(slices.Concat(fk.Definition.Columns, generated), input.Decides) || plan.Overlap(generated, input.Key)) {
-			direct.Reaction = Recopy
-		}
-		if p.Spec.Compiled && (direct.Reaction == Recopy || input.Unlinked || input.Suppresses) {
-			direct.Reaction = Compare
-		}
-		// InnoDB matches an ENUM or a SET by number, so under other labels no child holds a reference to its parent's value.
-		if parent := s.byName[fk.Definition.Parent]; parent != nil && !p.Table.SharesLabels(fk.Definition, parent.Definition) {
-			direct.Reaction = Recopy
-		}
-		chained := s.addRuleChain(direct, fk.Definition, map[string]bool{})
+		chained := s.addRuleChain(s.directRule(child, fk), map[string]bool{})
 		if chained || fk.IgnoresCase() {
 			s.attach(CascadeRule{Child: child, ForeignKey: fk, Reaction: LookUpRecreated, OnUpdate: true}, fk.Definition)
 		}
 	}
+}
+
+// directRule returns the rule for the parent of one of the child's own foreign keys.
+func (s *Set) directRule(child Output, fk *plan.ForeignKey) CascadeRule {
+	p, key := child.Plan, fk.Definition
+	rule := CascadeRule{Child: child, ForeignKey: fk, Start: fk, OnDelete: key.OnDelete != "", OnUpdate: key.OnUpdate != ""}
+	var parent *schema.Table
+	if t := s.byName[key.Parent]; t != nil {
+		parent = t.Definition
+	}
+	input, generated := &p.Spec.Inputs[p.Input], p.Table.GeneratedFrom(key.Columns)
+	changed, nulls := slices.Concat(key.Columns, generated), setsNull(key, parent)
+	switch {
+	case !p.Table.SharesLabels(key, parent):
+		// InnoDB matches an ENUM or a SET by number, so under other labels no child holds a reference to its parent's value.
+		rule.Reaction = Recopy
+	case p.Spec.Compiled && (input.Unlinked || input.Suppresses), nulls && plan.Overlap(generated, input.Key):
+		rule.Reaction = Compare
+	case nulls && plan.Overlap(changed, input.Decides):
+		// Setting these columns to NULL may make a row meet the rule's condition. No document leads to such a row, but a
+		// child map does, provided that the row keeps its key.
+		rule.Reaction = Compare
+		if plan.Overlap(changed, input.Key) {
+			break
+		}
+		if rows := s.childMap(s.byName[p.Table.Name], fk, nil, p); rows != nil {
+			rule.Trail = &Trail{Below: map[string][]*childmap.Map{}, Rows: rows}
+		}
+	default:
+		rule.Reaction, rule.Trail = LookUp, &Trail{Below: map[string][]*childmap.Map{}}
+	}
+	return rule
+}
+
+// setsNull reports whether a foreign key can set its columns to NULL, which ON UPDATE CASCADE does along with its parent's.
+func setsNull(key schema.ForeignKey, parent *schema.Table) bool {
+	return key.OnDelete == schema.SetNull || key.OnUpdate == schema.SetNull ||
+		key.OnUpdate == schema.Cascade && parent != nil && slices.ContainsFunc(parent.Columns, func(column schema.Column) bool {
+			return column.Nullable && schema.HasName(key.ParentColumns, column.Name)
+		})
 }
 
 // IsPartOfJoin reports whether a compiled topic joins the plan's table to one above it by that foreign key.
@@ -88,16 +120,17 @@ func (s *Set) attach(rule CascadeRule, key schema.ForeignKey) *Table {
 	if parent.Definition != nil {
 		rule.Columns = plan.Positions(parent.Definition, key.ParentColumns)
 		if slices.Contains(rule.Columns, -1) {
-			rule.Columns, rule.Reaction = nil, Recopy
+			rule.Columns, rule.Reaction, rule.Trail = nil, Recopy, nil
 		}
 	}
 	parent.Rules = append(parent.Rules, &rule)
 	return parent
 }
 
-// addRuleChain gives a rule to a key's parent, and to each ancestor whose cascades would change that parent unseen.
-func (s *Set) addRuleChain(rule CascadeRule, key schema.ForeignKey, placed map[string]bool) (chained bool) {
-	identity := fmt.Sprint(key.Parent, key.ParentColumns, rule.Reaction, rule.OnDelete, rule.OnUpdate)
+// addRuleChain gives a rule to the parent of its Start, and to each ancestor whose cascades would change that parent unseen.
+func (s *Set) addRuleChain(rule CascadeRule, placed map[string]bool) (chained bool) {
+	key := rule.Start.Definition
+	identity := fmt.Sprint(key.Parent, rule.Start.Prefix, rule.Reaction, rule.OnDelete, rule.OnUpdate, rule.Chained, rule.Trail == nil)
 	if placed[identity] {
 		return false
 	}
@@ -106,15 +139,21 @@ func (s *Set) addRuleChain(rule CascadeRule, key schema.ForeignKey, placed map[s
 	if parent == nil || parent.Definition == nil {
 		return false
 	}
-	for _, upper := range parent.Definition.ForeignKeys {
+	for _, fk := range plan.ForeignKeysOf(parent.Definition) {
+		upper, next := fk.Definition, CascadeRule{Child: rule.Child, ForeignKey: rule.ForeignKey, Start: &fk, Chained: true}
 		if rule.OnDelete && upper.OnDelete == schema.Cascade {
-			deleted := CascadeRule{Child: rule.Child, ForeignKey: rule.ForeignKey, Reaction: max(rule.Reaction, Audit), OnDelete: true}
-			s.addRuleChain(deleted, upper, placed)
+			deleted := next
+			deleted.Reaction, deleted.OnDelete, deleted.Trail = max(rule.Reaction, Audit), true, rule.Trail
+			if trail := rule.Trail; trail != nil {
+				trail.Below[fk.Prefix] = lists.Union(trail.Below[fk.Prefix], []*childmap.Map{s.childMap(parent, &fk, rule.Start, nil)})
+			}
+			s.addRuleChain(deleted, placed)
 			chained = true
 		}
 		if rule.OnUpdate && plan.Overlap(upper.Columns, key.ParentColumns) && (upper.OnUpdate != "" || upper.OnDelete == schema.SetNull) {
-			rewritten := CascadeRule{Child: rule.Child, ForeignKey: rule.ForeignKey, Reaction: Recopy, OnDelete: upper.OnDelete == schema.SetNull, OnUpdate: upper.OnUpdate != ""}
-			s.addRuleChain(rewritten, upper, placed)
+			rewritten := next
+			rewritten.Reaction, rewritten.OnDelete, rewritten.OnUpdate = max(rule.Reaction, Compare), upper.OnDelete == schema.SetNull, upper.OnUpdate != ""
+			s.addRuleChain(rewritten, placed)
 		}
 	}
 	return chained

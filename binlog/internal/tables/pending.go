@@ -55,6 +55,7 @@ func (s *Set) MarkPending(tx *sequencer.Tx, t *Table) {
 		t.Store(tx, 0)
 	}
 	t.pending.round++
+	t.ForgetChildMaps(tx)
 	s.wakeResolver()
 }
 

@@ -23,7 +23,7 @@ func (s *Set) replan(tx *sequencer.Tx) {
 	}
 	for _, t := range s.byName {
 		old := t.Outputs
-		t.Outputs, t.Rules = nil, nil
+		t.Outputs, t.Rules, t.ChildMaps, t.MapRules = nil, nil, nil, nil
 		if t.Definition == nil {
 			continue
 		}
@@ -45,6 +45,7 @@ func (s *Set) replan(tx *sequencer.Tx) {
 			}
 		}
 	}
+	s.dropUnusedMaps()
 	s.findUnreadable(problems)
 	for _, topic := range s.topics {
 		topic.SetPlans(tx, plans[topic], problems[topic])

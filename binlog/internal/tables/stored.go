@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"tailrace/binlog/internal/childmap"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/upstream"
@@ -65,6 +66,7 @@ func Load(ctx context.Context, log queue.Queue, seq *sequencer.Sequencer, db ups
 	}
 	defer tx.Unlock()
 	s := &Set{topics: seq.Topics(), charsets: db.Charsets(), byName: map[schema.Name]*Table{}, wake: make(chan struct{}, 1)}
+	s.childMaps, s.mapsChanged = map[mapIdentity]*childmap.Map{}, make(chan struct{}, 1)
 	s.restoreAll(tx, known)
 	err = db.With(ctx, func(conn upstream.Conn) error {
 		for _, t := range s.byName {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"tailrace/binlog/internal/childmap"
 	"tailrace/binlog/internal/jobs"
 	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/plan"
@@ -32,6 +33,10 @@ type Set struct {
 	listingRound int
 	// hiddenParents are the tables that cascade deletes into an index, and that the user may not read.
 	hiddenParents []*Table
+
+	mapStore    childmap.Store
+	childMaps   map[mapIdentity]*childmap.Map
+	mapsChanged chan struct{}
 }
 
 // A Table is one followed table.
@@ -44,6 +49,8 @@ type Table struct {
 	Uses      []Use // never changes
 	Outputs   []Output
 	Rules     []*CascadeRule
+	ChildMaps []*childmap.Map // of its own rows
+	MapRules  []MapRule
 	Signs     Signs
 
 	pending *pendingSchema

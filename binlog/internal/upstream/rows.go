@@ -35,6 +35,13 @@ func (c connection) ReadKeys(ctx context.Context, into *page.Page, plans []*plan
 	return into.ReadKeys(ctx, c.raw, plans, keys, keysOnly)
 }
 
+func (c connection) Scan(ctx context.Context, query page.Query, columns []int, visit func(plan.Image)) ([]string, error) {
+	if err := c.raw.Reserve(ctx, []schema.Name{query.Plan.Table.Name}); err != nil {
+		return nil, err
+	}
+	return page.Scan(ctx, c.raw, query, columns, visit)
+}
+
 func (c connection) EstimateRows(ctx context.Context, name schema.Name) (int64, error) {
 	return catalog.EstimateRows(ctx, c.raw, name)
 }

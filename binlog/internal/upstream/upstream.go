@@ -77,6 +77,8 @@ func ExpandAll(ctx context.Context, from Catalog, patterns []schema.Name) (all [
 type Rows interface {
 	ReadPage(ctx context.Context, into *page.Page, query page.Query) error
 	ReadKeys(ctx context.Context, into *page.Page, plans []*plan.Plan, keys []string, keysOnly bool) error
+	// Scan is page.Scan.
+	Scan(ctx context.Context, query page.Query, columns []int, visit func(plan.Image)) (last []string, err error)
 	EstimateRows(ctx context.Context, name schema.Name) (int64, error)
 	IsEmpty(ctx context.Context, name schema.Name) (bool, error)
 	// KeyBounds returns the least and the greatest value of the first column that orders pages, which is an integer.

@@ -118,6 +118,17 @@ func (s *Sink) MakeSearchable(ctx context.Context) error {
 	return engine.WithSlot(ctx, s.options.Requests, func() error { return s.options.Client.Refresh(ctx, s.Name) })
 }
 
+// MakeRecordsSearchable shares its refreshes with those that measure lag and answer wait.
+func (s *Sink) MakeRecordsSearchable(ctx context.Context) error {
+	if err := s.Drain(ctx); err != nil {
+		return err
+	}
+	return engine.WithSlot(ctx, s.options.Requests, func() error {
+		_, err := s.Refresher.Refresh(ctx, true)
+		return err
+	})
+}
+
 // Count counts the searchable documents and the parked ones.
 func (s *Sink) Count(ctx context.Context) (count int, err error) {
 	err = engine.WithSlot(ctx, s.options.Requests, func() error {
