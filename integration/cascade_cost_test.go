@@ -110,6 +110,20 @@ func TestACascadeCostsWhatItReaches(t *testing.T) {
 		m.costs(5, "DELETE FROM users WHERE id = 118")
 	})
 
+	t.Run("a chain of keys", func(t *testing.T) {
+		m := startMetered(t, server, 1, `CREATE TABLE shops (id INT PRIMARY KEY); INSERT INTO shops SELECT i FROM `+harness.Sequence(120)+`;
+			CREATE TABLE orders (n INT, shop INT, PRIMARY KEY (shop, n), FOREIGN KEY (shop) REFERENCES shops (id) `+both+`);
+			INSERT INTO orders SELECT i % 2, (i + 1) DIV 2 FROM `+harness.Sequence(200)+`;
+			CREATE TABLE items (shop INT, n INT, line INT, PRIMARY KEY (shop, n, line), FOREIGN KEY (shop, n) REFERENCES orders (shop, n) `+both+`);
+			INSERT INTO items SELECT shop, n, i FROM orders, `+harness.Sequence(5),
+			"{table: items, columns: [shop]}", "SELECT CONCAT_WS(':', shop, n, line), JSON_OBJECT('shop', shop) FROM items")
+		m.costs(0, "UPDATE shops SET id = 500 WHERE id = 120")
+		m.costs(10, "UPDATE shops SET id = 501 WHERE id = 1")
+		m.costs(20, "UPDATE shops SET id = 502 WHERE id = 501; UPDATE shops SET id = 503 WHERE id = 502")
+		m.costs(10, "DELETE FROM shops WHERE id = 503")
+		m.restart(func() { m.Database.Exec(t, "UPDATE shops SET id = 504 WHERE id = 2") })
+	})
+
 	t.Run("a tree", func(t *testing.T) {
 		m := startMetered(t, server, 1, `CREATE TABLE t (id INT PRIMARY KEY, above INT, FOREIGN KEY (above) REFERENCES t (id) ON DELETE CASCADE);
 			INSERT INTO t SELECT i, NULLIF(i DIV 2, 0) FROM `+harness.Sequence(1023)+" ORDER BY i", "{table: t}", "SELECT id, JSON_OBJECT('id', id, 'above', above) FROM t")

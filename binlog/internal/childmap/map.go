@@ -10,6 +10,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 
 	"tailrace/binlog/internal/plan"
 	"tailrace/internal/schema"
@@ -212,13 +213,30 @@ func (m *Map) Clear(parent string) {
 // Move follows a cascade that has given a parent's children the parent's new key.
 func (m *Map) Move(from, to string, budget *int) {
 	children, known := m.Children(from, budget)
-	renamed := plan.Overlap(m.Names(m.Naming), m.Upper.Definition.Columns)
-	if !known || len(children) > 0 && renamed || len(to) > math.MaxUint16 {
+	if !known || len(children) > 0 && m.Lower == nil && plan.Overlap(m.Names(m.Naming), m.Upper.Definition.Columns) {
 		m.Forget()
 		return
 	}
 	m.Clear(from)
 	for _, child := range children {
+		if m.Lower != nil {
+			child = m.Rekey(child, to)
+		}
+		if max(len(to), len(child)) > math.MaxUint16 {
+			m.Abandon(errUnmatchable)
+			return
+		}
 		m.append(added, []byte(to), []byte(child))
 	}
+}
+
+// Rekey returns what a row is known by once it refers to this parent. That changes if Lower refers to columns of Upper.
+func (m *Map) Rekey(child, parent string) string {
+	own, given := strings.Split(child, ":"), strings.Split(parent, ":") // a prefix, and then each column's value
+	for i, column := range m.Naming {
+		if at := slices.Index(m.Upper.Columns, column); at >= 0 {
+			own[1+i] = given[1+at]
+		}
+	}
+	return strings.Join(own, ":")
 }

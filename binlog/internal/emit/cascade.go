@@ -27,7 +27,7 @@ func (e *Emitter) applyRule(ctx context.Context, tx *sequencer.Tx, rule *tables.
 	}
 	reaction := rule.Reaction
 	if reaction != tables.LookUp {
-		switch followed, err := e.followTrail(ctx, tx, rule, before); {
+		switch followed, err := e.followTrail(ctx, tx, rule, before, after); {
 		case err != nil || followed && rule.Chained:
 			return err
 		case followed:

@@ -34,53 +34,83 @@ func (e *Emitter) CommitXA(tx *sequencer.Tx, xa *Prepared) {
 
 // followTrail requests the lookups that the binlog would have led to, had it held the rows that a parent's cascade has
 // reached. If the child maps cannot tell which those are, it requests nothing, and reports false.
-func (e *Emitter) followTrail(ctx context.Context, tx *sequencer.Tx, rule *tables.CascadeRule, parent plan.Image) (followed bool, err error) {
+func (e *Emitter) followTrail(ctx context.Context, tx *sequencer.Tx, rule *tables.CascadeRule, before, after plan.Image) (followed bool, err error) {
 	if rule.Trail == nil || !e.certain() {
 		return false, nil
 	}
-	effects, known := e.trailEffects(rule, parent)
+	effects, known := e.trailEffects(rule, before, after)
 	for i := 0; known && i < len(effects) && err == nil; i++ {
 		err = e.Request(ctx, tx, rule.Child.Topic, effects[i])
 	}
 	return known, err
 }
 
-func (e *Emitter) trailEffects(rule *tables.CascadeRule, parent plan.Image) (effects []Effect, known bool) {
-	start, exact, err := rule.Start.ParentRef(nil, rule.Columns, parent, plan.Image{})
-	if err != nil || !exact || start == nil {
+// A reached is a parent whose children a cascade reaches. to is its new reference, if the cascade has changed its key.
+type reached struct{ from, to string }
+
+func (e *Emitter) trailEffects(rule *tables.CascadeRule, before, after plan.Image) (effects []Effect, known bool) {
+	from, exact, err := rule.Start.ParentRef(nil, rule.Columns, before, plan.Image{})
+	if err != nil || !exact || from == nil {
 		return nil, err == nil && exact
 	}
-	input, refs, seen := rule.Child.Plan.Input, []string{string(start)}, map[string]bool{string(start): true}
-	for i := 0; i < len(refs); i++ {
-		prefix, _, _ := strings.Cut(refs[i], ":")
-		if prefix == rule.ForeignKey.Prefix && i > 0 { // the first has a rule of its own
-			effects = append(effects, Effect{Op: change.Cascade, Input: input, Key: refs[i]})
+	if !rule.Chained { // the caller looks up the parent's own children
+		return e.rowEffects(nil, rule, string(from))
+	}
+	var to []byte
+	if after.Exists() {
+		if to, exact, _ = rule.Start.ParentRef(nil, rule.Columns, after, before); to == nil || !exact {
+			return nil, false
 		}
-		if prefix == rule.ForeignKey.Prefix && rule.Trail.Rows != nil {
-			keys, known := rule.Trail.Rows.Children(refs[i], &e.mapBudget)
-			if !known {
-				return nil, false
-			}
-			for _, key := range keys {
-				effects = append(effects, Effect{Op: change.Reread, Input: input, Key: key})
-			}
+	}
+	parents, known := e.descend(rule.Trail, reached{string(from), string(to)})
+	for i := 0; known && i < len(parents); i++ {
+		parent, input := parents[i], rule.Child.Plan.Input
+		if !strings.HasPrefix(parent.from, rule.ForeignKey.Prefix) {
+			continue
 		}
-		if !rule.Chained {
-			break
+		effects = append(effects, Effect{Op: change.Cascade, Input: input, Key: parent.from})
+		if parent.to != "" && rule.ForeignKey.Definition.OnUpdate == schema.Cascade {
+			effects = append(effects, Effect{Op: change.Follow, Input: input, Key: parent.to})
 		}
-		for _, m := range rule.Trail.Below[prefix] {
-			children, known := m.Children(refs[i], &e.mapBudget)
+		effects, known = e.rowEffects(effects, rule, parent.from)
+	}
+	return effects, known
+}
+
+// descend returns the parents below the first, at every level of a trail.
+func (e *Emitter) descend(trail *tables.Trail, first reached) (below []reached, known bool) {
+	all, seen := []reached{first}, map[reached]bool{first: true}
+	for i := 0; i < len(all); i++ {
+		prefix, _, _ := strings.Cut(all[i].from, ":")
+		for _, m := range trail.Below[prefix] {
+			children, known := m.Children(all[i].from, &e.mapBudget)
 			if !known {
 				return nil, false
 			}
 			for _, child := range children {
-				if !seen[child] {
-					seen[child], refs = true, append(refs, child)
+				next := reached{from: child}
+				if first.to != "" {
+					next.to = m.Rekey(child, all[i].to)
+				}
+				if !seen[next] {
+					seen[next], all = true, append(all, next)
 				}
 			}
 		}
 	}
-	return effects, true
+	return all[1:], true
+}
+
+// rowEffects appends a lookup for each row of a parent that may have had no document before the cascade.
+func (e *Emitter) rowEffects(effects []Effect, rule *tables.CascadeRule, parent string) (_ []Effect, known bool) {
+	if rule.Trail.Rows == nil {
+		return effects, true
+	}
+	keys, known := rule.Trail.Rows.Children(parent, &e.mapBudget)
+	for _, key := range keys {
+		effects = append(effects, Effect{Op: change.Reread, Input: rule.Child.Plan.Input, Key: key})
+	}
+	return effects, known
 }
 
 // applyMapRule keeps a child map up to date with the cascade of one changed row.

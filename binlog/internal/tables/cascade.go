@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"tailrace/binlog/internal/childmap"
-	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/plan"
 	"tailrace/internal/schema"
 )
@@ -68,7 +66,7 @@ func (s *Set) directRule(child Output, fk *plan.ForeignKey) CascadeRule {
 		parent = t.Definition
 	}
 	input, generated := &p.Spec.Inputs[p.Input], p.Table.GeneratedFrom(key.Columns)
-	changed, nulls := slices.Concat(key.Columns, generated), setsNull(key, parent)
+	changed, nulls := slices.Concat(key.Columns, generated), setsNull(key, p.Table, parent)
 	switch {
 	case !p.Table.SharesLabels(key, parent):
 		// InnoDB matches an ENUM or a SET by number, so under other labels no child holds a reference to its parent's value.
@@ -83,20 +81,21 @@ func (s *Set) directRule(child Output, fk *plan.ForeignKey) CascadeRule {
 			break
 		}
 		if rows := s.childMap(s.byName[p.Table.Name], fk, nil, p); rows != nil {
-			rule.Trail = &Trail{Below: map[string][]*childmap.Map{}, Rows: rows}
+			rule.Trail = newTrail(rows)
 		}
 	default:
-		rule.Reaction, rule.Trail = LookUp, &Trail{Below: map[string][]*childmap.Map{}}
+		rule.Reaction, rule.Trail = LookUp, newTrail(nil)
 	}
 	return rule
 }
 
 // setsNull reports whether a foreign key can set its columns to NULL, which ON UPDATE CASCADE does along with its parent's.
-func setsNull(key schema.ForeignKey, parent *schema.Table) bool {
+func setsNull(key schema.ForeignKey, child, parent *schema.Table) bool {
+	nullable := func(table *schema.Table, names []string) bool {
+		return table != nil && slices.ContainsFunc(table.Columns, func(c schema.Column) bool { return c.Nullable && schema.HasName(names, c.Name) })
+	}
 	return key.OnDelete == schema.SetNull || key.OnUpdate == schema.SetNull ||
-		key.OnUpdate == schema.Cascade && parent != nil && slices.ContainsFunc(parent.Columns, func(column schema.Column) bool {
-			return column.Nullable && schema.HasName(key.ParentColumns, column.Name)
-		})
+		key.OnUpdate == schema.Cascade && nullable(child, key.Columns) && nullable(parent, key.ParentColumns)
 }
 
 // IsPartOfJoin reports whether a compiled topic joins the plan's table to one above it by that foreign key.
@@ -139,21 +138,34 @@ func (s *Set) addRuleChain(rule CascadeRule, placed map[string]bool) (chained bo
 	if parent == nil || parent.Definition == nil {
 		return false
 	}
+	// Deletes and changed keys pass through different tables, so each has its own trail.
+	deletes, rekeys := rule.Trail, rule.Trail
+	if rule.Trail != nil && !rule.Chained {
+		rekeys = newTrail(rule.Trail.Rows)
+	}
 	for _, fk := range plan.ForeignKeysOf(parent.Definition) {
-		upper, next := fk.Definition, CascadeRule{Child: rule.Child, ForeignKey: rule.ForeignKey, Start: &fk, Chained: true}
-		if rule.OnDelete && upper.OnDelete == schema.Cascade {
-			deleted := next
-			deleted.Reaction, deleted.OnDelete, deleted.Trail = max(rule.Reaction, Audit), true, rule.Trail
-			if trail := rule.Trail; trail != nil {
-				trail.Below[fk.Prefix] = lists.Union(trail.Below[fk.Prefix], []*childmap.Map{s.childMap(parent, &fk, rule.Start, nil)})
+		upper := fk.Definition
+		above := func(reaction Reaction, onDelete, onUpdate bool, trail *Trail) {
+			if trail != nil {
+				trail.add(&fk, s.childMap(parent, &fk, rule.Start, nil))
 			}
-			s.addRuleChain(deleted, placed)
+			s.addRuleChain(CascadeRule{
+				Child: rule.Child, ForeignKey: rule.ForeignKey, Reaction: max(rule.Reaction, reaction), OnDelete: onDelete, OnUpdate: onUpdate,
+				Start: &fk, Chained: true, Trail: trail,
+			}, placed)
+		}
+		if rule.OnDelete && upper.OnDelete == schema.Cascade {
+			above(Audit, true, false, deletes)
 			chained = true
 		}
-		if rule.OnUpdate && plan.Overlap(upper.Columns, key.ParentColumns) && (upper.OnUpdate != "" || upper.OnDelete == schema.SetNull) {
-			rewritten := next
-			rewritten.Reaction, rewritten.OnDelete, rewritten.OnUpdate = max(rule.Reaction, Compare), upper.OnDelete == schema.SetNull, upper.OnUpdate != ""
-			s.addRuleChain(rewritten, placed)
+		if !rule.OnUpdate || !plan.Overlap(upper.Columns, key.ParentColumns) {
+			continue
+		}
+		if upper.OnUpdate == schema.Cascade {
+			above(Compare, false, true, rekeys)
+		}
+		if upper.OnDelete == schema.SetNull || upper.OnUpdate == schema.SetNull {
+			above(Compare, upper.OnDelete == schema.SetNull, upper.OnUpdate == schema.SetNull, nil)
 		}
 	}
 	return chained

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tailrace/binlog/internal/childmap"
+	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/internal/schema"
@@ -17,6 +18,14 @@ type Trail struct {
 	Below map[string][]*childmap.Map
 	// Rows is the map of the child's own table, if a cascade can add rows to the topic that no document leads to.
 	Rows *childmap.Map
+}
+
+func newTrail(rows *childmap.Map) *Trail {
+	return &Trail{Below: map[string][]*childmap.Map{}, Rows: rows}
+}
+
+func (t *Trail) add(upper *plan.ForeignKey, m *childmap.Map) {
+	t.Below[upper.Prefix] = lists.Union(t.Below[upper.Prefix], []*childmap.Map{m})
 }
 
 // Complete reports whether each table on the trail can have a map.
