@@ -17,6 +17,13 @@ type pacing struct {
 	bytes, workers int
 	refusedBytes   int // the smallest request that was too large; 0 for none
 	calm           int
+	// starting is set until the first trouble. Meanwhile each good reply doubles the size, as in TCP's slow start.
+	starting bool
+}
+
+// newPacing starts with small requests, in case the engine rejects all their documents.
+func newPacing() pacing {
+	return pacing{bytes: 4 * smallestBulkBytes, workers: maxWorkers, starting: true}
 }
 
 func (p *pacing) succeeded(took time.Duration) {
@@ -25,7 +32,7 @@ func (p *pacing) succeeded(took time.Duration) {
 		return
 	}
 	p.calm++
-	if p.calm >= calmBulks {
+	if p.calm >= calmBulks || p.starting {
 		p.calm, p.workers = 0, min(p.workers+1, maxWorkers)
 		if larger := min(2*p.bytes, largestBulkBytes); p.refusedBytes == 0 || larger < p.refusedBytes {
 			p.bytes = larger
@@ -33,12 +40,16 @@ func (p *pacing) succeeded(took time.Duration) {
 	}
 }
 
-func (p *pacing) shrink() { p.calm, p.bytes = 0, max(p.bytes/2, smallestBulkBytes) }
+func (p *pacing) shrink() { p.shrinkTo(p.bytes / 2) }
+
+func (p *pacing) shrinkTo(bytes int) {
+	p.calm, p.starting, p.bytes = 0, false, max(min(p.bytes, bytes), smallestBulkBytes)
+}
 
 // rejected follows a request of that many bytes, of which the engine rejected count documents.
 func (p *pacing) rejected(count, bytes int) {
 	if count > manyRejections {
-		p.calm, p.bytes = 0, max(min(p.bytes, bytes/count*manyRejections/2), smallestBulkBytes)
+		p.shrinkTo(bytes / count * manyRejections / 2)
 	}
 }
 
@@ -51,5 +62,5 @@ func (p *pacing) tooLarge(bytes int) {
 	if p.refusedBytes == 0 || bytes < p.refusedBytes {
 		p.refusedBytes = bytes
 	}
-	p.calm, p.bytes = 0, max(min(p.bytes, bytes/2), smallestBulkBytes)
+	p.shrinkTo(bytes / 2)
 }

@@ -83,7 +83,7 @@ func (pool *Pool) start(ctx context.Context, p catalog.PhysicalIndex) (*writer, 
 	w := &writer{
 		pool: pool, log: o.Log, index: p, pipeline: pipeline, layout: layout,
 		renderer: render.New(o.Log, o.Database, p.Name, layout), parking: newParking(o.Log, p.Name),
-		logger: o.Logger.With(zap.String("index", p.Rule.Name)), pacing: pacing{bytes: largestBulkBytes, workers: maxWorkers},
+		logger: o.Logger.With(zap.String("index", p.Rule.Name)), pacing: newPacing(),
 	}
 	if layout.Built() {
 		if w.inherited, err = findInherited(ctx, o.Log, p.Group, p.Topic); err != nil {
