@@ -46,6 +46,8 @@ type Options struct {
 	Claims []string
 	// Carries gives the largest record that a topic takes. A larger row travels as its key. Nil is no limit.
 	Carries func(topic string) int
+	// Overlap has the binlog read on while a batch is being appended. It suits a log whose appends cross a network.
+	Overlap bool
 	// Awaited reports whether someone is waiting for the indexes to equal their tables. The documents of a dropped table
 	// are then kept for a shorter time, and cascades do not wait for each other. It may be nil.
 	Awaited func() bool
@@ -115,7 +117,9 @@ func (s *Source) assemble(ctx context.Context, options Options, server wire.Serv
 	if err != nil {
 		return err
 	}
-	s.sequencer, err = sequencer.Open(ctx, sequencer.Options{Log: log, Topics: specs, Sinks: s.sinks, Progress: tracker, Carries: options.Carries})
+	s.sequencer, err = sequencer.Open(ctx, sequencer.Options{
+		Log: log, Topics: specs, Sinks: s.sinks, Progress: tracker, Carries: options.Carries, Overlap: options.Overlap,
+	})
 	if err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	waitingFor("starting: making sure that no other Tailrace keeps these indexes")
 	source, err := binlog.Open(ctx, binlog.Options{
 		Database: p.db, Log: s.log, Topics: specs, Claims: claims, Carries: s.log.Carries, Awaited: s.monitor.Awaited, Logger: p.Logger,
-		ScratchDir: p.Config.DataDir,
+		ScratchDir: p.Config.DataDir, Overlap: p.Config.Queue.Kafka != nil,
 	})
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ package sequencer
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"tailrace/binlog/internal/plan"
@@ -27,6 +28,8 @@ type Options struct {
 	Progress *progress.Tracker
 	// Carries returns the size of the largest record that a topic takes. Nil is no limit.
 	Carries func(topic string) int
+	// Overlap lets Submit append in the background.
+	Overlap bool
 }
 
 // A Sequencer owns the append lock and all that it guards.
@@ -34,6 +37,9 @@ type Sequencer struct {
 	log      queue.Queue
 	progress *progress.Tracker
 	topics   []*Topic
+
+	overlap   bool
+	submitted sync.WaitGroup
 
 	lock pace.Slots
 	tx   Tx
@@ -45,7 +51,7 @@ type Sequencer struct {
 
 // Open creates the topics, and loads the position and the keys of large rows.
 func Open(ctx context.Context, options Options) (*Sequencer, error) {
-	s := &Sequencer{log: options.Log, progress: options.Progress, lock: make(pace.Slots, 1)}
+	s := &Sequencer{log: options.Log, progress: options.Progress, overlap: options.Overlap, lock: make(pace.Slots, 1)}
 	s.tx.sequencer = s
 	for _, spec := range options.Topics {
 		s.topics = append(s.topics, &Topic{
@@ -105,10 +111,13 @@ func (s *Sequencer) loadCheckpoint(ctx context.Context) error {
 	return err
 }
 
-// Lock takes the append lock. The Tx is valid until its Unlock.
+// Lock takes the append lock, and waits until all that the stream has submitted is appended. The Tx is valid until its Unlock.
 func (s *Sequencer) Lock(ctx context.Context) (*Tx, error) {
 	if err := s.lock.Take(ctx); err != nil {
 		return nil, err
+	}
+	if s.tx.queued || s.tx.background.running() {
+		_ = s.tx.Flush(ctx) // the batch stays, and the holder's own append reports the failure
 	}
 	s.tx.readClock()
 	return &s.tx, nil

@@ -61,6 +61,8 @@ type Tx struct {
 	connection     int // counts the stream's connections
 	pendingSchemas int
 	batch          queue.Batch
+	background     backgroundAppend
+	queued         bool // the batch has been submitted, and waits for the background append
 	savedAt        time.Time
 	lead           uint64 // the live form of Checkpoint.Lead
 	head           []byte // scratch
@@ -156,41 +158,86 @@ func (tx *Tx) Put(key string, value any) { tx.batch.Put(key, stored.Encode(value
 func (tx *Tx) Delete(key string) { tx.batch.Delete(key) }
 
 // Empty reports whether all that was added has been appended.
-func (tx *Tx) Empty() bool { return tx.batch.Empty() }
+func (tx *Tx) Empty() bool {
+	return tx.batch.Empty() && !tx.background.running() && tx.background.batch.Empty()
+}
 
 // Full reports whether the batch should be appended before more is added.
-func (tx *Tx) Full() bool { return tx.batch.Size() >= fullBatchBytes }
+func (tx *Tx) Full() bool {
+	if tx.sequencer.overlap {
+		return tx.batch.Size() >= fullOverlappedBytes
+	}
+	return tx.batch.Size() >= fullBatchBytes
+}
 
 // Flush appends the batch if there is anything to store, and tells those who wait how far the stream has come.
 func (tx *Tx) Flush(ctx context.Context) error {
+	if err := tx.finishBackground(ctx); err != nil {
+		return err
+	}
 	if !tx.batch.Empty() || tx.Cursor.Moved && time.Since(tx.savedAt) >= idleSaveEvery {
 		if err := tx.Save(ctx); err != nil {
 			return err
 		}
 	}
-	tx.sequencer.progress.NoteGTIDs(tx.Barrier().GTIDs)
-	tx.sequencer.progress.Advance(tx.Cursor.At, tx.pendingSchemas > 0)
+	tx.queued = false
+	tx.sequencer.announce(tx.reached())
 	return nil
 }
 
 // Save appends the batch with the position that it leads to. After a failure the batch stays, for the next holder.
 func (tx *Tx) Save(ctx context.Context) error {
+	if err := tx.finishBackground(ctx); err != nil {
+		return err
+	}
+	tx.putPosition()
+	if err := tx.sequencer.append(ctx, &tx.batch); err != nil {
+		return err
+	}
+	tx.noteSaved()
+	return nil
+}
+
+func (tx *Tx) putPosition() {
 	s, checkpoint := tx.sequencer, &tx.Cursor.Checkpoint
 	if tx.Cursor.GTIDs != nil {
 		checkpoint.GTIDs = tx.Cursor.GTIDs.String()
 	}
 	checkpoint.CaughtUp, checkpoint.Lead = s.progress.CaughtUpAt(), tx.lead
 	tx.Put(positionKey, checkpoint)
-	records := tx.batch.Len()
 	// An indexer may write these versions before Append returns. If it then reported a conflict with one of them, and
 	// this were not yet set, the version would seem to be another process's.
 	s.storedVersion.Store(checkpoint.Version)
-	if err := s.log.Append(ctx, &tx.batch); err != nil {
+}
+
+func (tx *Tx) noteSaved() {
+	tx.Cursor.Moved, tx.savedAt = false, time.Now()
+	tx.readClock()
+}
+
+// A milestone is how far the stream has come once a batch is appended.
+type milestone struct {
+	at            wire.Position
+	gtids         string
+	schemaPending bool
+}
+
+func (tx *Tx) reached() milestone {
+	return milestone{tx.Cursor.At, tx.Barrier().GTIDs, tx.pendingSchemas > 0}
+}
+
+func (s *Sequencer) announce(reached milestone) {
+	s.progress.NoteGTIDs(reached.gtids)
+	s.progress.Advance(reached.at, reached.schemaPending)
+}
+
+// append empties the batch, unless it fails.
+func (s *Sequencer) append(ctx context.Context, batch *queue.Batch) error {
+	records := batch.Len()
+	if err := s.log.Append(ctx, batch); err != nil {
 		return err
 	}
 	s.progress.CountChanges(records)
-	tx.batch.Reset()
-	tx.Cursor.Moved, tx.savedAt = false, time.Now()
-	tx.readClock()
+	batch.Reset()
 	return nil
 }

@@ -234,6 +234,7 @@ func (s *Stream) restartAt(ctx context.Context, tx *sequencer.Tx, conn upstream.
 // follow handles events until the connection fails. It appends whenever it would have to wait, so a lone change
 // leaves at once and a backlog leaves in large batches.
 func (s *Stream) follow(ctx context.Context, dump upstream.Dump) error {
+	defer s.sequencer.AwaitSubmitted()
 	for {
 		event, err := dump.Next()
 		if err != nil {
@@ -250,7 +251,7 @@ func (s *Stream) follow(ctx context.Context, dump upstream.Dump) error {
 
 // handleAvailable handles an event and those that have already arrived after it, and appends their records.
 func (s *Stream) handleAvailable(ctx context.Context, dump upstream.Dump, event *wire.Event) error {
-	tx, err := s.sequencer.Lock(ctx)
+	tx, err := s.sequencer.LockForStream(ctx)
 	if err != nil {
 		return err
 	}
@@ -260,7 +261,7 @@ func (s *Stream) handleAvailable(ctx context.Context, dump upstream.Dump, event 
 			return err
 		}
 		if !dump.Ready() || tx.Full() {
-			return tx.Flush(ctx)
+			return tx.Submit(ctx)
 		}
 		event, err = dump.Next()
 		if err != nil {
