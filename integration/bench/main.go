@@ -53,6 +53,7 @@ var parts = []struct {
 	{"healing", (*bench).healing},
 	{"store", (*bench).store},
 	{"idle", (*bench).idle},
+	{"kafka-idle", (*bench).idleOnKafka},
 	{"tables", (*bench).tables},
 	{"broker", (*bench).brokerGrowth},
 }

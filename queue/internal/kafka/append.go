@@ -47,7 +47,7 @@ func (c *Cluster) newAppender(life context.Context, fault *notify.Fault, backgro
 		options = append(options, kgo.TransactionalID(c.options.Name+"-source"), kgo.TransactionTimeout(requestTimeout),
 			kgo.ConcurrentTransactionsBackoff(2*time.Millisecond), kgo.StopProducerOnDataLossDetected())
 	}
-	client, err := c.connect(life, options...)
+	client, err := c.options.connect(life, options...)
 	if err != nil {
 		return nil, err
 	}

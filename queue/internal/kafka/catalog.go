@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -51,11 +52,30 @@ func (c *Cluster) queuesOf(topic string) (int, error) {
 	return entry.Queues, nil
 }
 
-func (c *Cluster) groupOf(lane Lane) (entry groupEntry, err error) {
-	if !c.state.get(lane.key(), &entry) {
-		err = fmt.Errorf("group %q on topic %q: %w", lane.Group, lane.Topic, store.ErrNotFound)
+// groupEntries keeps the groups' entries decoded, since Offsets needs one at every call.
+type groupEntries struct {
+	state *replica
+
+	mu      sync.Mutex
+	version uint64
+	decoded map[Lane]groupEntry
+}
+
+func (g *groupEntries) of(lane Lane) (groupEntry, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if version, _ := g.state.values.Version(groupPrefix); version != g.version {
+		g.version, g.decoded = version, map[Lane]groupEntry{}
 	}
-	return entry, err
+	if entry, found := g.decoded[lane]; found {
+		return entry, nil
+	}
+	var entry groupEntry
+	if !g.state.get(lane.key(), &entry) {
+		return entry, fmt.Errorf("group %q on topic %q: %w", lane.Group, lane.Topic, store.ErrNotFound)
+	}
+	g.decoded[lane] = entry
+	return entry, nil
 }
 
 // Lanes lists the groups, in order.
@@ -165,7 +185,7 @@ func (a *Appender) EnsureTopic(ctx context.Context, topic string, queues int) er
 	changes := []change{{topicPrefix + topic, entry}}
 	for _, lane := range c.Lanes() {
 		if lane.Topic == topic {
-			was, _ := c.groupOf(lane) // it is listed
+			was, _ := c.entries.of(lane) // it is listed
 			changes = append(changes, change{lane.key(), newGroup(make([]int64, entry.Queues))}, overtaken(topic, was.Since))
 		}
 	}
@@ -203,7 +223,7 @@ func (a *Appender) EnsureGroup(ctx context.Context, lane Lane) error {
 	if err := errors.Join(store.CheckName("group", lane.Group), c.load(ctx)); err != nil {
 		return err
 	}
-	if _, err := c.groupOf(lane); err == nil {
+	if _, err := c.entries.of(lane); err == nil {
 		return nil
 	}
 	queues, err := c.queuesOf(lane.Topic)
@@ -236,7 +256,7 @@ func (a *Appender) DeleteGroup(ctx context.Context, group string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	_ = retry(ctx, func(ctx context.Context) error {
-		return c.askGroups(ctx, func(ctx context.Context, admin *kadm.Client) error {
+		return c.groups.ask(ctx, func(ctx context.Context, admin *kadm.Client) error {
 			if _, err := admin.DeleteGroup(ctx, c.inKafka(group)); errors.Is(err, kerr.NonEmptyGroup) {
 				return err
 			}

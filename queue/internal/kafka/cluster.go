@@ -10,15 +10,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.uber.org/zap"
 
 	"tailrace/queue/internal/notify"
@@ -60,9 +58,14 @@ type Cluster struct {
 	process    string // tells this process's members from those of the last one with its instance id
 	client     *kgo.Client
 	admin      *kadm.Client
-	groups     coordinators
+	groups     *coordinators
+	links      *links
+	fetcher    *fetcher
+	consumers  atomic.Int64 // that are running
+	subscribed atomic.Int64 // ever
 	state      *replica
-	lanes      lanes
+	entries    *groupEntries
+	lanes      *lanes
 	life       context.Context // of the background work, and of every client
 	end        context.CancelFunc
 	background sync.WaitGroup
@@ -72,17 +75,20 @@ type Cluster struct {
 func Open(ctx context.Context, options Options) (_ *Cluster, err error) {
 	c := &Cluster{options: options, Fault: notify.NewFault(), process: rand.Text()[:10]}
 	c.life, c.end = context.WithCancel(context.WithoutCancel(ctx))
+	c.groups = &coordinators{options: options, life: c.life}
+	c.links = &links{options: options, life: c.life, clients: map[link]*kgo.Client{}}
+	c.lanes = &lanes{cluster: c, known: map[Lane]*laneView{}, local: map[Lane][]*Consumer{}, bell: notify.NewBell()}
 	defer func() {
 		if err != nil {
 			c.Crash()
 			err = fmt.Errorf("the Kafka cluster at %s: %w", options.Brokers[0], err)
 		}
 	}()
-	if c.client, err = c.connect(c.life); err != nil {
+	if c.client, err = c.options.connect(c.life); err != nil {
 		return nil, err
 	}
 	c.admin = kadm.NewClient(c.client)
-	c.background.Go(func() { <-c.life.Done(); c.client.Close(); c.groups.close() })
+	c.background.Go(func() { <-c.life.Done(); c.client.Close(); c.groups.close(); c.links.close() })
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	// Unlike other requests, a ping fails at once and with the cause.
@@ -103,64 +109,21 @@ func Open(ctx context.Context, options Options) (_ *Cluster, err error) {
 	if err := c.startReplica(); err != nil {
 		return nil, err
 	}
+	c.entries = &groupEntries{state: c.state}
 	if c.Appender, err = c.newAppender(c.life, c.Fault, &c.background, false); err != nil {
 		return nil, err
 	}
-	c.lanes.known, c.lanes.local, c.lanes.bell = map[Lane]*laneView{}, map[Lane][]*Consumer{}, notify.NewBell()
-	c.background.Go(c.pollLanes)
-	return c, nil
-}
-
-// Ping connects and signs in, and changes nothing.
-func Ping(ctx context.Context, options Options) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	client, err := (&Cluster{options: options}).connect(ctx)
-	if err != nil {
-		return err
+	c.fetcher = &fetcher{
+		links: c.links, metadata: c.client, fault: c.Fault, logger: options.Logger, background: &c.background,
+		unlocated: notify.NewBell(), polling: map[link]bool{},
 	}
-	defer client.Close()
-	return client.Ping(ctx)
+	c.background.Go(func() { c.fetcher.run(c.life) })
+	c.background.Go(func() { c.lanes.poll(c.life) })
+	return c, nil
 }
 
 // ID is the same by whichever address the cluster is reached.
 func (c *Cluster) ID() string { return c.id }
-
-func (c *Cluster) connect(life context.Context, more ...kgo.Opt) (*kgo.Client, error) {
-	o := c.options
-	options := []kgo.Opt{
-		kgo.WithContext(life), kgo.SeedBrokers(o.Brokers...), kgo.ClientID("tailrace"), kgo.DisableClientMetrics(),
-		kgo.DialTimeout(3 * time.Second), kgo.RequestTimeoutOverhead(3 * time.Second), kgo.MetadataMinAge(100 * time.Millisecond),
-		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(10*time.Millisecond<<min(tries, 7), time.Second) }),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(time.Second), kgo.FetchMaxBytes(2 << 20),
-	}
-	if o.Logger != nil && o.Logger.Core().Enabled(zap.DebugLevel) {
-		options = append(options, kgo.WithLogger(clientLog{o.Logger.Sugar()}))
-	}
-	if o.TLS != nil {
-		options = append(options, kgo.DialTLSConfig(o.TLS))
-	}
-	switch login := (scram.Auth{User: o.User, Pass: o.Password}); o.Mechanism {
-	case "plain":
-		options = append(options, kgo.SASL(plain.Auth{User: o.User, Pass: o.Password}.AsMechanism()))
-	case "scram-sha-256":
-		options = append(options, kgo.SASL(login.AsSha256Mechanism()))
-	case "scram-sha-512":
-		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
-	}
-	return kgo.NewClient(append(options, more...)...)
-}
-
-// clientLog shows what the client rides out by itself, at the level debug.
-type clientLog struct{ *zap.SugaredLogger }
-
-func (clientLog) Level() kgo.LogLevel { return kgo.LogLevelInfo }
-
-func (l clientLog) Log(_ kgo.LogLevel, message string, fields ...any) {
-	if !strings.Contains(message, " transaction") && message != "flushing" { // a line for each batch would drown the rest
-		l.Debugw("Kafka's client: "+message, fields...)
-	}
-}
 
 // A name has no dot, so neither a dot nor a suffix without one can make two pipelines' names equal.
 func (c *Cluster) inKafka(name string) string { return c.options.Name + "." + name }
@@ -171,7 +134,7 @@ func (c *Cluster) Close() {
 	ctx, cancel := context.WithTimeout(c.life, 2*time.Second)
 	defer cancel()
 	var closing sync.WaitGroup
-	for _, consumer := range c.localConsumers() {
+	for _, consumer := range c.lanes.localConsumers() {
 		closing.Go(func() { _ = consumer.Close(ctx) }) // progress that is not stored is only delivered twice
 	}
 	closing.Wait()
@@ -182,19 +145,10 @@ func (c *Cluster) Close() {
 func (c *Cluster) Crash() {
 	_ = c.Fault.Set(store.ErrClosed)
 	c.end()
-	for _, consumer := range c.localConsumers() {
+	for _, consumer := range c.lanes.localConsumers() {
 		<-consumer.ended
 	}
 	c.background.Wait()
-}
-
-func (c *Cluster) localConsumers() (consumers []*Consumer) {
-	c.lanes.mu.Lock()
-	defer c.lanes.mu.Unlock()
-	for _, some := range c.lanes.local {
-		consumers = append(consumers, some...)
-	}
-	return consumers
 }
 
 // IsRefusal reports whether Kafka has said no, so that trying again cannot help.

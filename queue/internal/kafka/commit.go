@@ -2,11 +2,9 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tailrace/queue/internal/group"
@@ -58,14 +56,8 @@ func (k *Consumer) store(ctx context.Context) error {
 }
 
 func (k *Consumer) storeOnce(ctx context.Context) error {
-	c, client := k.cluster, k.client.Load()
-	if client == nil {
-		return nil
-	}
 	// The generation is read before the partitions, so that it cannot vouch for one that was lost in between.
-	request := kmsg.NewPtrOffsetCommitRequest()
-	request.Group = c.inKafka(k.Group)
-	request.MemberID, request.Generation = client.GroupMetadata()
+	c, as := k.cluster, k.member.current()
 	topic := kmsg.OffsetCommitRequestTopic{Topic: c.inKafka(k.Topic), TopicID: k.topicID}
 	sent := map[*partition][2]int64{}
 	k.mu.Lock()
@@ -82,20 +74,8 @@ func (k *Consumer) storeOnce(ctx context.Context) error {
 	if len(sent) == 0 {
 		return nil
 	}
-	if request.Generation < 0 { // Kafka would take this for an operator's commit
-		return kerr.UnknownMemberID
-	}
-	request.Topics = append(request.Topics, topic)
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
+	if err := k.member.commit(ctx, as, topic); err != nil {
 		return err
-	}
-	for _, topic := range response.Topics {
-		for _, answer := range topic.Partitions {
-			if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
-				return err
-			}
-		}
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -103,42 +83,4 @@ func (k *Consumer) storeOnce(ctx context.Context) error {
 		p.storedChanges, p.storedFinishes = counts[0], counts[1]
 	}
 	return nil
-}
-
-func (k *Consumer) leased() bool { return int64(time.Since(k.born)) < k.leaseUntil.Load() }
-
-func (k *Consumer) renewLease(life context.Context) {
-	for {
-		pause := session / 5
-		if !k.leased() {
-			pause = heartbeatEvery
-		}
-		if sleep(life, pause) != nil {
-			return
-		}
-		k.heartbeat(life)
-	}
-}
-
-// heartbeat renews the lease from the moment of asking, before which Kafka's own session cannot have begun again.
-// The client's heartbeats do not tell when that was.
-func (k *Consumer) heartbeat(ctx context.Context) {
-	client, asked := k.client.Load(), time.Since(k.born)
-	if client == nil {
-		return
-	}
-	request := kmsg.HeartbeatRequest{Group: k.cluster.inKafka(k.Group)}
-	if request.MemberID, request.Generation = client.GroupMetadata(); request.Generation < 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, session/3)
-	defer cancel()
-	response, err := request.RequestWith(ctx, client)
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
-	}
-	if err == nil || errors.Is(err, kerr.RebalanceInProgress) {
-		k.leaseUntil.Store(int64(asked + session*9/10))
-		k.changed.Fire()
-	}
 }

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
 	"tailrace/queue/internal/filter"
@@ -36,16 +34,16 @@ type Subscription struct {
 // A Consumer is a member of a Kafka consumer group.
 type Consumer struct {
 	Subscription
-	cluster *Cluster
-	group   groupEntry
-	topicID [16]byte
-	born    time.Time
-	stop    *notify.Fault // ends the deliveries
-	end     context.CancelFunc
-	ended   chan struct{}
+	cluster  *Cluster
+	group    groupEntry
+	topicID  [16]byte
+	member   *member
+	lease    lease
+	summoned chan summons
+	stop     *notify.Fault // ends the deliveries
+	end      context.CancelFunc
+	ended    chan struct{}
 
-	client     atomic.Pointer[kgo.Client]
-	leaseUntil atomic.Int64 // since born, so on the monotonic clock
 	committing chan struct{}
 	dirty      notify.Bell
 	changed    notify.Signal
@@ -62,18 +60,22 @@ func (c *Cluster) Subscribe(ctx context.Context, s Subscription) (*Consumer, err
 	if err := c.load(ctx); err != nil {
 		return nil, err
 	}
-	group, err := c.groupOf(s.Lane)
+	group, err := c.entries.of(s.Lane)
 	if err != nil { // another process may have made it just now
 		if err := c.CatchUp(ctx); err != nil {
 			return nil, err
 		}
-		if group, err = c.groupOf(s.Lane); err != nil {
+		if group, err = c.entries.of(s.Lane); err != nil {
 			return nil, err
 		}
 	}
 	k := &Consumer{
-		Subscription: s, cluster: c, group: group, born: time.Now(), stop: notify.NewFault(), ended: make(chan struct{}),
-		committing: make(chan struct{}, 1), dirty: notify.NewBell(), partitions: map[int32]*partition{},
+		Subscription: s, cluster: c, group: group, lease: lease{born: time.Now()}, stop: notify.NewFault(), ended: make(chan struct{}),
+		committing: make(chan struct{}, 1), dirty: notify.NewBell(), partitions: map[int32]*partition{}, summoned: make(chan summons, 1),
+		member: &member{
+			cluster: c, group: c.inKafka(s.Group), topic: c.inKafka(s.Topic), queues: len(group.Start), clientID: c.clientID(s.Name),
+			number: int(c.subscribed.Add(1)), membership: membership{generation: -1},
+		},
 	}
 	var topic topicEntry
 	c.state.get(topicPrefix+s.Topic, &topic)
@@ -89,13 +91,16 @@ func (c *Cluster) Subscribe(ctx context.Context, s Subscription) (*Consumer, err
 func (k *Consumer) run(life context.Context) {
 	defer close(k.ended)
 	defer k.cluster.lanes.setLocal(k, false)
+	k.cluster.consumers.Add(1)
+	defer k.cluster.consumers.Add(-1)
 	var helpers sync.WaitGroup
-	for _, helper := range []func(context.Context){k.deliver, k.renewLease, k.commitInBackground, k.watchGroup} {
+	for _, helper := range []func(context.Context){k.deliver, k.keepAlive, k.commitInBackground, k.watchGroup} {
 		helpers.Go(func() { helper(life) })
 	}
+	k.cluster.evictPredecessor(life, k.member.group)
 	for life.Err() == nil {
 		if err := k.consume(life); IsRefusal(err) || errors.Is(err, record.ErrNewerFormat) {
-			k.fail(life, err)
+			k.fail(err)
 		} else if life.Err() == nil {
 			k.cluster.options.Logger.Debug("joining the group again", zap.String("group", k.Group), zap.Error(err))
 		}
@@ -103,164 +108,154 @@ func (k *Consumer) run(life context.Context) {
 	}
 	_ = k.stop.Set(store.ErrClosed)
 	helpers.Wait()
+	leaving, cancel := context.WithTimeout(k.cluster.life, time.Second)
+	defer cancel()
+	_ = k.member.leave(leaving) // otherwise the session runs out
 	if err := k.stop.Err(); !errors.Is(err, store.ErrClosed) {
 		k.OnError(err)
 	}
 }
 
-func (k *Consumer) fail(life context.Context, err error) {
+func (k *Consumer) fail(err error) {
 	if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrClosed) {
 		k.cluster.options.Logger.Error("a consumer has stopped", zap.String("group", k.cluster.inKafka(k.Group)), zap.Error(err))
 	}
 	_ = k.stop.Set(err)
 	k.drop(nil)
-	k.leave(life)
-}
-
-func (k *Consumer) leave(ctx context.Context) {
-	if client := k.client.Load(); client != nil {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		_ = client.LeaveGroupContext(ctx) // otherwise the session runs out
-	}
 	k.end()
 }
 
 func (k *Consumer) watchGroup(life context.Context) {
 	for c := k.cluster; life.Err() == nil; {
 		_, changed := c.state.values.Version(k.key())
-		if group, err := c.groupOf(k.Lane); err != nil || group.Birth != k.group.Birth {
-			k.fail(life, fmt.Errorf("group %q on topic %q has been deleted: %w", k.Group, k.Topic, store.ErrNotFound))
+		if group, err := c.entries.of(k.Lane); err != nil || group.Birth != k.group.Birth {
+			k.fail(fmt.Errorf("group %q on topic %q has been deleted: %w", k.Group, k.Topic, store.ErrNotFound))
 		}
 		select {
 		case <-changed:
 		case <-life.Done():
 		case <-c.Fault.Done():
-			k.fail(life, c.Fault.Err())
+			k.fail(c.Fault.Err())
 		}
 	}
 }
 
-// consume is one client's time in the group. It ends when the partitions have to be placed anew.
+// consume follows the group's rebalances. It ends when the partitions are lost, or have to be placed anew.
 func (k *Consumer) consume(life context.Context) error {
-	c := k.cluster
-	topic := c.inKafka(k.Topic)
-	client, err := c.join(life, life, c.inKafka(k.Group), topic, k.Name,
-		// Without the block, records polled before a partition was lost could be taken for those after it came back.
-		kgo.BlockRebalanceOnPoll(), kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.AdjustFetchOffsetsFn(k.take),
-		kgo.OnPartitionsRevoked(func(ctx context.Context, _ *kgo.Client, revoked map[string][]int32) { k.handOver(ctx, revoked[topic]) }),
-		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { k.drop(nil) }))
-	if err != nil {
-		return err
-	}
-	k.client.Store(client)
 	defer k.drop(nil)
-	defer client.CloseAllowingRebalance()
-	for {
-		err := k.changed.Until(life, c.Fault, func() bool {
-			k.mu.Lock()
-			defer k.mu.Unlock()
-			return k.heldBytes < maxHeldBytes
-		})
+	var owned []int32
+	for interrupted := make(chan error, 1); ; {
+		assigned, err := k.member.join(life, owned)
 		if err != nil {
 			return err
 		}
-		err = k.ingest(life, client.PollFetches(life))
-		if client.AllowRebalance(); err != nil {
+		revoked := without(owned, assigned)
+		k.handOver(life, revoked)
+		if err := k.take(life, without(assigned, owned), interrupted); err != nil {
+			return err
+		}
+		// Another member gets a revoked partition only in the next rebalance, which this one has to start.
+		if owned = assigned; len(revoked) > 0 {
+			continue
+		}
+		if err := k.awaitRebalance(life, interrupted); err != nil {
 			return err
 		}
 	}
 }
 
-func (k *Consumer) ingest(life context.Context, fetches kgo.Fetches) (err error) {
-	var transaction int64
-	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-		transaction = max(transaction, lastTransaction(fetched.Records))
-		_, lost := errors.AsType[*kgo.ErrDataLoss](fetched.Err)
-		if lost {
-			err = k.noteLoss(life, k.oldest(fetched.Partition))
-		}
-		if lost || IsRefusal(fetched.Err) || errors.Is(fetched.Err, kerr.OffsetOutOfRange) || errors.Is(fetched.Err, record.ErrNewerFormat) {
-			err = errors.Join(err, fetched.Err)
-		}
-	})
-	if err != nil || life.Err() != nil {
-		return errors.Join(err, life.Err())
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-		if p := k.partitions[fetched.Partition]; p != nil && err == nil && len(fetched.Records) > 0 {
-			p.transaction = max(p.transaction, transaction)
-			err = p.ingest(fetched.Records)
-		}
-	})
-	k.changed.Fire()
-	return err
+func without(numbers, others []int32) []int32 {
+	return slices.DeleteFunc(slices.Clone(numbers), func(number int32) bool { return slices.Contains(others, number) })
 }
 
-// take loads the progress in partitions that the group has given to this consumer, and says where to fetch from.
-func (k *Consumer) take(ctx context.Context, assigned map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+// awaitRebalance returns nil if the consumer may keep its partitions while it joins again.
+func (k *Consumer) awaitRebalance(life context.Context, interrupted <-chan error) error {
+	for {
+		select {
+		case <-life.Done():
+			return life.Err()
+		case err := <-interrupted:
+			if errors.Is(err, errTruncated) {
+				return errors.Join(err, k.noteLoss(life, k.oldest()))
+			}
+			return err
+		case s := <-k.summoned:
+			switch {
+			case s.membership != k.member.current(): // the last join has answered it
+			case errors.Is(s.reason, kerr.RebalanceInProgress):
+				return nil
+			default:
+				return s.reason
+			}
+		}
+	}
+}
+
+// take loads the progress in partitions that the group has given to this consumer, and starts to fetch them.
+func (k *Consumer) take(ctx context.Context, numbers []int32, interrupted chan<- error) error {
 	c, queues := k.cluster, len(k.group.Start)
 	topic := c.inKafka(k.Topic)
-	if len(assigned[topic]) == 0 {
-		return assigned, nil
+	if len(numbers) == 0 {
+		return nil
 	}
 	var stored []progress
 	err := retry(ctx, func(ctx context.Context) (err error) {
-		stored, err = c.progressIn(ctx, c.fetchCommits(ctx, c.inKafka(k.Group)), k.Lane, k.group)
+		stored, err = c.progressIn(ctx, c.groups.fetchCommits(ctx, c.inKafka(k.Group)), k.Lane, k.group)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	oldest, err := c.listOffsets(ctx, c.admin.ListStartOffsets, topic, queues)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	ends, err := c.listOffsets(ctx, c.admin.ListEndOffsets, topic, queues)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	taken, lostSince := map[int32]*partition{}, []int64(nil)
-	for number := range assigned[topic] {
+	for _, number := range numbers {
 		if int(number) >= queues {
-			delete(assigned[topic], number)
 			continue
 		}
-		p := &partition{consumer: k, number: number, progress: stored[number], decoder: decoder{topic: k.Topic}}
+		p := &partition{consumer: k, number: number, interrupted: interrupted, progress: stored[number], decoder: decoder{topic: k.Topic}}
 		if floor := p.finished.Floor; floor < oldest[number] || floor > ends[number] || p.moved {
 			lostSince, p.progress, p.changes = append(lostSince, p.since), progress{birth: k.group.Birth, since: p.since}, 1
 			p.finished.Floor = min(max(floor, oldest[number]), ends[number])
 		}
 		p.fetched, p.pulled, p.throttled = p.finished.Floor, p.finished.Floor, false
-		taken[number], assigned[topic][number] = p, kgo.NewOffset().At(p.fetched).WithEpoch(-1)
+		taken[number] = p
 	}
 	if lostSince != nil {
 		if err := k.noteLoss(ctx, slices.Min(lostSince)); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	k.heartbeat(ctx)
-	k.mu.Lock()
-	defer k.mu.Unlock()
 	for number, p := range taken {
-		if old := k.partitions[number]; old != nil {
-			old.drop()
-		}
+		p.cursor = newCursor(topicPartition{topic, k.topicID, number}, p.fetched, p)
+		k.mu.Lock()
 		k.partitions[number] = p
+		k.mu.Unlock()
+		c.fetcher.add(p.cursor)
 	}
 	k.dirty.Ring()
-	return assigned, nil
+	return nil
 }
 
-func (k *Consumer) oldest(number int32) int64 {
+// oldest gives a time before which none of this consumer's unfinished messages was appended.
+func (k *Consumer) oldest() int64 {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if p := k.partitions[number]; p != nil {
-		return p.oldest()
+	var times []int64
+	for _, p := range k.partitions {
+		times = append(times, p.oldest())
 	}
-	return k.group.Since.UnixMilli()
+	if times == nil {
+		return k.group.Since.UnixMilli()
+	}
+	return slices.Min(times)
 }
 
 // noteLoss comes before any commit that passes the lost messages, which would remove the evidence.
@@ -311,6 +306,7 @@ func (k *Consumer) drop(numbers []int32) {
 		}
 	}
 	k.changed.Fire()
+	k.cluster.fetcher.changed.Fire()
 }
 
 // Close stores the progress and leaves the group.
@@ -320,7 +316,7 @@ func (k *Consumer) Close(ctx context.Context) error {
 	k.listening.Unlock() //nolint:staticcheck // waits for a call of the listener
 	err := k.store(ctx)
 	k.drop(nil)
-	k.leave(ctx)
+	k.end()
 	<-k.ended
 	return err
 }
@@ -330,7 +326,7 @@ func (k *Consumer) report(birth string, queues []offsets.Counts) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for number, p := range k.partitions {
-		if birth == k.group.Birth && k.leased() {
+		if birth == k.group.Birth && k.lease.valid() {
 			queues[number] = offsets.Counts{Pulled: p.pulled, Finished: p.finished.Floor, Throttled: p.isThrottled(), Owner: k.Name}
 		}
 	}

@@ -23,6 +23,8 @@ type partition struct {
 	progress
 	consumer    *Consumer
 	number      int32
+	cursor      *cursor
+	interrupted chan<- error // takes the first reason why a partition of the consumer cannot be read on
 	decoder     decoder
 	fetched     int64 // the next offset
 	transaction int64 // of the newest transaction that was fetched
@@ -72,6 +74,34 @@ func (p *partition) touch() {
 
 func (p *partition) isThrottled() bool {
 	return p.consumer.heldBytes >= maxHeldBytes || len(p.pending) > 0 && p.pending[0].Offset >= p.finished.Floor+window
+}
+
+func (p *partition) hasRoom() bool {
+	k := p.consumer
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.heldBytes < maxHeldBytes
+}
+
+func (p *partition) receive(records []*kgo.Record) {
+	k := p.consumer
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if p.cursor.closed.Load() || records[len(records)-1].Offset < p.fetched {
+		return
+	}
+	p.transaction = max(p.transaction, lastTransaction(records))
+	if err := p.ingest(records); err != nil {
+		p.cursor.fail(err)
+	}
+	k.changed.Fire()
+}
+
+func (p *partition) interrupt(err error) {
+	select {
+	case p.interrupted <- err:
+	default:
+	}
 }
 
 // ingest counts every offset as finished that starts no message to deliver: markers, aborted records and later parts.
@@ -128,6 +158,7 @@ func (p *partition) next(most int) *Delivery {
 
 func (p *partition) drop() {
 	k := p.consumer
+	p.cursor.closed.Store(true)
 	for _, d := range p.out {
 		d.void.Store(true)
 	}
@@ -149,7 +180,7 @@ func (k *Consumer) deliver(life context.Context) {
 			k.mu.Lock()
 			defer k.mu.Unlock()
 			for _, p := range k.partitions {
-				if !k.leased() {
+				if !k.lease.valid() {
 					break
 				}
 				if d := p.next(most); d != nil {
@@ -196,7 +227,7 @@ func (d *Delivery) Queue() int { return int(d.partition.number) }
 func (d *Delivery) Messages() []record.Message { return d.messages }
 
 // Held goes by this process's own clock, so it is false at once after a long freeze.
-func (d *Delivery) Held() bool { return !d.void.Load() && d.partition.consumer.leased() }
+func (d *Delivery) Held() bool { return !d.void.Load() && d.partition.consumer.lease.valid() }
 
 // Finish marks one message as handled.
 func (d *Delivery) Finish(index int) { d.handBack(d.messages[index:index+1], false) }
@@ -228,6 +259,9 @@ func (d *Delivery) handBack(finished []record.Message, release bool) {
 	}
 	if !release {
 		return
+	}
+	if k.heldBytes >= maxHeldBytes {
+		defer k.cluster.fetcher.changed.Fire()
 	}
 	d.released, k.heldBytes = true, k.heldBytes-sizeOf(d.messages...)
 	if at := slices.Index(p.out, d); at >= 0 && finished == nil {

@@ -70,7 +70,7 @@ func (c *Cluster) deleteIfOurs(ctx context.Context, topic string, entry topicEnt
 
 // outsideReader names a group of another program that has committed an offset in the topic, or is empty.
 func (c *Cluster) outsideReader(ctx context.Context, topic string) (reader string, err error) {
-	err = c.askGroups(ctx, func(ctx context.Context, admin *kadm.Client) error {
+	err = c.groups.ask(ctx, func(ctx context.Context, admin *kadm.Client) error {
 		listed, err := admin.ListGroups(ctx)
 		if err != nil || len(listed) == 0 {
 			return err

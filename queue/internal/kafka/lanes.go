@@ -25,6 +25,8 @@ const (
 
 // lanes remember the groups that Offsets was asked about. One goroutine asks Kafka for all that are behind at once.
 type lanes struct {
+	cluster *Cluster
+
 	mu    sync.Mutex
 	known map[Lane]*laneView
 	local map[Lane][]*Consumer
@@ -36,6 +38,7 @@ type laneView struct {
 	queues  []offsets.Counts
 	fetched bool
 	behind  bool // in a queue that another process consumes
+	local   bool // this process holds every queue, so Kafka has no news of them
 	askedAt time.Time
 }
 
@@ -49,13 +52,13 @@ func (a *Appender) Offsets(ctx context.Context, lane Lane) ([]offsets.Counts, er
 	if err := c.load(ctx); err != nil {
 		return nil, err
 	}
-	group, err := c.groupOf(lane)
+	group, err := c.entries.of(lane)
 	if err != nil {
 		return nil, err
 	}
 	view, fetched, consumers := c.lanes.view(lane, group)
 	if !fetched {
-		if err := retry(ctx, func(ctx context.Context) error { return c.fetchLanes(ctx, map[Lane]*laneView{lane: view}, true) }); err != nil {
+		if err := retry(ctx, func(ctx context.Context) error { return c.lanes.fetch(ctx, map[Lane]*laneView{lane: view}, true) }); err != nil {
 			return nil, err
 		}
 	}
@@ -68,13 +71,13 @@ func (a *Appender) Offsets(ctx context.Context, lane Lane) ([]offsets.Counts, er
 		return nil, err
 	}
 	c.lanes.mu.Lock()
-	view.behind = false
+	view.behind, view.local = false, !slices.ContainsFunc(local, func(o offsets.Counts) bool { return o.Owner == "" })
 	list := slices.Clone(view.queues)
 	for i := range list {
 		o := &list[i]
 		if local[i].Owner != "" {
 			local[i].Finished = max(local[i].Finished, o.Finished)
-			*o, view.queues[i].Finished = local[i], local[i].Finished
+			*o, view.queues[i].Finished, view.queues[i].Owner = local[i], local[i].Finished, local[i].Owner
 		} else if o.Finished < ends[i] {
 			view.behind = true
 			c.lanes.bell.Ring()
@@ -117,42 +120,51 @@ func (l *lanes) setLocal(consumer *Consumer, running bool) {
 	}
 }
 
-func (c *Cluster) pollLanes() {
+func (l *lanes) localConsumers() (consumers []*Consumer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, some := range l.local {
+		consumers = append(consumers, some...)
+	}
+	return consumers
+}
+
+func (l *lanes) poll(life context.Context) {
 	owners := time.NewTicker(pollOwnersEvery)
 	defer owners.Stop()
-	for sleep(c.life, pollBehindEvery) == nil {
+	for sleep(life, pollBehindEvery) == nil {
 		all := false
 		select {
-		case <-c.life.Done():
-		case <-c.lanes.bell:
+		case <-life.Done():
+		case <-l.bell:
 		case <-owners.C:
 			all = true
 		}
-		c.lanes.mu.Lock()
-		maps.DeleteFunc(c.lanes.known, func(_ Lane, view *laneView) bool { return time.Since(view.askedAt) > forgetLaneAfter })
-		wanted := maps.Clone(c.lanes.known)
-		maps.DeleteFunc(wanted, func(_ Lane, view *laneView) bool { return !all && !view.behind })
-		c.lanes.mu.Unlock()
+		l.mu.Lock()
+		maps.DeleteFunc(l.known, func(_ Lane, view *laneView) bool { return time.Since(view.askedAt) > forgetLaneAfter })
+		wanted := maps.Clone(l.known)
+		maps.DeleteFunc(wanted, func(_ Lane, view *laneView) bool { return view.local || !all && !view.behind })
+		l.mu.Unlock()
 		if len(wanted) > 0 {
-			ctx, cancel := context.WithTimeout(c.life, requestTimeout)
-			if err := c.fetchLanes(ctx, wanted, all); err != nil { // progress that is not seen shows as lag
-				c.options.Logger.Debug("reading the groups' offsets failed", zap.Error(err))
+			ctx, cancel := context.WithTimeout(life, requestTimeout)
+			if err := l.fetch(ctx, wanted, all); err != nil { // progress that is not seen shows as lag
+				l.cluster.options.Logger.Debug("reading the groups' offsets failed", zap.Error(err))
 			}
 			cancel()
 		}
 	}
 }
 
-func (c *Cluster) fetchLanes(ctx context.Context, views map[Lane]*laneView, withOwners bool) (err error) {
-	groups := map[string]bool{}
+func (l *lanes) fetch(ctx context.Context, views map[Lane]*laneView, withOwners bool) (err error) {
+	c, groups := l.cluster, map[string]bool{}
 	for lane := range views {
 		groups[c.inKafka(lane.Group)] = true
 	}
 	names := slices.Collect(maps.Keys(groups))
-	fetched := c.fetchCommits(ctx, names...)
+	fetched := c.groups.fetchCommits(ctx, names...)
 	var described kadm.DescribedGroups
 	if withOwners {
-		described = c.describeGroups(ctx, names...)
+		described = c.groups.describe(ctx, names...)
 	}
 	for lane, view := range views {
 		stored, failure := c.progressIn(ctx, fetched, lane, view.group)
@@ -160,7 +172,7 @@ func (c *Cluster) fetchLanes(ctx context.Context, views map[Lane]*laneView, with
 			err = failure
 			continue
 		}
-		c.lanes.mu.Lock()
+		l.mu.Lock()
 		behind := false
 		for i := range stored {
 			o := &view.queues[i]
@@ -173,34 +185,11 @@ func (c *Cluster) fetchLanes(ctx context.Context, views map[Lane]*laneView, with
 			}
 		}
 		if view.fetched, view.behind = true, view.behind && behind; view.behind {
-			c.lanes.bell.Ring()
+			l.bell.Ring()
 		}
-		c.lanes.mu.Unlock()
+		l.mu.Unlock()
 	}
 	return err
-}
-
-// fetchCommits gives the failures as each group's answer.
-func (c *Cluster) fetchCommits(ctx context.Context, groups ...string) (fetched kadm.FetchOffsetsResponses) {
-	_ = c.askGroups(ctx, func(ctx context.Context, admin *kadm.Client) error {
-		fetched = admin.FetchManyOffsets(ctx, groups...)
-		for _, answer := range fetched {
-			if answer.Err != nil && !errors.Is(answer.Err, kerr.GroupIDNotFound) {
-				return answer.Err
-			}
-		}
-		return nil
-	})
-	return fetched
-}
-
-// describeGroups gives no members for a group that did not answer, or that nobody has joined yet.
-func (c *Cluster) describeGroups(ctx context.Context, groups ...string) (described kadm.DescribedGroups) {
-	_ = c.askGroups(ctx, func(ctx context.Context, admin *kadm.Client) (err error) {
-		described, err = admin.DescribeGroups(ctx, groups...)
-		return err
-	})
-	return described
 }
 
 // progressIn reads a lane's commits, and waits until this process sees the state that their consumers saw.

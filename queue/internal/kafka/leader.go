@@ -52,7 +52,7 @@ func (c *Cluster) Lead(ctx context.Context, address string) (_ *LeaderSession, e
 			s.Close()
 		}
 	}()
-	if err := c.elect(ctx, life, s); err != nil {
+	if err := s.elect(ctx, life, c); err != nil {
 		return nil, err
 	}
 	if s.Appender, err = c.newAppender(life, s.Fault, &s.background, true); err != nil {
@@ -115,14 +115,19 @@ func (s *LeaderSession) watchTopics(life context.Context) {
 	}
 }
 
-func (c *Cluster) elect(ctx, life context.Context, s *LeaderSession) (err error) {
+func (s *LeaderSession) elect(ctx, life context.Context, c *Cluster) (err error) {
 	elected := notify.NewBell()
 	deposed := func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
 		if len(lost[c.stateTopic()]) > 0 {
 			_ = s.Fault.Set(ErrDeposed)
 		}
 	}
-	s.elector, err = c.join(ctx, life, c.options.Name+"-sources", c.stateTopic(), "source",
+	group := c.options.Name + "-sources"
+	c.evictPredecessor(ctx, group)
+	s.elector, err = c.options.connect(life,
+		kgo.ClientID(c.clientID("source")), kgo.ConsumerGroup(group), kgo.ConsumeTopics(c.stateTopic()),
+		kgo.Balancers(kgo.CooperativeStickyBalancer()), kgo.DisableAutoCommit(),
+		kgo.SessionTimeout(session), kgo.RebalanceTimeout(rebalanceTimeout), kgo.HeartbeatInterval(heartbeatEvery),
 		kgo.ConsumeStartOffset(kgo.NewOffset().AtEnd()), kgo.OnPartitionsRevoked(deposed), kgo.OnPartitionsLost(deposed),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
 			for _, partition := range assigned[c.stateTopic()] {
@@ -139,7 +144,7 @@ func (c *Cluster) elect(ctx, life context.Context, s *LeaderSession) (err error)
 		defer s.elector.Close()
 		for life.Err() == nil {
 			if err := s.elector.PollFetches(life).Err(); IsRefusal(err) {
-				_ = s.Fault.Set(fmt.Errorf("joining the group %s-sources: %w", c.options.Name, err))
+				_ = s.Fault.Set(fmt.Errorf("joining the group %s: %w", group, err))
 			}
 		}
 	})
@@ -174,13 +179,9 @@ func (c *Cluster) Leader() (address string, here bool) {
 	return entry.Address, entry.Process == c.process
 }
 
-// join makes a member of a group. Its client id is its name, its instance id and its process.
-func (c *Cluster) join(ctx, life context.Context, group, topic, name string, more ...kgo.Opt) (*kgo.Client, error) {
-	c.evictPredecessor(ctx, group)
-	return c.connect(life, append(more,
-		kgo.ClientID(fmt.Sprintf("%.200s@%s@%s", name, c.options.Seat, c.process)), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic),
-		kgo.Balancers(kgo.CooperativeStickyBalancer()), kgo.DisableAutoCommit(),
-		kgo.SessionTimeout(session), kgo.RebalanceTimeout(2*session), kgo.HeartbeatInterval(heartbeatEvery))...)
+// clientID tells a group's members apart by their name, their seat and their process.
+func (c *Cluster) clientID(name string) string {
+	return fmt.Sprintf("%.200s@%s@%s", name, c.options.Seat, c.process)
 }
 
 func parseClientID(id string) (name, instanceID, process string) {
@@ -198,7 +199,7 @@ func (c *Cluster) evictPredecessor(ctx context.Context, group string) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	described := c.describeGroups(ctx, group) // without an answer the session runs out
+	described := c.groups.describe(ctx, group) // without an answer the session runs out
 	leave := kmsg.LeaveGroupRequest{Group: group}
 	for _, member := range described[group].Members {
 		if _, instanceID, process := parseClientID(member.ClientID); instanceID == c.options.Seat && process != c.process {

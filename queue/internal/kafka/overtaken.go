@@ -33,6 +33,9 @@ func (a *Appender) Heal(ctx context.Context, heal func(topic string, since time.
 }
 
 func (c *Cluster) isOvertaken(topic string) bool {
+	if c.state.values.Count(overtakenPrefix) == 0 {
+		return false
+	}
 	for range c.state.view().Under(overtakenPrefix + topic + "/") {
 		return true
 	}

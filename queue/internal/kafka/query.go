@@ -34,7 +34,7 @@ func (c *Cluster) Query(ctx context.Context, topic string, key []byte, limit int
 		return 0, nil, err
 	}
 	next := max(oldest[queue], ends[queue]-queryOffsets)
-	client, err := c.connect(ctx, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.inKafka(topic): {int32(queue): kgo.NewOffset().At(next)}}))
+	client, err := c.options.connect(ctx, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.inKafka(topic): {int32(queue): kgo.NewOffset().At(next)}}))
 	if err != nil {
 		return 0, nil, err
 	}

@@ -44,7 +44,7 @@ type replica struct {
 }
 
 func (c *Cluster) startReplica() error {
-	client, err := c.connect(c.life, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.stateTopic(): {0: kgo.NewOffset().AtStart()}}))
+	client, err := c.options.connect(c.life, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.stateTopic(): {0: kgo.NewOffset().AtStart()}}))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,59 @@
+package kafka
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+	"go.uber.org/zap"
+)
+
+// Ping connects and signs in, and changes nothing.
+func Ping(ctx context.Context, options Options) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	client, err := options.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return client.Ping(ctx)
+}
+
+func (o Options) connect(life context.Context, more ...kgo.Opt) (*kgo.Client, error) {
+	options := []kgo.Opt{
+		kgo.WithContext(life), kgo.SeedBrokers(o.Brokers...), kgo.ClientID("tailrace"), kgo.DisableClientMetrics(),
+		kgo.DialTimeout(3 * time.Second), kgo.RequestTimeoutOverhead(3 * time.Second), kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(10*time.Millisecond<<min(tries, 7), time.Second) }),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(time.Second), kgo.FetchMaxBytes(fetchBytes),
+	}
+	if o.Logger != nil && o.Logger.Core().Enabled(zap.DebugLevel) {
+		options = append(options, kgo.WithLogger(clientLog{o.Logger.Sugar()}))
+	}
+	if o.TLS != nil {
+		options = append(options, kgo.DialTLSConfig(o.TLS))
+	}
+	switch login := (scram.Auth{User: o.User, Pass: o.Password}); o.Mechanism {
+	case "plain":
+		options = append(options, kgo.SASL(plain.Auth{User: o.User, Pass: o.Password}.AsMechanism()))
+	case "scram-sha-256":
+		options = append(options, kgo.SASL(login.AsSha256Mechanism()))
+	case "scram-sha-512":
+		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
+	}
+	return kgo.NewClient(append(options, more...)...)
+}
+
+// clientLog shows what the client rides out by itself, at the level debug.
+type clientLog struct{ *zap.SugaredLogger }
+
+func (clientLog) Level() kgo.LogLevel { return kgo.LogLevelInfo }
+
+func (l clientLog) Log(_ kgo.LogLevel, message string, fields ...any) {
+	if !strings.Contains(message, " transaction") && message != "flushing" { // a line for each batch would drown the rest
+		l.Debugw("Kafka's client: "+message, fields...)
+	}
+}
