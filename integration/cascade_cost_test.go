@@ -104,6 +104,8 @@ func TestACascadeCostsWhatItReaches(t *testing.T) {
 		m.costs(10, "UPDATE users SET id = 500 WHERE id = 119; DELETE FROM users WHERE id = 500")
 		m.costs(20, "DELETE FROM sites WHERE id = 2")
 		m.costs(10, "DELETE FROM users WHERE id = 5; INSERT INTO posts VALUES (9, 6), (10, 6)")
+		m.costs(1, "INSERT INTO posts VALUES (300, 117); INSERT INTO comments VALUES (2000, 300)")
+		m.costs(1, "DELETE FROM users WHERE id = 117")
 		m.restart(func() {
 			m.Database.Exec(t, "DELETE FROM users WHERE id = 7; UPDATE posts SET author = 118 WHERE id = 15")
 		})

@@ -42,6 +42,10 @@ var bugs = []bug{
 		"a cascade is searched for before earlier writes are searchable", "binlog/internal/backfill/cascade.go",
 		"return index.MakeRecordsSearchable(ctx)", "return func(any) error { return nil }(index)",
 	},
+	{
+		"a child map lacks the rows of its table", "binlog/internal/childmap/map.go",
+		"m.append(added, m.parent, m.child)", "",
+	},
 }
 
 // plant returns the file's absolute path, and its text with the bug in it.
