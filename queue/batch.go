@@ -14,6 +14,12 @@ func (b *Batch) Add(route *Route, key []byte, bodyParts ...[]byte) {
 	b.entries.Add(route, record.KeyHash(key), key, bodyParts...)
 }
 
+// AddInRuns is Add, except that keys which end in consecutive numbers share a queue, a hundred at a time. To keep each
+// key's order, all messages of a topic must be added the same way.
+func (b *Batch) AddInRuns(route *Route, key []byte, bodyParts ...[]byte) {
+	b.entries.Add(route, record.RunHash(key), key, bodyParts...)
+}
+
 // Put sets an entry of the state. It copies the value.
 func (b *Batch) Put(key string, value []byte) { b.entries.Change(record.KindPut, key, value) }
 

@@ -46,7 +46,7 @@ func submit(t *testing.T, s *Sequencer, rowBytes int) {
 		tx, err := s.LockForStream(t.Context())
 		if err == nil {
 			defer tx.Unlock()
-			tx.add(&queue.Route{Topic: "t"}, []byte("key"), &change.Record{Op: change.Insert, Row: make([]byte, rowBytes)})
+			tx.add(new(Topic), &queue.Route{Topic: "t"}, []byte("key"), &change.Record{Op: change.Insert, Row: make([]byte, rowBytes)})
 			tx.Cursor.At = wire.Position{Server: "s", File: "binlog.000001", Offset: tx.Cursor.At.Offset + 1}
 			err = tx.Submit(t.Context())
 		}

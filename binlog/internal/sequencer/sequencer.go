@@ -67,6 +67,24 @@ func Open(ctx context.Context, options Options) (*Sequencer, error) {
 	return s, nil
 }
 
+const runsPrefix = "runs/"
+
+// chooseQueues has the keys of a new topic of built documents added in runs. An older topic goes on as it was, because a
+// key must not change its queue while messages wait.
+func (s *Sequencer) chooseQueues(ctx context.Context, t *Topic, isNew bool) (err error) {
+	key := runsPrefix + t.Name
+	switch {
+	case !t.Spec.KeysOnly:
+	case isNew:
+		t.inRuns, err = true, stored.Put(ctx, s.log, key, true)
+	default:
+		var marks map[string]bool
+		marks, err = stored.Load[bool](ctx, s.log, key)
+		t.inRuns = marks[""]
+	}
+	return err
+}
+
 // openTopics creates each topic with its work topic, and lets go of the work of a topic that is no longer written.
 func (s *Sequencer) openTopics(ctx context.Context) error {
 	const prefix = "feed/"
@@ -75,6 +93,9 @@ func (s *Sequencer) openTopics(ctx context.Context) error {
 		return err
 	}
 	for _, t := range s.topics {
+		if err := s.chooseQueues(ctx, t, !known[t.Name]); err != nil {
+			return err
+		}
 		if known[t.Name] {
 			delete(known, t.Name)
 		} else if err := stored.Put(ctx, s.log, prefix+t.Name, true); err != nil {
@@ -94,7 +115,7 @@ func (s *Sequencer) openTopics(ctx context.Context) error {
 		if err := s.log.DeleteGroup(ctx, WorkGroup(topic)); err != nil {
 			return err
 		}
-		if err := stored.Delete(ctx, s.log, prefix+topic); err != nil {
+		if err := stored.Delete(ctx, s.log, prefix+topic, runsPrefix+topic); err != nil {
 			return err
 		}
 	}
@@ -172,7 +193,7 @@ func (s *Sequencer) AppendKeys(ctx context.Context, t *Topic, keys []string, tem
 	defer tx.Unlock()
 	for _, key := range keys {
 		record := template
-		tx.add(t.route(record.Op), []byte(key), &record)
+		tx.add(t, t.route(record.Op), []byte(key), &record)
 		if record.Op == change.Rebuild {
 			t.noteWrite([]byte(key), writtenToAll)
 		}

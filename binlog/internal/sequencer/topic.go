@@ -25,6 +25,7 @@ type Topic struct {
 	problem        error          // why a table cannot be followed as it is defined now
 	pendingSchemas int            // definitions that are being read
 	windows        []*Window
+	inRuns         bool // consecutive keys share a queue, so that a writer can read their rows as a range
 	routes         map[change.Op]*queue.Route
 	carries        func(topic string) int
 	large          map[string]uint64 // by id: the version with which the row last travelled as its key

@@ -124,7 +124,7 @@ func (tx *Tx) nextVersion() uint64 {
 }
 
 // add puts a record into the batch, with the next version unless it has one.
-func (tx *Tx) add(route *queue.Route, key []byte, record *change.Record) {
+func (tx *Tx) add(t *Topic, route *queue.Route, key []byte, record *change.Record) {
 	if record.Version == 0 {
 		record.Version = tx.nextVersion()
 	}
@@ -132,12 +132,16 @@ func (tx *Tx) add(route *queue.Route, key []byte, record *change.Record) {
 		record.Key, key = string(key), change.ID(key)
 	}
 	tx.head = record.AppendHead(tx.head[:0])
-	tx.batch.Add(route, key, tx.head, record.Row, change.Tail)
+	if t.inRuns {
+		tx.batch.AddInRuns(route, key, tx.head, record.Row, change.Tail)
+	} else {
+		tx.batch.Add(route, key, tx.head, record.Row, change.Tail)
+	}
 }
 
 // AddChange adds a record from the stream. It is newer than any page that is being read, so the open windows note it.
 func (tx *Tx) AddChange(t *Topic, p *plan.Plan, key []byte, record *change.Record) {
-	tx.add(p.Routes[record.Op], key, record)
+	tx.add(t, p.Routes[record.Op], key, record)
 	if len(t.windows) > 0 {
 		t.noteWrite(key, writtenToAll)
 	}
@@ -148,7 +152,7 @@ func (tx *Tx) AddLookup(t *Topic, key string, record *change.Record) {
 	if record.Op == change.Cascade {
 		t.noteCascade(key)
 	}
-	tx.add(t.route(record.Op), []byte(key), record)
+	tx.add(t, t.route(record.Op), []byte(key), record)
 }
 
 // Put stores a value with the batch, so that a crash keeps both or neither.

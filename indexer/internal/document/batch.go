@@ -44,10 +44,7 @@ type batch struct {
 	// ancestors has, for each entry with a tree, the parent of each row by the row's key.
 	ancestors map[*node]map[string]*row
 
-	rows     slab[row]
-	lists    slab[[]*row]
-	values   slab[[]byte]
-	data     slab[byte]
+	*rowMemory
 	document []byte // the one being rendered
 }
 
@@ -110,15 +107,6 @@ func (w *batch) newRow(n *node, r *reader, result *schema.Result) (*row, error) 
 	return made, nil
 }
 
-// keep copies values out of a result.
-func (w *batch) keep(values [][]byte) [][]byte {
-	kept := w.values.take(len(values))
-	for i, value := range values {
-		kept[i] = w.data.clone(value)
-	}
-	return kept
-}
-
 func (w *batch) readRoots(r *reader, keys []string) (map[string]*row, error) {
 	n, found, count := w.root(), make(map[string]*row, len(keys)), 0
 	query := w.queryOf(n, nil, r)
@@ -138,9 +126,10 @@ func (w *batch) readRoots(r *reader, keys []string) (map[string]*row, error) {
 	if err == nil && w.compiled && count == query.Limit && len(keys) > 1 {
 		err = errBatchTooLarge
 	}
-	byKey := make(map[string][]*row, len(found))
+	byKey, roots := make(map[string][]*row, len(found)), make([]*row, 0, len(found))
 	for key, root := range found {
-		byKey[key] = []*row{root}
+		roots = append(roots, root)
+		byKey[key] = slices.Clip(roots[len(roots)-1:])
 	}
 	if err == nil && w.compiled {
 		err = w.readReferences(r.statement, byKey)

@@ -107,9 +107,11 @@ func (b *Bound) buildBatch(ctx context.Context, keys, booleans []string) ([]Buil
 	}
 	var work *batch
 	var roots map[string]*row
+	memory := newRowMemory()
+	defer memory.release()
 	err := b.db.Snapshot(ctx, len(b.nodes) > 1 || b.compiled, func(run schema.Runner) error {
-		work = &batch{Bound: b, run: run, booleans: booleans, limit: limit, ancestors: map[*node]map[string]*row{}}
-		roots = map[string]*row{}
+		work = &batch{Bound: b, rowMemory: memory, run: run, booleans: booleans, limit: limit, ancestors: map[*node]map[string]*row{}}
+		roots = make(map[string]*row, len(keys))
 		for _, r := range b.readers[b.root()] {
 			found, err := work.readRoots(r, keys)
 			if err != nil {

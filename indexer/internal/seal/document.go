@@ -54,6 +54,9 @@ func ParentsOf(rendered []byte) []byte {
 }
 
 func listOf(rendered []byte) []byte {
+	if !bytes.HasSuffix(rendered, []byte("}}")) { // the field is an object, and the last; this saves reading most documents
+		return nil
+	}
 	return memberOf(memberOf(rendered, document.OwnField), "parents")
 }
 

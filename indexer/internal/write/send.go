@@ -1,13 +1,12 @@
 package write
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"time"
 
-	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/seal"
 	"tailrace/internal/change"
 	"tailrace/queue"
 )
@@ -60,7 +59,7 @@ func (b *batch) fill(ctx context.Context, pending []*item) (count int, err error
 			continue
 		case it.built:
 			b.body = b.sealer.AppendDocument(b.body, it.row)
-			needsOwnField = needsOwnField || !hasOwnField && bytes.Contains(it.row, []byte(`"`+document.OwnField+`":`))
+			needsOwnField = needsOwnField || !hasOwnField && seal.ParentsOf(it.row) != nil
 		default:
 			b.parents = b.sealer.AppendList(b.parents[:0], it.parents)
 			b.body = b.shaper.Append(b.body, it.row, b.parents, it.hashedKey)

@@ -24,30 +24,40 @@ func (c *Cluster) Query(ctx context.Context, topic string, key []byte, limit int
 	if err != nil {
 		return 0, nil, err
 	}
-	queue = int(record.KeyHash(key) % uint64(queues))
+	// Kafka has no index of keys, and the topic does not say which hash its producer uses.
+	queue, ofRun := int(record.KeyHash(key)%uint64(queues)), int(record.RunHash(key)%uint64(queues))
+	found, err = c.queryQueue(ctx, topic, queues, queue, key, limit)
+	if err == nil && len(found) == 0 && ofRun != queue {
+		queue = ofRun
+		found, err = c.queryQueue(ctx, topic, queues, queue, key, limit)
+	}
+	return queue, found, err
+}
+
+func (c *Cluster) queryQueue(ctx context.Context, topic string, queues, queue int, key []byte, limit int) (found []record.Message, err error) {
 	oldest, err := c.listOffsets(ctx, c.admin.ListStartOffsets, c.inKafka(topic), queues)
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	ends, err := c.listOffsets(ctx, c.admin.ListCommittedOffsets, c.inKafka(topic), queues)
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	next := max(oldest[queue], ends[queue]-queryOffsets)
 	client, err := c.options.connect(ctx, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.inKafka(topic): {int32(queue): kgo.NewOffset().At(next)}}))
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	defer client.Close()
 	for reader := (decoder{topic: topic}); next < ends[queue]; {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
-			return 0, nil, err
+			return nil, err
 		}
 		for r := range fetches.RecordsAll() {
 			message, whole, err := reader.decode(r)
 			if next = r.Offset + 1; err != nil {
-				return 0, nil, err
+				return nil, err
 			}
 			if !whole || !bytes.Equal(message.Key, key) {
 				continue
@@ -59,5 +69,5 @@ func (c *Cluster) Query(ctx context.Context, topic string, key []byte, limit int
 		}
 	}
 	slices.Reverse(found)
-	return queue, found, nil
+	return found, nil
 }

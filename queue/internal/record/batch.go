@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 
@@ -34,6 +35,15 @@ type knownRoute struct {
 
 // KeyHash picks a key's queue, and files it in the key index.
 func KeyHash(key []byte) uint64 { return xxhash.Sum64(key) }
+
+// RunHash picks one queue for a run of a hundred consecutive numbers. It leaves out the last two digits of a key that ends
+// in four or more. Shorter numbers stay apart, so that a small table uses all queues too.
+func RunHash(key []byte) uint64 {
+	if len(key)-len(bytes.TrimRight(key, "0123456789")) >= 4 {
+		key = key[:len(key)-2]
+	}
+	return KeyHash(key)
+}
 
 // Add copies a message into the batch. The selector, modulo the topic's queue count, is its queue.
 func (b *Batch) Add(route *Route, selector uint64, key []byte, bodyParts ...[]byte) {

@@ -96,9 +96,10 @@ func split(table *Table, batch *record.Batch) map[string]*part {
 		}
 		byRoute[i] = parts[id]
 	}
-	batch.EachMessage(func(route int, _ uint64, key, body []byte) {
+	batch.EachMessage(func(route int, selector uint64, key, body []byte) {
 		p := byRoute[route]
-		p.Messages, p.bytes = append(p.Messages, partMessage{route, key, body}), p.bytes+1+len(key)+len(body)
+		inRuns := selector != record.KeyHash(key) && selector == record.RunHash(key)
+		p.Messages, p.bytes = append(p.Messages, partMessage{route, key, body, inRuns}), p.bytes+1+len(key)+len(body)
 	})
 	for entry := range batch.Changes() {
 		parts[""].Changes = append(parts[""].Changes, partChange{string(entry.Key), entry.Value, entry.Kind == record.KindDelete})

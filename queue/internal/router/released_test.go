@@ -31,7 +31,7 @@ func TestReleasedState(t *testing.T) {
 	require.NoError(t, gob.NewDecoder(base64.NewDecoder(base64.StdEncoding, strings.NewReader(released))).Decode(&decoded))
 	assert.Equal(t, redo{1, 7, map[string]*part{"c/n": {
 		Routes:   []*record.Route{{Topic: "t", Tag: "insert"}},
-		Messages: []partMessage{{0, []byte("k"), []byte("body")}},
+		Messages: []partMessage{{0, []byte("k"), []byte("body"), false}},
 		Changes:  []partChange{{"p", []byte("v"), false}, {"q", nil, true}},
 	}}}, decoded)
 }

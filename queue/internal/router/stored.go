@@ -120,6 +120,7 @@ type part struct {
 type partMessage struct {
 	Route     int
 	Key, Body []byte
+	InRuns    bool // record.RunHash picks its queue
 }
 
 type partChange struct {
@@ -131,7 +132,11 @@ type partChange struct {
 func (p *part) batch() *record.Batch {
 	batch := new(record.Batch)
 	for _, m := range p.Messages {
-		batch.Add(p.Routes[m.Route], record.KeyHash(m.Key), m.Key, m.Body)
+		selector := record.KeyHash(m.Key)
+		if m.InRuns {
+			selector = record.RunHash(m.Key)
+		}
+		batch.Add(p.Routes[m.Route], selector, m.Key, m.Body)
 	}
 	for _, c := range p.Changes {
 		if c.Delete {
