@@ -136,21 +136,21 @@ func (w *worker) copyIfUncomparable(ctx context.Context, run *jobs.Run) (replace
 	return true, w.sink.Schedule(ctx, jobs.Job{Reason: run.Reason, Since: run.Since, Stale: run.Stale, All: true, Unlogged: run.Unlogged, Allowed: run.Allowed})
 }
 
+// plansFor gives the topic's plans. If the root table was renamed away, it first waits a little for another to take its name.
+func (w *worker) plansFor(ctx context.Context, run *jobs.Run) (plans [][]*plan.Plan, err error) {
+	until := time.Now().Add(renameGrace)
+	err = pace.Poll(ctx, func() (bool, error) {
+		plans, err = w.options.Sequencer.Plans(ctx, w.topic)
+		return err == nil && (!run.RenamedAway || len(plans[0]) > 0 || time.Now().After(until)), err
+	})
+	return plans, err
+}
+
 // execute takes a run through its phases. The result counts the removals that wait for the operator's consent.
 func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err error) {
-	plans, err := w.options.Sequencer.Plans(ctx, w.topic)
+	plans, err := w.plansFor(ctx, run)
 	if err != nil {
 		return 0, err
-	}
-	if run.RenamedAway && len(plans[0]) == 0 {
-		until := time.Now().Add(renameGrace)
-		err := pace.Poll(ctx, func() (bool, error) {
-			plans, err = w.options.Sequencer.Plans(ctx, w.topic)
-			return err == nil && (len(plans[0]) > 0 || time.Now().After(until)), err
-		})
-		if err != nil {
-			return 0, err
-		}
 	}
 	w.sink.Update(func() { run.Prepared = plan.Definitions(plans) })
 	ceiling, err := w.sink.Index.Prepare(ctx, run.Prepared, w.scheduled)

@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"tailrace/internal/change"
+	"tailrace/internal/stored"
 	"tailrace/internal/stored/storedtest"
 	"tailrace/queue"
 )
@@ -20,11 +22,24 @@ func TestReleasedTopicKeys(t *testing.T) {
 	broker, err := queue.Open(queue.Options{Dir: t.TempDir(), MaxDisk: 16 << 20})
 	require.NoError(t, err)
 	defer broker.Close()
-	s := &Sequencer{log: broker, topics: []*Topic{{Name: "shop.products"}}}
+	s := &Sequencer{log: broker, topics: []*Topic{{Name: "shop.products", Spec: new(change.TopicSpec)}}}
 	require.NoError(t, s.openTopics(t.Context()))
 	state, err := broker.State(t.Context(), "feed/")
 	require.NoError(t, err)
 	assert.Equal(t, map[string][]byte{"feed/shop.products": []byte(`{"v":1,"value":true}`)}, state)
+}
+
+func TestATopicKeepsTheWayItChoosesQueues(t *testing.T) {
+	broker, err := queue.Open(queue.Options{Dir: t.TempDir(), MaxDisk: 16 << 20})
+	require.NoError(t, err)
+	defer broker.Close()
+	require.NoError(t, stored.Put(t.Context(), broker, "feed/released", true))
+	for range 2 {
+		built := &change.TopicSpec{KeysOnly: true}
+		topics := []*Topic{{Name: "released", Spec: built}, {Name: "released-not", Spec: built}, {Name: "flat", Spec: new(change.TopicSpec)}}
+		require.NoError(t, (&Sequencer{log: broker, topics: topics}).openTopics(t.Context()))
+		assert.Equal(t, []bool{false, true, false}, []bool{topics[0].inRuns, topics[1].inRuns, topics[2].inRuns})
+	}
 }
 
 func TestReleasedPosition(t *testing.T) {
