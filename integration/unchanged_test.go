@@ -35,6 +35,17 @@ func TestABulkUpdateWritesOnlyTheBuiltDocumentsThatItChanges(t *testing.T) {
 	assert.Equal(t, products/2, writesFor("UPDATE products SET shown = 0 WHERE id % 2 = 0"))
 }
 
+func TestAFlatDocumentIsNotWrittenWhileItsRowGoesOnMeetingTheWhere(t *testing.T) {
+	t.Parallel()
+	x := newRuledIndex(t, servers.MySQL(t), "CREATE TABLE products (id INT PRIMARY KEY, stock INT); INSERT INTO products VALUES (1, 5), (2, 0), (3, -1)",
+		"{table: products, columns: [id], where: stock > 0}", "SELECT id, JSON_OBJECT('id', id) FROM products WHERE stock > 0")
+	front := x.ProxyTarget()
+	x.follow()
+	before := len(front.Writes(x.name))
+	x.follow("UPDATE products SET stock = stock + 1")
+	assert.Len(t, front.Writes(x.name), before+1)
+}
+
 func TestACopyKeepsADocumentWhoseWriteWasSkipped(t *testing.T) {
 	t.Parallel()
 	x := newStockIndex(t, 50)

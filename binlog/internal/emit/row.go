@@ -53,6 +53,8 @@ func (e *Emitter) emitRow(ctx context.Context, tx *sequencer.Tx, output tables.O
 	case !named:
 		tx.AddChange(topic, p, scratch.key, &change.Record{Op: change.Reject, At: at, Reason: plan.NullKeyReason})
 		return nil
+	case direct && certain && counts && e.staysTheSame(p, before, after):
+		return nil
 	case direct && certain && counts:
 		record := change.Record{Op: change.Insert, At: at}
 		if before.Exists() {
@@ -70,6 +72,16 @@ func (e *Emitter) emitRow(ctx context.Context, tx *sequencer.Tx, output tables.O
 		}
 	}
 	return e.Request(ctx, tx, topic, Effect{Op: change.Reread, Input: p.Input, Key: string(scratch.key)})
+}
+
+// staysTheSame reports whether an update of a row that meets the rule's condition has only changed columns of that
+// condition, which the row met before too.
+func (e *Emitter) staysTheSame(p *plan.Plan, before, after plan.Image) bool {
+	if p.Filter.SQL == "" || !before.Exists() || plan.Changed(before, after, p.Recorded) {
+		return false
+	}
+	counted, certain := p.Filter.Matches(before, &e.scratch.json)
+	return counted && certain
 }
 
 // travelsAsImage reports whether a change, whose keys are in the scratch, needs no read from MySQL.

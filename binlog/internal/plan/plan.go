@@ -33,6 +33,7 @@ type Plan struct {
 	ForeignKeys []ForeignKey
 	Filter      Filter
 	Used        []int // every column that a record depends on
+	Recorded    []int // those of them whose values are in the record, unlike one that only the where reads
 	// Zoned is set if one of those is generated from a TIMESTAMP. The binlog then has the value for the writing session's
 	// time zone, and SELECT the one for UTC, so each changed row is read again.
 	Zoned bool
@@ -95,10 +96,11 @@ func NewWithoutRoutes(spec *change.TopicSpec, number int, table *schema.Table, c
 		}
 	}
 	p.Filter = newFilter(p, input)
-	p.Used = lists.Union(lists.Union(lists.Union(p.carried, p.Key), p.Order), p.Filter.columns)
+	p.Recorded = lists.Union(p.carried, p.Key)
 	for _, fk := range p.ForeignKeys {
-		p.Used = lists.Union(p.Used, fk.Columns)
+		p.Recorded = lists.Union(p.Recorded, fk.Columns)
 	}
+	p.Used = lists.Union(lists.Union(p.Recorded, p.Order), p.Filter.columns)
 	for i, column := range table.Columns {
 		if column.Kind == schema.Timestamp && Overlap(table.GeneratedFrom([]string{column.Name}), p.usedNames()) {
 			p.Zoned, p.Used = true, lists.Union(p.Used, []int{i})

@@ -36,8 +36,10 @@ func repairsFor(found Lookup, charsets *value.Charsets) (repairs []repair) {
 		forDependents(jobs.Job{Reason: fmt.Sprintf("the table %s may have had another foreign key for a time", t.Name), Stale: true, Compare: true})
 	}
 	reason := fmt.Sprintf("the table %s was altered, replaced or emptied", t.Name)
-	if pending.statements == 0 {
-		reason = fmt.Sprintf("rows of %s went by while its definition was unknown", t.Name)
+	if pending.statements == 0 && pending.lost {
+		reason = fmt.Sprintf("rows of %s may have changed while its definition was unknown", t.Name)
+	} else if pending.statements == 0 {
+		reason = fmt.Sprintf("the definition or a foreign key of %s has changed", t.Name)
 	}
 	for _, use := range t.Uses {
 		job := jobs.CopyOf(use.Topic.Spec, use.Input, t.Name, reason)
@@ -56,8 +58,10 @@ func repairsFor(found Lookup, charsets *value.Charsets) (repairs []repair) {
 		}
 		repairs = append(repairs, repair{use.Topic, *job})
 	}
-	// A cascade may be among the lost rows, or have followed a foreign key that we did not know of.
-	if pending.lost || !slices.Equal(plan.ForeignKeyPrefixes(t.Definition), plan.ForeignKeyPrefixes(found.Definition)) {
+	// A cascade may be among the lost rows, have started under another name of the table, or have followed a foreign key
+	// that we did not know of.
+	wasAway := pending.renamed && pending.touch.Rows && pending.statements > 1
+	if pending.lost || wasAway || !slices.Equal(plan.ForeignKeyPrefixes(t.Definition), plan.ForeignKeyPrefixes(found.Definition)) {
 		for _, rule := range t.Rules {
 			repairs = append(repairs, repair{rule.Child.Topic, *rule.Child.CopyJob(reason)})
 		}
