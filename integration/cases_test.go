@@ -33,7 +33,11 @@ func TestCases(t *testing.T) {
 				GTID: metadata == "FULL", Flags: []string{"--binlog-row-metadata=" + metadata, "--default-time-zone=-03:30"},
 			}
 			server := servers.PrivateMySQL(t, options)
-			for _, m := range []mode{live, behind, copied} {
+			modes := []mode{live, behind}
+			if metadata == "FULL" { // a copy reads no row images, so one setting is enough for it
+				modes = append(modes, copied)
+			}
+			for _, m := range modes {
 				t.Run(string(m), func(t *testing.T) {
 					t.Parallel()
 					performAll(t, server, options, m)

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"tailrace/internal/config"
 	"tailrace/internal/schema"
@@ -49,42 +48,6 @@ type batch struct {
 }
 
 func keysOf[T any](byKey map[string]T) []string { return slices.Collect(maps.Keys(byKey)) }
-
-// queryOf gives an entry's query without its keys and its limit. parent is nil for the root.
-func (b *Bound) queryOf(n *node, parent, r *reader) schema.Query {
-	if r.statement != nil {
-		return r.statement.query
-	}
-	part := func(n *node, r *reader) schema.Part {
-		if n.parent == nil {
-			return schema.Part{Alias: n.alias, Table: r.table, Key: b.Rule.ID, Pattern: n.table}
-		}
-		return schema.Part{Alias: n.alias, Table: r.table}
-	}
-	own := part(n, r)
-	own.Values, own.Parents = r.values, true
-	var query schema.Query
-	switch {
-	case parent == nil:
-		query.From = r.from + " AS " + schema.Quote(n.alias)
-	case parent.directJoinOf(n) >= 0:
-		query = parent.directJoins[parent.directJoinOf(n)].query(r, b.links[n])
-	default:
-		query = schema.Query{
-			From:  parent.table.Name.SQL() + " AS " + schema.Quote(n.parent.alias) + n.joinSQL(r.from),
-			Parts: []schema.Part{part(n.parent, parent)},
-			Order: strings.Join(schema.QualifyAll(n.alias, r.table.Key()), ","),
-		}
-	}
-	query.Parts = append(query.Parts, own)
-	if n.through != nil {
-		query.Parts = append(query.Parts, schema.Part{Alias: n.aliasOf(throughSide), Table: b.links[n], Key: n.join.up.lower, Parents: true})
-	}
-	for _, j := range r.directJoins {
-		query.Parts = append(query.Parts, j.upper)
-	}
-	return query
-}
 
 func (w *batch) newRow(n *node, r *reader, result *schema.Result) (*row, error) {
 	made := &w.rows.take(1)[0]

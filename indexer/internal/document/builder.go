@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"tailrace/internal/cause"
 	"tailrace/internal/change"
@@ -135,41 +134,4 @@ func (b *Bound) buildBatch(ctx context.Context, keys, booleans []string) ([]Buil
 		}
 	}
 	return built, nil
-}
-
-// A NamedQuery is one of those that build a batch of documents, without its keys.
-type NamedQuery struct {
-	// Entry is the dotted path of the embed that it reads, or empty for the root.
-	Entry string
-	// Purpose is empty for the query that reads the entry's rows, and otherwise "ancestors" or "parent references".
-	Purpose string
-	Query   schema.Query
-}
-
-// Queries lists them in the order in which they run. For a pattern, it gives those of the first table.
-func (b *Bound) Queries() (queries []NamedQuery) {
-	var add func(n *node, parent *reader, path string)
-	add = func(n *node, parent *reader, path string) {
-		if len(b.readers[n]) == 0 {
-			return
-		}
-		r, entry := b.readers[n][0], strings.TrimPrefix(path, ".")
-		queries = append(queries, NamedQuery{Entry: entry, Query: b.queryOf(n, parent, r)})
-		if r.ancestors != nil {
-			queries = append(queries, NamedQuery{Entry: entry, Purpose: "ancestors", Query: r.ancestors.query})
-		}
-		if r.statement != nil {
-			for _, each := range r.statement.references {
-				queries = append(queries, NamedQuery{Entry: entry, Purpose: "parent references", Query: each.query(each.keys)})
-			}
-		}
-		for _, child := range n.shownChildren() {
-			add(child, r, path+"."+child.embed.Name)
-		}
-	}
-	add(b.root(), nil, "")
-	for i := range queries {
-		queries[i].Query.Limit = maxBatchRows + 1
-	}
-	return queries
 }
