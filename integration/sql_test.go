@@ -246,3 +246,17 @@ func TestAPatternOfTablesTakesAnAggregate(t *testing.T) {
 	x.query += " UNION ALL " + of(3)
 	x.follow("CREATE TABLE orders_3 LIKE orders_1; INSERT INTO orders_3 VALUES (3)", "DELETE FROM items WHERE id = 3")
 }
+
+// MariaDB gives 0 here if it plans the query for a single row of the first table.
+func TestTheMaximumOfNoRowsOfAnExpressionIsNull(t *testing.T) {
+	t.Parallel()
+	const joined = " FROM p LEFT JOIN (SELECT p, COALESCE(n, 0) AS n FROM c) d ON d.p = p.id GROUP BY p.shop, p.id"
+	for _, key := range []string{"id", "shop, id"} {
+		x := newRuledIndex(t, servers.MySQL(t), "CREATE TABLE p (shop INT NOT NULL DEFAULT 1, id INT, PRIMARY KEY ("+key+`));
+			CREATE TABLE c (id INT PRIMARY KEY, p INT, n INT, KEY (p)); INSERT INTO p (id) VALUES (1), (2); INSERT INTO c VALUES (1, 1, 5), (2, 1, 6), (3, 2, 7)`,
+			fmt.Sprintf("{id: [%s], columns: [top], sql: 'SELECT p.shop, p.id, MAX(d.n) AS top%s'}", key, joined),
+			"SELECT CONCAT_WS(':', "+key+"), JSON_OBJECT('top', (SELECT MAX(COALESCE(n, 0)) FROM c WHERE c.p = p.id)) FROM p")
+		x.follow()
+		x.follow("DELETE FROM c WHERE id = 3")
+	}
+}

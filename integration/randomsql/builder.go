@@ -45,7 +45,9 @@ type builder struct {
 	*Schema
 	// isLoose allows the forms that make a table's changes compare the whole index. In more than a few rules, those
 	// comparisons would repair what a lookup has missed.
-	isLoose    bool
+	isLoose bool
+	// hidesLists is set if the root's result lacks its JSON columns. Tailrace refuses a required embed that joins by one.
+	hidesLists bool
 	budget     int // how many more tables the rule may use; it ends the recursion
 	aliasCount int
 	with       *with // nil where a WITH has no place

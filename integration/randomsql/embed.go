@@ -75,7 +75,7 @@ func (b *builder) newEmbed(upper source) *embed {
 	if b.chance(35) {
 		e.where = b.condition([]source{e.own})
 	}
-	e.required = b.chance(15)
+	e.required = b.chance(15) && (!b.hidesLists || !first.isUp || first.style != jsonList)
 	if b.chance(15) {
 		e.key = "s"
 	}

@@ -42,6 +42,7 @@ func (s *Schema) NewRule() *Rule {
 		b.tableRule(r, r.root.name)
 	case roll < 77:
 		b.note("embed beside sql")
+		b.hidesLists = true
 		k := &block{from: r.root.name, sources: []source{{r.root.name, r.root}}}
 		b.joinOne(k)
 		r.query = fmt.Sprintf("SELECT %s, %s AS f %s", qualified(r.root.name, r.root.plainColumns()), b.number(k.sources), k)

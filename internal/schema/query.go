@@ -58,6 +58,8 @@ type Query struct {
 	// Template, if there is one, stands in place of From, as a derived table with the alias of the parts.
 	Template *Template
 	Distinct bool
+	// WithoutConstants keeps the server from taking the keys' table for a constant. Whoever runs the query sets it.
+	WithoutConstants bool
 	// Keys are looked for in the key of Parts[0].
 	Keys  []string
 	Parts []Part

@@ -17,7 +17,7 @@ func anyInteger(name string, literals []string) string {
 	for _, literal := range literals {
 		if number, err := strconv.ParseInt(literal, 10, 64); err == nil {
 			numbers = append(numbers, number)
-		} else { // it is in the upper half of BIGINT UNSIGNED
+		} else { // it is NULL, or in the upper half of BIGINT UNSIGNED
 			listed = append(listed, literal)
 		}
 	}

@@ -28,7 +28,17 @@ func (p *Plan) ColumnsSQL(columns []int) []string { return qualify(p.Alias(), p.
 // Locate gives the condition that finds these keys' rows, or "" if none of them can be in this table.
 // The key's columns are compared with names, which a join may have made equal to them.
 func (p *Plan) Locate(names []string, keys []string) string {
-	var tuples [][]string
+	return p.Codecs.anyOf(names, p.Key, p.tuplesOf(keys), false)
+}
+
+// LocateWithoutConstants is Locate, written so that the server does not take the table for a constant when there is one
+// key. In that plan MariaDB gives MAX and MIN of an outer-joined view's expression a value where they should be NULL.
+func (p *Plan) LocateWithoutConstants(names []string, keys []string) string {
+	return p.Codecs.anyOf(names, p.Key, p.tuplesOf(keys), true)
+}
+
+// tuplesOf takes apart those of the keys that can be in this table.
+func (p *Plan) tuplesOf(keys []string) (tuples [][]string) {
 	for _, key := range keys {
 		if rest, ok := strings.CutPrefix(key, string(p.keyPrefix)); !ok {
 			continue
@@ -38,7 +48,7 @@ func (p *Plan) Locate(names []string, keys []string) string {
 			tuples = append(tuples, parts[1:])
 		}
 	}
-	return p.Codecs.anyOf(names, p.Key, tuples)
+	return tuples
 }
 
 // ChildrenOf returns the condition for the rows that refer to any of these parents through a foreign key, or "".
@@ -49,11 +59,12 @@ func (p *Plan) ChildrenOf(key *ForeignKey, parents []string) string {
 			tuples = append(tuples, parts[1:])
 		}
 	}
-	return p.Codecs.anyOf(p.ColumnsSQL(key.Columns), key.Columns, tuples)
+	return p.Codecs.anyOf(p.ColumnsSQL(key.Columns), key.Columns, tuples, false)
 }
 
-// anyOf compares names with each tuple of key texts, leaving out those that cannot be values of the columns.
-func (c Codecs) anyOf(names []string, columns []int, tuples [][]string) string {
+// anyOf compares names with each tuple of key texts, leaving out those that cannot be values of the columns. withNull
+// also lists NULL for the last column, which matches no row.
+func (c Codecs) anyOf(names []string, columns []int, tuples [][]string, withNull bool) string {
 	choices := make([]string, 0, len(tuples))
 	var terms []string
 	for _, tuple := range tuples {
@@ -61,6 +72,8 @@ func (c Codecs) anyOf(names []string, columns []int, tuples [][]string) string {
 		for i, text := range tuple {
 			if literal, err := c[columns[i]].Literal(text); err == nil && len(columns) == 1 {
 				terms = append(terms, literal)
+			} else if err == nil && withNull && i == len(columns)-1 {
+				terms = append(terms, names[i]+" IN ("+literal+",NULL)")
 			} else if err == nil {
 				terms = append(terms, names[i]+"="+literal)
 			}
@@ -69,9 +82,12 @@ func (c Codecs) anyOf(names []string, columns []int, tuples [][]string) string {
 			choices = append(choices, strings.Join(terms, " AND "))
 		}
 	}
-	switch {
-	case len(choices) == 0:
+	if len(choices) == 0 {
 		return ""
+	} else if withNull && len(columns) == 1 {
+		choices = append(choices, "NULL")
+	}
+	switch {
 	case len(columns) == 1 && c[columns[0]].IsInteger():
 		return anyInteger(names[0], choices)
 	case len(columns) == 1:

@@ -85,6 +85,7 @@ func readOnce(ctx context.Context, db *upstream.MySQL, consistent bool, read fun
 			if len(query.Parts) == 0 {
 				return conn.Reserve(ctx, query.Reserve)
 			}
+			query.WithoutConstants = conn.Server.MariaDB && query.Template != nil
 			if err := run(ctx, conn, db.Charsets(), query, row); err != nil || query.Template == nil {
 				return blame(ctx, conn, db.Charsets(), query, err)
 			}
@@ -149,7 +150,11 @@ func prepare(charsets *value.Charsets, query schema.Query) (readers []*partReade
 	if query.Template != nil {
 		key = query.Template.Key
 	}
-	filter := first.Locate(key, query.Keys)
+	locate := first.Locate
+	if query.WithoutConstants {
+		locate = first.LocateWithoutConstants
+	}
+	filter := locate(key, query.Keys)
 	if filter == "" {
 		return nil, "", nil
 	}
