@@ -30,6 +30,8 @@ type Config struct {
 	// Indexes are in the order of the file. The form without a file has Discover instead.
 	Indexes  []Index
 	Discover *Discover
+
+	loading loading
 }
 
 // Source is the MySQL or MariaDB server.
@@ -119,5 +121,5 @@ type Log struct {
 type Discover struct {
 	Tables []string // empty for all
 	Prefix string
-	Origin Origin // has the keys "tables" and "prefix"
+	Origin Origin `json:"-"` // has the keys "tables" and "prefix"
 }

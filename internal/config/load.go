@@ -32,12 +32,45 @@ func Load(flags *pflag.FlagSet, env Env) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	return load(r, flags)
+}
+
+func load(r *reader, flags *pflag.FlagSet) (*Config, error) {
 	overlay(r, flags, slices.Concat(commonOptions, pipelineOptions))
 	if r.file == "" && r.root.get("source") == nil {
 		return nil, &Error{Err: fmt.Errorf("there is no %s here and no --source; give --config FILE, or --source %s --target %s",
 			DefaultFile, sourceExample, targetExample)}
 	}
-	return readConfig(r)
+	c, err := readConfig(r)
+	if err != nil {
+		return nil, err
+	}
+	file, env := r.file, r.env
+	c.loading.again = func() (*Config, error) {
+		r, err := reopen(file, env)
+		if err != nil {
+			return nil, err
+		}
+		return load(r, flags)
+	}
+	return c, nil
+}
+
+// reopen parses what open has found before. A default file that is gone is an error, since the flags alone would
+// index every table.
+func reopen(file string, env Env) (*reader, error) {
+	switch file {
+	case "":
+		return withoutFile(env), nil
+	case inlineVariable:
+		inline, _ := env(inlineVariable)
+		return newReader(file, []byte(inline), env)
+	}
+	text, err := readLimited(file)
+	if err != nil {
+		return nil, &Error{File: file, Err: fmt.Errorf("cannot read the configuration: %w", withoutPath(err))}
+	}
+	return newReader(file, text, env)
 }
 
 // Parse reads a whole configuration from the text of a file alone, with no flags or TAILRACE_ variables laid over it.
@@ -112,6 +145,7 @@ func readConfig(r *reader) (*Config, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
+	c.loading.fixed = fixedValues(*r)
 	return c, nil
 }
 

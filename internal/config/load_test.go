@@ -74,7 +74,7 @@ func TestWholeFile(t *testing.T) {
 			{"name": "tags", "database": "shop", "table": "tags", "through": "product_tags", "many": true, "value": "name"}]},
 		{"name": "orders", "database": "shop", "table": "orders_*", "exclude": ["cost"]}]`, string(rules))
 	assert.True(t, c.Indexes[0].Adopt)
-	c.Indexes = nil
+	c.Indexes, c.loading = nil, loading{}
 	assert.Equal(t, &Config{
 		File:    "testdata/shop.yaml",
 		Source:  Source{Network: "tcp", Address: "db:3306", User: "tailrace", Password: "pw", Database: "shop", CopyRate: 20000, MaxConnections: 6},
