@@ -133,18 +133,18 @@ func (p *Pipeline) AddIndexOf(database *servers.Database, rule string) string {
 	return name
 }
 
-// SourceOf tells the oracle the table, id, columns, exclude and where of a rule in YAML.
+// SourceOf tells the oracle the table, id, columns, exclude, where and routing of a rule in YAML.
 func SourceOf(t testing.TB, database *servers.Database, rule string) oracle.Source {
 	t.Helper()
 	var shape struct {
-		Table, Where         string
-		ID, Columns, Exclude []string
+		Table, Where, Routing string
+		ID, Columns, Exclude  []string
 	}
 	Must(t, yaml.Unmarshal([]byte(rule), &shape))
 	// The database's own connections could not be opened while a test has it dropped.
 	return oracle.Source{
 		DB: database.Server.Root, Database: database.Name,
-		Table: shape.Table, ID: shape.ID, Columns: shape.Columns, Exclude: shape.Exclude, Where: shape.Where,
+		Table: shape.Table, ID: shape.ID, Columns: shape.Columns, Exclude: shape.Exclude, Where: shape.Where, Routing: shape.Routing,
 	}
 }
 

@@ -23,6 +23,7 @@ type Source struct {
 	Columns  []string // default: all
 	Exclude  []string
 	Where    string
+	Routing  string // the field that each document must be routed by, if any
 }
 
 // A Document is a JSON object, split into its fields.
@@ -34,10 +35,11 @@ type Stream func(visit func(id string, document Document) error) error
 // Diff compares an index with its tables, as a search sees it now: it does not refresh.
 // The ids in ignore, such as those of parked documents, are left out on both sides.
 func Diff(source Source, search *servers.SearchServer, index string, ignore ...string) ([]string, error) {
-	return DiffStreams(source.Rows, Index(search, index), ignore...)
+	return DiffStreams(source.Rows, RoutedIndex(search, index, source.Routing), ignore...)
 }
 
-// DiffStreams returns a line for each document that is missing, stale or extra, up to a limit.
+// DiffStreams returns a line for each document that is missing, stale, extra, misrouted or there twice, up to a limit.
+// An ignored id may differ in any way, but may not be there twice.
 func DiffStreams(want, got Stream, ignore ...string) ([]string, error) {
 	expected := map[string]map[string]string{}
 	err := want(func(id string, document Document) (err error) {
@@ -51,17 +53,21 @@ func DiffStreams(want, got Stream, ignore ...string) ([]string, error) {
 		return nil, err
 	}
 	var found report
+	seen := map[string]bool{}
 	err = got(func(id string, document Document) error {
 		fields, hasRow := expected[id]
 		delete(expected, id)
 		actual, err := fingerprints(document)
 		switch {
+		case seen[id]:
+			found.add("duplicate: %.100q is in the index more than once", id)
 		case err != nil || slices.Contains(ignore, id):
 		case !hasRow:
 			found.add("extra: %.100q has no row", id)
 		default:
 			found.compare(id, fields, actual)
 		}
+		seen[id] = true
 		return err
 	})
 	for id := range expected {
@@ -113,7 +119,9 @@ func (r *report) compare(id string, want, got map[string]string) {
 		}
 	}
 	for name := range got {
-		if _, has := want[name]; !has {
+		if name == wrongRouting {
+			r.add("misrouted: %.100q has the routing value %s", id, got[name])
+		} else if _, has := want[name]; !has {
 			r.add("stale: %.100q has the field %s, which is no column", id, name)
 		}
 	}

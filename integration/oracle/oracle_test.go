@@ -1,8 +1,10 @@
 package oracle
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"tailrace/integration/servers"
@@ -44,6 +46,28 @@ func TestDiffFindsEachKindOfDifference(t *testing.T) {
 		`stale: "2:x" has n = 9007199254740992, want 9007199254740993`,
 		`stale: "3:x" has the field old, which is no column`,
 		`stale: "3:x" lacks the field v`,
+	}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestDiffFindsDuplicatesAndWrongRouting(t *testing.T) {
+	t.Parallel()
+	database, search := servers.MySQL(t).NewDatabase(t), servers.Search(t)
+	database.Exec(t, "CREATE TABLE t (id INT PRIMARY KEY, shop INT); INSERT INTO t VALUES (1, 7), (2, 7), (3, 7), (4, 7)")
+	index := search.NewIndexName(t)
+	search.Do(t, http.MethodPut, "/"+index, `{"settings": {"number_of_shards": 3}}`)
+	var bulk strings.Builder
+	for _, each := range [][2]string{{"1", "7"}, {"2", "8"}, {"3", ""}, {"4", "0"}, {"4", "1"}} { // 0 and 1 lead to different shards
+		fmt.Fprintf(&bulk, `{"index": {"_id": %q, "routing": %q}}`+"\n"+`{"id": %[1]s, "shop": 7}`+"\n", each[0], each[1])
+	}
+	search.Do(t, http.MethodPost, "/"+index+"/_bulk?refresh=true", bulk.String())
+	got, err := Diff(Source{DB: database.DB, Database: database.Name, Table: "t", Routing: "shop"}, search, index, "4")
+	want := []string{
+		`duplicate: "4" is in the index more than once`,
+		`misrouted: "2" has the routing value "8"`,
+		`misrouted: "3" has the routing value ""`,
 	}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)

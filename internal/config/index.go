@@ -20,6 +20,10 @@ type Index struct {
 	Mapping  map[string]json.RawMessage `json:"mapping,omitempty"`
 	Settings json.RawMessage            `json:"settings,omitempty"`
 	Adopt    bool                       `json:"-"`
+	// Routing names the top-level field whose value chooses each document's shard.
+	Routing string `json:"routing,omitempty"`
+	// Aliases are further search names, with the prefix. They are not stored, since they change nothing in the index.
+	Aliases []string `json:"-"`
 }
 
 // Compiled is what the analysis of a rule's SQL has found.

@@ -121,14 +121,15 @@ type Pipeline struct {
 // A pipelineIndex adds what the JSON form of an Index leaves out.
 type pipelineIndex struct {
 	Index
-	MayAdopt bool `json:"adopt,omitempty"`
+	MayAdopt    bool     `json:"adopt,omitempty"`
+	SearchNames []string `json:"aliases,omitempty"`
 }
 
 // Pipeline gives the settings of c that are not the process's own.
 func (c *Config) Pipeline() Pipeline {
 	p := Pipeline{Discover: c.Discover, Verify: c.Verify, SpotCheck: c.SpotCheck, CopyRate: c.Source.CopyRate}
 	for _, rule := range c.Indexes {
-		p.Indexes = append(p.Indexes, pipelineIndex{Index: rule, MayAdopt: rule.Adopt})
+		p.Indexes = append(p.Indexes, pipelineIndex{Index: rule, MayAdopt: rule.Adopt, SearchNames: rule.Aliases})
 	}
 	return p
 }
@@ -138,7 +139,7 @@ func (c *Config) With(p Pipeline) *Config {
 	next := *c
 	next.Indexes, next.Discover, next.Verify, next.SpotCheck, next.Source.CopyRate = nil, p.Discover, p.Verify, p.SpotCheck, p.CopyRate
 	for _, rule := range p.Indexes {
-		rule.Adopt = rule.MayAdopt
+		rule.Adopt, rule.Aliases = rule.MayAdopt, rule.SearchNames
 		rule.Origin.File = cmp.Or(rule.Origin.File, "the reloaded configuration")
 		next.Indexes = append(next.Indexes, rule.Index)
 	}

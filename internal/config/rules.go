@@ -62,7 +62,8 @@ var shapeKeys = []string{"table", "columns", "exclude", "rename", "where", "fiel
 func readIndexes(r *reader, n *node, database string) []Index {
 	var indexes []Index
 	seen, prefix := map[string]bool{}, readPrefix(r)
-	for _, rule := range r.entries(n) {
+	rules := r.entries(n)
+	for _, rule := range rules {
 		name := prefix + r.expand(rule, rule.key, nil)
 		if err := CheckIndexName(name); err != nil {
 			r.failf(rule, "index %q: %w", name, err)
@@ -70,7 +71,7 @@ func readIndexes(r *reader, n *node, database string) []Index {
 			r.failf(rule, "index %q is given twice; keep one", name)
 		}
 		seen[name] = true
-		r.section(rule, slices.Concat(shapeKeys, []string{"sql", "id", "mapping", "settings", "adopt"})...)
+		r.section(rule, slices.Concat(shapeKeys, []string{"sql", "id", "mapping", "settings", "adopt", "routing", "aliases"})...)
 		index := Index{
 			Name:    name,
 			Shape:   readShape(r, rule, database),
@@ -78,6 +79,8 @@ func readIndexes(r *reader, n *node, database string) []Index {
 			ID:      r.names(rule.get("id")),
 			Mapping: readMapping(r, rule.get("mapping")),
 			Adopt:   r.boolean(rule.get("adopt"), false),
+			Routing: readRouting(r, rule),
+			Aliases: readAliases(r, rule, prefix, rules),
 		}
 		switch {
 		case index.SQL == "":
