@@ -8,10 +8,8 @@ import (
 // MaxArrayRows is the most rows in one embedded array. It is also the engines' limit for nested objects.
 const MaxArrayRows = 10_000
 
-var embedKeys = []string{"join", "through", "many", "value", "nested", "aggregate", "order", "limit", "distinct", "key", "required", "ancestors"}
-
 func readEmbed(r *reader, rule *node, database string) Embed {
-	r.section(rule, slices.Concat(shapeKeys, embedKeys)...)
+	r.section(rule, embedKeys)
 	name := func(key string) string { return strings.TrimSpace(r.text(rule.get(key))) }
 	embed := Embed{
 		Name:    rule.key,

@@ -119,8 +119,7 @@ func open(flags *pflag.FlagSet, env Env) (*reader, error) {
 }
 
 func readConfig(r *reader) (*Config, error) {
-	root := r.section(r.root, "source", "target", "indexes", "tables", "prefix", "data_dir", "listen", "token", "token_file",
-		"tls", "queue", "consumer", "verify", "spot_check", "log", "seal_secret", "seal_secret_file")
+	root := r.section(r.root, rootKeys)
 	c := &Config{
 		File:    r.file,
 		Source:  readSource(r, root.get("source")),
@@ -150,7 +149,7 @@ func readConfig(r *reader) (*Config, error) {
 }
 
 func readVerify(r *reader, n *node) Verify {
-	r.section(n, "every", "rate", "repair")
+	r.section(n, verifyKeys)
 	return Verify{
 		Every:  r.duration(n.get("every"), 0, 0),
 		Rate:   r.integer(n.get("rate"), 0, 0, unbounded),
@@ -158,11 +157,13 @@ func readVerify(r *reader, n *node) Verify {
 	}
 }
 
+const highestSpotCheckRate = 100_000
+
 // readSpotCheck reads a section, or true or false in its place.
 func readSpotCheck(r *reader, n *node) SpotCheck {
-	const defaultRate, highestRate = 20, 100_000
-	enabled := cmp.Or(n.get("enabled"), r.sectionOrScalar(n, "enabled", "rate", "repair"))
-	settings := SpotCheck{Rate: r.integer(n.get("rate"), defaultRate, 1, highestRate), Repair: r.boolean(n.get("repair"), true)}
+	const defaultRate = 20
+	enabled := cmp.Or(n.get("enabled"), r.sectionOrScalar(n, spotCheckKeys))
+	settings := SpotCheck{Rate: r.integer(n.get("rate"), defaultRate, 1, highestSpotCheckRate), Repair: r.boolean(n.get("repair"), true)}
 	if !r.boolean(enabled, true) {
 		return SpotCheck{}
 	}
@@ -170,7 +171,7 @@ func readSpotCheck(r *reader, n *node) SpotCheck {
 }
 
 func readLog(r *reader, n *node) Log {
-	r.section(n, "format", "level")
+	r.section(n, logKeys)
 	return Log{Format: r.choice(n.get("format"), "console", "json"), Level: r.choice(n.get("level"), "info", "debug", "warn", "error")}
 }
 

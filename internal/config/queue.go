@@ -18,7 +18,7 @@ const maxNameLength = 48
 var notInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
 func readQueue(r *reader, n *node, database string) Queue {
-	r.section(n, "flush", "transient_pool", "max_disk", "queues", "retention", "url", "tls", "kafka", "clusters", "name", "advertise")
+	r.section(n, queueKeys)
 	queue := Queue{
 		SyncFlush:     r.choice(n.get("flush"), "async", "sync") == "sync",
 		TransientPool: r.boolean(n.get("transient_pool"), true),
@@ -53,7 +53,7 @@ func readQueue(r *reader, n *node, database string) Queue {
 }
 
 func readKafka(r *reader, n *node, path string) *Kafka {
-	if r.section(n, "brokers", "tls", "sasl") == nil {
+	if r.section(n, kafkaKeys) == nil {
 		return nil
 	}
 	kafka := &Kafka{TLS: readClientTLS(r, n.get("tls"))}
@@ -66,7 +66,7 @@ func readKafka(r *reader, n *node, path string) *Kafka {
 	if kafka.Brokers == nil {
 		r.failf(n, `%s needs brokers, such as brokers: ["k1:9092"]`, path)
 	}
-	if sasl := r.section(n.get("sasl"), "mechanism", "user", "password", "password_file"); sasl != nil {
+	if sasl := r.section(n.get("sasl"), saslKeys); sasl != nil {
 		kafka.SASL = &SASL{
 			Mechanism: r.choice(sasl.get("mechanism"), "plain", "scram-sha-256", "scram-sha-512"),
 			User:      r.required(sasl, "user", "tailrace"),
@@ -80,7 +80,7 @@ func readKafka(r *reader, n *node, path string) *Kafka {
 }
 
 func readConsumer(r *reader, n *node, queue Queue) Consumer {
-	r.section(n, "mode", "allocate", "queues", "room", "rooms", "queue_rooms", "within", "virtual_nodes", "invisible_time", "rate")
+	r.section(n, consumerKeys)
 	consumer := Consumer{
 		Mode:          r.choice(n.get("mode"), "push", "pop"),
 		Allocate:      r.choice(n.get("allocate"), strategy.All()...),

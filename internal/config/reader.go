@@ -55,16 +55,17 @@ func (r *reader) entries(n *node) []*node {
 }
 
 // section checks that n is a map with no other keys than these, and returns it.
-func (r *reader) section(n *node, keys ...string) *node {
-	r.entries(r.sectionOrScalar(n, keys...)) // this refuses a scalar
+func (r *reader) section(n *node, keys keyList) *node {
+	r.entries(r.sectionOrScalar(n, keys)) // this refuses a scalar
 	return n
 }
 
 // sectionOrScalar is section where a scalar may stand for the map, as in `tls: true`. It returns that scalar, or nil.
-func (r *reader) sectionOrScalar(n *node, keys ...string) *node {
+func (r *reader) sectionOrScalar(n *node, known keyList) *node {
 	if n == nil || n.kind == yaml.ScalarNode {
 		return n
 	}
+	keys := known.names()
 	for _, child := range r.entries(n) {
 		if slices.Contains(keys, child.key) || n == r.root && strings.HasPrefix(child.key, "x-") {
 			continue

@@ -57,8 +57,6 @@ func CheckIndexName(name string) error {
 	return nil
 }
 
-var shapeKeys = []string{"table", "columns", "exclude", "rename", "where", "fields", "embed", "hide_secrets", "optional"}
-
 func readIndexes(r *reader, n *node, database string) []Index {
 	var indexes []Index
 	seen, prefix := map[string]bool{}, readPrefix(r)
@@ -71,7 +69,7 @@ func readIndexes(r *reader, n *node, database string) []Index {
 			r.failf(rule, "index %q is given twice; keep one", name)
 		}
 		seen[name] = true
-		r.section(rule, slices.Concat(shapeKeys, []string{"sql", "id", "mapping", "settings", "adopt", "routing", "aliases"})...)
+		r.section(rule, indexKeys)
 		index := Index{
 			Name:    name,
 			Shape:   readShape(r, rule, database),

@@ -14,7 +14,7 @@ const (
 )
 
 func readSource(r *reader, n *node) Source {
-	r.section(n, "url", "socket", "database", "user", "password", "password_file", "tls", "copy_rate", "max_connections")
+	r.section(n, sourceKeys)
 	at := n.get("url")
 	found := address{URL: &url.URL{}}
 	if at != nil {
@@ -70,7 +70,7 @@ func readSourceParameters(r *reader, at *node, query string) (socket string, sec
 }
 
 func readTarget(r *reader, n *node) Target {
-	r.section(n, "url", "user", "password", "password_file", "api_key", "api_key_file", "aws", "tls")
+	r.section(n, targetKeys)
 	at := n.get("url")
 	if at == nil {
 		r.failf(n, "no target is given; set target.url, --target or TAILRACE_TARGET to %s", targetExample)
@@ -106,7 +106,7 @@ func requireHTTPS(r *reader, at *node, address *url.URL, settings *tls.Config) {
 }
 
 func readAWS(r *reader, n *node) *AWS {
-	if r.section(n, "region", "service") == nil {
+	if r.section(n, awsKeys) == nil {
 		return nil
 	}
 	return &AWS{Region: r.required(n, "region", "eu-west-1"), Service: r.choice(n.get("service"), "es", "aoss")}

@@ -16,7 +16,7 @@ func readClientTLS(r *reader, n *node) *tls.Config {
 	if n.kind == yaml.ScalarNode {
 		return settings
 	}
-	r.sectionOrScalar(n, "ca", "cert", "key", "server_name", "insecure_skip_verify")
+	r.sectionOrScalar(n, clientTLSKeys)
 	settings.RootCAs = readAuthorities(r, n.get("ca"))
 	settings.Certificates = readKeyPair(r, n)
 	settings.ServerName = r.text(n.get("server_name"))
@@ -29,7 +29,7 @@ func readServerTLS(r *reader, n *node) *tls.Config {
 		return nil
 	}
 	r.entries(n) // a scalar may stand for this section only if flags give its keys
-	r.sectionOrScalar(n, "cert", "key")
+	r.sectionOrScalar(n, serverTLSKeys)
 	certificates := readKeyPair(r, n)
 	if certificates == nil {
 		r.failf(n, "tls needs cert and key, the PEM files with which to serve HTTPS")
