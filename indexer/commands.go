@@ -44,6 +44,11 @@ func (m *Manager) Retry(ctx context.Context, name string, ids []string) (count i
 	return m.indexes.Commands().Retry(ctx, name, ids)
 }
 
+// Repair has one document read afresh and sent again, or deleted if it has no row. It returns once that is durably asked for.
+func (m *Manager) Repair(ctx context.Context, name, key string) error {
+	return m.indexes.Commands().Repair(ctx, name, key)
+}
+
 // Verify compares an index with MySQL. If the alias moves meanwhile, it starts again on the new index.
 func (m *Manager) Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error) {
 	x, err := m.indexes.Named(name)

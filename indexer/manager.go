@@ -2,6 +2,7 @@ package indexer
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -57,6 +58,7 @@ type Manager struct {
 	indexes   *lifecycle.Manager
 	verifiers map[string]*verify.Verifier // by configured name
 	spotCheck config.SpotCheck
+	rules     []config.Index
 }
 
 // OpenManager brings the stored list of indexes in line with the rules. It waits for the search engine only if an
@@ -70,7 +72,7 @@ func OpenManager(ctx context.Context, options ManagerOptions) (*Manager, error) 
 	if err != nil {
 		return nil, err
 	}
-	m := &Manager{indexes: manager, verifiers: map[string]*verify.Verifier{}, spotCheck: options.SpotCheck}
+	m := &Manager{indexes: manager, verifiers: map[string]*verify.Verifier{}, spotCheck: options.SpotCheck, rules: options.Rules}
 	verifying := verify.Options{Client: search.client, Pipelines: search.pipelines, SpotCheck: options.SpotCheck, Logger: options.Logger}
 	for _, x := range manager.Indexes() {
 		m.verifiers[x.Name()] = verify.New(verifying, x)
@@ -125,6 +127,15 @@ func (m *Manager) Outdated() <-chan struct{} { return m.indexes.Outdated() }
 // Names lists the configured indexes.
 func (m *Manager) Names() (names []string) {
 	return m.indexes.Names()
+}
+
+// Rule gives the configured rule of an index, also of one that is stalled because the rule does not fit.
+func (m *Manager) Rule(name string) (config.Index, error) {
+	at := slices.IndexFunc(m.rules, func(rule config.Index) bool { return rule.Name == name })
+	if at < 0 {
+		return config.Index{}, fmt.Errorf("%w: %q%s", ErrUnknownIndex, name, config.Nearest(name, m.Names()))
+	}
+	return m.rules[at], nil
 }
 
 // Topics says what the source has to send. Indexes with the same keys share a topic, which carries what any of them uses.

@@ -2,6 +2,7 @@ package indexer
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -228,4 +229,17 @@ func (m *Manager) Inspect(ctx context.Context, name, key string) (hasRow bool, d
 		return false, "", err
 	}
 	return x.Live().Inspect(ctx, key)
+}
+
+// Show is Inspect with the values of both documents.
+func (m *Manager) Show(ctx context.Context, name, key string) (change.Comparison, error) {
+	x, err := m.indexes.Named(name)
+	if err != nil {
+		return change.Comparison{}, err
+	}
+	// The last rule may show a column that the configured one excludes.
+	if misfit := x.Misfit(); misfit != nil {
+		return change.Comparison{}, fmt.Errorf("%w: the index %q is stalled: %s", ErrRefused, name, misfit.Reason())
+	}
+	return x.Live().Show(ctx, key)
 }

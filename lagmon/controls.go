@@ -6,10 +6,11 @@ import (
 	"time"
 )
 
-// Controls wrap these errors to have the API answer 404, 400 and 503.
+// Controls wrap these errors to have the API answer 404, 400, 409 and 503.
 var (
 	ErrNotFound   = errors.New("not found")
 	ErrBadRequest = errors.New("bad request")
+	ErrRefused    = errors.New("refused")
 	ErrStarting   = errors.New("tailrace is still starting; try again in a moment")
 )
 

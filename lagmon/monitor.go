@@ -37,6 +37,9 @@ type Options struct {
 	Dependencies func() Dependencies
 	// Inspect lets a trace say whether the document is right. It may be nil.
 	Inspect Inspector
+	// Documents and Rules serve the dashboard's page of an index. If one is nil, its routes do not exist.
+	Documents Documents
+	Rules     Rules
 	// BeforeWait is called at the start of each wait, before its first sample. It returns at once, and may be nil.
 	BeforeWait func()
 	// Rereads rises whenever keys are sent again because their writes may not have counted. It may be nil.

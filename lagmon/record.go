@@ -50,6 +50,7 @@ func (m *Monitor) keepRecording(ctx context.Context) {
 		facts, verdict := m.assess()
 		m.noteRates(facts)
 		r.save(ctx, facts, verdict)
+		m.noteEvents(facts, verdict)
 		r.logState(verdict)
 		r.logProgress(facts)
 	}

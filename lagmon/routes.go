@@ -58,7 +58,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	code := http.StatusInternalServerError
 	switch {
-	case refused:
+	case refused, errors.Is(err, ErrRefused):
 		code = http.StatusConflict
 	case late:
 		code = http.StatusGatewayTimeout
@@ -93,13 +93,24 @@ func (m *Monitor) routes(registry *prometheus.Registry) http.Handler {
 	route("GET", "/v1/status", endpoint(func(*http.Request) (any, error) { return m.status(), nil }))
 	route("GET", "/v1/history", endpoint(m.serveHistory))
 	route("GET", "/v1/queues", endpoint(m.serveQueues))
+	route("GET", "/v1/events", endpoint(m.serveEvents))
 
+	route("GET", "/v1/access", m.Guard(endpoint(func(*http.Request) (any, error) { return map[string]bool{"allowed": true}, nil })))
 	route("POST", "/v1/wait", m.Guard(endpoint(m.serveWait)))
 	route("GET", "/v1/trace", m.Guard(endpoint(m.serveTrace)))
 	route("GET", "/v1/parked", m.Guard(endpoint(m.serveParked)))
 	route("POST", "/v1/parked/retry", m.Guard(endpoint(m.serveRetry)))
 	route("POST", "/v1/pause/{stage}", m.Guard(m.switchStage("paused", m.options.Controls.Pause)))
 	route("POST", "/v1/resume/{stage}", m.Guard(m.switchStage("resumed", m.options.Controls.Resume)))
+	details := newDetails(m)
+	if m.options.Rules != nil {
+		route("GET", "/v1/rule", m.Guard(endpoint(details.serveRule)))
+		route("GET", "/v1/explain", m.Guard(endpoint(details.serveExplanation)))
+	}
+	if m.options.Documents != nil {
+		route("GET", "/v1/document", m.Guard(endpoint(details.serveComparison)))
+		route("POST", "/v1/document/repair", m.Guard(endpoint(details.serveRepair)))
+	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		guard.Refuse(w, http.StatusNotFound, "there is no such route")
 	})
@@ -222,14 +233,24 @@ func (m *Monitor) serveParked(r *http.Request) (any, error) {
 	if err != nil || limit < 1 || limit > maxParked {
 		return nil, requestError(fmt.Sprintf("limit must be a number from 1 to %d", maxParked))
 	}
+	offset, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("offset"), "0"))
+	if err != nil || offset < 0 || offset > maxParked {
+		return nil, requestError(fmt.Sprintf("offset must be a number from 0 to %d", maxParked))
+	}
 	index := r.URL.Query().Get("index")
 	if reader, ok := m.options.Controls.(parkedReader); ok {
 		return guard.List(func(send func(any) error) error {
-			return reader.EachParked(r.Context(), index, limit, func(each ParkedDocument) error { return send(each) })
+			seen := 0
+			return reader.EachParked(r.Context(), index, offset+limit, func(each ParkedDocument) error {
+				if seen++; seen <= offset {
+					return nil
+				}
+				return send(each)
+			})
 		}), nil
 	}
-	parked, err := m.options.Controls.Parked(r.Context(), index, limit)
-	return append([]ParkedDocument{}, parked...), err
+	parked, err := m.options.Controls.Parked(r.Context(), index, offset+limit)
+	return append([]ParkedDocument{}, parked[min(offset, len(parked)):]...), err
 }
 
 func (m *Monitor) serveRetry(r *http.Request) (any, error) {

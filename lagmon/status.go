@@ -95,6 +95,9 @@ func (w *watched) describe(x *diagnose.Index, now time.Time, logHeldBy string) {
 		EngineShare: w.engineBusy.Rising(), Rejected: w.rejections.Rising() >= 0.1,
 		Remote: w.Written > 0 && w.EngineBusy == 0, JobsMovedAt: w.jobsMovedAt,
 	}
+	if x.Notes = w.Warnings; w.Differs != "" {
+		x.Notes = append([]string{w.Differs}, w.Warnings...)
+	}
 	if !w.SpotCheck.At.IsZero() {
 		x.SpotCheck.At = new(w.SpotCheck.At)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/estimate"
+	"tailrace/lagmon/internal/journal"
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/internal/meter"
 )
@@ -28,6 +29,8 @@ type watched struct {
 	written, engineBusy, rejections meter.Rate
 	paces                           map[string]*estimate.Pace // of the first job of each kind
 	jobsMovedAt                     time.Time
+
+	journal journal.Journal
 }
 
 // list brings the set of indexes up to date.
@@ -62,6 +65,7 @@ func (m *Monitor) list() {
 			(len(index.Jobs) > 0 && (index.Written != w.Written || index.Jobs[0].Phase == change.Waiting)) {
 			w.jobsMovedAt = now
 		}
+		w.noteJobs(now, index.Jobs)
 		w.Index = index
 	}
 }

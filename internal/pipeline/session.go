@@ -11,6 +11,7 @@ import (
 
 	"tailrace/internal/cause"
 	"tailrace/internal/pace"
+	"tailrace/internal/pipeline/describe"
 	"tailrace/internal/pipeline/documents"
 	"tailrace/internal/pipeline/front"
 	"tailrace/internal/pipeline/groups"
@@ -81,6 +82,7 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 		Pipeline: s.view, Controls: controls{s.pauses, lookups}, Dir: monitorDir, HiddenStages: s.log.HiddenStages(),
 		Token: p.Config.Token, Loopback: front.IsLoopback(p.Config.Listen), Version: p.Version, Logger: p.Logger,
 		Dependencies: s.view.Dependencies, Inspect: lookups.Inspect, BeforeWait: s.view.InspectTables, Rereads: s.view.Rereads, Loops: &p.loops,
+		Documents: lookups, Rules: describe.NewService(&s.current, p.db),
 	})
 	if err != nil {
 		return nil, err

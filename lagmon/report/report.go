@@ -81,6 +81,8 @@ type Index struct {
 	Drift              int       `json:"drift"`
 	VerifiedAt         time.Time `json:"verified_at,omitzero"`
 	SpotCheck          SpotCheck `json:"spot_check"`
+	// Notes are those of the Status's notes that comparisons and the rule of this index have caused.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // A SpotCheck counts the documents that were compared with MySQL since the start, and those that differed.

@@ -211,3 +211,25 @@ func (c Commands) Retry(ctx context.Context, name string, ids []string) (count i
 	}
 	return count, err
 }
+
+// Repair has one document read afresh and sent again, or deleted if it has no row.
+func (c Commands) Repair(ctx context.Context, name, key string) error {
+	x, err := c.manager.Named(name)
+	if err != nil {
+		return err
+	}
+	if reason := x.Entry().Live.BlockReason(); reason != "" {
+		return fmt.Errorf("%w: %s", ErrRefused, reason)
+	}
+	live := x.Live()
+	// No row has the name of such an entry, so the delete would take it off the list with nothing mended.
+	if !catalog.IsRetryable(key) {
+		listed, err := live.Parked.Find(ctx, key)
+		if err != nil {
+			return err
+		} else if len(listed) > 0 {
+			return fmt.Errorf("%w: this entry of the parked list is no document's id; see its reason", ErrRefused)
+		}
+	}
+	return c.manager.deps.source.Reread(ctx, live.Topic, []string{key})
+}

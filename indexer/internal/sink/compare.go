@@ -9,6 +9,7 @@ import (
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/drift"
+	"tailrace/indexer/internal/engine"
 	"tailrace/internal/change"
 	"tailrace/internal/stored"
 )
@@ -67,14 +68,15 @@ func (s *Sink) compare(ctx context.Context, rows []change.Row, storage *drift.St
 		return nil, err
 	}
 	err = s.renderer.RenderRows(ctx, layout, rows, p.Booleans, func(keys []string, built []document.Built) error {
-		found, err := s.differences(ctx, keys, built, storage)
+		found, _, err := s.differences(ctx, keys, built, storage)
 		differences = append(differences, found...)
 		return err
 	})
 	return differences, err
 }
 
-func (s *Sink) differences(ctx context.Context, keys []string, wanted []document.Built, storage *drift.Storage) (differences []change.Difference, err error) {
+// differences also gives the documents that it has read from the index.
+func (s *Sink) differences(ctx context.Context, keys []string, wanted []document.Built, storage *drift.Storage) (differences []change.Difference, _ []engine.Document, err error) {
 	ids := make([]string, len(keys))
 	for i, key := range keys {
 		ids[i] = string(change.ID([]byte(key)))
@@ -94,7 +96,7 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 			if storage == nil {
 				found, err := s.options.Client.Require(ctx, s.Name)
 				if err != nil {
-					return nil, err
+					return nil, nil, err
 				}
 				storage = new(drift.StorageOf(found))
 			}
@@ -110,7 +112,7 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 		}
 		differences = append(differences, d)
 	}
-	return differences, err
+	return differences, current, err
 }
 
 func holdsReferences(field change.Field) bool {
@@ -126,33 +128,51 @@ func (s *Sink) HidesFields(ctx context.Context) (bool, error) {
 // Inspect compares one document with MySQL as both are now. It reports whether the rule gives a document for the key,
 // and the kind of change.Difference, which is empty if there is none.
 func (s *Sink) Inspect(ctx context.Context, key string) (hasRow bool, difference string, err error) {
+	seen, err := s.inspect(ctx, key)
+	return seen.hasRow(), seen.difference.Kind, err
+}
+
+// An inspection is both forms of one document. Its difference is the zero value if they agree.
+type inspection struct {
+	wanted     document.Built
+	stored     []byte
+	difference change.Difference
+}
+
+func (i inspection) hasRow() bool { return i.wanted.Document != nil || i.wanted.Rejection != "" }
+
+func (s *Sink) inspect(ctx context.Context, key string) (seen inspection, err error) {
 	p := s.index.Entry().Find(s.Name)
 	if p == nil {
-		return false, "", change.ErrSuperseded
+		return seen, change.ErrSuperseded
 	}
 	indexes, err := s.options.Client.Get(ctx, p.Name)
 	if err != nil {
-		return false, "", err
+		return seen, err
 	}
 	layout, err := s.renderer.Layout(s.index.Entry().Columns)
 	if err != nil {
-		return false, "", err
+		return seen, err
 	}
 	err = s.renderer.Render(ctx, layout, []string{key}, p.Booleans, func(keys []string, built []document.Built) error {
-		hasRow = built[0].Document != nil || built[0].Rejection != ""
+		seen.wanted = built[0]
+		seen.wanted.Document = bytes.Clone(built[0].Document) // its memory may serve the next build
 		if indexes[p.Name] == nil { // it has not been created yet, or has been deleted
-			if hasRow {
-				difference = change.Missing
+			if seen.hasRow() {
+				seen.difference.Kind = change.Missing
 			}
 			return nil
 		}
-		found, err := s.differences(ctx, keys, built, nil)
+		found, current, err := s.differences(ctx, keys, built, nil)
 		if len(found) > 0 {
-			difference = found[0].Kind
+			seen.difference = found[0]
+		}
+		if len(current) > 0 {
+			seen.stored = current[0].Source
 		}
 		return err
 	})
-	return hasRow, difference, err
+	return seen, err
 }
 
 // Rejected gives the versions of a document that are known to have been parked, now or earlier.

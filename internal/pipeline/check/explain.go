@@ -21,10 +21,11 @@ func Explain(ctx context.Context, settings *config.Config, index string) (explan
 	if err != nil {
 		return explanation.Index{}, err
 	}
-	return explainRule(ctx, db, rule)
+	return ExplainRule(ctx, db, rule)
 }
 
-func explainRule(ctx context.Context, db *binlog.Database, rule config.Index) (explanation.Index, error) {
+// ExplainRule is Explain for a rule and a connection that the caller has.
+func ExplainRule(ctx context.Context, db *binlog.Database, rule config.Index) (explanation.Index, error) {
 	described, err := indexer.DescribeRule(ctx, rule, db)
 	if err != nil {
 		return explanation.Index{}, err
@@ -40,7 +41,7 @@ func LogSlowRules(ctx context.Context, db *binlog.Database, settings *config.Con
 	ctx, cancel := context.WithTimeout(schema.WithLockPatience(ctx, schema.BriefLockPatience), maxStartDelay)
 	defer cancel()
 	for _, rule := range settings.Indexes {
-		explained, err := explainRule(ctx, db, rule)
+		explained, err := ExplainRule(ctx, db, rule)
 		if err != nil { // the index manager reports a rule that does not fit the database
 			logger.Debug("the rule's queries could not be explained", zap.String("index", rule.Name), zap.Error(err))
 		}

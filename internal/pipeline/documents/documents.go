@@ -1,4 +1,4 @@
-// Package documents looks up single documents for the commands parked and trace.
+// Package documents looks up single documents for the commands parked and trace, and for the dashboard.
 package documents
 
 import (
@@ -132,10 +132,15 @@ func (s *Service) Inspect(ctx context.Context, index, id string) (string, error)
 		return "", err
 	}
 	hasRow, difference, err := running.Indexes.Inspect(ctx, index, key)
+	return stateOf(hasRow, difference), err
+}
+
+// stateOf gives the API's word for a kind of change.Difference.
+func stateOf(hasRow bool, difference string) string {
 	if difference == "" && !hasRow {
-		return report.NoRow, err
+		return report.NoRow
 	}
-	return map[string]string{"": report.Current, change.Stale: report.Stale, change.Missing: report.Missing, change.Extra: report.Extra}[difference], err
+	return map[string]string{"": report.Current, change.Stale: report.Stale, change.Missing: report.Missing, change.Extra: report.Extra}[difference]
 }
 
 // rowKey gives the key of a document's row. Where the id is only a hash of it, the queue's records may know.
@@ -158,5 +163,5 @@ func (s *Service) rowKey(ctx context.Context, indexes stages.IndexManager, index
 			return record.Key, nil
 		}
 	}
-	return "", errors.New("this id is the hash of a long key; trace the key itself")
+	return "", errkind.Mark(errors.New("this id is the hash of a long key; give the key itself"), lagmon.ErrBadRequest)
 }

@@ -79,7 +79,7 @@ func NewProxy(options ProxyOptions) *Proxy {
 	p.SetWaiting("Connecting to Kafka.")
 	routes := HealthRoutes()
 	routes.HandleFunc("GET /metrics", p.serveMetrics)
-	for _, open := range []string{"/{$}", "/assets/", "/v1/status", "/v1/history", "/v1/queues"} {
+	for _, open := range []string{"/{$}", "/assets/", "/v1/status", "/v1/history", "/v1/queues", "/v1/events"} {
 		routes.HandleFunc("GET "+open, p.relay)
 	}
 	// To the source, a relayed request comes from this process, so this one's own rule must hold too.

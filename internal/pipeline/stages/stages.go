@@ -11,6 +11,7 @@ import (
 	"tailrace/indexer"
 	"tailrace/internal/cause"
 	"tailrace/internal/change"
+	"tailrace/internal/config"
 	"tailrace/internal/pace"
 	"tailrace/internal/pipeline/errkind"
 	"tailrace/lagmon"
@@ -45,6 +46,9 @@ type IndexManager interface {
 	Retry(ctx context.Context, name string, ids []string) (count int, err error)
 	Rejected(ctx context.Context, name, id string) (versions []uint64, err error)
 	Inspect(ctx context.Context, name, key string) (hasRow bool, difference string, err error)
+	Show(ctx context.Context, name, key string) (change.Comparison, error)
+	Repair(ctx context.Context, name, key string) error
+	Rule(name string) (config.Index, error)
 
 	Lane(name string) (group, topic, sink string, err error)
 	Groups(written bool) map[string]string
