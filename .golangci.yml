@@ -60,13 +60,13 @@ linters:
           list-mode: lax
           files: ["**/queue/**", "!$test"]
           deny:
-            - {pkg: tailrace/, desc: the queue imports nothing else of Tailrace but the disk and the strategies}
+            - {pkg: tailrace/, desc: the queue imports nothing else of Tailrace but the disk, the secrets and the strategies}
           allow: [
-            tailrace/queue, tailrace/internal/disk, tailrace/internal/strategy
+            tailrace/queue, tailrace/internal/disk, tailrace/internal/secret, tailrace/internal/strategy
           ]
         shared:
           list-mode: lax
-          files: ["**/internal/{alter,cause,change,config,disk,estimate,explanation,finding,jsontext,pace,schema,sqlplan,sqltext,stored,strategy}/*.go", "!$test"]
+          files: ["**/internal/{alter,cause,change,config,disk,estimate,explanation,finding,jsontext,pace,schema,secret,sqlplan,sqltext,stored,strategy}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: what the stages share lies below them}
             - {pkg: tailrace/indexer, desc: what the stages share lies below them}

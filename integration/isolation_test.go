@@ -13,6 +13,7 @@ import (
 	"tailrace/integration/servers"
 	"tailrace/internal/config"
 	"tailrace/internal/schema"
+	"tailrace/internal/secret"
 )
 
 // failsOnOneRow gives an expression that the server cannot evaluate if n is 0, with an error that is no data exception.
@@ -52,7 +53,7 @@ func TestASnapshotThatStopsInTheMiddleOfAResultSendsNothingMore(t *testing.T) {
 	t.Parallel()
 	d := servers.MySQL(t).NewDatabase(t)
 	d.Exec(t, "CREATE TABLE t (id INT PRIMARY KEY, text LONGTEXT); INSERT INTO t SELECT i, REPEAT('x', 8000000) FROM "+harness.Sequence(3))
-	db := binlog.Connect(config.Source{Network: "tcp", Address: d.Server.Addr, User: d.User, Password: d.Password, MaxConnections: 3})
+	db := binlog.Connect(config.Source{Network: "tcp", Address: d.Server.Addr, User: d.User, Password: secret.Fixed("password", d.Password), MaxConnections: 3})
 	defer db.Close()
 	tables, err := db.Describe(t.Context(), schema.Name{Database: d.Name, Table: "t"})
 	require.NoError(t, err)

@@ -27,6 +27,8 @@ type Options struct {
 	// Dir holds the stored mark and the history. Empty keeps nothing on disk.
 	Dir   string
 	Token string
+	// CurrentToken takes the place of Token if it is set. Each request calls it.
+	CurrentToken func() string
 	// Loopback says that the listener accepts connections from this machine only.
 	Loopback bool
 	Version  string
@@ -99,6 +101,9 @@ func New(options Options) (*Monitor, error) {
 	if options.Dependencies == nil {
 		options.Dependencies = allHealthy
 	}
+	if options.CurrentToken == nil {
+		options.CurrentToken = func() string { return options.Token }
+	}
 	if options.Rereads == nil {
 		options.Rereads = func() uint64 { return 0 }
 	}
@@ -151,7 +156,9 @@ type Access = guard.Rule
 
 // Guard puts the access rule before next, and limits request bodies to 1 MiB.
 func (m *Monitor) Guard(next http.Handler) http.Handler {
-	return Access{Token: m.options.Token, Loopback: m.options.Loopback}.Wrap(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		Access{Token: m.options.CurrentToken(), Loopback: m.options.Loopback}.Wrap(next).ServeHTTP(w, r)
+	})
 }
 
 // ObserveAppend records how long one append to the queue took.

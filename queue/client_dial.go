@@ -36,13 +36,29 @@ type Client struct {
 // Dial returns a client for the broker at an address such as http://broker:8470. It connects when first used.
 // The token may be empty, and tlsConfig nil for the system's roots.
 func Dial(address, token string, tlsConfig *tls.Config) (*Client, error) {
+	tlsConfig = tlsConfig.Clone()
+	return DialWith(address, Credentials{Token: func() string { return token }, TLS: func() *tls.Config { return tlsConfig }})
+}
+
+// Credentials may change while a Client is in use. Each function is called for every request, and may be nil.
+type Credentials struct {
+	// Token gives the broker's token.
+	Token func() string
+	// TLS must return the same pointer for as long as the settings stay the same.
+	TLS func() *tls.Config
+	// Setting says where the token comes from, for the error when a broker refuses it.
+	Setting string
+}
+
+// DialWith is Dial for a token and certificates that are rotated.
+func DialWith(address string, credentials Credentials) (*Client, error) {
 	base, err := url.Parse(address)
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || base.User != nil {
 		return nil, record.Invalid("the broker's address must look like http://host:8470 or https://host:8470")
 	}
 	c := &Client{}
 	c.open, c.cancel = context.WithCancel(context.Background())
-	c.api = httpapi.NewClient(c.open, base, token, tlsConfig)
+	c.api = httpapi.NewClient(c.open, base, httpapi.Credentials(credentials))
 	c.consumers = remote.NewPool(c.open, c.api)
 	return c, nil
 }

@@ -22,6 +22,8 @@ var (
 	ErrKafkaRefused = errors.New("refused by Kafka")
 	// ErrKafkaDenied is the kind of ErrKafkaRefused that the cluster's ACLs cause.
 	ErrKafkaDenied = fmt.Errorf("%w's ACLs", ErrKafkaRefused)
+	// ErrKafkaLogin is the kind of ErrKafkaRefused that another password or certificate would cure.
+	ErrKafkaLogin = fmt.Errorf("%w", ErrKafkaRefused)
 	// ErrDeposed means that another source has been elected, and this one can append nothing more.
 	ErrDeposed = kafka.ErrDeposed
 )
@@ -32,6 +34,9 @@ type KafkaOptions struct {
 	TLS     *tls.Config
 	// Mechanism is that of SASL: "plain", "scram-sha-256", "scram-sha-512", or empty for none.
 	Mechanism, User, Password string
+	// CurrentTLS and CurrentPassword take the place of TLS and Password if they are set. Each new connection calls them.
+	CurrentTLS      func() *tls.Config
+	CurrentPassword func() string
 	// Name starts the names of the topics, the groups and the transactional id. It has letters, digits, _ and -.
 	Name string
 	// Queues is the default for a new topic, 8 unless set, and Retention is what it is created with, 72 hours unless set.
@@ -84,6 +89,9 @@ func PingKafka(ctx context.Context, options KafkaOptions) error {
 func markRefusal(err error) error {
 	if kafka.IsDenial(err) {
 		return fmt.Errorf("%w: %w. To fix it: %s", ErrKafkaDenied, err, kafka.DenialFix)
+	}
+	if kafka.IsLoginRefusal(err) {
+		return fmt.Errorf("%w: %w", ErrKafkaLogin, err)
 	}
 	if kafka.IsRefusal(err) {
 		return fmt.Errorf("%w: %w", ErrKafkaRefused, err)

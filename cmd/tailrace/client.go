@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tailrace/internal/config"
+	"tailrace/internal/secret"
 )
 
 const (
@@ -58,17 +59,20 @@ func newAPIClient(command *cobra.Command) (*apiClient, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newClientOf(settings), nil
+}
+
+func newClientOf(settings *config.Client) *apiClient {
 	return &apiClient{settings: settings, http: &http.Client{
-		Transport: &http.Transport{
+		Transport: secret.NewTransport(&http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-			TLSClientConfig:     settings.TLS,
 			TLSHandshakeTimeout: connectTimeout,
 			DisableKeepAlives:   true,
-		},
+		}, settings.TLS.Get),
 		// The API never redirects, and following one would turn a POST into a GET.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
+	}}
 }
 
 // call sends body as JSON and decodes the answer into reply; either may be nil. The path is escaped already, and
@@ -152,8 +156,8 @@ func (c *apiClient) send(ctx context.Context, method, path string, body any) (*h
 	if method != http.MethodGet {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	if c.settings.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.settings.Token)
+	if c.settings.Token != nil {
+		request.Header.Set("Authorization", "Bearer "+c.settings.Token.Get())
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
@@ -179,6 +183,9 @@ func (c *apiClient) refusal(response *http.Response) *apiError {
 	}
 	if response.StatusCode == http.StatusUnauthorized {
 		reply.Error += "; give the token of `tailrace run` with --token or TAILRACE_TOKEN"
+		if c.settings.Token != nil {
+			reply.Error += " (the one in " + c.settings.Token.Setting() + " was refused)"
+		}
 		if c.settings.NoToken != nil {
 			reply.Error += fmt.Sprintf(" (%v)", c.settings.NoToken)
 		}

@@ -66,7 +66,7 @@ func TestClientOverTLS(t *testing.T) {
 		server.Listener.Addr(), files.ServerCert, files.ServerKey)
 	settings, err := config.Parse("t.yaml", []byte(text), nil)
 	require.NoError(t, err)
-	server.TLS, server.Config.ErrorLog = settings.TLS, log.New(io.Discard, "", 0)
+	server.TLS, server.Config.ErrorLog = settings.TLS.Get(), log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
 	t.Setenv("TAILRACE_CONFIG_YAML", text)

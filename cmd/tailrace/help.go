@@ -33,6 +33,7 @@ var flagGroups = []flagGroup{
 	{"Queue", []string{"data_dir", "queue"}},
 	{"Consumers", []string{"consumer"}},
 	{"Comparing with MySQL", []string{"verify", "spot_check", "seal_secret", "seal_secret_file"}},
+	{"Alerts", []string{"alerts"}},
 	{"Logging", []string{"log"}},
 }
 

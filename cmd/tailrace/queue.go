@@ -34,7 +34,7 @@ func withBroker(run func(*cobra.Command, *queue.Client, []string) error) func(*c
 		if err != nil {
 			return err
 		}
-		client, err := queue.Dial(settings.URL.String(), settings.Token, settings.TLS)
+		client, err := queue.DialWith(settings.URL.String(), queue.Credentials{Token: settings.Token.Get, TLS: settings.TLS.Get, Setting: settings.Token.String()})
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,8 @@ import (
 	"strings"
 )
 
+const tailraceExample = "http://host:8470"
+
 // An address is a URL with its credentials taken out.
 type address struct {
 	*url.URL
@@ -109,15 +111,27 @@ func readHTTPAddresses(r *reader, n *node, example string) []address {
 
 // readTailraceURL reads the address of another Tailrace process, or gives nil.
 func readTailraceURL(r *reader, n *node) *url.URL {
-	const example = "http://host:8470"
-	addresses := readHTTPAddresses(r, n, example)
+	addresses := readTailraceURLs(r, n)
 	if len(addresses) == 0 {
 		return nil
 	}
-	if len(addresses) > 1 || cmp.Or(addresses[0].user, addresses[0].password) != "" {
-		r.failf(n, "%s must be one URL without a user or password, such as %s; Tailrace signs in with the token instead", n.path(), example)
+	if len(addresses) > 1 {
+		r.failf(n, "%s must be one URL, such as %s; only status and wait take several", n.path(), tailraceExample)
 	}
-	return addresses[0].URL
+	return addresses[0]
+}
+
+// readTailraceURLs reads the addresses of other Tailrace processes, each once.
+func readTailraceURLs(r *reader, n *node) (urls []*url.URL) {
+	for _, found := range readHTTPAddresses(r, n, tailraceExample) {
+		if cmp.Or(found.user, found.password) != "" {
+			r.failf(n, "%s must be one URL without a user or password, such as %s; Tailrace signs in with the token instead", n.path(), tailraceExample)
+		}
+		if !slices.ContainsFunc(urls, func(known *url.URL) bool { return known.String() == found.String() }) {
+			urls = append(urls, found.URL)
+		}
+	}
+	return urls
 }
 
 func validPort(port string, least uint64) bool {

@@ -3,11 +3,12 @@ package config
 
 import (
 	"context"
-	"crypto/tls"
 	"net"
 	"net/http"
 	"net/url"
 	"time"
+
+	"tailrace/internal/secret"
 )
 
 // A Config is a whole, validated configuration with its defaults filled in.
@@ -16,14 +17,16 @@ type Config struct {
 	Target    Target
 	DataDir   string
 	Listen    string
-	Token     string
-	TLS       *tls.Config // for Listen; nil serves plain HTTP
+	Token     *secret.Text
+	TLS       *secret.TLS // for Listen; nil serves plain HTTP
 	Queue     Queue
 	Consumer  Consumer
 	Verify    Verify
 	SpotCheck SpotCheck
+	Alerts    Alerts
 	Log       Log
-	// SealSecret lets the sealed parent references outlive the stored state. It may be empty.
+	// SealSecret lets the sealed parent references outlive the stored state. It may be empty. Unlike the other secrets,
+	// it is read only once.
 	SealSecret string
 	// File names what was read: a path, TAILRACE_CONFIG_YAML, or nothing.
 	File string
@@ -37,9 +40,10 @@ type Config struct {
 // Source is the MySQL or MariaDB server.
 type Source struct {
 	Network, Address string // "tcp" and host:port, or "unix" and a path
-	User, Password   string
+	User             string
+	Password         *secret.Text
 	Database         string
-	TLS              *tls.Config // nil for none
+	TLS              *secret.TLS // nil for none
 	CopyRate         int         // rows a second; 0 for no limit
 	MaxConnections   int
 	// Dialer is nil except in the simulator, where it stands in for the network.
@@ -53,11 +57,11 @@ type Dialer interface {
 
 // Target is the search engine.
 type Target struct {
-	URLs           []*url.URL // without credentials
-	User, Password string
-	APIKey         string
-	AWS            *AWS
-	TLS            *tls.Config
+	URLs             []*url.URL // without credentials
+	User             string
+	Password, APIKey *secret.Text
+	AWS              *AWS
+	TLS              *secret.TLS
 	// Transport is nil except in tests, where it stands in for the network.
 	Transport http.RoundTripper
 }
@@ -72,7 +76,7 @@ type Queue struct {
 	MaxDisk       int64
 	Queues        int
 	URL           string
-	TLS           *tls.Config // for URL
+	TLS           *secret.TLS // for URL
 	Retention     time.Duration
 	Kafka         *Kafka  // nil for the embedded broker
 	Clusters      []Kafka // those that topics may move to, where they need TLS or a login
@@ -83,12 +87,15 @@ type Queue struct {
 // Kafka is a cluster that stands in for the embedded broker.
 type Kafka struct {
 	Brokers []string // host:port
-	TLS     *tls.Config
+	TLS     *secret.TLS
 	SASL    *SASL
 }
 
 // SASL is a login to Kafka. Mechanism is "plain", "scram-sha-256" or "scram-sha-512".
-type SASL struct{ Mechanism, User, Password string }
+type SASL struct {
+	Mechanism, User string
+	Password        *secret.Text
+}
 
 // Consumer says how indexers share the queues.
 type Consumer struct {

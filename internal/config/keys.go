@@ -24,6 +24,7 @@ var rootKeys = keyList{
 	{"consumer", sectionOf(consumerKeys), "How indexers share the queues."},
 	{"verify", sectionOf(verifyKeys), "Scheduled comparisons of the indexes with MySQL."},
 	{"spot_check", switchOr(spotCheckKeys), "Keeps comparing a few documents with MySQL. false turns it off."},
+	{"alerts", sectionOf(alertKeys), "Messages to a chat when trouble starts and when it ends."},
 	{"log", sectionOf(logKeys), "The log, which goes to standard error."},
 	{"seal_secret", secretForm, "At least 24 random characters that seal the documents' parent references."},
 	{"seal_secret_file", textForm, "A file that holds the seal secret."},
@@ -160,6 +161,12 @@ var spotCheckKeys = keyList{
 	{"enabled", booleanForm, "false turns spot checks off."},
 	{"rate", integerForm(1, highestSpotCheckRate), "Documents a second, for all indexes together. Default: 20."},
 	{"repair", booleanForm, "false only reports a difference."},
+}
+
+var alertKeys = keyList{
+	{"webhook", secretForm, "The URL to post to, in Slack's format."},
+	{"webhook_file", textForm, "A file that holds the URL."},
+	{"lag_over", durationForm, "How late search may be, and how long other trouble may last, before it is posted. Default: 60s."},
 }
 
 var logKeys = keyList{

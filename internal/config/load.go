@@ -126,9 +126,10 @@ func readConfig(r *reader) (*Config, error) {
 		Target:  readTarget(r, root.get("target")),
 		DataDir: cmp.Or(r.path(root.get("data_dir")), defaultDataDir),
 		Listen:  readListen(r, root.get("listen")),
-		Token:   r.headerSecret(root, "token"),
+		Token:   r.secret(root, "token", nil, "", oneLine),
 		TLS:     readServerTLS(r, root.get("tls")),
 		Verify:  readVerify(r, root.get("verify")),
+		Alerts:  readAlerts(r, root.get("alerts")),
 		Log:     readLog(r, root.get("log")),
 	}
 	c.SealSecret = readSealSecret(r, root)

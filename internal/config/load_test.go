@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+
+	"tailrace/internal/secret"
 )
 
 const (
@@ -77,9 +79,9 @@ func TestWholeFile(t *testing.T) {
 	c.Indexes, c.loading = nil, loading{}
 	assert.Equal(t, &Config{
 		File:    "testdata/shop.yaml",
-		Source:  Source{Network: "tcp", Address: "db:3306", User: "tailrace", Password: "pw", Database: "shop", CopyRate: 20000, MaxConnections: 6},
-		Target:  Target{URLs: []*url.URL{{Scheme: "http", Host: "search:9200"}}, APIKey: "k"},
-		DataDir: "testdata/state", Listen: "0.0.0.0:9000", Token: "k",
+		Source:  Source{Network: "tcp", Address: "db:3306", User: "tailrace", Password: secret.Fixed("source.url", "pw"), Database: "shop", CopyRate: 20000, MaxConnections: 6},
+		Target:  Target{URLs: []*url.URL{{Scheme: "http", Host: "search:9200"}}, APIKey: secret.Fixed("target.api_key", "k")},
+		DataDir: "testdata/state", Listen: "0.0.0.0:9000", Token: secret.Fixed("token", "k"), Alerts: Alerts{LagOver: time.Minute},
 		Queue:     Queue{Name: "tailrace-shop", SyncFlush: true, MaxDisk: 2 << 30, Queues: 4, Retention: 7 * 24 * time.Hour},
 		Consumer:  Consumer{Mode: "pop", Allocate: "config", Queues: []int{0, 3}, Within: "average", VirtualNodes: 10, InvisibleTime: 30 * time.Second, Rate: 500},
 		SpotCheck: SpotCheck{Rate: 20, Repair: true},
@@ -119,7 +121,7 @@ func TestAnchorsAndMerges(t *testing.T) {
 func TestVariablesInEveryKindOfValue(t *testing.T) {
 	c := parse(t, sourceLine+targetLine+"queue: {queues: ${N}, transient_pool: ${NO}}\ntoken: $${N}$x${N}\n"+
 		"indexes:\n  p_${N}: {table: '`a.b`.`c``d`', settings: {n: ${N}, s: '${N}', b: ${NO}}}\n", "N=3", "NO=false")
-	assert.Equal(t, []any{3, false, "${N}$x3"}, []any{c.Queue.Queues, c.Queue.TransientPool, c.Token})
+	assert.Equal(t, []any{3, false, "${N}$x3"}, []any{c.Queue.Queues, c.Queue.TransientPool, c.Token.Get()})
 	index := c.Indexes[0]
 	assert.Equal(t, []string{"p_3", "a.b", "c`d", `{"b":false,"n":3,"s":"3"}`}, []string{index.Name, index.Database, index.Table, string(index.Settings)})
 }
@@ -136,7 +138,7 @@ func TestSpecialSpaceInsideAnSQLStringIsKept(t *testing.T) {
 func TestKafka(t *testing.T) {
 	kafka := parse(t, minimal+"queue:\n  kafka: {brokers: ${K}, tls: true, sasl: {mechanism: SCRAM-SHA-512, user: u, password: ${PW}}}", "K=a:1, b:2", "PW=,}").Queue.Kafka
 	assert.Equal(t, []string{"a:1", "b:2"}, kafka.Brokers)
-	assert.Equal(t, &SASL{Mechanism: "scram-sha-512", User: "u", Password: ",}"}, kafka.SASL)
+	assert.Equal(t, &SASL{Mechanism: "scram-sha-512", User: "u", Password: secret.Fixed("queue.kafka.sasl.password", ",}")}, kafka.SASL)
 	assert.NotNil(t, kafka.TLS)
 }
 
@@ -158,7 +160,7 @@ func TestFormWithoutAFile(t *testing.T) {
 		env("TAILRACE_TARGET=http://es", "TAILRACE_PREFIX=shop_", "TAILRACE_LISTEN="))
 	require.NoError(t, err)
 	assert.Equal(t, &Discover{Tables: []string{"a", "b"}, Prefix: "shop_", Origin: Origin{File: "--tables"}}, c.Discover)
-	assert.Equal(t, []any{"${p}", DefaultListen, false}, []any{c.Source.Password, c.Listen, c.Queue.TransientPool})
+	assert.Equal(t, []any{"${p}", DefaultListen, false}, []any{c.Source.Password.Get(), c.Listen, c.Queue.TransientPool})
 
 	_, err = Load(commandLine(t), env())
 	assert.ErrorContains(t, err, "there is no tailrace.yaml here and no --source")
@@ -178,7 +180,7 @@ func TestFlagsBeatVariablesBeatTheFile(t *testing.T) {
 		env("TAILRACE_CONFIG=etc/t.yaml", "TAILRACE_COPY_RATE=2", "TAILRACE_MAX_CONNECTIONS=2", "TAILRACE_TOKEN_FILE=pw"))
 	require.NoError(t, err)
 	assert.Equal(t, []int{3, 2, 1}, []int{c.Source.CopyRate, c.Source.MaxConnections, c.Queue.Queues})
-	assert.Equal(t, []string{"in the working directory", "in the working directory", "beside the file"}, []string{c.Source.Password, c.Token, c.Target.Password})
+	assert.Equal(t, []string{"in the working directory", "in the working directory", "beside the file"}, []string{c.Source.Password.Get(), c.Token.Get(), c.Target.Password.Get()})
 }
 
 func TestSpotChecksAreOnUnlessTurnedOff(t *testing.T) {

@@ -25,7 +25,7 @@ func readQueue(r *reader, n *node, database string) Queue {
 		MaxDisk:       r.size(n.get("max_disk"), 20<<30),
 		Queues:        r.integer(n.get("queues"), 8, 1, maxQueues),
 		Retention:     r.duration(n.get("retention"), 72*time.Hour, time.Second),
-		TLS:           readClientTLS(r, n.get("tls")),
+		TLS:           readClientTLS(r, n.get("tls"), ""),
 		Kafka:         readKafka(r, n.get("kafka"), "queue.kafka"),
 		Name:          r.text(n.get("name")),
 	}
@@ -56,7 +56,7 @@ func readKafka(r *reader, n *node, path string) *Kafka {
 	if r.section(n, kafkaKeys) == nil {
 		return nil
 	}
-	kafka := &Kafka{TLS: readClientTLS(r, n.get("tls"))}
+	kafka := &Kafka{TLS: readClientTLS(r, n.get("tls"), "")}
 	for _, broker := range r.words(n.get("brokers")) {
 		if host, port, err := net.SplitHostPort(broker.text); err != nil || host == "" || !validPort(port, 1) {
 			r.failf(broker, "each of %s.brokers must be host:port, such as k1:9092", path)
@@ -70,9 +70,9 @@ func readKafka(r *reader, n *node, path string) *Kafka {
 		kafka.SASL = &SASL{
 			Mechanism: r.choice(sasl.get("mechanism"), "plain", "scram-sha-256", "scram-sha-512"),
 			User:      r.required(sasl, "user", "tailrace"),
-			Password:  r.setting(sasl, "password", nil, ""),
+			Password:  r.secret(sasl, "password", nil, "", verbatim),
 		}
-		if kafka.SASL.Password == "" {
+		if kafka.SASL.Password == nil {
 			r.failf(sasl, "%s.sasl needs password or password_file", path)
 		}
 	}

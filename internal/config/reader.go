@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
@@ -316,32 +315,7 @@ func (r *reader) winner(rivals ...*node) *node {
 	return rivals[0]
 }
 
-// setting reads key or key_file, unless the URL at address gives that part and comes from a higher layer.
+// setting is secret for a value that is read only once.
 func (r *reader) setting(parent *node, key string, address *node, inURL string) string {
-	if inURL == "" {
-		address = nil
-	}
-	switch chosen := r.winner(address, parent.get(key), parent.get(key+"_file")); {
-	case chosen == nil:
-		return ""
-	case chosen == address:
-		return inURL
-	case chosen.key == key:
-		return r.text(chosen)
-	default:
-		text := strings.TrimRight(strings.TrimPrefix(string(r.contents(chosen)), "\uFEFF"), "\r\n")
-		if text == "" {
-			r.failf(chosen, "the file that %s names is empty", chosen.path())
-		}
-		return text
-	}
-}
-
-// headerSecret reads key or key_file for a secret that travels in an HTTP header.
-func (r *reader) headerSecret(parent *node, key string) string {
-	secret := strings.TrimSpace(r.setting(parent, key, nil, ""))
-	if strings.ContainsFunc(secret, unicode.IsControl) {
-		r.failf(r.winner(parent.get(key), parent.get(key+"_file")), "%s must be one line without control characters", key)
-	}
-	return secret
+	return r.secret(parent, key, address, inURL, verbatim).Get()
 }

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/url"
 	"strings"
+
+	"tailrace/internal/secret"
 )
 
 const (
@@ -27,9 +29,8 @@ func readSource(r *reader, n *node) Source {
 		Network:        "tcp",
 		Address:        net.JoinHostPort(found.Hostname(), cmp.Or(found.Port(), "3306")),
 		User:           r.setting(n, "user", at, found.user),
-		Password:       r.setting(n, "password", at, found.password),
+		Password:       r.secret(n, "password", at, found.password, verbatim),
 		Database:       r.setting(n, "database", at, strings.Trim(found.Path, "/")),
-		TLS:            secure,
 		CopyRate:       r.integer(n.get("copy_rate"), 0, 0, unbounded),
 		MaxConnections: r.integer(n.get("max_connections"), 4, 1, 1024),
 	}
@@ -37,8 +38,12 @@ func readSource(r *reader, n *node) Source {
 	if given := n.get("socket"); given != nil && (at == nil || given.layer >= at.layer) {
 		socket = r.path(given)
 	}
+	serverName := cmp.Or(found.Hostname(), "localhost")
 	if given := n.get("tls"); given != nil && (secure == nil || given.layer >= at.layer) {
-		source.TLS = readClientTLS(r, given)
+		source.TLS = readClientTLS(r, given, serverName)
+	} else if secure != nil {
+		secure.ServerName = serverName
+		source.TLS = secret.Fixed(at.setting(), secure)
 	}
 	if socket != "" {
 		source.Network, source.Address = "unix", socket
@@ -47,9 +52,6 @@ func readSource(r *reader, n *node) Source {
 	}
 	if source.User == "" {
 		r.failf(cmp.Or(at, n), "the source needs a user; write the URL as %s, or set source.user", sourceExample)
-	}
-	if source.TLS != nil && source.TLS.ServerName == "" {
-		source.TLS.ServerName = cmp.Or(found.Hostname(), "localhost")
 	}
 	return source
 }
@@ -75,7 +77,7 @@ func readTarget(r *reader, n *node) Target {
 	if at == nil {
 		r.failf(n, "no target is given; set target.url, --target or TAILRACE_TARGET to %s", targetExample)
 	}
-	target := Target{APIKey: r.headerSecret(n, "api_key"), AWS: readAWS(r, n.get("aws")), TLS: readClientTLS(r, n.get("tls"))}
+	target := Target{APIKey: r.secret(n, "api_key", nil, "", oneLine), AWS: readAWS(r, n.get("aws")), TLS: readClientTLS(r, n.get("tls"), "")}
 	var login address
 	for _, found := range readHTTPAddresses(r, at, targetExample) {
 		target.URLs = append(target.URLs, found.URL)
@@ -88,18 +90,18 @@ func readTarget(r *reader, n *node) Target {
 		}
 		login = found
 	}
-	target.User, target.Password = r.setting(n, "user", at, login.user), r.setting(n, "password", at, login.password)
-	if target.User == "" && target.Password != "" {
+	target.User, target.Password = r.setting(n, "user", at, login.user), r.secret(n, "password", at, login.password, verbatim)
+	if target.User == "" && target.Password != nil {
 		r.failf(n, "the target has a password but no user; set target.user")
 	}
-	if target.User != "" && target.APIKey != "" || target.AWS != nil && cmp.Or(target.User, target.APIKey) != "" {
+	if target.User != "" && target.APIKey != nil || target.AWS != nil && (target.User != "" || target.APIKey != nil) {
 		r.failf(n, "the target has more than one login; keep one of user and password, api_key, and aws")
 	}
 	return target
 }
 
 // requireHTTPS refuses to send in the clear what the user meant to protect.
-func requireHTTPS(r *reader, at *node, address *url.URL, settings *tls.Config) {
+func requireHTTPS(r *reader, at *node, address *url.URL, settings *secret.TLS) {
 	if settings != nil && address.Scheme == "http" {
 		r.failf(at, "%s starts with http://, so its TLS settings would have no effect; use https:// or remove them", at.path())
 	}

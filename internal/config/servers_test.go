@@ -20,8 +20,8 @@ func FuzzAnyPasswordSurvivesAURL(f *testing.F) {
 		for _, source := range []string{"{url: mysql://u:${PW}@db/shop}", "{url: mysql://${LOGIN}@db/shop}", "{url: ${URL}}", "{url: mysql://u@db/shop, password: ${PW}}"} {
 			c := parse(t, "source: "+source+"\ntarget:\n  url: http://e:${PW}@a, http://e:${PW}@b\n"+indexLine,
 				"PW="+password, "LOGIN=u:"+password, "URL="+whole.String())
-			require.Equal(t, []string{"u", password, "db:3306"}, []string{c.Source.User, c.Source.Password, c.Source.Address}, source)
-			require.Equal(t, []string{password, "[http://a http://b]"}, []string{c.Target.Password, fmt.Sprint(c.Target.URLs)})
+			require.Equal(t, []string{"u", password, "db:3306"}, []string{c.Source.User, c.Source.Password.Get(), c.Source.Address}, source)
+			require.Equal(t, []string{password, "[http://a http://b]"}, []string{c.Target.Password.Get(), fmt.Sprint(c.Target.URLs)})
 		}
 	})
 }
@@ -34,7 +34,7 @@ func TestSourceAddresses(t *testing.T) {
 		"{socket: /s, user: u, password: 007, database: shop}": "unix /s u 007 shop",
 	} {
 		s := parse(t, withSource(text)).Source
-		assert.Equal(t, want, fmt.Sprintf("%s %s %s %s %s", s.Network, s.Address, s.User, s.Password, s.Database))
+		assert.Equal(t, want, fmt.Sprintf("%s %s %s %s %s", s.Network, s.Address, s.User, s.Password.Get(), s.Database))
 	}
 }
 
@@ -51,11 +51,11 @@ func TestTLSSettings(t *testing.T) {
 	c := parse(t, "source: {url: 'mysql://u@db/shop', tls: {ca: ${CA}, cert: ${CERT}, key: ${KEY}}}\n"+
 		"target: {url: 'https://es', tls: {server_name: n, insecure_skip_verify: yes}}\n"+indexLine,
 		"CA="+files.CA, "CERT="+files.ClientCert, "KEY="+files.ClientKey)
-	assert.Equal(t, []any{"db", false, 1}, []any{c.Source.TLS.ServerName, c.Source.TLS.InsecureSkipVerify, len(c.Source.TLS.Certificates)})
-	assert.NotNil(t, c.Source.TLS.RootCAs)
-	assert.Equal(t, []any{"n", true}, []any{c.Target.TLS.ServerName, c.Target.TLS.InsecureSkipVerify})
+	assert.Equal(t, []any{"db", false, 1}, []any{c.Source.TLS.Get().ServerName, c.Source.TLS.Get().InsecureSkipVerify, len(c.Source.TLS.Get().Certificates)})
+	assert.NotNil(t, c.Source.TLS.Get().RootCAs)
+	assert.Equal(t, []any{"n", true}, []any{c.Target.TLS.Get().ServerName, c.Target.TLS.Get().InsecureSkipVerify})
 
-	assert.Equal(t, "db", parse(t, withSource("url: mysql://u@db/shop?tls=true")).Source.TLS.ServerName)
+	assert.Equal(t, "db", parse(t, withSource("url: mysql://u@db/shop?tls=true")).Source.TLS.Get().ServerName)
 	assert.Nil(t, parse(t, withSource("url: mysql://u@db/shop\n  tls: false")).Source.TLS)
 
 	_, err := Parse("t.yaml", []byte(minimal+"tls: {cert: ${CERT}, key: ${KEY}}"), env("CERT="+files.ServerCert, "KEY="+files.ClientKey))
@@ -66,7 +66,7 @@ func TestClientNeedsOnlyAddressAndToken(t *testing.T) {
 	flags := commandLine(t, "--config", "testdata/shop.yaml")
 	client, err := LoadClient(flags, env("KEY=k"))
 	require.NoError(t, err)
-	assert.Equal(t, []string{"http://127.0.0.1:9000", "k"}, []string{client.URL.String(), client.Token})
+	assert.Equal(t, []string{"http://127.0.0.1:9000", "k"}, []string{client.URL.String(), client.Token.Get()})
 
 	client, err = LoadClient(flags, env("TAILRACE_URL=https://far:1/"))
 	require.NoError(t, err)

@@ -3,64 +3,70 @@ package config
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 
 	"go.yaml.in/yaml/v3"
+
+	"tailrace/internal/secret"
 )
 
-// readClientTLS reads true, false or a map. It gives nil for no TLS settings.
-func readClientTLS(r *reader, n *node) *tls.Config {
+// readClientTLS reads true, false or a map. It gives nil for no TLS settings. serverName is the default for server_name.
+func readClientTLS(r *reader, n *node, serverName string) *secret.TLS {
 	if n == nil || n.kind == yaml.ScalarNode && !r.boolean(n, false) {
 		return nil
 	}
-	settings := &tls.Config{MinVersion: tls.VersionTLS12}
-	if n.kind == yaml.ScalarNode {
-		return settings
-	}
 	r.sectionOrScalar(n, clientTLSKeys)
-	settings.RootCAs = readAuthorities(r, n.get("ca"))
-	settings.Certificates = readKeyPair(r, n)
-	settings.ServerName = r.text(n.get("server_name"))
-	settings.InsecureSkipVerify = r.boolean(n.get("insecure_skip_verify"), false)
-	return settings
+	base := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: serverName, InsecureSkipVerify: r.boolean(n.get("insecure_skip_verify"), false)}
+	if name := r.text(n.get("server_name")); name != "" {
+		base.ServerName = name
+	}
+	return readTLSFiles(r, n, base, n.get("ca"), n.get("cert"), n.get("key"))
 }
 
-func readServerTLS(r *reader, n *node) *tls.Config {
+func readServerTLS(r *reader, n *node) *secret.TLS {
 	if n == nil {
 		return nil
 	}
 	r.entries(n) // a scalar may stand for this section only if flags give its keys
 	r.sectionOrScalar(n, serverTLSKeys)
-	certificates := readKeyPair(r, n)
-	if certificates == nil {
+	if n.get("cert") == nil && n.get("key") == nil {
 		r.failf(n, "tls needs cert and key, the PEM files with which to serve HTTPS")
 	}
-	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: certificates}
+	return readTLSFiles(r, n, &tls.Config{MinVersion: tls.VersionTLS12}, nil, n.get("cert"), n.get("key"))
 }
 
-// readAuthorities gives nil, which means the system's, if n is left out.
-func readAuthorities(r *reader, n *node) *x509.CertPool {
-	if n == nil {
+// readTLSFiles adds to base the authorities and the key pair in the files that these nodes name. Each may be nil.
+func readTLSFiles(r *reader, section *node, base *tls.Config, ca, cert, key *node) *secret.TLS {
+	if (cert == nil) != (key == nil) {
+		r.failf(section, "%s needs both cert and key", section.path())
 		return nil
 	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(r.contents(n)) {
-		r.failf(n, "the file that %s names holds no certificate; it must be PEM, with -----BEGIN CERTIFICATE-----", n.path())
+	var files []*node
+	if ca != nil {
+		files = append(files, ca)
 	}
-	return pool
-}
-
-func readKeyPair(r *reader, n *node) []tls.Certificate {
-	cert, key := n.get("cert"), n.get("key")
-	if cert == nil && key == nil {
-		return nil
+	if cert != nil {
+		files = append(files, cert, key)
 	}
-	if cert == nil || key == nil {
-		r.failf(n, "%s needs both cert and key", n.path())
-		return nil
+	if files == nil {
+		return secret.Fixed(section.path(), base)
 	}
-	pair, err := tls.X509KeyPair(r.contents(cert), r.contents(key))
-	if err != nil {
-		r.failf(cert, "%s and %s must be a PEM certificate and its unencrypted key: %w", cert.path(), key.path(), err)
-	}
-	return []tls.Certificate{pair}
+	return fromFiles(r, section.path(), files, func(contents [][]byte) (*tls.Config, error) {
+		settings := base.Clone()
+		if ca != nil {
+			settings.RootCAs = x509.NewCertPool()
+			if !settings.RootCAs.AppendCertsFromPEM(contents[0]) {
+				return nil, fmt.Errorf("the file that %s names holds no certificate; it must be PEM, with -----BEGIN CERTIFICATE-----", ca.path())
+			}
+			contents = contents[1:]
+		}
+		if cert != nil {
+			pair, err := tls.X509KeyPair(contents[0], contents[1])
+			if err != nil {
+				return nil, fmt.Errorf("%s and %s must be a PEM certificate and its unencrypted key: %w", cert.path(), key.path(), err)
+			}
+			settings.Certificates = []tls.Certificate{pair}
+		}
+		return settings, nil
+	})
 }

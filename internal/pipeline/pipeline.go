@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -47,6 +48,9 @@ type Options struct {
 	Logger  *zap.Logger
 	// Sandbox is nil except in the simulator.
 	Sandbox *Sandbox
+
+	// queueWorked is set once the queue has answered. Run sets the pointer, so it outlasts a process.
+	queueWorked *atomic.Bool
 }
 
 // A Sandbox stands in for the data directory and the listener of a process with the embedded broker, so that the whole
@@ -74,6 +78,7 @@ var errRestart = errors.New("restarting")
 
 // Run works until the context ends, then drains and returns nil. It fails only on what waiting cannot cure.
 func Run(ctx context.Context, options Options) error {
+	options.queueWorked = new(atomic.Bool)
 	for {
 		err := runOnce(ctx, options)
 		switch {
@@ -99,6 +104,7 @@ func runOnce(ctx context.Context, options Options) error {
 	p := &process{Options: options, engine: engine, db: binlog.Connect(options.Config.Source)}
 	defer p.db.Close()
 	ctx = p.loops.Watch(ctx)
+	defer p.checkSecretFiles(ctx)()
 	p.probes = probes.New(p.db, engine, diskProbeFile(options))
 	if p.Role != Indexer {
 		stopProbes := p.probes.Start(ctx)
@@ -122,6 +128,10 @@ func (p *process) createWriters(log queue.Queue, remote bool) {
 // afterFailure decides whether a queue that has failed is opened again.
 func (p *process) afterFailure(ctx context.Context, failure error) error {
 	switch {
+	case errors.Is(failure, queue.ErrKafkaLogin): // the password or a certificate may be in the middle of a rotation
+		p.queueWorked.Store(true)
+		p.Logger.Error("Kafka refuses the login; trying again", zap.Error(p.explainLogin(failure)))
+		_ = pace.Sleep(ctx, time.Second)
 	case isFinal(failure):
 		return failure
 	case errors.Is(failure, queue.ErrDeposed):
@@ -147,8 +157,16 @@ func (p *process) listen(ctx context.Context, handler http.Handler) (*front.Serv
 
 // awaitKafka repeats a step until it succeeds, or fails in a way that waiting cannot cure.
 func (p *process) awaitKafka(ctx context.Context, step func() error, failed func(error)) error {
-	return pace.RetryUnlessFinal(ctx, step, isFinal, func(err error) {
+	// A login that is refused at the start is a mistake. One that has worked is waited for, as during a rotation.
+	final := func(err error) bool {
+		return isFinal(err) && (!errors.Is(err, queue.ErrKafkaLogin) || !p.queueWorked.Load())
+	}
+	err := pace.RetryUnlessFinal(ctx, func() error { return p.explainLogin(step()) }, final, func(err error) {
 		p.Logger.Warn("waiting for Kafka", zap.Error(err))
 		failed(err)
 	})
+	if err == nil {
+		p.queueWorked.Store(true)
+	}
+	return err
 }

@@ -18,7 +18,7 @@ import (
 // runIndexer writes whatever another process's broker lists. The rules come from there, so that all indexers agree.
 func (p *process) runIndexer(ctx context.Context) error {
 	address := brokerAddress(p.Config)
-	client, err := queue.Dial(address, p.Config.Token, p.Config.Queue.TLS)
+	client, err := queue.DialWith(address, queue.Credentials{Token: p.Config.Token.Get, TLS: p.Config.Queue.TLS.Get, Setting: p.Config.Token.String()})
 	if err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 	var err error
 	s.monitor, err = lagmon.New(lagmon.Options{
 		Pipeline: s.view, Controls: controls{s.pauses, lookups}, Dir: monitorDir, HiddenStages: s.log.HiddenStages(),
-		Token: p.Config.Token, Loopback: front.IsLoopback(p.Config.Listen), Version: p.Version, Logger: p.Logger,
+		CurrentToken: p.Config.Token.Get, Loopback: front.IsLoopback(p.Config.Listen), Version: p.Version, Logger: p.Logger,
 		Dependencies: s.view.Dependencies, Inspect: lookups.Inspect, BeforeWait: s.view.InspectTables, Rereads: s.view.Rereads, Loops: &p.loops,
 		Documents: lookups, Rules: describe.NewService(&s.current, p.db),
 	})
@@ -91,7 +91,7 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 	routes := http.NewServeMux()
 	routes.Handle("/", s.monitor.Handler())
 	// The monitor's Guard would also limit the body, and an append may be far larger than other requests.
-	routes.Handle("/v1/queue/", front.Access(p.Config).Admit(s.groups.Wrap(s.log.Handler())))
+	routes.Handle("/v1/queue/", front.Admit(p.Config, s.groups.Wrap(s.log.Handler())))
 	for name, handler := range operation.NewService(&s.current, counter.Jobs).Handlers() {
 		routes.Handle("POST /v1/"+name, s.monitor.Guard(handler))
 	}

@@ -13,7 +13,8 @@ import (
 // secretVariables name the variable that stands in a file for each secret.
 var secretVariables = map[string]string{
 	"source.url": "MYSQL_PASSWORD", "source.password": "MYSQL_PASSWORD", "target.url": "SEARCH_PASSWORD", "target.password": "SEARCH_PASSWORD",
-	"target.api_key": "SEARCH_API_KEY", "token": "TAILRACE_TOKEN",
+	"target.api_key": "SEARCH_API_KEY", "token": "TAILRACE_TOKEN", "alerts.webhook": "TAILRACE_ALERTS_WEBHOOK",
+	"seal_secret": "TAILRACE_SEAL_SECRET",
 }
 
 var (

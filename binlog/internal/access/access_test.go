@@ -14,6 +14,7 @@ import (
 	"tailrace/binlog/internal/wire"
 	"tailrace/integration/servers"
 	"tailrace/internal/config"
+	"tailrace/internal/secret"
 )
 
 const tables = `
@@ -37,7 +38,7 @@ type fixture struct {
 func newFixture(t *testing.T, setup string) fixture {
 	db := servers.MySQL(t).NewDatabase(t)
 	db.Exec(t, setup)
-	mysql := upstream.Connect(config.Source{Network: "tcp", Address: db.Server.Addr, User: db.User, Password: db.Password})
+	mysql := upstream.Connect(config.Source{Network: "tcp", Address: db.Server.Addr, User: db.User, Password: secret.Fixed("password", db.Password)})
 	t.Cleanup(mysql.DropConnections)
 	return fixture{db, mysql}
 }

@@ -38,9 +38,10 @@ func explainSignIn(err error, settings config.Source) error {
 		}
 		return &ProblemError{
 			Cause: cause,
-			Fix: fmt.Sprintf("correct the user and password in source.url (and source.tls, if the account requires it), or run: "+
+			Fix: fmt.Sprintf("correct the user, or the password in %[3]s (and source.tls, if the account requires it), or run: "+
 				"CREATE USER %[1]s@'%%' IDENTIFIED BY '...'; GRANT SELECT ON %[2]s.* TO %[1]s@'%%'; "+
-				"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s@'%%';", wire.QuoteText(settings.User), schema.Quote(cmp.Or(settings.Database, "DATABASE"))),
+				"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s@'%%';", wire.QuoteText(settings.User), schema.Quote(cmp.Or(settings.Database, "DATABASE")),
+				cmp.Or(settings.Password.Setting(), "source.url")),
 		}
 	case errSecureTransportRequired:
 		return &ProblemError{"MySQL accepts only TLS connections", "set source.tls, with `ca` if a private authority signed its certificate"}

@@ -52,14 +52,14 @@ func Dial(ctx context.Context, source config.Source) (*Conn, error) {
 	}
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	defer stop()
-	signedIn, err := client.ConnectWithDialer(ctx, source.Network, source.Address, source.User, source.Password, "",
+	signedIn, err := client.ConnectWithDialer(ctx, source.Network, source.Address, source.User, source.Password.Get(), "",
 		func(context.Context, string, string) (net.Conn, error) { return socket, nil },
 		func(c *client.Conn) error {
 			c.BufferSize = 4096
 			c.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES)
 			c.UnsetCapability(mysql.CLIENT_DEPRECATE_EOF)
 			if source.TLS != nil {
-				settings := source.TLS.Clone()
+				settings := source.TLS.Get().Clone()
 				if settings.ServerName == "" {
 					settings.ServerName, _, _ = net.SplitHostPort(source.Address)
 				}

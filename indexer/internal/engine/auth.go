@@ -16,6 +16,8 @@ import (
 	"tailrace/internal/config"
 )
 
+const defaultLoginFix = "set the user and password, or the api_key, under target"
+
 // A signer adds the credentials last, since a signature covers the node that was chosen.
 type signer struct {
 	target      config.Target
@@ -43,12 +45,25 @@ func (s *signer) RoundTrip(request *http.Request) (*http.Response, error) {
 		if err := s.sign(request); err != nil {
 			return nil, fmt.Errorf("signing for AWS: %w", err)
 		}
-	case s.target.APIKey != "":
-		request.Header.Set("Authorization", "ApiKey "+s.target.APIKey)
+	case s.target.APIKey != nil:
+		request.Header.Set("Authorization", "ApiKey "+s.target.APIKey.Get())
 	case s.target.User != "":
-		request.SetBasicAuth(s.target.User, s.target.Password)
+		request.SetBasicAuth(s.target.User, s.target.Password.Get())
 	}
 	return s.next.RoundTrip(request)
+}
+
+// loginFix says which setting to correct when the engine refuses the login.
+func (s *signer) loginFix() string {
+	switch {
+	case s.sigV4 != nil:
+		return "correct the AWS credentials, or target.aws"
+	case s.target.APIKey != nil:
+		return "correct the API key in " + s.target.APIKey.Setting()
+	case s.target.Password != nil:
+		return "correct the user, or the password in " + s.target.Password.Setting()
+	}
+	return defaultLoginFix
 }
 
 func (s *signer) sign(request *http.Request) error {

@@ -17,12 +17,14 @@ import (
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 
 	"tailrace/internal/config"
+	"tailrace/internal/secret"
 )
 
 // A Client talks to one cluster, through any of its nodes.
 type Client struct {
 	transport *elastictransport.Client
 	http      *http.Client // only for closing idle connections
+	signer    *signer
 	nodes     int
 	// answeredAt is when a request last succeeded.
 	answeredAt  atomic.Pointer[time.Time]
@@ -31,22 +33,21 @@ type Client struct {
 
 // New makes a client. It sends nothing yet.
 func New(ctx context.Context, target config.Target) (*Client, error) {
-	next := cmp.Or[http.RoundTripper](target.Transport, &http.Transport{
+	next := cmp.Or[http.RoundTripper](target.Transport, secret.NewTransport(&http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
 		DialContext:           (&net.Dialer{Timeout: 5 * time.Second, KeepAlive: 15 * time.Second}).DialContext,
-		TLSClientConfig:       target.TLS,
 		TLSHandshakeTimeout:   10 * time.Second,
 		ExpectContinueTimeout: time.Second,
 		MaxIdleConnsPerHost:   16,
 		IdleConnTimeout:       30 * time.Second,
 		DisableCompression:    true,
 		WriteBufferSize:       64 << 10,
-	})
+	}, target.TLS.Get))
 	signer, err := newSigner(ctx, target, next)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{nodes: len(target.URLs), http: &http.Client{Transport: next}}
+	c := &Client{signer: signer, nodes: len(target.URLs), http: &http.Client{Transport: next}}
 	c.transport, err = elastictransport.NewClient(elastictransport.WithURLs(target.URLs...), elastictransport.WithDisableRetry(),
 		elastictransport.WithTransport(signer), elastictransport.WithUserAgent("tailrace"))
 	return c, err
@@ -66,6 +67,8 @@ type Error struct {
 	Cause  *Error `json:"caused_by"`
 	// request is the kind of request that was refused. An item's is the zero value, dataRequest.
 	request requestKind
+	// loginFix names the setting that holds a login which was refused.
+	loginFix string
 }
 
 func (e *Error) Error() string {
@@ -75,7 +78,7 @@ func (e *Error) Error() string {
 	}
 	switch {
 	case e.Status == http.StatusUnauthorized:
-		text += ". To fix it: correct the user and password, or the api_key, under target"
+		text += ". To fix it: " + cmp.Or(e.loginFix, defaultLoginFix)
 	case e.Type == "security_exception":
 		text += ". To fix it: give the user the privileges manage, read and write on the index's name followed by *"
 	}

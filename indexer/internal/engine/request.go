@@ -87,6 +87,9 @@ func (x *exchange) send(ctx context.Context, request esapi.Request, reply *bytes
 	var refused struct{ Error Error }
 	_ = json.Unmarshal(reply.Bytes(), &refused) // a proxy's page has only its status to tell
 	refused.Error.Status, refused.Error.request = response.StatusCode, x.kind
+	if response.StatusCode == http.StatusUnauthorized {
+		refused.Error.loginFix = x.client.signer.loginFix()
+	}
 	return &refused.Error
 }
 

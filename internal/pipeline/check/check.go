@@ -91,7 +91,7 @@ func checkKafka(ctx context.Context, settings config.Queue) []finding.Finding {
 	found := finding.List{Subject: "queue"}
 	for _, cluster := range clusters.All(settings) {
 		if err := queue.PingKafka(ctx, clusters.Options(settings, queue.Destination{Brokers: cluster.Brokers})); err != nil {
-			found.Add(finding.Problem, "check its brokers, tls and sasl in the configuration", "Kafka at %s: %v", cluster.Brokers[0], err)
+			found.Add(finding.Problem, "check its brokers, and "+clusters.LoginSettings(cluster), "Kafka at %s: %v", cluster.Brokers[0], err)
 		} else {
 			found.Add(finding.OK, "", "Kafka at %s answers", cluster.Brokers[0])
 		}

@@ -4,6 +4,7 @@ package clusters
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"tailrace/internal/config"
 	"tailrace/queue"
@@ -23,11 +24,32 @@ func Options(settings config.Queue, to queue.Destination) queue.KafkaOptions {
 	options := queue.KafkaOptions{Brokers: to.Brokers, Name: cmp.Or(to.Name, settings.Name), Queues: settings.Queues, Retention: settings.Retention}
 	for _, cluster := range All(settings) {
 		if slices.ContainsFunc(to.Brokers, func(broker string) bool { return slices.Contains(cluster.Brokers, broker) }) {
-			if options.Brokers, options.TLS = cluster.Brokers, cluster.TLS; cluster.SASL != nil {
-				options.Mechanism, options.User, options.Password = cluster.SASL.Mechanism, cluster.SASL.User, cluster.SASL.Password
+			options.Brokers = cluster.Brokers
+			if cluster.TLS != nil {
+				options.CurrentTLS = cluster.TLS.Get
+			}
+			if cluster.SASL != nil {
+				options.Mechanism, options.User, options.CurrentPassword = cluster.SASL.Mechanism, cluster.SASL.User, cluster.SASL.Password.Get
 			}
 			break
 		}
 	}
 	return options
+}
+
+// LoginSettings names the settings to correct when one of these clusters refuses the login, or is not trusted.
+func LoginSettings(clusters ...config.Kafka) string {
+	var settings []string
+	for _, cluster := range clusters {
+		if cluster.SASL != nil {
+			settings = append(settings, "the user, or the password in "+cluster.SASL.Password.Setting())
+		}
+		if cluster.TLS != nil {
+			settings = append(settings, cluster.TLS.Setting())
+		}
+	}
+	if settings == nil {
+		return "whether it needs tls and sasl in the configuration"
+	}
+	return strings.Join(settings, ", and ")
 }

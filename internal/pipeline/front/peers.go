@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"tailrace/internal/config"
+	"tailrace/internal/secret"
 )
 
 // AdvertisedAddress is where other processes reach this one. A loopback address has the name of its machine as a fragment.
@@ -39,13 +40,13 @@ func AdvertisedAddress(ctx context.Context, settings *config.Config) string {
 }
 
 // trustPeers accepts the certificate that this process serves itself, and otherwise what the system's authorities signed.
-func trustPeers(own *tls.Config) *tls.Config {
+func trustPeers(own *secret.TLS) *tls.Config {
 	if own == nil {
 		return nil
 	}
 	return &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error { // verified here
 		chain := state.PeerCertificates
-		if slices.Equal(chain[0].Raw, own.Certificates[0].Certificate[0]) {
+		if slices.Equal(chain[0].Raw, own.Get().Certificates[0].Certificate[0]) {
 			return nil
 		}
 		if state.ServerName == "" {

@@ -83,7 +83,7 @@ func NewProxy(options ProxyOptions) *Proxy {
 		routes.HandleFunc("GET "+open, p.relay)
 	}
 	// To the source, a relayed request comes from this process, so this one's own rule must hold too.
-	routes.Handle("/", Access(options.Config).Admit(http.HandlerFunc(p.relay)))
+	routes.Handle("/", Admit(options.Config, http.HandlerFunc(p.relay)))
 	p.standby = routes
 	return p
 }

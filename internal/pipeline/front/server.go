@@ -33,7 +33,8 @@ func Listen(ctx context.Context, settings *config.Config, handler http.Handler, 
 	}
 	scheme := "http://"
 	if settings.TLS != nil {
-		listener, scheme = tls.NewListener(listener, settings.TLS), "https://"
+		current := func(*tls.ClientHelloInfo) (*tls.Config, error) { return settings.TLS.Get(), nil }
+		listener, scheme = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: current}), "https://"
 	}
 	logger.Info("listening", zap.String("address", scheme+listener.Addr().String()))
 	errorLog, _ := zap.NewStdLogAt(logger, zap.DebugLevel) // the level is valid
@@ -65,9 +66,12 @@ func IsLoopback(address string) bool {
 	return host == "localhost" || err == nil && ip.IsLoopback()
 }
 
-// Access is the rule for routes that show keys or change state.
-func Access(settings *config.Config) lagmon.Access {
-	return lagmon.Access{Token: settings.Token, Loopback: IsLoopback(settings.Listen)}
+// Admit puts before next the rule for routes that show keys or change state, with the token as it is at each request.
+func Admit(settings *config.Config, next http.Handler) http.Handler {
+	loopback := IsLoopback(settings.Listen)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		lagmon.Access{Token: settings.Token.Get(), Loopback: loopback}.Admit(next).ServeHTTP(w, r)
+	})
 }
 
 // HealthRoutes answer probes in a process that has no monitor.

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"time"
 
+	"tailrace/internal/secret"
 	"tailrace/queue/internal/record"
 	"tailrace/queue/internal/store"
 	"tailrace/queue/internal/wire"
@@ -24,24 +25,46 @@ const (
 	connectTimeout = 5 * time.Second
 )
 
+// Credentials are asked for at each request. The zero value has no token, and trusts the system's authorities.
+type Credentials struct {
+	Token   func() string
+	TLS     func() *tls.Config
+	Setting string
+}
+
+func (c Credentials) token() string {
+	if c.Token == nil {
+		return ""
+	}
+	return c.Token()
+}
+
+func (c Credentials) tls() *tls.Config {
+	if c.TLS == nil {
+		return nil
+	}
+	return c.TLS()
+}
+
 // A Client sends requests to one broker, and tries each once.
 type Client struct {
-	base  *url.URL
-	token string
-	http  *http.Client
-	open  context.Context
+	base        *url.URL
+	credentials Credentials
+	http        *http.Client
+	open        context.Context
 }
 
 // NewClient makes a Client. When open ends, so do all its calls, with store.ErrClosed.
-func NewClient(open context.Context, base *url.URL, token string, tlsConfig *tls.Config) *Client {
+func NewClient(open context.Context, base *url.URL, credentials Credentials) *Client {
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig: tlsConfig.Clone(), TLSHandshakeTimeout: 2 * connectTimeout, ForceAttemptHTTP2: true,
+		TLSHandshakeTimeout: 2 * connectTimeout, ForceAttemptHTTP2: true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: connectTimeout, PingTimeout: connectTimeout},
 		MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute, DisableCompression: true,
 	}
-	return &Client{base: base, token: token, open: open, http: &http.Client{
-		Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	return &Client{base: base, credentials: credentials, open: open, http: &http.Client{
+		Transport:     secret.NewTransport(transport, credentials.tls),
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
 
@@ -133,8 +156,8 @@ func (c *Client) exchange(ctx context.Context, r Request, body []byte) (status i
 	}
 	outgoing.Header.Set("Content-Type", "application/json")
 	outgoing.Header.Set("Accept", cmp.Or(r.Accept, "application/json"))
-	if c.token != "" {
-		outgoing.Header.Set("Authorization", "Bearer "+c.token)
+	if token := c.credentials.token(); token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+token)
 	}
 	reply, err := c.http.Do(outgoing)
 	if err != nil {

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -62,7 +63,8 @@ func (c *Client) failure(status int, body []byte) error {
 	}
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fmt.Errorf("the broker at %s refuses the token (%s); give the one in its configuration", c.base.Host, failure.Message)
+		return fmt.Errorf("the broker at %s refuses the token (%s); give the one in its configuration as %s",
+			c.base.Host, failure.Message, cmp.Or(c.credentials.Setting, "token"))
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
 		return fmt.Errorf("%w at %s: %s", ErrUnreachable, c.base.Host, failure.Message)
 	}

@@ -22,7 +22,7 @@ func serve(t *testing.T, handler http.Handler) *Client {
 	t.Cleanup(server.Close)
 	base, err := url.Parse(server.URL)
 	require.NoError(t, err)
-	return NewClient(t.Context(), base, "", nil)
+	return NewClient(t.Context(), base, Credentials{})
 }
 
 func TestAnErrorKeepsItsIdentityAndItsText(t *testing.T) {

@@ -38,6 +38,8 @@ type Options struct {
 	Brokers                   []string
 	TLS                       *tls.Config
 	Mechanism, User, Password string
+	CurrentTLS                func() *tls.Config
+	CurrentPassword           func() string
 	Name                      string
 	Queues                    int
 	Retention                 time.Duration
@@ -154,7 +156,7 @@ func (c *Cluster) Crash() {
 // IsRefusal reports whether Kafka has said no, so that trying again cannot help.
 func IsRefusal(err error) bool {
 	for _, refusal := range []error{
-		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
+		kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
 		kerr.InvalidTopicException, kerr.PolicyViolation, kerr.InvalidSessionTimeout, kerr.InvalidTransactionTimeout,
 		kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.TopicDeletionDisabled,
 	} {
@@ -162,8 +164,13 @@ func IsRefusal(err error) bool {
 			return true
 		}
 	}
+	return IsLoginRefusal(err) || IsDenial(err)
+}
+
+// IsLoginRefusal reports whether Kafka has refused the password, or its certificate is not trusted.
+func IsLoginRefusal(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || IsDenial(err)
+	return untrusted || errors.Is(err, kerr.SaslAuthenticationFailed)
 }
 
 // DenialFix says what an operator does about an error for which IsDenial holds.

@@ -2,6 +2,8 @@ package kafka
 
 import (
 	"context"
+	"crypto/tls"
+	"net"
 	"strings"
 	"time"
 
@@ -10,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.uber.org/zap"
 )
+
+const dialTimeout = 3 * time.Second
 
 // Ping connects and signs in, and changes nothing.
 func Ping(ctx context.Context, options Options) error {
@@ -26,25 +30,39 @@ func Ping(ctx context.Context, options Options) error {
 func (o Options) connect(life context.Context, more ...kgo.Opt) (*kgo.Client, error) {
 	options := []kgo.Opt{
 		kgo.WithContext(life), kgo.SeedBrokers(o.Brokers...), kgo.ClientID("tailrace"), kgo.DisableClientMetrics(),
-		kgo.DialTimeout(3 * time.Second), kgo.RequestTimeoutOverhead(3 * time.Second), kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.DialTimeout(dialTimeout), kgo.RequestTimeoutOverhead(3 * time.Second), kgo.MetadataMinAge(100 * time.Millisecond),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(10*time.Millisecond<<min(tries, 7), time.Second) }),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(time.Second), kgo.FetchMaxBytes(fetchBytes),
 	}
 	if o.Logger != nil && o.Logger.Core().Enabled(zap.DebugLevel) {
 		options = append(options, kgo.WithLogger(clientLog{o.Logger.Sugar()}))
 	}
-	if o.TLS != nil {
+	if o.CurrentTLS != nil {
+		options = append(options, kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			return (&tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: o.CurrentTLS()}).DialContext(ctx, network, address)
+		}))
+	} else if o.TLS != nil {
 		options = append(options, kgo.DialTLSConfig(o.TLS))
 	}
-	switch login := (scram.Auth{User: o.User, Pass: o.Password}); o.Mechanism {
+	scramLogin := func(context.Context) (scram.Auth, error) { return scram.Auth{User: o.User, Pass: o.password()}, nil }
+	switch o.Mechanism {
 	case "plain":
-		options = append(options, kgo.SASL(plain.Auth{User: o.User, Pass: o.Password}.AsMechanism()))
+		options = append(options, kgo.SASL(plain.Plain(func(context.Context) (plain.Auth, error) {
+			return plain.Auth{User: o.User, Pass: o.password()}, nil
+		})))
 	case "scram-sha-256":
-		options = append(options, kgo.SASL(login.AsSha256Mechanism()))
+		options = append(options, kgo.SASL(scram.Sha256(scramLogin)))
 	case "scram-sha-512":
-		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
+		options = append(options, kgo.SASL(scram.Sha512(scramLogin)))
 	}
 	return kgo.NewClient(append(options, more...)...)
+}
+
+func (o Options) password() string {
+	if o.CurrentPassword != nil {
+		return o.CurrentPassword()
+	}
+	return o.Password
 }
 
 // clientLog shows what the client rides out by itself, at the level debug.

@@ -47,7 +47,7 @@ func TestCommitSendsTheFinishedRangesOfADelivery(t *testing.T) {
 	address, err := url.Parse(server.URL)
 	require.NoError(t, err)
 
-	pool := NewPool(t.Context(), httpapi.NewClient(t.Context(), address, "", nil))
+	pool := NewPool(t.Context(), httpapi.NewClient(t.Context(), address, httpapi.Credentials{}))
 	delivered := make(chan *Delivery, 1)
 	consumer, err := pool.Subscribe(t.Context(), wire.Join{}, func(d *Delivery) { delivered <- d }, func(err error) { t.Error(err) })
 	require.NoError(t, err)

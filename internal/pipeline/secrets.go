@@ -1,0 +1,51 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"tailrace/internal/cause"
+	"tailrace/internal/pace"
+	"tailrace/internal/pipeline/clusters"
+	"tailrace/queue"
+)
+
+// secretFilesEvery is how soon a secret's file that has become unusable is noticed, if no connection needs it.
+const secretFilesEvery = 2 * time.Second
+
+// checkSecretFiles reports files with secrets that cannot be used, until stop is called. The last good value hides such
+// a file, which would then fail the next start.
+func (p *process) checkSecretFiles(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	settings := p.Config
+	var checking sync.WaitGroup
+	checking.Go(func() {
+		for logged := ""; pace.Sleep(ctx, secretFilesEvery) == nil; {
+			err := settings.CheckSecretFiles()
+			cause.Looped(ctx, "reading the files with secrets", err)
+			if err == nil {
+				logged = ""
+			} else if err.Error() != logged {
+				logged = err.Error()
+				p.Logger.Warn("a file with a secret cannot be used", zap.Error(err))
+			}
+		}
+	})
+	return func() {
+		cancel()
+		checking.Wait()
+	}
+}
+
+// explainLogin adds to Kafka's refusal of a login the settings that hold it.
+func (p *process) explainLogin(err error) error {
+	if !errors.Is(err, queue.ErrKafkaLogin) {
+		return err
+	}
+	return fmt.Errorf("%w. To fix it: check %s", err, clusters.LoginSettings(clusters.All(p.Config.Queue)...))
+}
