@@ -48,6 +48,9 @@ type PhysicalIndex struct {
 	// later is then not what the operator accepted, and leads to a new index as usual.
 	Fitted bool `json:"fitted,omitempty"`
 
+	// WasRouted is set if an earlier rule has given its documents routing values, as before a rollback.
+	WasRouted bool `json:"was_routed,omitempty"`
+
 	// Identity is empty until the index has been prepared. Nothing is written before.
 	Identity string         `json:"identity,omitempty"`
 	Booleans []string       `json:"booleans,omitempty"`
@@ -77,8 +80,14 @@ type PhysicalIndex struct {
 // know, and its writers would build other documents.
 const compiledFormat = 2
 
+// routedFormat is that of an entry with a routed index, which an earlier Tailrace would write by id alone.
+const routedFormat = 3
+
 // StoredFormat is part of stored.Evolved.
 func (e *Entry) StoredFormat() int {
+	if slices.ContainsFunc(slices.Concat(e.Active(), e.Retired), func(p PhysicalIndex) bool { return p.IsRouted() }) {
+		return routedFormat
+	}
 	if slices.ContainsFunc(e.Active(), func(p PhysicalIndex) bool { return p.Rule.Compiled != nil }) {
 		return compiledFormat
 	}
@@ -86,7 +95,7 @@ func (e *Entry) StoredFormat() int {
 }
 
 // NewestFormat is part of stored.Evolved.
-func (*Entry) NewestFormat() int { return compiledFormat }
+func (*Entry) NewestFormat() int { return routedFormat }
 
 // Clone gives a copy that may be changed.
 func (e *Entry) Clone() *Entry {
@@ -130,9 +139,13 @@ func (e *Entry) AbandonNext() {
 // SetRule gives the physical index this layout's rule, and a consumer group of its own on the layout's topic.
 // It has to be prepared again before it is written.
 func (p *PhysicalIndex) SetRule(layout *document.Layout) {
+	p.WasRouted = p.IsRouted() && layout.Rule.Routing == ""
 	p.Rule, p.Topic, p.Identity = layout.Rule, layout.Spec().Topic, ""
 	p.Group = "tailrace.index." + document.SafeName(p.Name) + "." + document.Fingerprint(p.Topic)
 }
+
+// IsRouted reports whether a document may be on another shard than its id leads to.
+func (p *PhysicalIndex) IsRouted() bool { return p.Rule.Routing != "" || p.WasRouted }
 
 // ForgetIndex forgets what was observed, because the name now stands for an index that we have not seen.
 func (p *PhysicalIndex) ForgetIndex() { p.Identity, p.Stamp, p.Starts = "", ownership.Stamp{}, nil }

@@ -22,6 +22,13 @@ func TestOnlyACompiledRuleNeedsTheSecondFormat(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, e, decoded)
 
-	_, err = stored.Decode[*Entry]("index/t", []byte(strings.Replace(encoded, `"v":2`, `"v":3`, 1)))
-	assert.ErrorContains(t, err, `"index/t" has format 3 and this Tailrace reads up to 2`)
+	_, err = stored.Decode[*Entry]("index/t", []byte(strings.Replace(encoded, `"v":2`, `"v":99`, 1)))
+	assert.ErrorContains(t, err, `"index/t" has format 99 and this Tailrace reads up to`)
+}
+
+func TestARoutedIndexNeedsTheThirdFormat(t *testing.T) {
+	for _, p := range []PhysicalIndex{{Rule: config.Index{Routing: "tenant"}}, {WasRouted: true}} {
+		assert.Contains(t, string(stored.Encode(&Entry{Live: p})), `{"v":3,`)
+		assert.Contains(t, string(stored.Encode(&Entry{Retired: []PhysicalIndex{p}})), `{"v":3,`)
+	}
 }

@@ -9,8 +9,18 @@ import (
 	"tailrace/internal/config"
 )
 
-// DocumentHash hashes the parts of a rule that decide what a document holds.
-func DocumentHash(rule config.Index) string {
+// DocumentHash hashes the parts of a rule that decide what a document holds, and on which shard.
+func DocumentHash(rule config.Index) string { return withRouting(contentHash(rule), rule) }
+
+// withRouting leaves the hash of a rule without routing as it has always been.
+func withRouting(hash string, rule config.Index) string {
+	if rule.Routing == "" {
+		return hash
+	}
+	return document.Fingerprint(hash, rule.Routing)
+}
+
+func contentHash(rule config.Index) string {
 	if rule.Compiled != nil {
 		return document.Fingerprint(rule.Shape, rule.ID, rule.SQL, rule.Compiled)
 	}
@@ -19,7 +29,7 @@ func DocumentHash(rule config.Index) string {
 
 // IndexHash hashes the parts of a rule that only a new index can change.
 func IndexHash(rule config.Index) string {
-	return document.Fingerprint(rule.Mapping, rule.Settings, rule.ID, rule.Database, rule.Table)
+	return withRouting(document.Fingerprint(rule.Mapping, rule.Settings, rule.ID, rule.Database, rule.Table), rule)
 }
 
 // NewIndexName makes up the name of a physical index, from the configured name and the time.

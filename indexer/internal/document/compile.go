@@ -239,7 +239,7 @@ func (l *Layout) compiledMismatch(ctx context.Context, db schema.Database, found
 			today[name] = tables
 		}
 	}
-	_, compiled, err := l.compile(ctx, db, today)
+	bound, compiled, err := l.compile(ctx, db, today)
 	if misfit, ok := errors.AsType[*config.Error](err); ok {
 		return misfit.Err.Error(), nil
 	}
@@ -248,6 +248,8 @@ func (l *Layout) compiledMismatch(ctx context.Context, db schema.Database, found
 		return err.Error(), nil
 	case err == nil && Fingerprint(compiled) != Fingerprint(l.Rule.Compiled):
 		return ChangedMessage, nil
+	case err == nil:
+		return bound.routingMismatch(), nil
 	}
 	return "", err
 }

@@ -14,6 +14,7 @@ import (
 	"tailrace/indexer/internal/exclusion"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
+	"tailrace/internal/jsontext"
 	"tailrace/internal/schema"
 )
 
@@ -25,6 +26,8 @@ type Layout struct {
 	condition *change.Condition
 	// compiled is set if the rule needs more than tables that are joined by equal columns. See compile.go.
 	compiled bool
+	// routingName is the name of the routing field, as JSON.
+	routingName []byte
 }
 
 type node struct {
@@ -49,6 +52,7 @@ var queryResult = schema.Name{Table: "sql"}
 // NewLayout reads a rule that Resolve has accepted.
 func NewLayout(rule config.Index) (*Layout, error) {
 	l := &Layout{Rule: rule, condition: parseCondition(rule.Where), compiled: rule.Compiled != nil}
+	l.routingName = jsontext.AppendString(nil, []byte(rule.Routing))
 	err := l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, nil)
 	if l.root().decidesByOptional() {
 		l.condition = nil

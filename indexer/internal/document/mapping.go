@@ -43,7 +43,7 @@ func (b *Bound) requireMapping() error {
 		first, _, _ := strings.Cut(name, ".")
 		if field := decodeObject(definition); field == nil {
 			return b.Rule.Origin.Errorf("mapping", name, "the mapping of %q must be a map such as {type: keyword}", name)
-		} else if properties[first] == nil && !b.isExtraField(name, field) && len(properties) > 0 && !b.isOptionalField(first) {
+		} else if properties[first] == nil && name != config.RoutingMapping && !b.isExtraField(name, field) && len(properties) > 0 && !b.isOptionalField(first) {
 			return b.Rule.Origin.Errorf("mapping", name, "documents have no field %q%s", first, config.Nearest(first, slices.Collect(maps.Keys(properties))))
 		}
 	}

@@ -132,5 +132,8 @@ func (l *Layout) SchemaMismatch(ctx context.Context, db schema.Database, found D
 			return notUnique(ctx, db, table, l.Rule.ID)
 		}
 	}
-	return "", err
+	if err != nil {
+		return "", err
+	}
+	return bound.routingMismatch(), nil
 }

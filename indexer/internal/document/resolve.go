@@ -41,7 +41,7 @@ func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolv
 		err = bound.tryJoins(ctx, found)
 	}
 	if err == nil {
-		err = bound.requireMapping()
+		err = cmp.Or(bound.requireMapping(), bound.requireRouting())
 	}
 	rule.Embeds = l.root().resolvedEmbeds()
 	return rule, err

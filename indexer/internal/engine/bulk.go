@@ -15,15 +15,32 @@ import (
 	"tailrace/internal/jsontext"
 )
 
-// AppendAction starts an item of a bulk request. A write is followed by its document and a newline.
-func AppendAction(body []byte, remove bool, id []byte, version uint64) []byte {
-	if remove {
+// An Action is an item of a bulk request, without its document.
+type Action struct {
+	ID      []byte
+	Routing string // empty to route by id
+	Version uint64
+	Delete  bool
+	// OrEqual lets it replace a document of the same version, and not only an older one.
+	OrEqual bool
+}
+
+// Append starts the item. A write is followed by its document and a newline.
+func (a Action) Append(body []byte) []byte {
+	if a.Delete {
 		body = append(body, `{"delete":{"_id":`...)
 	} else {
 		body = append(body, `{"index":{"_id":`...)
 	}
-	body = append(jsontext.AppendString(body, id), `,"version":`...)
-	return append(strconv.AppendUint(body, version, 10), `,"version_type":"external"}}`+"\n"...)
+	body = jsontext.AppendString(body, a.ID)
+	if a.Routing != "" {
+		body = jsontext.AppendString(append(body, `,"routing":`...), []byte(a.Routing))
+	}
+	body = strconv.AppendUint(append(body, `,"version":`...), a.Version, 10)
+	if a.OrEqual {
+		return append(body, `,"version_type":"external_gte"}}`+"\n"...)
+	}
+	return append(body, `,"version_type":"external"}}`+"\n"...)
 }
 
 // Bulk sends count items and gives each one's refusal, or nil if all were applied. With isAlias the engine will not

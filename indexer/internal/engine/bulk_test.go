@@ -3,7 +3,7 @@ package engine
 import "testing"
 
 func TestActionsKeepIDsAsText(t *testing.T) {
-	got := string(AppendAction(nil, true, []byte("a\"\n\x01"), 7))
+	got := string(Action{ID: []byte("a\"\n\x01"), Version: 7, Delete: true}.Append(nil))
 	if want := `{"delete":{"_id":"a\"\n\u0001","version":7,"version_type":"external"}}` + "\n"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

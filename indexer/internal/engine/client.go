@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,7 @@ type Client struct {
 	// answeredAt is when a request last succeeded.
 	answeredAt  atomic.Pointer[time.Time]
 	replication replication
+	locators    sync.Map // a *Locator for each routed index, by its name
 }
 
 // New makes a client. It sends nothing yet.

@@ -43,6 +43,16 @@ func (c *Client) Get(ctx context.Context, name string) (indexes map[string]*Inde
 	return indexes, err
 }
 
+// Holders is Get with only the aliases of each index.
+func (c *Client) Holders(ctx context.Context, name string) (indexes map[string]*Index, err error) {
+	// The filter applies to a refusal too, which would lose its type.
+	err = c.call(ctx, esapi.IndicesGetRequest{Index: only(name), FilterPath: []string{"*.aliases", "error"}}, &indexes)
+	if IsMissing(err) {
+		return nil, nil
+	}
+	return indexes, err
+}
+
 // Require gives the index of exactly that name, and fails if there is none.
 func (c *Client) Require(ctx context.Context, name string) (*Index, error) {
 	indexes, err := c.Get(ctx, name)

@@ -10,8 +10,8 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 )
 
-// Routing makes the requests about documents that have a routing value. Tailrace gives none, so another program has
-// written those, or an ingest pipeline has changed them.
+// Routing makes the requests about documents that have a routing value although their rule gives none. Another program
+// has written those, or an ingest pipeline has changed them. For a rule with routing, see Locator.
 type Routing struct{ client *Client }
 
 // Routing gives those requests for this cluster.

@@ -23,6 +23,8 @@ type Document struct {
 	Found   bool            `json:"found"`
 	Source  json.RawMessage `json:"_source"`
 	Error   *Error          `json:"error"`
+	// Duplicated is set by RoutedDocuments if another shard has a document with this id too.
+	Duplicated bool `json:"-"`
 }
 
 // Count counts the searchable documents.
@@ -48,8 +50,13 @@ func (c *Client) Documents(ctx context.Context, index string, ids []string) (doc
 }
 
 func (c *Client) getDocuments(ctx context.Context, index string, ids []string) ([]Document, error) {
-	var reply struct{ Docs []Document }
 	request := esapi.MgetRequest{Index: escape(index), Preference: c.replication.preference(index), Body: jsonBody(Object{"ids": ids})}
+	return c.multiGet(ctx, index, request, len(ids))
+}
+
+// multiGet fails unless the engine answers for each of the count documents that the request asks for.
+func (c *Client) multiGet(ctx context.Context, index string, request esapi.MgetRequest, count int) ([]Document, error) {
+	var reply struct{ Docs []Document }
 	if err := c.call(ctx, request, &reply); err != nil {
 		return nil, err
 	}
@@ -58,8 +65,8 @@ func (c *Client) getDocuments(ctx context.Context, index string, ids []string) (
 			return nil, fmt.Errorf("reading documents of %s: %s", index, document.Error.Type)
 		}
 	}
-	if len(reply.Docs) != len(ids) {
-		return nil, fmt.Errorf("the search engine answered for %d of %d documents", len(reply.Docs), len(ids))
+	if len(reply.Docs) != count {
+		return nil, fmt.Errorf("the search engine answered for %d of %d documents", len(reply.Docs), count)
 	}
 	return reply.Docs, nil
 }

@@ -42,17 +42,18 @@ func (in *Inspector) definition(ctx context.Context, name string) (engine.Object
 	return definition, err
 }
 
-// Effect reads the pipelines of an index. name is empty for one that does not exist yet.
-func (in *Inspector) Effect(ctx context.Context, name string, found *engine.Index) (Effect, error) {
+// Effect reads the pipelines of an index. name is empty for one that does not exist yet. isRouted is set if Tailrace
+// itself gives its documents routing values.
+func (in *Inspector) Effect(ctx context.Context, name string, found *engine.Index, isRouted bool) (Effect, error) {
 	pipelines := found.Pipelines()
 	effect, err := Inspect(pipelines, func(pipeline string) (engine.Object, error) { return in.definition(ctx, pipeline) })
 	if !engine.IsWithheld(err) {
 		return effect, err
 	}
-	// The user may not read the pipelines, so look at the documents instead. Tailrace gives none of them a routing
-	// value.
+	// The user may not read the pipelines, so look at the documents instead. If Tailrace gives them no routing value,
+	// any that they have is a pipeline's.
 	unread := Effect{Drops: true, Unread: true}
-	if name == "" || found.Shards() < 2 {
+	if name == "" || isRouted || found.Shards() < 2 {
 		return unread, nil
 	}
 	routed, err := in.client.Routing().Count(ctx, name)
@@ -70,5 +71,5 @@ func (e Effect) Reroutes(found *engine.Index) bool {
 // Explain tells the operator of an index why documents must not be moved, and what to do.
 func (e Effect) Explain(index string) string {
 	return fmt.Sprintf("the ingest pipeline %q sets %s on the documents of the index %q. Deletes pass no pipeline, so they would miss those documents. "+
-		"To fix it: take that processor out of the pipeline, or the pipeline off the index; Tailrace does its own routing, by id", e.Pipeline, e.Moves, index)
+		"To fix it: take that processor out of the pipeline, or the pipeline off the index; to choose the shard by a field, give the rule `routing: FIELD`", e.Pipeline, e.Moves, index)
 }

@@ -38,38 +38,46 @@ func RequireAdoptable(ctx context.Context, client *engine.Client, rule config.In
 		return origin.Errorf("", "", "the index %q holds %d documents that another program wrote, and they would be replaced or removed. To fix it: %s",
 			rule.Name, count, adoptFix)
 	}
-	obstacle, err := routingObstacle(ctx, client, rule.Name, name, found)
+	obstacle, fix, err := routingObstacle(ctx, client, rule, name, found)
 	if obstacle != "" {
-		return origin.Errorf("adopt", "", "the index %q cannot be taken over: %s. To fix it: %s", rule.Name, obstacle, routingFix)
+		return origin.Errorf("adopt", "", "the index %q cannot be taken over: %s. To fix it: %s", rule.Name, obstacle, fix)
 	}
 	return err
 }
 
-const routingFix = "give the rule a new name, so that Tailrace builds an index beside this one, and move the searches to that, without their routing"
+const (
+	sideBySideFix = "give the rule a new name, so that Tailrace builds an index beside this one, and move the searches to that"
+	routingFix    = "add `routing: FIELD` to the rule, with the field that holds each document's routing value"
+)
 
-// routingObstacle says why writes by id alone cannot keep another program's index, or gives "".
-func routingObstacle(ctx context.Context, client *engine.Client, alias, name string, index *engine.Index) (string, error) {
-	if routing, _ := index.Mappings["_routing"].(engine.Object); routing["required"] == true {
-		return "its mapping requires a routing value, and Tailrace writes by id alone, so every write would be rejected", nil
-	}
-	if index.Shards() == 1 {
-		return "", nil
-	}
+// routingObstacle says why the rule's way of choosing shards cannot keep another program's index, or gives "".
+func routingObstacle(ctx context.Context, client *engine.Client, rule config.Index, name string, index *engine.Index) (obstacle, fix string, err error) {
 	var definition struct {
 		SearchRouting string `json:"search_routing"`
 	}
-	if json.Unmarshal(index.Aliases[alias], &definition) == nil && definition.SearchRouting != "" {
-		return "its alias has a routing value, and Tailrace writes by id alone, so searches would miss documents", nil
+	_ = json.Unmarshal(index.Aliases[rule.Name], &definition) // the name may not be an alias
+	mapped, _ := index.Mappings[config.RoutingMapping].(engine.Object)
+	switch {
+	case index.IsPartitioned():
+		return "it has the setting " + engine.PartitionSetting + ", which Tailrace does not support", sideBySideFix, nil
+	case definition.SearchRouting != "" && index.Shards() > 1:
+		return "its alias has a routing value, so searches would miss the documents that Tailrace writes to other shards", sideBySideFix, nil
+	case rule.Routing != "":
+		return "", "", nil
+	case mapped["required"] == true:
+		return "its mapping requires a routing value, and the rule gives none, so every write would be rejected", routingFix, nil
+	case index.Shards() == 1:
+		return "", "", nil
 	}
 	routed, err := client.Routing().Count(ctx, name)
 	if err != nil || routed == 0 {
-		return "", err
+		return "", "", err
 	}
-	return fmt.Sprintf("%d of its documents have custom routing, and Tailrace writes by id alone, so they would stay as duplicates on other shards", routed), nil
+	return fmt.Sprintf("%d of its documents have custom routing, and the rule has none, so they would stay as duplicates on other shards", routed), routingFix, nil
 }
 
-// FindStrays adds to a report the documents that another program has written with a routing value.
-// A comparison looks documents up by id, and so misses them. With repair it deletes them.
+// FindStrays adds to a report the documents that another program has written with a routing value, in an index
+// that is not routed. A comparison looks documents up by id there, and so misses them. With repair it deletes them.
 func FindStrays(ctx context.Context, client *engine.Client, name string, repair bool, report *change.Report) error {
 	return client.Routing().Strays(ctx, name, func(strays []engine.Document) (err error) {
 		for _, stray := range strays {

@@ -31,13 +31,13 @@ func (c *indexCheck) checkForeign(ctx context.Context, name string, index *engin
 		c.findings.Add(finding.Problem, "choose another name, or add `adopt: true` if the changes below are wanted",
 			"%s holds %d documents that another program wrote, and they would be replaced or removed", name, count)
 	}
-	obstacle, err := routingObstacle(ctx, c.client, c.rule.Name, name, index)
+	obstacle, fix, err := routingObstacle(ctx, c.client, c.rule, name, index)
 	switch {
 	case err != nil:
 		return err
 	case obstacle != "":
-		c.findings.Add(finding.Problem, routingFix, "routing: %s", obstacle)
-	case count > 0:
+		c.findings.Add(finding.Problem, fix, "routing: %s", obstacle)
+	case count > 0 && c.rule.Routing == "":
 		c.findings.Pass("routing: its documents can be written by id alone")
 	}
 	if drift.StorageOf(index).Hides() {
@@ -72,8 +72,10 @@ func (c *indexCheck) compareSample(ctx context.Context, sample []engine.Document
 		}
 	}
 	rowless, changes := 0, map[string]int{}
+	var documents [][]byte
 	err := c.bound.Build(ctx, ids, booleans, func(_ []string, built []document.Built) error {
 		for _, each := range built {
+			documents = append(documents, each.Document)
 			theirs := sources[0]
 			sources = append(sources[1:], theirs) // after the last document, they are back in their order
 			if each.Document == nil && each.Rejection == "" {
@@ -92,11 +94,31 @@ func (c *indexCheck) compareSample(ctx context.Context, sample []engine.Document
 	} else {
 		c.findings.Add(finding.Warning, c.idFix(ids, sources), "ids: %d of %d sampled documents have an id that no row would get, so adopt would remove them", rowless, len(ids))
 	}
+	c.compareRouting(sample, documents)
 	c.compareFields(sources)
 	for _, text := range slices.Sorted(maps.Keys(changes)) {
 		c.findings.Add(finding.Warning, "", "values: adopt would change %s in %d of %d sampled documents", text, changes[text], len(ids)-rowless)
 	}
 	return nil
+}
+
+// compareRouting says whether the sampled documents are routed as the rule's own documents for their ids would be.
+func (c *indexCheck) compareRouting(sample []engine.Document, documents [][]byte) {
+	if c.rule.Routing == "" {
+		return
+	}
+	differing := 0
+	for i, ours := range documents {
+		if routing, _ := c.bound.RoutingOf(ours); ours != nil && routing != sample[i].Routing {
+			differing++
+		}
+	}
+	if differing == 0 {
+		c.findings.Pass("routing: the sampled documents are routed by %s", c.rule.Routing)
+		return
+	}
+	c.findings.Add(finding.Warning, "if searches pass a routing value, make sure that it is the value of that field",
+		"routing: %d of %d sampled documents are not routed by %s, so adopt would move them", differing, len(sample), c.rule.Routing)
 }
 
 // idFix looks for a field that each document's id repeats.

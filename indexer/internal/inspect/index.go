@@ -45,7 +45,7 @@ func CheckIndex(ctx context.Context, rule config.Index, db schema.Database, clie
 		}
 	}
 	if client != nil {
-		if err := c.checkIndex(ctx); err != nil {
+		if err := cmp.Or(c.checkIndex(ctx), c.checkAliases(ctx)); err != nil {
 			c.findings.AddMessage(finding.Problem, err.Error(), "")
 		}
 	}
@@ -132,8 +132,12 @@ func (c *indexCheck) checkDefinition(ctx context.Context) {
 	}
 	settings := engine.Object{mapping.FieldLimitSetting: mapping.FieldLimit(c.wanted) + 1000}
 	mapping.FlattenSettings(settings, "", c.bound.Settings())
+	mappings := engine.Object{"properties": c.wanted}
+	if routing := c.bound.RoutingMapping(); routing != nil {
+		mappings[config.RoutingMapping] = routing
+	}
 	for {
-		err := c.client.TryDefinition(ctx, engine.Object{"settings": settings, "mappings": engine.Object{"properties": c.wanted}})
+		err := c.client.TryDefinition(ctx, engine.Object{"settings": settings, "mappings": mappings})
 		refusal, refused := errors.AsType[*engine.Error](err)
 		switch {
 		case len(mapping.Substitute(c.wanted, engine.UnknownType(err))) > 0:
@@ -178,12 +182,15 @@ func (c *indexCheck) checkNewIndex(ctx context.Context) error {
 	if c.bound != nil {
 		mapping.FlattenSettings(index.Settings, "", c.bound.Settings())
 	}
+	if c.rule.Routing != "" && index.IsPartitioned() {
+		c.findings.Add(finding.Problem, "take the setting out of the index template", "a new index would have %s, which routing does not support", engine.PartitionSetting)
+	}
 	return c.checkIngest(ctx, "", index)
 }
 
 // checkIngest tests the pipelines of an index. name is empty for one that does not exist yet.
 func (c *indexCheck) checkIngest(ctx context.Context, name string, index *engine.Index) error {
-	effect, err := c.pipelines.Effect(ctx, name, index)
+	effect, err := c.pipelines.Effect(ctx, name, index, c.rule.Routing != "")
 	switch {
 	case err != nil:
 		return err

@@ -42,6 +42,9 @@ func Preview(ctx context.Context, rule config.Index, id string, db schema.Databa
 		built = all[0]
 		return nil
 	})
+	if built.Document != nil {
+		_, built.Rejection = bound.RoutingOf(built.Document)
+	}
 	switch {
 	case err != nil:
 		return nil, err

@@ -31,6 +31,7 @@ func (r *reconciler) repairLiveAliases(ctx context.Context, p *catalog.PhysicalI
 		if other != p.Name && behind[p.Name] != nil {
 			r.index.logger.Warn("the name also stood for another index, so searches found that one's documents too; taking the alias off it", zap.String("other", other))
 			actions = append(actions, aliasAction("remove", other, r.index.name))
+			actions = append(actions, r.withdrawSharedAliases(other, behind[other])...)
 			// A snapshot that is restored under another name brings both aliases, and the engine then refuses every write.
 			if behind[other].HasAlias(p.WriteTo) && found.HasAlias(p.WriteTo) {
 				actions = append(actions, aliasAction("remove", other, p.WriteTo))

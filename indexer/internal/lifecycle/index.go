@@ -23,11 +23,12 @@ import (
 
 // An Index is one configured name, and the physical indexes that stand behind it over time.
 type Index struct {
-	deps   *dependencies
-	name   string
-	layout *document.Layout // of the configured rule
-	adopt  bool
-	misfit *Misfit // if it is set, layout is that of the last rule
+	deps    *dependencies
+	name    string
+	layout  *document.Layout // of the configured rule
+	adopt   bool
+	aliases []string // the further search names of the configured rule
+	misfit  *Misfit  // if it is set, layout is that of the last rule
 	// unchecked is the configured rule, if a lock kept it from being checked at the start. layout is its last resolution.
 	unchecked *config.Index
 	logger    *zap.Logger
@@ -45,7 +46,7 @@ type Index struct {
 
 func newIndex(deps *dependencies, rule config.Index) *Index {
 	x := &Index{
-		deps: deps, name: rule.Name, adopt: rule.Adopt, logger: deps.logger.With(zap.String("index", rule.Name)),
+		deps: deps, name: rule.Name, adopt: rule.Adopt, aliases: rule.Aliases, logger: deps.logger.With(zap.String("index", rule.Name)),
 		editing: make(pace.Slots, 1), sinks: map[string]*sink.Sink{}, onCopied: func() {},
 	}
 	x.owner, x.reconciler = &owner{deps: deps, index: x}, &reconciler{deps: deps, index: x, seenAt: time.Now()}
@@ -214,6 +215,11 @@ func (x *Index) recopy(ctx context.Context, job callingJob, p *catalog.PhysicalI
 // findLive gives the index that answers to the name, or a new one. outdated is set if it was made under another rule.
 func (x *Index) findLive(ctx context.Context) (p catalog.PhysicalIndex, outdated bool, err error) {
 	first := change.Request{Reason: "the first copy", Stale: true}
+	if x.Entry() == nil { // once the index has run, a name that is taken no longer keeps it from being written
+		if err := inspect.RequireShareable(ctx, x.deps.client, x.layout.Rule, x.aliases...); err != nil {
+			return p, false, err
+		}
+	}
 	found, err := x.deps.client.Get(ctx, x.name)
 	origin := x.layout.Rule.Origin
 	switch {
@@ -240,6 +246,13 @@ func (x *Index) findLive(ctx context.Context) (p catalog.PhysicalIndex, outdated
 	}
 	if p.Owned {
 		p.WriteTo = catalog.WriteAlias(name)
+	}
+	if outdated && found[name].Shards() > 1 { // the rule that it was made under may have had routing
+		routed, err := x.deps.client.Routing().Count(ctx, name)
+		if err != nil {
+			return p, false, err
+		}
+		p.WasRouted = routed > 0
 	}
 	p.SetRule(x.layout)
 	return p, outdated, nil

@@ -72,6 +72,8 @@ func (c copySteps) Prepare(ctx context.Context, s *sink.Sink, tables []*schema.T
 		return 0, err
 	case superseded:
 		return 0, change.ErrSuperseded
+	case len(c.index.aliases) > 0:
+		_ = c.index.reconciler.repairSharedAliases(ctx) // the copy does not need them, and the next round reports a failure
 	}
 	return ceiling, c.requireWritable(s)
 }

@@ -17,6 +17,7 @@ import (
 	"tailrace/indexer/internal/meta"
 	"tailrace/indexer/internal/sink"
 	"tailrace/internal/change"
+	"tailrace/internal/config"
 )
 
 // A provisioner creates one physical index, or extends its mapping.
@@ -91,6 +92,11 @@ func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, prope
 		mappings, settings = mapping.Inherit(base, properties)
 		properties, _ = mappings["properties"].(engine.Object)
 		v.sink.Layout.Override(properties)
+	}
+	if routing := v.sink.Layout.RoutingMapping(); routing != nil {
+		mappings[config.RoutingMapping] = routing
+	} else if p.Rule.Routing == "" { // an inherited mapping may require routing values
+		delete(mappings, config.RoutingMapping)
 	}
 	if limit := mapping.FieldLimit(properties); limit > 0 {
 		settings[mapping.FieldLimitSetting] = limit

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/sink"
 	"tailrace/internal/change"
 )
@@ -45,7 +46,7 @@ func (c copySteps) Publish(ctx context.Context, s *sink.Sink, allow func(dropped
 				return err
 			}
 		}
-		if err := c.moveAlias(ctx, s, move); err != nil {
+		if err := c.moveAlias(ctx, e.Next, s, move, behind); err != nil {
 			return err
 		}
 		promoteNext(e, c.index.name, move)
@@ -119,9 +120,12 @@ func (c copySteps) giveUpFailedRollback(ctx context.Context, e *catalog.Entry, s
 	return true, nil
 }
 
-func (c copySteps) moveAlias(ctx context.Context, s *sink.Sink, move aliasMove) error {
+func (c copySteps) moveAlias(ctx context.Context, next *catalog.PhysicalIndex, s *sink.Sink, move aliasMove, behind map[string]*engine.Index) error {
 	if len(move.actions) == 0 {
 		return nil
+	}
+	if err := c.deps.passOnAddedAliases(ctx, next, behind); err != nil {
+		return err
 	}
 	if move.clone != nil {
 		if err := c.deps.client.Clone(ctx, c.index.name, move.clone.Name); err != nil {

@@ -82,6 +82,9 @@ func (r *reconciler) reconcile(ctx context.Context, view overview) (err error) {
 		if failure == nil && !unchanged {
 			failure = r.index.edit(ctx, func(e *catalog.Entry) error { return r.repair(ctx, callingJob{}, e, p.Name) })
 		}
+		if live && failure == nil {
+			failure = r.reconcileSharedAliases(ctx, e, view)
+		}
 		if live {
 			r.noteRefusal(failure)
 		}
@@ -101,7 +104,7 @@ func (r *reconciler) isUnchanged(ctx context.Context, p *catalog.PhysicalIndex, 
 	if s := r.index.Live(); s.Name == p.Name {
 		s.Refresher.Observe(found)
 	}
-	effect, err := r.deps.pipelines.Effect(ctx, p.Name, found)
+	effect, err := r.deps.pipelines.Effect(ctx, p.Name, found, p.IsRouted())
 	if err != nil || effect.Reroutes(found) {
 		return false, err
 	}
@@ -250,7 +253,7 @@ func (r *reconciler) checkRestart(ctx context.Context, job callingJob, p *catalo
 
 // checkIngest blocks an index while its ingest pipeline moves documents, and removes the moved documents once it has stopped.
 func (r *reconciler) checkIngest(ctx context.Context, job callingJob, p *catalog.PhysicalIndex, found *engine.Index) error {
-	effect, err := r.deps.pipelines.Effect(ctx, p.Name, found)
+	effect, err := r.deps.pipelines.Effect(ctx, p.Name, found, p.IsRouted())
 	switch {
 	case err != nil:
 		return err
@@ -260,6 +263,8 @@ func (r *reconciler) checkIngest(ctx context.Context, job callingJob, p *catalog
 		}
 		p.Rerouted = effect.Explain(r.index.name)
 		r.index.logger.Error(p.Rerouted)
+	case !effect.Reroutes(found) && p.IsRouted(): // the copy looks for each document on every shard
+		p.Rerouted = ""
 	case !effect.Reroutes(found) && p.Rerouted != "":
 		// The copy writes and removes by id, so it would leave these as duplicates.
 		if err := r.deps.client.Refresh(ctx, p.Name); err != nil {

@@ -29,6 +29,8 @@ type Meta struct {
 	IndexRule string `json:"rule,omitempty"`
 	// Restore holds the settings that a first load has turned off. Each is "" for the default.
 	Restore map[string]string `json:"restore,omitempty"`
+	// Aliases are those of the rule's aliases that Tailrace has added, and so may remove.
+	Aliases []string `json:"aliases,omitempty"`
 	// Owner is nil in an index that an earlier release wrote, until it is stamped.
 	Owner *ownership.Stamp `json:"owner,omitempty"`
 }

@@ -11,6 +11,7 @@ import (
 	"tailrace/indexer/internal/drift"
 	"tailrace/indexer/internal/engine"
 	"tailrace/internal/change"
+	"tailrace/internal/config"
 	"tailrace/internal/stored"
 )
 
@@ -34,7 +35,7 @@ func (s *Sink) Outdated(ctx context.Context, rows []change.Row) (keys []string, 
 	if storage.Hides() || storage.Synthetic {
 		return keys, nil
 	}
-	effect, err := s.options.Pipelines.Effect(ctx, s.Name, found)
+	effect, err := s.options.Pipelines.Effect(ctx, s.Name, found, s.IsRouted())
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +82,8 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 	for i, key := range keys {
 		ids[i] = string(change.ID([]byte(key)))
 	}
-	current, err := s.options.Client.Documents(ctx, s.Name, ids)
-	sealer := s.newSealer()
+	current, err := s.documents(ctx, ids)
+	sealer, routed := s.newSealer(), s.IsRouted()
 	var sealed []byte
 	for i, have := range current {
 		d, want := change.Difference{Key: keys[i], ID: ids[i], Version: have.Version}, wanted[i]
@@ -90,8 +91,10 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 		switch exists := want.Document != nil || want.Rejection != ""; {
 		case exists && !have.Found:
 			d.Kind = change.Missing
-		case !exists && have.Found:
+		case !exists && have.Found, have.Duplicated:
 			d.Kind = change.Extra
+		case routed && s.isMisrouted(&have, want.Document):
+			d.Kind, d.Fields = change.Stale, []change.Field{{Path: config.RoutingMapping}}
 		case exists && !bytes.Equal(sealed, have.Source):
 			if storage == nil {
 				found, err := s.options.Client.Require(ctx, s.Name)
@@ -157,7 +160,7 @@ func (s *Sink) inspect(ctx context.Context, key string) (seen inspection, err er
 	err = s.renderer.Render(ctx, layout, []string{key}, p.Booleans, func(keys []string, built []document.Built) error {
 		seen.wanted = built[0]
 		seen.wanted.Document = bytes.Clone(built[0].Document) // its memory may serve the next build
-		if indexes[p.Name] == nil { // it has not been created yet, or has been deleted
+		if indexes[p.Name] == nil {                           // it has not been created yet, or has been deleted
 			if seen.hasRow() {
 				seen.difference.Kind = change.Missing
 			}

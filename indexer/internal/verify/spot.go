@@ -79,7 +79,7 @@ func (s *sampler) Sample(ctx context.Context, documents int, keys []string) (cha
 	rows := documents - picks
 	stride := min(max(walk.Total/(rows*samplesPerLap)+1, 1), maxStride)
 	report, err := s.compare(ctx, live, change.Sample{Keys: keys, Rows: rows, Stride: stride})
-	if err == nil && routed { // another program has written these, and a request by id may not find them
+	if err == nil && routed && !live.IsRouted() { // another program has written these, and a request by id may not find them
 		err = inspect.FindStrays(ctx, s.verifier.options.Client, live.Name, false, &report)
 	}
 	if err != nil || !slices.ContainsFunc(report.Examples, func(d change.Difference) bool { return !d.InFlight }) {
@@ -90,7 +90,7 @@ func (s *sampler) Sample(ctx context.Context, documents int, keys []string) (cha
 		return report, err
 	}
 	s.storage = drift.StorageOf(found)
-	s.effect, err = s.verifier.options.Pipelines.Effect(ctx, live.Name, found)
+	s.effect, err = s.verifier.options.Pipelines.Effect(ctx, live.Name, found, live.IsRouted())
 	return report, err
 }
 
@@ -142,7 +142,10 @@ func (s *sampler) Repair(ctx context.Context) error {
 	if err := s.verifier.index.Source().Resync(ctx, live.Name, request); err != nil {
 		return err
 	}
-	s.verifier.clearDrift()                                                                        // the repair covers what the last verify found
+	s.verifier.clearDrift() // the repair covers what the last verify found
+	if live.IsRouted() {
+		return nil
+	}
 	return inspect.FindStrays(ctx, s.verifier.options.Client, live.Name, true, new(change.Report)) // the comparison looks only by id
 }
 

@@ -105,7 +105,7 @@ func (v *Verifier) compare(ctx context.Context, live *sink.Sink, verification ch
 		_ = pace.Poll(ctx, func() (bool, error) { return v.index.Live() != live, nil })
 	})
 	report, err := v.index.Source().Verify(ctx, live.Name, verification)
-	if err == nil {
+	if err == nil && !live.IsRouted() {
 		err = inspect.FindStrays(ctx, v.options.Client, live.Name, verification.Repair, &report)
 	}
 	if err == nil && report.Repaired > 0 {

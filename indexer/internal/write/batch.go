@@ -66,14 +66,19 @@ type item struct {
 	position         position
 	built            bool // row is a whole document
 	hasRootParents   bool // it has no document, and parents are those of its root row
-	// forThisIndex is set if a job has sent the record. mustWrite is set if that, or being inherited, is true of any
-	// message of the key.
-	forThisIndex, mustWrite bool
-	failures                int
-	rejection               string
+	// forThisIndex is set if a job has sent the record. inherited is set if an earlier writer may have had any message
+	// of the key, and mustWrite if that is so or a job has sent any.
+	forThisIndex, inherited, mustWrite bool
+	supersedes                         bool // the batch has an older message of the key
+	failures                           int
+	rejection                          string
 	// outdated is set if the engine refused the write for another version, and conflict is that version if it said.
 	outdated bool
 	conflict uint64
+
+	// The rest is for a routed index. settled is set once no other shard can have a copy.
+	routing          string
+	settled, orEqual bool
 }
 
 func newItem(id []byte, record *change.Record, at position) item {
@@ -84,6 +89,19 @@ func newItem(id []byte, record *change.Record, at position) item {
 }
 
 func (it *item) key() string { return (&change.Record{Key: it.hashedKey}).RawKey(it.id) }
+
+// supersede makes the item stand for an older one of its key too.
+func (it *item) supersede(older *item) {
+	it.supersedes, it.inherited, it.mustWrite = true, it.inherited || older.inherited, it.mustWrite || older.mustWrite
+}
+
+func idsOf(items []*item) []string {
+	ids := make([]string, len(items))
+	for i, it := range items {
+		ids[i] = string(it.id)
+	}
+	return ids
+}
 
 var batches = sync.Pool{New: func() any { return &batch{latest: map[string]int{}} }}
 
@@ -127,6 +145,9 @@ func (b *batch) run(ctx context.Context) error {
 	if err == nil {
 		err = b.writeAll(ctx)
 	}
+	if err == nil {
+		err = b.settleUnsent(ctx)
+	}
 	if b.unconfirmed && !b.hasLease() && ctx.Err() == nil {
 		return b.reportLostLease(ctx)
 	} else if err != nil {
@@ -161,7 +182,8 @@ func (b *batch) collapse() error {
 				continue
 			}
 			next := newItem(message.Key, &record, position{int32(d), int32(m)})
-			next.mustWrite = next.forThisIndex || b.writer.inherited.has(delivery.Queue(), message.Offset)
+			next.inherited = b.writer.inherited.has(delivery.Queue(), message.Offset)
+			next.mustWrite = next.forThisIndex || next.inherited
 			id := unsafe.String(unsafe.SliceData(message.Key), len(message.Key)) // the map is cleared before the delivery ends
 			at, seen := b.latest[id]
 			if !seen {
@@ -173,7 +195,7 @@ func (b *batch) collapse() error {
 			if next.version >= b.items[at].version {
 				older, b.items[at] = b.items[at], next
 			}
-			b.items[at].mustWrite = b.items[at].mustWrite || older.mustWrite
+			b.items[at].supersede(&older)
 			if older.row != nil {
 				b.superseded = append(b.superseded, supersededRow{older.position, int32(at)})
 			}

@@ -11,8 +11,16 @@ import (
 	"tailrace/queue"
 )
 
-// send retries in place until each write is applied or rejected.
-func (b *batch) send(ctx context.Context, pending []*item) error {
+// send returns once each write is applied or rejected.
+func (b *batch) send(ctx context.Context, items []*item) error {
+	if len(items) > 0 && b.writer.index.IsRouted() {
+		return b.sendRouted(ctx, items)
+	}
+	return b.sendBulks(ctx, items)
+}
+
+// sendBulks sends the items as they are, and retries in place.
+func (b *batch) sendBulks(ctx context.Context, pending []*item) error {
 	most := len(pending)
 	return b.persist(ctx, func() error {
 		for len(pending) > 0 {
@@ -53,7 +61,7 @@ func (b *batch) fill(ctx context.Context, pending []*item) (count int, err error
 			break
 		}
 		count, version = count+1, max(version, it.version)
-		b.body = engine.AppendAction(b.body, it.op == change.Delete, it.id, it.version)
+		b.body = engine.Action{ID: it.id, Routing: it.routing, Version: it.version, Delete: it.op == change.Delete, OrEqual: it.orEqual}.Append(b.body)
 		switch {
 		case it.op == change.Delete:
 			continue

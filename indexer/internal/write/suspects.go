@@ -26,10 +26,10 @@ func (b *batch) reportLostLease(ctx context.Context) error {
 	return queue.ErrLeaseLost
 }
 
-// reportCutWrite has the keys read again of built documents whose request was cut short by a stop. Another indexer takes
-// the queues over at once, and may find a document unchanged just before that request changes it.
+// reportCutWrite has the keys read again of built or routed documents whose request was cut short by a stop. Another indexer
+// takes the queues over at once, and may find a document unchanged, or a shard without it, just before that request arrives.
 func (b *batch) reportCutWrite(ctx context.Context) {
-	if !b.unanswered || !b.layout.Built() {
+	if !b.unanswered || !b.layout.Built() && !b.writer.index.IsRouted() {
 		return
 	}
 	storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)

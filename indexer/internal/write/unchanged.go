@@ -50,7 +50,7 @@ func (b *batch) withoutUnchanged(ctx context.Context, built []*item) []*item {
 		some, candidates = takeSpread(candidates, count)
 		unchanged := b.findUnchanged(ctx, some)
 		for _, it := range unchanged {
-			skipped[it] = true
+			skipped[it], it.settled = true, true
 		}
 		if !odds.record(len(some), len(unchanged), time.Now()) {
 			break
@@ -76,11 +76,7 @@ func (b *batch) findUnchanged(ctx context.Context, items []*item) (unchanged []*
 	if b.bulkSlot.Take(ctx) != nil {
 		return nil
 	}
-	ids := make([]string, len(items))
-	for i, it := range items {
-		ids[i] = string(it.id)
-	}
-	stored, err := b.writer.pool.options.Client.Documents(ctx, b.writer.index.Name, ids)
+	stored, err := b.readStored(ctx, idsOf(items))
 	if err != nil {
 		return nil
 	}
@@ -92,9 +88,23 @@ func (b *batch) findUnchanged(ctx context.Context, items []*item) (unchanged []*
 	return unchanged
 }
 
+func (b *batch) readStored(ctx context.Context, ids []string) ([]engine.Document, error) {
+	client, index := b.writer.pool.options.Client, &b.writer.index
+	if index.IsRouted() {
+		return client.RoutedDocuments(ctx, index.Name, index.Identity, ids)
+	}
+	return client.Documents(ctx, index.Name, ids)
+}
+
 func (b *batch) isStored(it *item, stored *engine.Document) bool {
 	if it.op == change.Delete || !stored.Found {
 		return it.op == change.Delete && !stored.Found
+	}
+	if b.writer.index.IsRouted() {
+		routing, rejection := b.routingOf(it)
+		if rejection != "" || stored.Duplicated || stored.Routing != routing {
+			return false
+		}
 	}
 	b.body = b.sealer.AppendDocument(b.body[:0], it.row)
 	return drift.HasFields(stored.Source, b.body, document.OwnField)

@@ -44,6 +44,7 @@ type writer struct {
 	working  sync.WaitGroup
 	lost     atomic.Bool // its consumer has stopped by itself
 
+	started   time.Time
 	inherited inheritedMessages
 	odds      comparisonOdds
 	lane      slowLane
@@ -83,9 +84,9 @@ func (pool *Pool) start(ctx context.Context, p catalog.PhysicalIndex) (*writer, 
 	w := &writer{
 		pool: pool, log: o.Log, index: p, pipeline: pipeline, layout: layout,
 		renderer: render.New(o.Log, o.Database, p.Name, layout), parking: newParking(o.Log, p.Name),
-		logger: o.Logger.With(zap.String("index", p.Rule.Name)), pacing: newPacing(),
+		logger: o.Logger.With(zap.String("index", p.Rule.Name)), pacing: newPacing(), started: time.Now(),
 	}
-	if layout.Built() {
+	if layout.Built() || p.IsRouted() {
 		if w.inherited, err = findInherited(ctx, o.Log, p.Group, p.Topic); err != nil {
 			return nil, err
 		}
