@@ -22,6 +22,7 @@ type ruledIndex struct {
 	*harness.Pipeline
 	t           testing.TB
 	name, query string
+	routing     string // the rule's
 }
 
 // newRuledIndex creates tables, and returns a pipeline for them that is not yet started.
@@ -41,6 +42,7 @@ func (x *ruledIndex) setRule(rule, query string) {
 	harness.Must(x.t, yaml.Unmarshal([]byte(rule), &settings))
 	x.Set("indexes."+x.name, settings)
 	x.query = query
+	x.routing, _ = settings["routing"].(string)
 }
 
 func (x *ruledIndex) wanted(visit func(string, oracle.Document) error) error {
@@ -82,7 +84,7 @@ func (x *ruledIndex) requireRight(after string, parked ...string) {
 	} else {
 		x.Do("wait", "--strict", "--timeout", harness.Patience.String())
 	}
-	differences, err := oracle.DiffStreams(x.wanted, oracle.Index(x.Search, x.name), parked...)
+	differences, err := oracle.DiffStreams(x.wanted, oracle.RoutedIndex(x.Search, x.name, x.routing), parked...)
 	harness.Must(x.t, err)
 	if len(differences) > 0 {
 		x.t.Fatalf("after %s:\n%s", after, strings.Join(differences, "\n"))

@@ -28,6 +28,7 @@ type Search struct {
 	mu     sync.Mutex
 	rule   Rule
 	faults int
+	bulks  int // not yet answered
 	writes []Write
 }
 
@@ -100,6 +101,19 @@ func (p *Search) Faults() int {
 	return p.faults
 }
 
+// BulksInFlight counts the bulk requests that are being held or forwarded.
+func (p *Search) BulksInFlight() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.bulks
+}
+
+func (p *Search) countBulks(more int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.bulks += more
+}
+
 // Writes returns the writes that the engine has accepted for an index, under any of its names.
 func (p *Search) Writes(index string) []Write {
 	p.mu.Lock()
@@ -145,6 +159,10 @@ func (p *Search) serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
+	}
+	if request.Writes != nil {
+		p.countBulks(1)
+		defer p.countBulks(-1)
 	}
 	fault := p.judge(request)
 	time.Sleep(fault.Delay)

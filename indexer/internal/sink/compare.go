@@ -83,7 +83,7 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 		ids[i] = string(change.ID([]byte(key)))
 	}
 	current, err := s.documents(ctx, ids)
-	sealer, routed := s.newSealer(), s.IsRouted()
+	sealer := s.newSealer()
 	var sealed []byte
 	for i, have := range current {
 		d, want := change.Difference{Key: keys[i], ID: ids[i], Version: have.Version}, wanted[i]
@@ -93,7 +93,7 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 			d.Kind = change.Missing
 		case !exists && have.Found, have.Duplicated:
 			d.Kind = change.Extra
-		case routed && s.isMisrouted(&have, want.Document):
+		case s.isMisrouted(&have, want.Document):
 			d.Kind, d.Fields = change.Stale, []change.Field{{Path: config.RoutingMapping}}
 		case exists && !bytes.Equal(sealed, have.Source):
 			if storage == nil {
@@ -138,7 +138,7 @@ func (s *Sink) Inspect(ctx context.Context, key string) (hasRow bool, difference
 // An inspection is both forms of one document. Its difference is the zero value if they agree.
 type inspection struct {
 	wanted     document.Built
-	stored     []byte
+	stored     engine.Document
 	difference change.Difference
 }
 
@@ -171,7 +171,7 @@ func (s *Sink) inspect(ctx context.Context, key string) (seen inspection, err er
 			seen.difference = found[0]
 		}
 		if len(current) > 0 {
-			seen.stored = current[0].Source
+			seen.stored = current[0]
 		}
 		return err
 	})

@@ -7,10 +7,7 @@ import (
 )
 
 // IsRouted reports whether a document may be on another shard than its id leads to. Compare then looks at every shard.
-func (s *Sink) IsRouted() bool {
-	p := s.index.Entry().Find(s.Name)
-	return s.Layout.Rule.Routing != "" || p != nil && p.IsRouted()
-}
+func (s *Sink) IsRouted() bool { return s.routed }
 
 // documents gives these documents as they are now, in order, whichever shard has them.
 func (s *Sink) documents(ctx context.Context, ids []string) ([]engine.Document, error) {
@@ -27,5 +24,5 @@ func (s *Sink) documents(ctx context.Context, ids []string) ([]engine.Document, 
 // isMisrouted reports whether a stored document has another routing value than the wanted one calls for.
 func (s *Sink) isMisrouted(stored *engine.Document, wanted []byte) bool {
 	routing, rejection := s.Layout.RoutingOf(wanted)
-	return wanted != nil && rejection == "" && stored.Routing != routing
+	return s.routed && wanted != nil && rejection == "" && stored.Routing != routing
 }

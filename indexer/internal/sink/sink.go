@@ -56,6 +56,7 @@ type Sink struct {
 	options  Options
 	index    Index
 	renderer *render.Renderer
+	routed   bool
 	// neverLoaded is set for an index that this process creates, until its first copy ends.
 	neverLoaded atomic.Bool
 }
@@ -71,7 +72,7 @@ func New(options Options, index Index, p catalog.PhysicalIndex) (*Sink, error) {
 	s := &Sink{
 		Name: p.Name, Group: p.Group, Topic: p.Topic, Layout: layout, Parked: catalog.ParkedIn(options.Log, p.Name),
 		Refresher: &Refresher{log: options.Log, client: options.Client, name: p.Name, group: p.Group, topic: p.Topic},
-		options:   options, index: index, renderer: render.New(options.Log, options.Database, p.Name, layout),
+		options:   options, index: index, renderer: render.New(options.Log, options.Database, p.Name, layout), routed: p.IsRouted(),
 	}
 	s.neverLoaded.Store(p.AwaitsCreation() && !p.Inherited)
 	return s, nil

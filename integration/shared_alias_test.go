@@ -1,0 +1,112 @@
+package integration
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"tailrace/integration/harness"
+	"tailrace/integration/servers"
+)
+
+// countThroughout fails the test if a search ever finds another number of documents, until stop is called.
+func countThroughout(t *testing.T, search *servers.SearchServer, name string, want int) (stop func()) {
+	t.Helper()
+	stopping := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			var reply struct{ Count int }
+			body, err := search.Call(http.MethodGet, "/"+name+"/_count", "")
+			if err != nil || json.Unmarshal(body, &reply) != nil || reply.Count != want {
+				t.Errorf("a search for %d documents: %s %v", want, body, err)
+				return
+			}
+			select {
+			case <-stopping:
+				return
+			case <-time.After(5 * time.Millisecond):
+			}
+		}
+	})
+	stop = sync.OnceFunc(func() { close(stopping); running.Wait() })
+	t.Cleanup(stop)
+	return stop
+}
+
+func TestTwoServersShareAnAlias(t *testing.T) {
+	t.Parallel()
+	const rows = 300
+	east, eastIndex := counters(t, servers.MySQL(t), rows)
+	west, westIndex := counters(t, servers.PrivateMySQL(t, servers.MySQLOptions{}), rows)
+	search := east.Search
+	all := search.NewIndexName(t)
+	requireHolders := func(alias string, want ...string) {
+		t.Helper()
+		require.ElementsMatch(t, want, strings.Fields(east.RealIndex(alias)), alias)
+	}
+	restartEastWith := func(aliases ...string) {
+		t.Helper()
+		east.Stop()
+		east.Set("indexes."+eastIndex+".aliases", aliases)
+		east.Start()
+	}
+	east.Set("indexes."+eastIndex+".aliases", []string{all, all + "_east"})
+	west.Set("indexes."+westIndex+".aliases", []string{all})
+	east.Set("source.copy_rate", rows) // so that a replacement is unfinished for a while
+	startEqual(east)
+	startEqual(west)
+	requireHolders(all, east.RealIndex(eastIndex), west.RealIndex(westIndex))
+
+	stopSearches := countThroughout(t, search, all, 2*rows)
+	for p, index := range map[*harness.Pipeline]string{east: eastIndex, west: westIndex} {
+		first := p.RealIndex(index)
+		p.Database.Exec(t, "UPDATE t SET n = n + 1")
+		p.Do("reindex", index)
+		require.NotEqual(t, first, p.RealIndex(index))
+		requireHolders(all, east.RealIndex(eastIndex), west.RealIndex(westIndex))
+	}
+	west.Do("reindex", westIndex, "--rollback")
+	west.Do("reindex", westIndex, "--prune")
+
+	// Tailrace removes only what it has added, also after a reindex and without its data directory.
+	live := east.RealIndex(eastIndex)
+	search.Do(t, http.MethodPut, "/"+live+"/_alias/"+all+"_mine", "")
+	restartEastWith(all, all+"_east", all+"_mine", all+"_new")
+	east.Wait()
+	requireHolders(all+"_new", live)
+	east.Kill()
+	require.NoError(t, os.RemoveAll(east.DataDir()))
+	east.Set("indexes."+eastIndex+".aliases", []string{all})
+	startEqual(east)
+	requireHolders(all + "_east")
+	requireHolders(all + "_new")
+	requireHolders(all+"_mine", live)
+	requireHolders(eastIndex, live)
+	stopSearches()
+
+	search.Do(t, http.MethodDelete, "/"+live+"/_alias/"+all, "")
+	east.Eventually("the alias is back", func() bool { return slices.Contains(strings.Fields(east.RealIndex(all)), live) })
+
+	// A name that is taken is reported, and the index is still written.
+	taken := all + "_taken"
+	search.Do(t, http.MethodPut, "/"+taken, "")
+	restartEastWith(all, taken, westIndex)
+	harness.Mentions(t, east.AwaitState("stalled").Text, "because an index has that name", "keeps that name for the index")
+	harness.Mentions(t, runCheck(t, east).only(t, "problem").Text, "because an index has that name")
+	east.Database.Exec(t, "DELETE FROM t WHERE id = 1")
+	east.Eventually("the delete is searchable", func() bool { return east.Count(all, harness.MatchAll) == 2*rows-1 })
+	requireHolders(westIndex, west.RealIndex(westIndex))
+	west.RequireEqual()
+
+	fresh, index := counters(t, servers.MySQL(t), 1)
+	fresh.Set("indexes."+index+".aliases", []string{taken})
+	fresh.Refused("cannot have the alias", "because an index has that name")
+}
