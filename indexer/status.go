@@ -112,7 +112,7 @@ func (m *Manager) status(x *lifecycle.Index) Status {
 			}
 		}
 		found := m.verifiers[x.Name()].Status(s.Jobs)
-		s.Drift, s.Differs, s.Warnings = Drift(found.Drift), found.Differs, found.Warnings
+		s.Drift, s.Differs, s.Warnings = Drift(found.Drift), found.Differs, slices.Concat(found.Warnings, x.SettingsWarnings())
 		s.SpotChecked, s.SpotDiffered, s.SpotCheckedAt = found.SpotChecked, found.SpotDiffered, found.SpotCheckedAt
 		s.Stopped = x.Stopped()
 		if e == x.Entry() { // else a job may have passed from one physical index to another unseen

@@ -47,6 +47,13 @@ func TestInitWritesAFileThatRuns(t *testing.T) {
 	written, err := os.ReadFile(path)
 	harness.Must(t, err)
 	harness.Mentions(t, string(written), "${MYSQL_PASSWORD}", "keyless has no primary key", "only links two tables", "would hold 300")
+	schemaFile, named := strings.CutPrefix(strings.Split(string(written), "\n")[0], "# yaml-language-server: $schema=")
+	schema, err := os.ReadFile(filepath.Join(p.Dir, schemaFile))
+	if !named || err != nil {
+		t.Fatalf("the first line names no schema: %q: %v", schemaFile, err)
+	}
+	requireSameJSON(t, string(schema), p.Command("schema").Stdout)
+	p.Do("check", "--offline")
 	if strings.Contains(string(written), "p@ss") || strings.Contains(string(written), "p%40ss") {
 		t.Error("the file holds the password")
 	}

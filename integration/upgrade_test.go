@@ -34,8 +34,10 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 			indexes := realUpgradeIndexes(t, p)
 			require.Len(t, indexes, len(upgradeIndexes))
 
+			p.Set("indexes."+upgradePrefix+"prices.settings.refresh_interval", "900ms") // it changes in place
 			p.Start()
 			requireUpgradeEqual(t, p)
+			assert.Equal(t, "900ms", loadSettings(t, p, upgradePrefix+"prices")[0])
 			written := writtenByIndex(front)
 			copied := written["events"]
 			for id := 1; id <= upgradeCopied; id++ {

@@ -3,9 +3,11 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	"tailrace/internal/config"
 	"tailrace/internal/finding"
 	"tailrace/internal/pipeline"
 )
@@ -20,22 +22,37 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Test the servers and the rules, and say how to fix each problem",
 		Long: `Test MySQL's settings and grants, each rule, and the search engine with its privileges. For an index that another
-program wrote, say what adopting it would change. It writes nothing, needs no running Tailrace, and exits 1 on a problem.`,
+program wrote, say what adopting it would change. It writes nothing, needs no running Tailrace, and exits 1 on a problem.
+
+With --offline it tests only the file, and parses its SQL. That needs no server, no secret file and no variable.`,
 		RunE: runCheck,
 	}
+	command.Flags().Bool("offline", false, "test only the file and its SQL, without servers or secrets")
 	addJSONFlag(command)
 	addConfigFlags(command)
 	usesSettings(command, append([]string{"queue.kafka", "queue.name"}, serverKeys...)...)
 	return command
 }
 
-func runCheck(command *cobra.Command, _ []string) error {
+// gatherFindings makes the checks that the flags ask for.
+func gatherFindings(command *cobra.Command, tell func([]finding.Finding)) error {
+	if offline, _ := command.Flags().GetBool("offline"); offline {
+		settings, err := config.LoadOffline(command.Flags(), os.LookupEnv)
+		if err == nil {
+			tell(pipeline.CheckOffline(settings))
+		}
+		return err
+	}
 	settings, err := loadConfig(command)
 	if err != nil {
 		return err
 	}
+	return pipeline.Check(command.Context(), settings, tell)
+}
+
+func runCheck(command *cobra.Command, _ []string) error {
 	var all []finding.Finding
-	err = pipeline.Check(command.Context(), settings, func(findings []finding.Finding) {
+	err := gatherFindings(command, func(findings []finding.Finding) {
 		for _, found := range findings {
 			if !wantsJSON(command) {
 				_, _ = fmt.Fprint(command.OutOrStdout(), formatFinding(found, len(all) == 0 || all[len(all)-1].Subject != found.Subject)) // the summary reports a closed pipe

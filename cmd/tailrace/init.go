@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,7 +25,7 @@ func newInitCommand() *cobra.Command {
 		Short: "Write a configuration from a live database",
 		Long: `Read a database's tables and write a commented configuration that runs as it is: an index for each table, with embeds
 proposed from foreign keys or guessed from the names of columns, and without the columns that look like secrets.
-Passwords are written as variables.
+Passwords are written as variables. Beside the file it writes ` + schemaFile + `, with which an editor completes it.
 Any other setting that you give with a flag of tailrace run is written into the file too.`,
 		Example: "  tailrace init --source mysql://tailrace:secret@db:3306/shop --target http://search:9200",
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -43,10 +44,10 @@ Any other setting that you give with a flag of tailrace run is written into the 
 			}
 			report := command.OutOrStdout()
 			if toStdout {
-				_, err = fmt.Fprint(report, file.Text)
+				_, err = fmt.Fprint(report, schemaHeader+file.Text)
 				report = command.ErrOrStderr()
-			} else if err = saveNew(path, file.Text, force); err == nil {
-				_, err = fmt.Fprintf(report, "Wrote %s. Indexes in it: %d.\n", path, file.Indexes)
+			} else if err = saveWithSchema(path, schemaHeader+file.Text, force); err == nil {
+				_, err = fmt.Fprintf(report, "Wrote %s. Indexes in it: %d.\nWrote %s beside it, for your editor.\n", path, file.Indexes, schemaFile)
 			}
 			if err == nil && len(file.Variables) > 0 {
 				_, err = fmt.Fprintf(report, "Secrets are not written to the file. Export %s before `tailrace check` and `tailrace run`.\n", strings.Join(file.Variables, " and "))
@@ -63,6 +64,18 @@ Any other setting that you give with a flag of tailrace run is written into the 
 
 func errFileExists(path string) error {
 	return fmt.Errorf("%s exists: name another file with --config, or replace it with --force", path)
+}
+
+// saveWithSchema writes a configuration, and beside it the schema that its first line names.
+func saveWithSchema(path, text string, replace bool) error {
+	if err := saveNew(path, text, replace); err != nil {
+		return err
+	}
+	schema, err := json.MarshalIndent(config.Schema(), "", "  ")
+	if err != nil {
+		return err
+	}
+	return saveNew(filepath.Join(filepath.Dir(path), schemaFile), string(schema)+"\n", true)
 }
 
 // saveNew writes a file whole or not at all.

@@ -25,4 +25,6 @@ const (
 	schemaFile = "tailrace.schema.json"
 	// schemaLine points an editor to the schema. The path starts from the configuration's directory.
 	schemaLine = "# yaml-language-server: $schema=./" + schemaFile
+	// schemaHeader starts a file that init writes.
+	schemaHeader = schemaLine + "\n# To write that schema, also after an upgrade: tailrace schema > " + schemaFile + "\n"
 )

@@ -182,6 +182,9 @@ func (p *Pipeline) ReadFrom(database *servers.Database) {
 	}
 }
 
+// ConfigText is the configuration as the next Start would write it.
+func (p *Pipeline) ConfigText() string { return string(p.configText()) }
+
 func (p *Pipeline) configText() []byte {
 	p.t.Helper()
 	text, err := yaml.Marshal(p.config)

@@ -25,10 +25,12 @@ type reader struct {
 	dir  string // of the file, for relative paths
 	env  Env
 	err  error
+	// offline is set for LoadOffline.
+	offline bool
 }
 
 func (r *reader) failf(at *node, format string, args ...any) {
-	if r.err != nil {
+	if r.err != nil || at != nil && at.unknown {
 		return
 	}
 	if at == nil {
@@ -173,7 +175,9 @@ func (r *reader) expand(n *node, text string, escape func(string) string) string
 		}
 		name := match[2 : len(match)-1]
 		value, set := r.env(name)
-		if !set {
+		if !set && r.offline {
+			value = standIn(n, name, escape != nil)
+		} else if !set {
 			r.failf(n, "%s uses ${%s}, which is not set; export %s or write the value in its place", n.path(), name, name)
 		}
 		if escape != nil {
@@ -268,6 +272,9 @@ func (r *reader) contents(n *node) []byte {
 	path := r.path(n)
 	if r.err != nil {
 		return nil
+	}
+	if r.offline {
+		return []byte(standIn(n, "file", false))
 	}
 	data, err := readLimited(path)
 	if err != nil {

@@ -34,6 +34,9 @@ func readSource(r *reader, n *node) Source {
 		CopyRate:       r.integer(n.get("copy_rate"), 0, 0, unbounded),
 		MaxConnections: r.integer(n.get("max_connections"), 4, 1, 1024),
 	}
+	if at != nil && at.unknown && source.Database == "" { // offline, the URL may name one
+		source.Database = Unset + "database"
+	}
 	// A URL from a flag or a variable also replaces the file's socket.
 	if given := n.get("socket"); given != nil && (at == nil || given.layer >= at.layer) {
 		socket = r.path(given)

@@ -47,6 +47,7 @@ type node struct {
 	layer    layer
 	source   string // the file, flag or variable
 	line     int
+	unknown  bool // offline, its value depends on an unset variable or on a file
 }
 
 func (n *node) null() bool { return n == nil || n.tag == "!!null" }

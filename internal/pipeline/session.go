@@ -17,6 +17,7 @@ import (
 	"tailrace/internal/pipeline/groups"
 	"tailrace/internal/pipeline/operation"
 	"tailrace/internal/pipeline/pause"
+	"tailrace/internal/pipeline/plan"
 	"tailrace/internal/pipeline/progress"
 	"tailrace/internal/pipeline/stages"
 	"tailrace/internal/pipeline/view"
@@ -95,6 +96,7 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 	for name, handler := range operation.NewService(&s.current, counter.Jobs).Handlers() {
 		routes.Handle("POST /v1/"+name, s.monitor.Guard(handler))
 	}
+	routes.Handle("GET "+plan.Path, s.monitor.Guard(plan.Handler(s.log, p.Config.Fixed())))
 	return routes, nil
 }
 

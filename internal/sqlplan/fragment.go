@@ -81,3 +81,9 @@ func spellList(sql string, spell Speller, check func(sqlparser.Expr) error) (ter
 	}
 	return terms, err
 }
+
+// CheckExpression fails unless the text can be parsed as an expression.
+func CheckExpression(sql string) error {
+	_, err := parse("SELECT (" + sql + ")")
+	return err
+}

@@ -55,6 +55,8 @@ type PhysicalIndex struct {
 	Identity string         `json:"identity,omitempty"`
 	Booleans []string       `json:"booleans,omitempty"`
 	First    change.Request `json:"first"`
+	// Unsent is nil unless Rule has dynamic settings that the engine has yet to take.
+	Unsent *SettingsChange `json:"unsent,omitempty"`
 	// Discard is set on a dropped physical index that is to be deleted from the engine.
 	Discard bool `json:"discard,omitempty"`
 

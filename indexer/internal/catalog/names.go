@@ -27,7 +27,7 @@ func contentHash(rule config.Index) string {
 	return document.Fingerprint(rule.Shape, rule.ID)
 }
 
-// IndexHash hashes the parts of a rule that only a new index can change.
+// IndexHash hashes the parts of a rule that define the index itself, with all its settings. An index's _meta records it.
 func IndexHash(rule config.Index) string {
 	return withRouting(document.Fingerprint(rule.Mapping, rule.Settings, rule.ID, rule.Database, rule.Table), rule)
 }

@@ -38,11 +38,12 @@ func decideRuleChange(e *catalog.Entry, rule config.Index, outdated bool) ruleAc
 }
 
 func needsNewIndex(e *catalog.Entry, rule config.Index, outdated bool) bool {
-	return outdated || catalog.IndexHash(e.Live.Rule) != catalog.IndexHash(rule)
+	return outdated || catalog.StaticHash(e.Live.Rule) != catalog.StaticHash(rule)
 }
 
+// isSameRule leaves out dynamic settings, which takeSettings deals with under any action.
 func isSameRule(a, b config.Index) bool {
-	return catalog.IndexHash(a) == catalog.IndexHash(b) && catalog.DocumentHash(a) == catalog.DocumentHash(b)
+	return catalog.StaticHash(a) == catalog.StaticHash(b) && catalog.DocumentHash(a) == catalog.DocumentHash(b)
 }
 
 // ownerGoesFirst is how long the name of another source's deleted index is left to that source, which makes it anew.

@@ -103,6 +103,7 @@ func decideRollback(e *catalog.Entry, name string) (rollbackAction, error) {
 func beginRollback(e *catalog.Entry, layout *document.Layout, now time.Time) {
 	last := len(e.Retired) - 1
 	previous := e.Retired[last]
+	previous.TakeSettings(layout.Rule)
 	previous.SetRule(layout)
 	previous.Pinned = true
 	previous.First = change.Request{Reason: "a rollback was asked for", AllowDeletes: true, Since: now}

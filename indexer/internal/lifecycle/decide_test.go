@@ -2,10 +2,13 @@ package lifecycle
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
 	"tailrace/internal/config"
 )
@@ -15,6 +18,8 @@ func TestDecideRuleChange(t *testing.T) {
 	narrower, resharded := old, old
 	narrower.Columns = []string{"id"}
 	resharded.Settings = []byte(`{"number_of_shards":2}`)
+	tuned := old
+	tuned.Settings = []byte(`{"refresh_interval":"5s"}`)
 	aliased := catalog.PhysicalIndex{Name: "products-1", Rule: old}
 	adopted := catalog.PhysicalIndex{Name: "products", Rule: old}
 	for name, c := range map[string]struct {
@@ -26,6 +31,7 @@ func TestDecideRuleChange(t *testing.T) {
 		"the same rule":                {catalog.Entry{Live: aliased}, old, false, keepLive},
 		"other columns":                {catalog.Entry{Live: aliased}, narrower, false, copyInPlace},
 		"other settings":               {catalog.Entry{Live: aliased}, resharded, false, buildReplacement},
+		"a dynamic setting":            {catalog.Entry{Live: aliased}, tuned, false, keepLive},
 		"made under another rule":      {catalog.Entry{Live: aliased}, old, true, buildReplacement},
 		"other settings, and no alias": {catalog.Entry{Live: adopted}, resharded, false, recordRule},
 		"being built already":          {catalog.Entry{Live: aliased, Next: &catalog.PhysicalIndex{Rule: resharded}}, resharded, false, keepReplacement},
@@ -33,6 +39,30 @@ func TestDecideRuleChange(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, decideRuleChange(&c.entry, c.rule, c.outdated), name)
 	}
+}
+
+func TestTakeSettings(t *testing.T) {
+	t.Parallel()
+	with := func(settings string) config.Index { return config.Index{Name: "p", Settings: []byte(settings)} }
+	old, tuned := with(`{"number_of_replicas":1}`), with(`{"refresh_interval":"5s"}`)
+	both := []string{"index.number_of_replicas", "index.refresh_interval"}
+
+	reindexing := &catalog.Entry{Live: catalog.PhysicalIndex{Rule: old}, Next: &catalog.PhysicalIndex{Rule: old}}
+	takeSettings(reindexing, tuned)
+	want := &catalog.SettingsChange{Names: both, From: catalog.IndexHash(old)}
+	assert.Equal(t, []any{want, want}, []any{reindexing.Live.Unsent, reindexing.Next.Unsent})
+	takeSettings(reindexing, old)
+	assert.Equal(t, want, reindexing.Live.Unsent, "a change that is taken back may have been sent just before a crash")
+
+	resharding := &catalog.Entry{Live: catalog.PhysicalIndex{Rule: with(`{"number_of_shards":2}`)}, Next: &catalog.PhysicalIndex{Rule: old}}
+	takeSettings(resharding, tuned)
+	assert.Equal(t, catalog.PhysicalIndex{Rule: with(`{"number_of_shards":2}`)}, resharding.Live, "an outdated index keeps its rule")
+
+	rolledBack := &catalog.Entry{Retired: []catalog.PhysicalIndex{{Rule: old}}}
+	layout, err := document.NewLayout(tuned)
+	require.NoError(t, err)
+	beginRollback(rolledBack, layout, time.Now())
+	assert.Equal(t, want, rolledBack.Next.Unsent)
 }
 
 func TestDecideRepair(t *testing.T) {

@@ -238,7 +238,7 @@ func (x *Index) findLive(ctx context.Context) (p catalog.PhysicalIndex, outdated
 	}
 	p = catalog.PhysicalIndex{Name: name, WriteTo: name, Foreign: true, First: first}
 	if m != nil {
-		p.Owned, p.Foreign, outdated = m.Owned, m.Foreign, m.IsOutdated(x.layout.Rule)
+		p.Owned, p.Foreign, outdated = m.Owned, m.Foreign, x.compareWithMeta(&p, m, found[name])
 		p.Inherited, p.First.Reason = true, "the data directory knows nothing of this index"
 		p.First.Heal = m.Owner != nil
 	} else if err := inspect.RequireAdoptable(ctx, x.deps.client, x.layout.Rule, name, found[name], x.adopt); err != nil {
@@ -263,6 +263,7 @@ func (x *Index) applyRule(e *catalog.Entry, outdated bool) {
 	rule, request := x.layout.Rule, change.Request{Reason: "its rule has changed", Stale: true, Since: time.Now()}
 	action := decideRuleChange(e, rule, outdated)
 	if action == keepReplacement {
+		takeSettings(e, rule)
 		return
 	}
 	e.AbandonNext()
@@ -273,6 +274,7 @@ func (x *Index) applyRule(e *catalog.Entry, outdated bool) {
 	if action != keepLive && needsNewIndex(e, rule, outdated) {
 		x.logger.Warn("Tailrace did not create this index, so a changed mapping or setting takes `tailrace reindex`")
 	}
+	takeSettings(e, rule)
 	switch action {
 	case recordRule:
 		e.Live.Rule = rule

@@ -27,6 +27,16 @@ type opener struct {
 	lastTables []*schema.Table
 	// lockPatience is how long the check of the rule waits for a locked table.
 	lockPatience time.Duration
+	// giveUp is nil at a start, which waits for a server that does not answer. Otherwise it ends the context instead.
+	giveUp context.CancelCauseFunc
+}
+
+// waitingFor gives what is done about a failed attempt to ask a server.
+func (o opener) waitingFor(server string) func(error) {
+	if o.giveUp != nil {
+		return o.giveUp
+	}
+	return func(err error) { o.index.logger.Warn("waiting for "+server, zap.Error(err)) }
 }
 
 // open takes the entry that the last run stored, or nil. refusal is why a server does not accept the rule, or the lock
@@ -55,7 +65,7 @@ func (o opener) open(ctx context.Context, rule config.Index, e *catalog.Entry) (
 		err := pace.RetryUnlessFinal(ctx, func() (err error) {
 			e.Live, outdated, err = o.index.findLive(ctx)
 			return err
-		}, isRefusal, func(err error) { o.index.logger.Warn("waiting for the search engine", zap.Error(err)) })
+		}, isRefusal, o.waitingFor("the search engine"))
 		if isRefusal(err) {
 			return err, nil
 		}
@@ -90,7 +100,7 @@ func (o opener) resolveRule(ctx context.Context, rule config.Index, e *catalog.E
 	err := pace.RetryUnlessFinal(ctx, func() (err error) {
 		resolved, err = document.Resolve(schema.WithLockPatience(ctx, o.lockPatience), o.deps.db, rule)
 		return err
-	}, isRefusalOrLock, func(err error) { o.index.logger.Warn("waiting for MySQL", zap.Error(err)) })
+	}, isRefusalOrLock, o.waitingFor("MySQL"))
 	if !isRefusalOrLock(err) || e == nil || !isResolutionOf(lastRule(e), rule) {
 		return resolved, err
 	}
@@ -149,7 +159,7 @@ func (o opener) openHistory(ctx context.Context, e *catalog.Entry, last []catalo
 		e.Columns = history.Only(layouts)
 		o.index.warnOfWithheld(nil, e.Columns)
 		return nil
-	}, func(err error) { o.index.logger.Warn("waiting for MySQL", zap.Error(err)) })
+	}, o.waitingFor("MySQL"))
 }
 
 // inheritedHistory gives the history that the previous run has left. An older Tailrace kept none, so it is then made

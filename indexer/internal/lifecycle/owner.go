@@ -92,7 +92,7 @@ func (o *owner) check(ctx context.Context, job callingJob, e *catalog.Entry, p *
 	if p.OwnedElsewhere != "" && p.Stamp.HandOverLeft(time.Now()) == 0 {
 		p.OwnedElsewhere = ""
 		m, _ := meta.Of(p.Name, found) // the caller has checked this error
-		o.index.applyRule(e, m != nil && m.IsOutdated(o.index.layout.Rule))
+		o.index.applyRule(e, m != nil && o.index.compareWithMeta(p, m, found))
 	}
 	return nil
 }
@@ -129,6 +129,9 @@ func (o *owner) sign(ctx context.Context, p *catalog.PhysicalIndex, stamp owners
 		unchanged := m.Owner == nil || found != nil && *m.Owner == *found
 		if unchanged {
 			m.Owner = &stamp
+		}
+		if m.StaticRule == "" && m.IndexRule == catalog.IndexHash(p.Rule) { // an earlier release has made the index
+			m.SetRule(p.Rule)
 		}
 		return unchanged
 	})

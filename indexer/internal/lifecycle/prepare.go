@@ -114,9 +114,13 @@ func (c copySteps) requireWritable(s *sink.Sink) error {
 	return nil
 }
 
+func describeConflicts(conflicts []string) string {
+	return fmt.Sprintf("the type of %s has changed", strings.Join(conflicts, ", "))
+}
+
 // replaceFor has a new index built, because the mapping of p cannot hold the fields in conflicts.
 func (c copySteps) replaceFor(ctx context.Context, e *catalog.Entry, p *catalog.PhysicalIndex, conflicts []string) error {
-	request := change.Request{Reason: fmt.Sprintf("the type of %s has changed", strings.Join(conflicts, ", ")), Stale: true}
+	request := change.Request{Reason: describeConflicts(conflicts), Stale: true}
 	if jobs, _ := c.deps.source.Jobs(p.Name); len(jobs) > 0 {
 		request.Since, request.AllowDeletes = jobs[0].Since, !jobs[0].Guarded
 	}

@@ -30,16 +30,11 @@ type provisioner struct {
 // ensure makes the index exist with the fields of bound, and records it in p. conflicts are the fields that its mapping
 // cannot hold. With live, a new index gets the configured name as an alias.
 func (v provisioner) ensure(ctx context.Context, p *catalog.PhysicalIndex, bound *document.Bound, live bool) (ceiling uint64, conflicts []string, err error) {
-	wanted, err := bound.Properties()
+	wanted, existing, err := v.look(ctx, p, bound)
 	if err != nil {
 		return 0, nil, err
 	}
-	v.avoidOldPoints(ctx, wanted)
-	found, err := v.deps.client.Get(ctx, p.Name)
-	if err != nil {
-		return 0, nil, err
-	}
-	switch existing := found[p.Name]; {
+	switch {
 	case existing == nil && (!p.Owned || p.Identity != ""):
 		return 0, nil, fmt.Errorf("the index %s has been deleted", p.Name)
 	case existing == nil:
@@ -49,7 +44,7 @@ func (v provisioner) ensure(ctx context.Context, p *catalog.PhysicalIndex, bound
 		if p.Pinned && !live {
 			p.Fitted = len(conflicts) == 0
 		}
-		if p.Pinned && !p.Fitted {
+		if toleratesConflicts(p) {
 			conflicts = nil
 		}
 	}
@@ -69,6 +64,30 @@ func (v provisioner) ensure(ctx context.Context, p *catalog.PhysicalIndex, bound
 	v.sink.Refresher.Observe(index)
 	v.sink.Refresher.SetLoading(current.Restore != nil)
 	return current.Ceiling, conflicts, nil
+}
+
+// foresee gives the conflicts that ensure would for the live index, and changes nothing.
+func (v provisioner) foresee(ctx context.Context, p *catalog.PhysicalIndex, bound *document.Bound) (conflicts []string, err error) {
+	wanted, existing, err := v.look(ctx, p, bound)
+	if err != nil || existing == nil || toleratesConflicts(p) {
+		return nil, err
+	}
+	have, _ := existing.Mappings["properties"].(engine.Object)
+	_, conflicts = mapping.Difference(have, wanted)
+	return conflicts, nil
+}
+
+// toleratesConflicts reports whether an index stays, although its mapping cannot hold a field.
+func toleratesConflicts(p *catalog.PhysicalIndex) bool { return p.Foreign || p.Pinned && !p.Fitted }
+
+// look gives the fields that the index needs, and the index if it exists.
+func (v provisioner) look(ctx context.Context, p *catalog.PhysicalIndex, bound *document.Bound) (wanted engine.Object, existing *engine.Index, err error) {
+	if wanted, err = bound.Properties(); err != nil {
+		return nil, nil, err
+	}
+	v.avoidOldPoints(ctx, wanted)
+	found, err := v.deps.client.Get(ctx, p.Name)
+	return wanted, found[p.Name], err
 }
 
 // avoidOldPoints keeps points out of the geo_point of Elasticsearch 7, which does not read GeoJSON.
@@ -106,7 +125,9 @@ func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, prope
 	others, _ := mappings["_meta"].(engine.Object)
 	maps.Copy(metas, others)
 	stamp := v.index.owner.claimant(p).Next(nil)
-	metas[meta.Key], mappings["_meta"] = meta.Meta{Format: meta.Format, Owned: true, Foreign: p.Foreign, IndexRule: catalog.IndexHash(p.Rule), Owner: &stamp}, metas
+	own := meta.Meta{Format: meta.Format, Owned: true, Foreign: p.Foreign, Owner: &stamp}
+	own.SetRule(p.Rule)
+	metas[meta.Key], mappings["_meta"] = own, metas
 	aliases := engine.Object{p.WriteTo: engine.Object{}}
 	if live {
 		aliases[v.index.name] = engine.Object{}

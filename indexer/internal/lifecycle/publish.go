@@ -18,6 +18,9 @@ func (c copySteps) Publish(ctx context.Context, s *sink.Sink, allow func(dropped
 	if err := s.EndLoad(ctx); err != nil {
 		return 0, err
 	}
+	if err := c.index.sendHeldSettings(ctx, s.Name); err != nil {
+		return 0, err
+	}
 	if next := c.index.Entry().Next; next == nil || next.Name != s.Name {
 		c.index.onCopied()
 		return 0, nil

@@ -98,7 +98,7 @@ func (r *reconciler) reconcile(ctx context.Context, view overview) (err error) {
 func (r *reconciler) isUnchanged(ctx context.Context, p *catalog.PhysicalIndex, live bool, view overview) (bool, error) {
 	found := view.indexes[p.Name]
 	if found == nil || found.Identity() != p.Identity && p.Identity != "" || !r.index.owner.isCurrent(p, found) ||
-		r.lacksAlias(p, found, live) || view.holders[r.index.name] > 1 {
+		r.lacksAlias(p, found, live) || view.holders[r.index.name] > 1 || hasSettingsToSend(p) {
 		return false, nil
 	}
 	if s := r.index.Live(); s.Name == p.Name {
@@ -187,6 +187,9 @@ func (r *reconciler) repairExisting(ctx context.Context, job callingJob, e *cata
 		err = r.repairNextAliases(ctx, p, found, behind)
 	}
 	if err != nil {
+		return err
+	}
+	if err := r.index.sendSettings(ctx, p); err != nil {
 		return err
 	}
 	if err := r.checkRestart(ctx, job, p, found); err != nil || ctx.Err() != nil {

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/ownership"
-	"tailrace/internal/config"
 )
 
 const (
@@ -27,17 +25,16 @@ type Meta struct {
 	Owned     bool   `json:"owned,omitempty"`
 	Foreign   bool   `json:"foreign,omitempty"`
 	IndexRule string `json:"rule,omitempty"`
+	// StaticRule and Settings are the two halves of what IndexRule hashes. Each of Settings is a dynamic one, as
+	// name=JSON. An earlier release writes neither.
+	StaticRule string   `json:"static_rule,omitempty"`
+	Settings   []string `json:"settings,omitempty"`
 	// Restore holds the settings that a first load has turned off. Each is "" for the default.
 	Restore map[string]string `json:"restore,omitempty"`
 	// Aliases are those of the rule's aliases that Tailrace has added, and so may remove.
 	Aliases []string `json:"aliases,omitempty"`
 	// Owner is nil in an index that an earlier release wrote, until it is stamped.
 	Owner *ownership.Stamp `json:"owner,omitempty"`
-}
-
-// IsOutdated reports whether the index was made under a rule that called for another mapping, id or table.
-func (m *Meta) IsOutdated(rule config.Index) bool {
-	return m.IndexRule != "" && m.IndexRule != catalog.IndexHash(rule)
 }
 
 // ErrNewerFormat is a Meta that this release cannot read.

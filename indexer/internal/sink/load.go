@@ -2,7 +2,9 @@ package sink
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"tailrace/indexer/internal/catalog"
@@ -27,6 +29,10 @@ func (s *Sink) Expect(ctx context.Context, rows int64, documents int) error {
 	if p := s.index.Entry().Find(s.Name); p == nil || !p.Owned || !isFirstLoad || rows < largeLoadRows {
 		return nil
 	}
+	if err := s.changingSettings.Lock(ctx); err != nil {
+		return err
+	}
+	defer s.changingSettings.Unlock()
 	saved, err := s.savedSettings(ctx)
 	if err != nil {
 		return err
@@ -52,6 +58,40 @@ func (s *Sink) Expect(ctx context.Context, rows int64, documents int) error {
 	}
 	s.Refresher.SetLoading(true)
 	return unlessFixed(s.options.Client.PutSettings(ctx, s.Name, engine.Object{refreshInterval: "-1", replicas: 0}))
+}
+
+// ChangeSettings sends dynamic settings to the engine, except those that a first load has turned off. It gives the names
+// of those, which have to be sent again after EndLoad.
+func (s *Sink) ChangeSettings(ctx context.Context, settings engine.Object) (held []string, err error) {
+	if err := s.changingSettings.Lock(ctx); err != nil {
+		return nil, err
+	}
+	defer s.changingSettings.Unlock()
+	turnedOff, err := s.settingsToRestore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	now := engine.Object{}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if _, off := turnedOff[name]; off {
+			held = append(held, name)
+		} else {
+			now[name] = settings[name]
+		}
+	}
+	if len(now) == 0 {
+		return held, nil
+	}
+	return held, s.options.Client.PutSettings(ctx, s.Name, now)
+}
+
+// settingsToRestore gives the former values of what Expect has turned off, or nil.
+func (s *Sink) settingsToRestore(ctx context.Context) (map[string]string, error) {
+	current, err := s.options.Meta.Edit(ctx, s.Name, func(*meta.Meta, *engine.Index) bool { return false })
+	if err != nil || current.Restore != nil {
+		return current.Restore, err
+	}
+	return s.savedSettings(ctx)
 }
 
 // savedSettings gives what Expect has put in the queue's state, or nil.
@@ -116,15 +156,12 @@ func awaitReplicas(ctx context.Context, look func() (engine.Health, error)) erro
 }
 
 func (s *Sink) restoreSettings(ctx context.Context) (restored bool, err error) {
-	current, err := s.options.Meta.Edit(ctx, s.Name, func(*meta.Meta, *engine.Index) bool { return false })
-	if err == nil && current.Restore == nil {
-		current.Restore, err = s.savedSettings(ctx)
-	}
-	if err != nil || current.Restore == nil {
+	former, err := s.settingsToRestore(ctx)
+	if err != nil || former == nil {
 		return false, err
 	}
 	settings := engine.Object{}
-	for name, value := range current.Restore {
+	for name, value := range former {
 		settings[name] = value
 		if value == "" {
 			settings[name] = nil

@@ -59,6 +59,8 @@ type Sink struct {
 	routed   bool
 	// neverLoaded is set for an index that this process creates, until its first copy ends.
 	neverLoaded atomic.Bool
+	// changingSettings keeps Expect from saving a value that ChangeSettings is replacing.
+	changingSettings pace.Lock
 }
 
 var _ change.Sink = (*Sink)(nil)

@@ -1,0 +1,101 @@
+// Package plan implements the command plan. The running process only tells what it has stored. The command reads the
+// file, and asks MySQL and the engine by itself, so the file and its secrets stay where they are.
+package plan
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+
+	"go.uber.org/zap"
+
+	"tailrace/binlog"
+	"tailrace/indexer"
+	"tailrace/internal/config"
+	"tailrace/internal/forecast"
+	"tailrace/internal/pipeline/discovery"
+	"tailrace/internal/schema"
+	"tailrace/queue"
+)
+
+// Path is the route that answers with a Baseline.
+const Path = "/v1/plan/baseline"
+
+// A Baseline is what a running process has, for a configuration to be compared with. It holds no secret.
+type Baseline struct {
+	Indexes  indexer.StoredIndexes `json:"indexes"`
+	Settings config.Fixed          `json:"settings"`
+}
+
+// Handler serves the Baseline of a process with these settings.
+func Handler(log queue.Queue, settings config.Fixed) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		indexes, err := indexer.LoadStoredIndexes(r.Context(), log)
+		var reply any = Baseline{Indexes: indexes, Settings: settings}
+		if err != nil {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			reply = map[string]string{"error": err.Error()}
+		}
+		_ = json.NewEncoder(w).Encode(reply) // the caller may have left
+	})
+}
+
+// Make says what the settings would do, and changes nothing. running is nil if no process could be asked.
+func Make(ctx context.Context, settings *config.Config, running *Baseline) (plan forecast.Plan, err error) {
+	plan.Restart, plan.Running = []string{}, running != nil
+	var state indexer.StoredIndexes
+	switch {
+	case running != nil:
+		state = running.Indexes
+		restart, err := running.Settings.NeedRestart(settings)
+		if err != nil {
+			return plan, err
+		}
+		plan.Restart = append(plan.Restart, restart...)
+	case hasNoState(settings):
+		state = indexer.StoredIndexes{}
+		plan.Note = fmt.Sprintf("There is no stored state in %s either, so this is what a first start would do.", settings.DataDir)
+	default:
+		plan.Note = "The file is compared with what each index records of its rule. That does not show an index that was taken out of the file, " +
+			"an unfinished copy, or a setting that needs a restart."
+	}
+	plan.Indexes, err = steps(ctx, settings, state)
+	return plan, err
+}
+
+func hasNoState(settings *config.Config) bool {
+	files, err := os.ReadDir(settings.DataDir)
+	return settings.Queue.Kafka == nil && (errors.Is(err, fs.ErrNotExist) || err == nil && len(files) == 0)
+}
+
+func steps(ctx context.Context, settings *config.Config, state indexer.StoredIndexes) ([]forecast.Step, error) {
+	search, err := indexer.Connect(ctx, settings.Target)
+	if err != nil {
+		return nil, err
+	}
+	defer search.Close()
+	db := binlog.Connect(settings.Source)
+	defer db.Close()
+	if err := db.Ping(ctx); err != nil { // what follows would wait for the server, as a start does
+		return nil, err
+	}
+	rules, err := discovery.RulesAtStart(ctx, settings, db, state.Rules, zap.NewNop())
+	if err != nil {
+		return nil, err
+	}
+	all, err := indexer.Plan(ctx, rules, state, db, search)
+	counted := map[schema.Name]int64{{}: 0}
+	for i := 0; err == nil && i < len(all); i++ {
+		table := all[i].Table
+		if _, known := counted[table]; !known {
+			counted[table], err = db.CountRows(ctx, table)
+		}
+		all[i].Rows = counted[table]
+	}
+	return all, err
+}
