@@ -169,13 +169,14 @@ func TestPlanSaysWhatThenHappens(t *testing.T) {
 
 	t.Log("a rule that does not fit")
 	p.Set("indexes."+prefix+"narrow.columns", []string{"id", "nope"})
+	p.Set("indexes."+prefix+"narrow.embed.inferred.table", "t") // a join that is left out is no reason to give up on all rules
 	result := p.Standalone("plan")
 	assert.Equal(t, 1, result.Code)
-	harness.Mentions(t, result.Stdout, "it would be stalled", `no column "nope"`)
+	harness.Mentions(t, result.Stdout, "it would be stalled", "nothing has changed")
 
 	t.Log("while nothing runs")
 	p.Stop()
-	p.Set("indexes."+prefix+"narrow.columns", []string{"id", "note"})
+	p.Set("indexes."+prefix+"narrow", map[string]any{"table": "t", "columns": []string{"id", "note"}})
 	p.Set("indexes."+prefix+"tuned.settings", nil)
 	p.Set("indexes."+prefix+"sharded.settings", nil)
 	plan, _ = planOf(t, p)

@@ -106,6 +106,9 @@ func (l *Layout) add(parent *node, embed config.Embed, complete func(*node) erro
 
 // readJoin takes an entry's join apart, unless the rule is compiled. A join that is too general for that makes it so.
 func (l *Layout) readJoin(n *node) error {
+	if l.compiled && n.embed.Join == "" { // CheckText has no database to infer it from
+		return nil
+	}
 	tokens, err := lex(n.embed.Join)
 	if err != nil || l.compiled {
 		return err
