@@ -35,7 +35,7 @@ test-race:
 
 test-large:
 	TAILRACE_TEST_LARGE=1 $(GO_TEST) -v -timeout 3h -parallel 1 $(TESTFLAGS) ./integration \
-		-run '^TestLarge|^TestRowOverTheLimit|^TestCases$$/MINIMAL/live/over-4gib'
+		-run '^TestLarge|^TestManyReloads|^TestRowOverTheLimit|^TestCases$$/MINIMAL/live/over-4gib'
 
 test-random:
 	TAILRACE_TEST_RANDOM_FOR=$(RANDOM_FOR) $(GO_TEST) -v -timeout 0 $(TESTFLAGS) ./integration -run '^TestRandomChanges$$'

@@ -10,6 +10,7 @@ import (
 	"tailrace/binlog/internal/check"
 	"tailrace/binlog/internal/explain"
 	"tailrace/binlog/internal/plan"
+	"tailrace/binlog/internal/sampler"
 	"tailrace/binlog/internal/setup"
 	"tailrace/binlog/internal/snapshot"
 	"tailrace/binlog/internal/upstream"
@@ -121,4 +122,14 @@ func (d *Database) Await(ctx context.Context, logger *zap.Logger) error {
 // cannot be followed. If changes bypass its binlog, that is noted in the log's state, and the next Source heals them.
 func (d *Database) AwaitFit(ctx context.Context, log queue.Queue, tables []schema.Name, logger *zap.Logger) error {
 	return exportError(setup.AwaitAndRecord(ctx, d.mysql, log, tables, logger))
+}
+
+// RequireFit is AwaitFit beside a Source that is running. It stores nothing.
+func (d *Database) RequireFit(ctx context.Context, log queue.Queue, tables []schema.Name, logger *zap.Logger) error {
+	return exportError(setup.Require(ctx, d.mysql, log, tables, logger))
+}
+
+// RequireUnclaimed fails if any Source holds one of these claims. It takes none itself.
+func (d *Database) RequireUnclaimed(ctx context.Context, claims []string) error {
+	return exportError(sampler.RequireUnclaimed(ctx, d.mysql, claims))
 }

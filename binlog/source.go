@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,6 +52,8 @@ type Options struct {
 	// Awaited reports whether someone is waiting for the indexes to equal their tables. The documents of a dropped table
 	// are then kept for a shorter time, and cascades do not wait for each other. It may be nil.
 	Awaited func() bool
+	// CopyRate takes the place of the Database's, unless it is nil.
+	CopyRate *int
 	// ScratchDir is where a file may be made that ends with the Source. The default is the directory for temporary files.
 	ScratchDir string
 	Logger     *zap.Logger
@@ -148,7 +151,8 @@ func (s *Source) assemble(ctx context.Context, options Options, server wire.Serv
 	}
 	s.sampler = sampler.New(s.claims, monitor, tracker, s.fail)
 	s.reader = backfill.New(backfill.Options{
-		DB: db, Log: log, Sequencer: s.sequencer, Tables: set, Progress: tracker, Gate: &s.Copying, CopyRate: db.Settings().CopyRate,
+		DB: db, Log: log, Sequencer: s.sequencer, Tables: set, Progress: tracker, Gate: &s.Copying,
+		CopyRate: *cmp.Or(options.CopyRate, new(db.Settings().CopyRate)),
 	})
 	s.loadMaps = func(ctx context.Context) error { return s.reader.LoadChildMaps(ctx, options.ScratchDir, logger) }
 	s.lookups = lookups.New(log, s.sequencer.Topics(), s.reader, s.fail, logger)

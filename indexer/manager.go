@@ -1,6 +1,7 @@
 package indexer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -51,7 +52,14 @@ type ManagerOptions struct {
 	LastTables []*schema.Table
 	// SealSecret seals the parent references, if the stored state has no secret yet. It may be empty.
 	SealSecret string
+	// Replaces is the Manager of this process that has just stopped, and Checked is the result of its Check. Either may be
+	// nil. With Replaces, no refused rule fails OpenManager, and the caller must call ReleaseRemoved.
+	Replaces *Manager
+	Checked  *CheckedRules
 }
+
+// CheckedRules is what the servers have said of the rules that the next Manager will have.
+type CheckedRules = lifecycle.Checked
 
 // A Manager makes each configured index exist with the right mapping, and replaces it when it has to.
 type Manager struct {
@@ -65,7 +73,9 @@ type Manager struct {
 // index is new to it.
 func OpenManager(ctx context.Context, options ManagerOptions) (*Manager, error) {
 	search := options.Engine
+	earlier := cmp.Or(options.Replaces, new(Manager))
 	manager, err := lifecycle.Open(ctx, lifecycle.Options{
+		Replaces: earlier.indexes, Checked: options.Checked,
 		Log: options.Log, Client: search.client, Meta: search.meta, Pipelines: search.pipelines,
 		Database: options.Database, Rules: options.Rules, Logger: options.Logger, LastTables: options.LastTables, SealSecret: options.SealSecret,
 	})
@@ -76,9 +86,21 @@ func OpenManager(ctx context.Context, options ManagerOptions) (*Manager, error) 
 	verifying := verify.Options{Client: search.client, Pipelines: search.pipelines, SpotCheck: options.SpotCheck, Logger: options.Logger}
 	for _, x := range manager.Indexes() {
 		m.verifiers[x.Name()] = verify.New(verifying, x)
+		if was := earlier.verifiers[x.Name()]; was != nil {
+			m.verifiers[x.Name()].Inherit(was)
+		}
 	}
 	return m, nil
 }
+
+// Check tests the rules of the next Manager while this one runs, and changes nothing. It fails only if a server does
+// not answer.
+func (m *Manager) Check(ctx context.Context, rules []config.Index) (*CheckedRules, error) {
+	return m.indexes.Check(ctx, rules)
+}
+
+// ReleaseRemoved forgets the indexes that are no longer configured. Their documents stay.
+func (m *Manager) ReleaseRemoved(ctx context.Context) error { return m.indexes.ReleaseRemoved(ctx) }
 
 // StoredRules gives the rules of the last run.
 func StoredRules(ctx context.Context, log queue.Queue) (rules []config.Index, err error) {

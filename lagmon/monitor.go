@@ -18,6 +18,7 @@ import (
 	"tailrace/lagmon/internal/marks"
 	"tailrace/lagmon/internal/meter"
 	"tailrace/lagmon/internal/store"
+	"tailrace/lagmon/report"
 )
 
 // Options configure a Monitor.
@@ -48,6 +49,8 @@ type Options struct {
 	Rereads func() uint64
 	// Loops is where the pipeline's background loops report, and the monitor's own. It may be nil.
 	Loops *Loops
+	// Amend adds to each status what the monitor cannot see. It returns at once, and may be nil.
+	Amend func(*report.Status)
 }
 
 // A Monitor watches one pipeline. Sampling, following, refreshing and recording each have their own goroutines,

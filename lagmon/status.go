@@ -155,6 +155,9 @@ func (m *Monitor) status() *report.Status {
 		status.Backlog += x.Backlog
 		status.DocumentsPerSecond += x.DocumentsPerSecond
 	}
+	if m.options.Amend != nil {
+		m.options.Amend(status)
+	}
 
 	m.mu.Lock()
 	defer m.mu.Unlock()

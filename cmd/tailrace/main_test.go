@@ -97,7 +97,7 @@ func TestLogFollowsTheFlags(t *testing.T) {
 	log := func(command *cobra.Command) error {
 		settings, err := loadConfig(command)
 		require.NoError(t, err)
-		logger := newLogger(command, settings.Log)
+		logger, _ := newLogger(command, settings.Log)
 		logger.Info("copying")
 		logger.Warn("behind", zap.Duration("lag", 90*time.Second))
 		return nil

@@ -32,8 +32,10 @@ func printJSON(command *cobra.Command, value any) error {
 }
 
 // newLogger writes to standard error, unbuffered, so it needs no Sync.
-func newLogger(command *cobra.Command, settings config.Log) *zap.Logger {
-	level, _ := zapcore.ParseLevel(settings.Level) // validated already, and info otherwise
+func newLogger(command *cobra.Command, settings config.Log) (logger *zap.Logger, setLevel func(string)) {
+	level := zap.NewAtomicLevel()
+	setLevel = func(name string) { _ = level.UnmarshalText([]byte(name)) } // validated already
+	setLevel(settings.Level)
 	layout := zapcore.EncoderConfig{
 		TimeKey: "time", LevelKey: "level", NameKey: "logger", MessageKey: "msg",
 		EncodeTime:     zapcore.RFC3339NanoTimeEncoder,
@@ -52,5 +54,5 @@ func newLogger(command *cobra.Command, settings config.Log) *zap.Logger {
 		}
 		encoder = zapcore.NewConsoleEncoder(layout)
 	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(out)), level))
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(out)), level)), setLevel
 }

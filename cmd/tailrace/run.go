@@ -1,7 +1,10 @@
 package main
 
 import (
+	"os"
+	"os/signal"
 	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -22,10 +25,13 @@ func newRunCommand() *cobra.Command {
 			if !slices.Contains([]pipeline.Role{pipeline.All, pipeline.Source, pipeline.Indexer}, pipeline.Role(role)) {
 				return usagef("--role is all, source or indexer, not %q", role)
 			}
+			// It is never undone, or a SIGHUP during the shutdown would cut that short.
+			reloads := make(chan os.Signal, 1)
+			signal.Notify(reloads, syscall.SIGHUP)
 			if !stay {
-				return runPipeline(command, pipeline.Role(role))
+				return runPipeline(command, pipeline.Role(role), reloads)
 			}
-			keepTrying(command.Context(), command.ErrOrStderr(), func() error { return runPipeline(command, pipeline.Role(role)) })
+			keepTrying(command.Context(), command.ErrOrStderr(), func() error { return runPipeline(command, pipeline.Role(role), reloads) })
 			return nil
 		},
 	}
@@ -36,12 +42,13 @@ func newRunCommand() *cobra.Command {
 	return command
 }
 
-func runPipeline(command *cobra.Command, role pipeline.Role) error {
+func runPipeline(command *cobra.Command, role pipeline.Role, reloads <-chan os.Signal) error {
 	settings, err := loadConfig(command)
 	if err != nil {
 		return err
 	}
+	logger, setLogLevel := newLogger(command, settings.Log)
 	return pipeline.Run(command.Context(), pipeline.Options{
-		Config: settings, Role: role, Version: currentBuild().Version, Logger: newLogger(command, settings.Log),
+		Config: settings, Role: role, Version: currentBuild().Version, Logger: logger, Reloads: reloads, SetLogLevel: setLogLevel,
 	})
 }

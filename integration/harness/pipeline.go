@@ -35,6 +35,7 @@ type Pipeline struct {
 	prefix  string
 	config  map[string]any
 	sources map[string]oracle.Source // by index
+	added   int                      // indexes, including those that were removed
 	runs    []*Process
 }
 
@@ -60,7 +61,7 @@ func NewTo(t testing.TB, database *servers.Database, search *servers.SearchServe
 // Twin returns a pipeline with the same configuration, but a data directory and an address of its own.
 func (p *Pipeline) Twin() *Pipeline {
 	p.t.Helper()
-	twin := &Pipeline{Database: p.Database, Search: p.Search, Env: p.Env, t: p.t, prefix: p.prefix, sources: maps.Clone(p.sources)}
+	twin := &Pipeline{Database: p.Database, Search: p.Search, Env: p.Env, t: p.t, prefix: p.prefix, sources: maps.Clone(p.sources), added: p.added}
 	Must(p.t, yaml.Unmarshal(p.configText(), &twin.config))
 	twin.moveIn()
 	return twin
@@ -127,10 +128,26 @@ func (p *Pipeline) AddIndexOf(database *servers.Database, rule string) string {
 		settings["table"] = database.Name + "." + source.Table
 		p.Database.Server.Exec(p.t, fmt.Sprintf("GRANT SELECT ON `%s`.* TO '%s'@'%%'", database.Name, p.Database.User))
 	}
-	name := fmt.Sprintf("%s_%d", p.prefix, len(p.sources))
+	name := fmt.Sprintf("%s_%d", p.prefix, p.added)
+	p.added++
 	p.sources[name] = source
 	p.Set("indexes."+name, settings)
 	return name
+}
+
+// SetIndex gives an index a rule, as AddIndex does.
+func (p *Pipeline) SetIndex(name, rule string) {
+	p.t.Helper()
+	var settings map[string]any
+	Must(p.t, yaml.Unmarshal([]byte(rule), &settings))
+	p.sources[name] = SourceOf(p.t, p.Database, rule)
+	p.Set("indexes."+name, settings)
+}
+
+// RemoveIndex takes an index out of the configuration, and out of RequireEqual.
+func (p *Pipeline) RemoveIndex(name string) {
+	delete(p.sources, name)
+	p.Set("indexes."+name, nil)
 }
 
 // SourceOf tells the oracle the table, id, columns, exclude, where and routing of a rule in YAML.
@@ -200,10 +217,16 @@ func (p *Pipeline) WriteFile(name, content string) string {
 	return path
 }
 
+// WriteConfig writes the configuration to tailrace.yaml.
+func (p *Pipeline) WriteConfig() {
+	p.t.Helper()
+	p.WriteFile("tailrace.yaml", string(p.configText()))
+}
+
 // Start writes the configuration and starts `tailrace run`. It waits for nothing.
 func (p *Pipeline) Start(args ...string) {
 	p.t.Helper()
-	p.WriteFile("tailrace.yaml", string(p.configText()))
+	p.WriteConfig()
 	p.Process = launch(p.t, p.StartRun, p.Dir, p.Env, append([]string{Binary(p.t), "run"}, args...))
 	p.runs = append(p.runs, p.Process)
 }

@@ -130,6 +130,12 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
+// HangUp sends SIGHUP.
+func (p *Process) HangUp() {
+	p.t.Helper()
+	Must(p.t, p.cmd.Process.Signal(syscall.SIGHUP))
+}
+
 // Freeze stops the process from running, with its connections open, until Thaw.
 func (p *Process) Freeze() {
 	p.t.Helper()

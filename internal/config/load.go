@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,6 +47,9 @@ func load(r *reader, flags *pflag.FlagSet) (*Config, error) {
 		return nil, err
 	}
 	file, env := r.file, r.env
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
+		return c, nil
+	}
 	c.loading.again = func() (*Config, error) {
 		r, err := reopen(file, env)
 		if err != nil {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -108,6 +109,13 @@ func (c *Config) reloadableValues() map[string]string {
 	return values
 }
 
+// SameRule reports whether two rules say the same, wherever they stand in a file.
+func SameRule(a, b Index) bool {
+	first, _ := json.Marshal(wholeRule(a)) // the reader has made each part
+	second, _ := json.Marshal(wholeRule(b))
+	return bytes.Equal(first, second)
+}
+
 // A Pipeline has the reloadable settings that all processes of a pipeline should agree on. It holds no secret, and its
 // JSON form is stored for the standbys.
 type Pipeline struct {
@@ -125,11 +133,15 @@ type pipelineIndex struct {
 	SearchNames []string `json:"aliases,omitempty"`
 }
 
+func wholeRule(rule Index) pipelineIndex {
+	return pipelineIndex{Index: rule, MayAdopt: rule.Adopt, SearchNames: rule.Aliases}
+}
+
 // Pipeline gives the settings of c that are not the process's own.
 func (c *Config) Pipeline() Pipeline {
 	p := Pipeline{Discover: c.Discover, Verify: c.Verify, SpotCheck: c.SpotCheck, CopyRate: c.Source.CopyRate}
 	for _, rule := range c.Indexes {
-		p.Indexes = append(p.Indexes, pipelineIndex{Index: rule, MayAdopt: rule.Adopt, SearchNames: rule.Aliases})
+		p.Indexes = append(p.Indexes, wholeRule(rule))
 	}
 	return p
 }

@@ -10,6 +10,7 @@ import (
 	"tailrace/internal/pipeline/check"
 	"tailrace/internal/pipeline/operation"
 	"tailrace/internal/pipeline/plan"
+	"tailrace/internal/pipeline/reload"
 )
 
 // The messages of resync, reindex and verify, as the command line sends and reads them.
@@ -18,6 +19,9 @@ type (
 	Update    = operation.Update
 	Outcome   = operation.Outcome
 )
+
+// Reloaded is the reply to a reload.
+type Reloaded = reload.Result
 
 // Check tests a configuration against its servers, and changes nothing. It tells each finding as it is made.
 func Check(ctx context.Context, settings *config.Config, tell func([]finding.Finding)) error {

@@ -84,6 +84,11 @@ func (p *process) useKafka(ctx, serving context.Context, proxy *front.Proxy) err
 		return err
 	}
 	defer func() { _ = cluster.Close() }() // it reports nothing
+	if p.Role != Indexer {
+		if err := p.awaitKafka(ctx, func() error { return p.reloads.Join(ctx, cluster) }, func(error) {}); err != nil {
+			return err
+		}
+	}
 	proxy.SetElection(cluster)
 	p.probes.WatchCluster(cluster)
 	p.Logger.Info("connected to Kafka", zap.Strings("brokers", options.Brokers), zap.String("name", options.Name))
@@ -136,6 +141,9 @@ func (p *process) leadWhenElected(ctx, running context.Context, cluster *queue.K
 // lead is the source for one leader session.
 func (p *process) lead(ctx context.Context, leader *queue.Kafka, proxy *front.Proxy) error {
 	err := p.inherit(ctx, leader)
+	if err == nil {
+		err = p.reloads.CatchUp(ctx, leader)
+	}
 	if leader.Err() != nil {
 		return p.afterFailure(ctx, leader.Err())
 	}

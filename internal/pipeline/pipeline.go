@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +26,7 @@ import (
 	"tailrace/internal/pace"
 	"tailrace/internal/pipeline/front"
 	"tailrace/internal/pipeline/probes"
+	"tailrace/internal/pipeline/reload"
 	"tailrace/queue"
 )
 
@@ -42,10 +45,14 @@ const drainTimeout = 7 * time.Second
 
 // Options say what to run.
 type Options struct {
+	// Config is the configuration at the start. What can be reloaded must be read from the reload.Controller instead.
 	Config  *config.Config
 	Role    Role
 	Version string
 	Logger  *zap.Logger
+	// Reloads has a value for each SIGHUP, and SetLogLevel changes the Logger's level. Either may be nil.
+	Reloads     <-chan os.Signal
+	SetLogLevel func(level string)
 	// Sandbox is nil except in the simulator.
 	Sandbox *Sandbox
 
@@ -64,6 +71,7 @@ type Sandbox struct {
 // A process holds the connections that last from one restart to the next, whether or not it is the source.
 type process struct {
 	Options
+	reloads *reload.Controller
 	db      *binlog.Database
 	engine  *indexer.Engine
 	writers *indexer.Writers // nil in the role source
@@ -73,14 +81,20 @@ type process struct {
 	instanceID string
 }
 
-// errRestart ends a run that should be followed by another at once.
+// errRestart ends a session whose queue has failed, and that should be followed by another.
 var errRestart = errors.New("restarting")
 
 // Run works until the context ends, then drains and returns nil. It fails only on what waiting cannot cure.
 func Run(ctx context.Context, options Options) error {
 	options.queueWorked = new(atomic.Bool)
+	reloads := reload.New(reload.Options{Config: options.Config, Signals: options.Reloads, SetLogLevel: options.SetLogLevel, Logger: options.Logger})
+	listening, stop := context.WithCancel(ctx)
+	var listener sync.WaitGroup
+	defer listener.Wait()
+	defer stop()
+	listener.Go(func() { reloads.Run(listening) })
 	for {
-		err := runOnce(ctx, options)
+		err := runOnce(ctx, options, reloads)
 		switch {
 		case ctx.Err() != nil && (err == nil || errors.Is(err, context.Canceled) || errors.Is(err, errRestart)):
 			options.Logger.Info("stopped")
@@ -95,13 +109,13 @@ func Run(ctx context.Context, options Options) error {
 	}
 }
 
-func runOnce(ctx context.Context, options Options) error {
+func runOnce(ctx context.Context, options Options, reloads *reload.Controller) error {
 	engine, err := indexer.Connect(ctx, options.Config.Target)
 	if err != nil {
 		return err
 	}
 	defer engine.Close()
-	p := &process{Options: options, engine: engine, db: binlog.Connect(options.Config.Source)}
+	p := &process{Options: options, reloads: reloads, engine: engine, db: binlog.Connect(options.Config.Source)}
 	defer p.db.Close()
 	ctx = p.loops.Watch(ctx)
 	defer p.checkSecretFiles(ctx)()

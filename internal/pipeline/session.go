@@ -22,6 +22,7 @@ import (
 	"tailrace/internal/pipeline/stages"
 	"tailrace/internal/pipeline/view"
 	"tailrace/lagmon"
+	"tailrace/lagmon/report"
 	"tailrace/queue"
 )
 
@@ -39,6 +40,8 @@ type sourceSession struct {
 	log      *queue.Router
 	current  stages.Current
 	failures view.Failures
+	// verifiedAt is when the last round of scheduled verifies ended. It outlives the stages, or reloads would put off the next.
+	verifiedAt time.Time
 
 	// assemble sets these.
 	monitor *lagmon.Monitor
@@ -48,7 +51,7 @@ type sourceSession struct {
 }
 
 func (p *process) newSourceSession(primary primaryBroker) *sourceSession {
-	s := &sourceSession{process: p, primary: primary}
+	s := &sourceSession{process: p, primary: primary, verifiedAt: time.Now()}
 	s.log = queue.NewRouter(primary, queue.RouterOptions{
 		Source: true, Reach: p.kafkaOptions, Logger: p.Logger, OnAppend: func(took time.Duration) { s.monitor.ObserveAppend(took) },
 		OnRound: func(ctx context.Context, err error) { cause.Looped(ctx, "looking after the topics in Kafka", err) },
@@ -84,6 +87,7 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 		CurrentToken: p.Config.Token.Get, Loopback: front.IsLoopback(p.Config.Listen), Version: p.Version, Logger: p.Logger,
 		Dependencies: s.view.Dependencies, Inspect: lookups.Inspect, BeforeWait: s.view.InspectTables, Rereads: s.view.Rereads, Loops: &p.loops,
 		Documents: lookups, Rules: describe.NewService(&s.current, p.db),
+		Amend: s.amendStatus,
 	})
 	if err != nil {
 		return nil, err
@@ -91,6 +95,8 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 
 	routes := http.NewServeMux()
 	routes.Handle("/", s.monitor.Handler())
+	routes.Handle("GET /v1/status", p.reloads.LookingFirst(s.monitor.Handler()))
+	routes.Handle("POST /v1/reload", s.monitor.Guard(p.reloads))
 	// The monitor's Guard would also limit the body, and an append may be far larger than other requests.
 	routes.Handle("/v1/queue/", front.Admit(p.Config, s.groups.Wrap(s.log.Handler())))
 	for name, handler := range operation.NewService(&s.current, counter.Jobs).Handlers() {
@@ -98,6 +104,13 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 	}
 	routes.Handle("GET "+plan.Path, s.monitor.Guard(plan.Handler(s.log, p.Config.Fixed())))
 	return routes, nil
+}
+
+// amendStatus adds what only the supervisor knows.
+func (s *sourceSession) amendStatus(status *report.Status) {
+	var notes []string
+	status.Configuration, notes = s.process.reloads.State()
+	status.Notes = append(status.Notes, notes...)
 }
 
 // run is the source until ctx ends or the queue fails. It also runs serve throughout, and write once it has started.
@@ -131,9 +144,9 @@ func (s *sourceSession) run(ctx context.Context, serve, write task) error {
 		if write != nil {
 			group.Go(func() error { return ignoreCancel(write(s.failures.Writers.Track(running))) })
 		}
-		err = s.runStages(reading, set)
+		err = s.supervise(reading, set)
 		if ctx.Err() != nil {
-			s.drain(running, set.indexes)
+			s.drain(running, s.current.Last().Indexes)
 		}
 		return err
 	})

@@ -2,15 +2,16 @@ package pipeline
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"tailrace/binlog"
 	"tailrace/indexer"
+	"tailrace/internal/change"
 	"tailrace/internal/config"
-	"tailrace/internal/pace"
 	"tailrace/internal/pipeline/check"
 	"tailrace/internal/pipeline/discovery"
 	"tailrace/internal/pipeline/operation"
@@ -21,130 +22,224 @@ import (
 	"tailrace/queue"
 )
 
-// A stageSet holds the stages that are built from the rules, and so must start again when the rules change.
-type stageSet struct {
-	source  *binlog.Source
-	indexes *indexer.Manager
-	// newTables is nil unless the tables are discovered.
-	newTables *discovery.Watcher
+// A blueprint is what a stageSet is built from.
+type blueprint struct {
+	settings *config.Config
+	rules    []config.Index
+	// checked is what the servers have said of the rules. If it is nil, the start asks them.
+	checked *indexer.CheckedRules
 }
 
-// startStages waits for the servers, checks the rules against them, and connects the source to the indexes.
-func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
-	p, waitingFor := s.process, s.current.SetStarting
-	var lastUsage topics.Usage
-	err := p.awaitKafka(ctx, func() (err error) {
-		if lastUsage, err = topics.Stored(ctx, s.log); err != nil {
+// refusal says why a server does not accept a rule that is new or has changed, if there is one.
+func (b *blueprint) refusal() error {
+	for _, rule := range b.checked.Changed() {
+		if err := b.checked.Refusal(rule.Name); err != nil {
 			return err
 		}
-		return s.log.RecoverNeeded(ctx, func(topic string) bool { return lastUsage.Needs(p.Config, topic) })
+	}
+	return nil
+}
+
+// A stageSet holds the stages that are built from the rules, and so must be replaced when the rules change.
+type stageSet struct {
+	settings *config.Config
+	rules    []config.Index
+	source   *successiveSource
+	indexes  *indexer.Manager
+	// newTables is nil unless the tables are discovered. grown receives a value once it has found one.
+	newTables *discovery.Watcher
+	grown     chan struct{}
+	// tidy is the part of the start that no index has to wait for. It runs once released is closed. The first set has none.
+	tidy     func(context.Context)
+	released chan struct{}
+
+	// launch sets these. life ends when the stages begin to stop, and failure may be read once they have.
+	life    context.Context
+	stop    context.CancelFunc
+	stopped chan struct{}
+	failure error
+}
+
+// startStages waits for the servers, and opens the first stages of a session.
+func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
+	p, waitingFor := s.process, s.current.SetStarting
+	settings := p.reloads.Running()
+	err := p.awaitKafka(ctx, func() error {
+		lastUsage, err := topics.Stored(ctx, s.log)
+		if err != nil {
+			return err
+		}
+		return s.log.RecoverNeeded(ctx, func(topic string) bool { return lastUsage.Needs(settings, topic) })
 	}, func(err error) { waitingFor("starting: " + err.Error()) })
 	if err != nil {
 		return nil, err
 	}
-	waitingFor("starting: waiting for MySQL at " + p.Config.Source.Address)
-	if err := p.db.AwaitFit(ctx, s.log, discovery.NeededTables(p.Config), p.Logger); err != nil {
+	waitingFor("starting: waiting for MySQL at " + settings.Source.Address)
+	if err := p.db.AwaitFit(ctx, s.log, discovery.NeededTables(settings), p.Logger); err != nil {
 		return nil, err
 	}
+	first, err := s.findRules(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := pause.Publish(ctx, s.log, false); err != nil {
+		return nil, err
+	}
+	return s.openStages(ctx, first, nil)
+}
+
+func (s *sourceSession) findRules(ctx context.Context, settings *config.Config) (*blueprint, error) {
 	storedRules := func() ([]config.Index, error) { return indexer.StoredRules(ctx, s.log) }
-	rules, err := discovery.RulesAtStart(ctx, p.Config, p.db, storedRules, p.Logger)
+	rules, err := discovery.RulesAtStart(ctx, settings, s.process.db, storedRules, s.process.Logger)
+	return &blueprint{settings: settings, rules: rules}, err
+}
+
+// prepareStages makes the tests of a start, beside the stages that are running.
+func (s *sourceSession) prepareStages(ctx context.Context, settings *config.Config, running *stageSet) (*blueprint, error) {
+	db := s.process.db
+	pinging, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	if err := db.Ping(pinging); err != nil {
+		return nil, fmt.Errorf("the rules cannot be tested, because MySQL does not answer: %w", err)
+	}
+	if err := db.RequireFit(ctx, s.log, discovery.NeededTables(settings), s.process.Logger); err != nil {
+		return nil, err
+	}
+	next, err := s.findRules(ctx, settings)
 	if err != nil {
 		return nil, err
 	}
+	if next.checked, err = running.indexes.Check(ctx, next.rules); err != nil {
+		return nil, err
+	}
+	return next, db.RequireUnclaimed(ctx, next.checked.NewClaims(settings.Target.URLs[0].String()))
+}
+
+// openStages connects a source to the indexes, and makes them current. earlier are the stages that have stopped, or nil.
+func (s *sourceSession) openStages(ctx context.Context, b *blueprint, earlier *stageSet) (*stageSet, error) {
+	p, settings, waitingFor := s.process, b.settings, s.current.SetStarting
 	waitingFor("starting: checking the indexes, and waiting for the search engine")
-	lastTables, err := binlog.StoredTables(ctx, s.log)
+	lastUsage, err := topics.Stored(ctx, s.log)
 	if err != nil {
 		return nil, err
 	}
-	indexes, err := indexer.OpenManager(ctx, indexer.ManagerOptions{
-		Log: s.log, Engine: p.engine, Database: p.db, Rules: rules, LastTables: lastTables, SpotCheck: p.Config.SpotCheck, Logger: p.Logger,
-		SealSecret: p.Config.SealSecret,
-	})
+	options := indexer.ManagerOptions{
+		Log: s.log, Engine: p.engine, Database: p.db, Rules: b.rules, Checked: b.checked, SpotCheck: settings.SpotCheck, Logger: p.Logger,
+		SealSecret: settings.SealSecret,
+	}
+	if options.LastTables, err = binlog.StoredTables(ctx, s.log); err != nil {
+		return nil, err
+	}
+	var earlierSource *successiveSource
+	if earlier != nil {
+		options.Replaces, earlierSource = earlier.indexes, earlier.source
+	}
+	indexes, err := indexer.OpenManager(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	check.LogSlowRules(ctx, p.db, p.Config, p.Logger)
 	specs, err := indexes.Topics()
 	if err != nil {
 		return nil, err
 	}
+	if earlier == nil {
+		check.LogSlowRules(ctx, p.db, settings.Indexes, p.Logger)
+	}
+	source, err := s.openSource(ctx, settings, indexes, specs)
+	if err != nil {
+		return nil, err
+	}
+	set := &stageSet{
+		settings: settings, rules: b.rules, source: succeed(earlierSource, source), indexes: indexes,
+		grown: make(chan struct{}, 1), released: make(chan struct{}),
+	}
+	if earlier == nil {
+		s.retireTopics(ctx, lastUsage, specs)
+	} else {
+		set.tidy = func(ctx context.Context) {
+			s.retireTopics(ctx, lastUsage, specs)
+			if settings.Discover == nil {
+				check.LogSlowRules(ctx, p.db, b.checked.Changed(), p.Logger)
+			}
+		}
+	}
+	running := &stages.Running{Source: set.source, Indexes: indexes, Reading: &source.Reading, Copying: &source.Copying}
+	if settings.Discover != nil {
+		set.newTables = discovery.NewWatcher(settings, p.db, b.rules)
+		running.RequireNoNewTable = set.newTables.RequireNoNewTable
+	}
+	s.pauses.HandOver(running)
+	return set, nil
+}
+
+// openSource gives a source that has every index as a sink.
+func (s *sourceSession) openSource(ctx context.Context, settings *config.Config, indexes *indexer.Manager, specs []change.TopicSpec) (*binlog.Source, error) {
+	p, onKafka := s.process, settings.Queue.Kafka != nil
 	var lost []lagmon.Lane
-	if p.Config.Queue.Kafka == nil { // Kafka's own tools cannot remove a group, since it is defined in the state
+	if !onKafka { // Kafka's own tools cannot remove a group, since it is defined in the state
 		lost = s.groups.Missing(ctx, indexes.Groups(true))
 	}
-	claims := indexes.Claims(p.Config.Target.URLs[0].String())
-	waitingFor("starting: making sure that no other Tailrace keeps these indexes")
+	s.current.SetStarting("starting: making sure that no other Tailrace keeps these indexes")
 	source, err := binlog.Open(ctx, binlog.Options{
-		Database: p.db, Log: s.log, Topics: specs, Claims: claims, Carries: s.log.Carries, Awaited: s.monitor.Awaited, Logger: p.Logger,
-		ScratchDir: p.Config.DataDir, Overlap: p.Config.Queue.Kafka != nil,
+		Database: p.db, Log: s.log, Topics: specs, Claims: indexes.Claims(settings.Target.URLs[0].String()), Carries: s.log.Carries,
+		Awaited: s.monitor.Awaited, Logger: p.Logger, ScratchDir: settings.DataDir, Overlap: onKafka, CopyRate: &settings.Source.CopyRate,
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(indexes.Attach(ctx, source), pause.Publish(ctx, s.log, false)); err != nil {
+	if err := indexes.Attach(ctx, source); err != nil {
 		return nil, err
 	}
-	if err := s.groups.Recopy(ctx, indexes, lost); err != nil {
-		return nil, err
-	}
-	if err := topics.RetireUnused(ctx, s.log, lastUsage, p.Logger); err != nil {
-		p.Logger.Warn("unused topics could not be removed; the next start tries again", zap.Error(err))
-	}
-	set := &stageSet{source: source, indexes: indexes}
-	running := &stages.Running{Source: source, Indexes: indexes, Reading: &source.Reading, Copying: &source.Copying}
-	if p.Config.Discover != nil {
-		set.newTables = discovery.NewWatcher(p.Config, p.db, rules)
-		running.RequireNoNewTable = set.newTables.RequireNoNewTable
-	}
-	s.current.SetRunning(running)
-	return set, nil
+	return source, s.groups.Recopy(ctx, indexes, lost)
 }
 
-// runStages works until ctx ends, a stage fails, or a new table or a changed view calls for a restart.
-func (s *sourceSession) runStages(ctx context.Context, set *stageSet) error {
-	p := s.process
+func (s *sourceSession) retireTopics(ctx context.Context, lastUsage topics.Usage, written []change.TopicSpec) {
+	isWritten := func(topic string) bool {
+		return slices.ContainsFunc(written, func(spec change.TopicSpec) bool { return spec.Topic == topic })
+	}
+	if err := topics.RetireUnused(ctx, s.log, lastUsage, isWritten, s.process.Logger); err != nil && ctx.Err() == nil {
+		s.process.Logger.Warn("unused topics could not be removed; the next reload or start tries again", zap.Error(err))
+	}
+}
+
+// launch has the stages work until ctx ends, one of them fails, or they are stopped.
+func (s *sourceSession) launch(ctx context.Context, set *stageSet) {
+	ctx, set.stop = context.WithCancel(ctx)
 	group, running := errgroup.WithContext(ctx)
+	set.life, set.stopped = running, make(chan struct{})
+	background := func(work func()) {
+		group.Go(func() error {
+			work()
+			return nil
+		})
+	}
 	group.Go(func() error { return set.source.Run(running) })
 	group.Go(func() error { return s.log.Run(running, set.source.Recopy) })
 	group.Go(func() error { return ignoreCancel(set.indexes.Run(s.failures.IndexManager.Track(running))) })
 	group.Go(func() error {
-		set.indexes.WatchUsability(running, s.view.SetUnusable)
-		return nil
+		return ignoreCancel(operation.VerifyOnSchedule(running, set.indexes, set.settings.Verify, &s.verifiedAt, s.process.Logger))
 	})
-	group.Go(func() error {
-		limitGarbage(running, set.indexes.Status)
-		return nil
-	})
-	group.Go(func() error {
-		return ignoreCancel(operation.VerifyOnSchedule(running, set.indexes, p.Config.Verify, p.Logger))
-	})
-	group.Go(func() error {
-		select {
-		case <-running.Done():
-			return nil
-		case <-set.indexes.Outdated():
-		}
-		// A restart would undo the operator's pause.
-		if err := pace.Poll(running, func() (bool, error) { return !s.pauses.Any(), nil }); err != nil {
-			return ignoreCancel(err)
-		}
-		p.Logger.Info("a view, a table or an index that a rule uses has changed; starting again with its new definition")
-		return errRestart
-	})
+	background(func() { set.indexes.WatchUsability(running, s.view.SetUnusable) })
+	background(func() { limitGarbage(running, set.indexes.Status) })
 	if embedded, ok := s.primary.(*queue.Broker); ok {
-		group.Go(func() error {
-			s.groups.DropStuckBacklogs(running, s.view, set.indexes, embedded)
-			return nil
-		})
+		background(func() { s.groups.DropStuckBacklogs(running, s.view, set.indexes, embedded) })
 	}
 	if set.newTables != nil {
-		group.Go(func() error {
-			if err := set.newTables.Await(running, s.pauses.Any); err != nil {
-				return ignoreCancel(err)
+		background(func() {
+			if set.newTables.Await(running) == nil {
+				set.grown <- struct{}{}
 			}
-			p.Logger.Info("a new table has appeared; starting again with it")
-			return errRestart
 		})
 	}
-	return group.Wait()
+	if set.tidy != nil {
+		background(func() {
+			<-set.released
+			set.tidy(running)
+		})
+	}
+	go func() { // the supervisor waits for stopped
+		defer close(set.stopped)
+		defer set.stop()
+		set.failure = group.Wait()
+	}()
 }

@@ -12,5 +12,5 @@ type MissingColumnError struct {
 }
 
 func (e *MissingColumnError) Error() string {
-	return fmt.Sprintf("column %q no longer exists in %s. To fix it: restore the column, or update the rule and restart Tailrace", e.Column, e.Table)
+	return fmt.Sprintf("column %q no longer exists in %s. To fix it: restore the column, or update the rule and run `tailrace reload`", e.Column, e.Table)
 }

@@ -23,6 +23,8 @@ type Status struct {
 	Notes     []string `json:"notes"`
 	// FailingLoops are the background loops whose last round has failed.
 	FailingLoops []FailingLoop `json:"failing_loops"`
+	// Configuration is left out while the file on disk is what runs.
+	Configuration Configuration `json:"configuration,omitzero"`
 	// MoreIndexersHelp is set only while pull or index is the bottleneck.
 	MoreIndexersHelp *bool                `json:"more_indexers_help"`
 	CatchUpSeconds   *float64             `json:"catch_up_seconds"`
@@ -38,6 +40,17 @@ type Status struct {
 	DocumentsPerSecond float64   `json:"documents_per_second"`
 	Time               time.Time `json:"time"`
 	Version            string    `json:"version"`
+}
+
+// Configuration says how the file on disk differs from what runs.
+type Configuration struct {
+	Differs bool `json:"differs"`
+	// Differences has dotted keys, with each index as indexes.NAME. NeedRestart has those that cannot be reloaded.
+	Differences []string `json:"differences,omitempty"`
+	NeedRestart []string `json:"need_restart,omitempty"`
+	// Problem is why the file cannot be loaded, and Refused is why the last reload failed.
+	Problem string `json:"problem,omitempty"`
+	Refused string `json:"refused,omitempty"`
 }
 
 // A FailingLoop is background work that Tailrace keeps trying.

@@ -46,6 +46,9 @@ func (w *worker) run(ctx context.Context) {
 	for {
 		_ = retry.Do(ctx, w.options.Logger, "copying "+w.sink.Name, func() error { // fails only with the context
 			err := w.runNext(ctx)
+			if ctx.Err() != nil { // being stopped is no problem of the job
+				return err
+			}
 			problem := ""
 			if err != nil && !errors.Is(err, sequencer.ErrInvalidated) {
 				problem = cause.Explain(err)

@@ -48,6 +48,23 @@ func Claim(ctx context.Context, db upstream.Server, names []string) (*Claims, wi
 	}
 }
 
+// RequireUnclaimed fails if one of the locks is held.
+func RequireUnclaimed(ctx context.Context, db *upstream.MySQL, names []string) error {
+	for _, name := range names {
+		locked, err := db.IsLocked(ctx, name)
+		if locked {
+			return claimedError(name)
+		} else if err != nil && wire.ErrorCode(err) == 0 { // some clusters have no named locks
+			return err
+		}
+	}
+	return nil
+}
+
+func claimedError(claim string) error {
+	return fmt.Errorf("%w %s from this MySQL. To fix it: stop one of the two, or give each its own indexes", errClaimed, claim)
+}
+
 // Release frees the locks by closing their connection.
 func (c *Claims) Release() { c.db.DropConnections() }
 
@@ -71,7 +88,7 @@ func (c *Claims) take(ctx context.Context, conn upstream.Conn) error {
 		if wire.ErrorCode(err) != 0 { // some clusters have no named locks
 			err = nil
 		} else if refused {
-			err = fmt.Errorf("%w %s from this MySQL. To fix it: stop one of the two, or give each its own indexes", errClaimed, claim)
+			err = claimedError(claim)
 		}
 	}
 	c.mu.Lock()

@@ -69,6 +69,15 @@ func Await(ctx context.Context, db upstream.Server, names []schema.Name, logger 
 	return err
 }
 
+// Require is Await with stored state, which it only reads.
+func Require(ctx context.Context, db upstream.Server, log queue.Queue, names []schema.Name, logger *zap.Logger) error {
+	state, err := loadSetup(ctx, log)
+	if err == nil {
+		_, err = awaitPreconditions(ctx, db, names, state.Promoted, logger)
+	}
+	return err
+}
+
 // AwaitAndRecord is Await with stored state. If changes bypass the binlog, it stores that, for the next Monitor.
 func AwaitAndRecord(ctx context.Context, db upstream.Server, log queue.Queue, names []schema.Name, logger *zap.Logger) error {
 	state, err := loadSetup(ctx, log)

@@ -40,6 +40,20 @@ func (c connection) SetIdleTimeout(ctx context.Context, seconds int) error {
 }
 
 func (c connection) Lock(ctx context.Context, name string) (refused bool, err error) {
-	taken, err := c.raw.Value(ctx, fmt.Sprintf("SELECT GET_LOCK('tailrace-%.20x', 0)", sha256.Sum256([]byte(name))))
+	taken, err := c.raw.Value(ctx, "SELECT GET_LOCK("+lockLiteral(name)+", 0)")
 	return taken == "0", err
+}
+
+// IsLocked reports whether any connection holds a lock that Conn.Lock would take.
+func (m *MySQL) IsLocked(ctx context.Context, name string) (locked bool, err error) {
+	err = m.pool.With(ctx, func(raw *wire.Conn) error {
+		free, err := raw.Value(ctx, "SELECT IS_FREE_LOCK("+lockLiteral(name)+")")
+		locked = free == "0"
+		return err
+	})
+	return locked, err
+}
+
+func lockLiteral(name string) string {
+	return fmt.Sprintf("'tailrace-%.20x'", sha256.Sum256([]byte(name)))
 }

@@ -86,7 +86,7 @@ func (r *refusalError) Fix() string {
 	case mysql.ER_CANT_AGGREGATE_2COLLATIONS, mysql.ER_CANT_AGGREGATE_3COLLATIONS, mysql.ER_CANT_AGGREGATE_NCOLLATIONS:
 		return "give the columns that the rule compares the same character set and collation, with ALTER TABLE ... MODIFY"
 	case mysql.ER_BAD_FIELD_ERROR, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR:
-		return "restore it in MySQL, or update the index's rule and restart Tailrace"
+		return "restore it in MySQL, or update the index's rule and run `tailrace reload`"
 	case mysql.ER_LOCK_WAIT_TIMEOUT:
 		return lockFix
 	case errQueryTimeout, errMariaDBStatementTimeout, mysql.ER_TOO_BIG_SELECT:

@@ -85,7 +85,7 @@ func (e *Error) Fix() string {
 	case e.request == definitionRequest && strings.Contains(e.Reason, "shards open"):
 		return "delete indexes that are not needed, or raise cluster.max_shards_per_node"
 	case e.request == definitionRequest && e.Status == http.StatusBadRequest:
-		return "correct mapping and settings in the index's rule and restart Tailrace, or correct the index template that matches its name"
+		return "correct mapping and settings in the index's rule and run `tailrace reload`, or correct the index template that matches its name"
 	}
 	return ""
 }

@@ -125,6 +125,24 @@ func (c *indexCheck) checkIndex(ctx context.Context) error {
 	return nil
 }
 
+// RequireDefinition fails with a *config.Error if the engine refuses a rule's own mapping or settings.
+func RequireDefinition(ctx context.Context, client *engine.Client, db schema.Database, rule config.Index) error {
+	if len(rule.Mapping)+len(rule.Settings) == 0 {
+		return nil
+	}
+	c := &indexCheck{client: client, rule: rule, db: db}
+	if err := c.checkRule(ctx, db); err != nil {
+		return err
+	}
+	c.checkDefinition(ctx)
+	for _, each := range c.findings.Findings {
+		if each.Level == finding.Problem {
+			return rule.Origin.Errorf("", "", "%s", each.Text)
+		}
+	}
+	return nil
+}
+
 // checkDefinition has the engine judge the rule's own mapping and settings, if the user may ask that.
 func (c *indexCheck) checkDefinition(ctx context.Context) {
 	if c.bound == nil || len(c.rule.Mapping)+len(c.rule.Settings) == 0 {

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"reflect"
@@ -39,6 +40,9 @@ type Index struct {
 	live    atomic.Pointer[sink.Sink]
 	next    atomic.Pointer[sink.Sink]
 
+	// found is the entry as it was stored at the start, until the first commit.
+	found []byte
+
 	owner      *owner
 	reconciler *reconciler
 	onCopied   func()
@@ -51,6 +55,18 @@ func newIndex(deps *dependencies, rule config.Index) *Index {
 	}
 	x.owner, x.reconciler = &owner{deps: deps, index: x}, &reconciler{deps: deps, index: x, seenAt: time.Now()}
 	return x
+}
+
+// inherit takes over what an earlier Manager of this process has kept only in memory.
+func (x *Index) inherit(earlier *Manager) {
+	if was := earlier.byName[x.name]; was != nil {
+		x.owner.hasOwned.Store(was.owner.hasOwned.Load())
+	}
+	for _, was := range earlier.misfits {
+		if x.misfit != nil && was.Rule.Name == x.name {
+			x.misfit.Since = was.Since
+		}
+	}
 }
 
 // Name is the configured name, which searches use.
@@ -127,8 +143,12 @@ func (x *Index) edit(ctx context.Context, alter func(*catalog.Entry) error) erro
 func (x *Index) commit(ctx context.Context, e *catalog.Entry) error {
 	log := x.deps.log
 	e.ShareKeys(x.deps.secret)
-	if err := stored.Put(ctx, log, catalog.EntryPrefix+x.name, e); err != nil {
-		return err
+	encoded, found := stored.Encode(e), x.found
+	x.found = nil
+	if !bytes.Equal(encoded, found) { // on Kafka, a start would otherwise take a transaction for each index
+		if err := stored.PutEncoded(ctx, log, catalog.EntryPrefix+x.name, encoded); err != nil {
+			return err
+		}
 	}
 	for _, p := range e.Active() {
 		if x.sinks[p.Name] != nil {

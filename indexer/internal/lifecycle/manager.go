@@ -59,6 +59,9 @@ type Options struct {
 	LastTables []*schema.Table
 	// SealSecret seals the parent references, if the stored state has no secret yet. It may be empty.
 	SealSecret string
+	// Replaces is the Manager of this process that has just stopped, and Checked is the result of its Check. Either may be nil.
+	Replaces *Manager
+	Checked  *Checked
 }
 
 // maxRequests bounds a Manager's own requests to the engine, when there are thousands of indexes.
@@ -91,6 +94,8 @@ type Manager struct {
 	indexes []*Index
 	byName  map[string]*Index
 	misfits []*Misfit
+	rules   map[string]config.Index   // as they are configured
+	removed map[string]*catalog.Entry // see ReleaseRemoved
 	reports *writerReports
 	end     context.CancelFunc // ends deps.life
 }
@@ -106,7 +111,10 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 		log: options.Log, client: options.Client, meta: options.Meta, pipelines: options.Pipelines, db: options.Database, logger: options.Logger,
 		requests: make(pace.Slots, maxRequests), wake: make(chan struct{}, 1), outdated: make(chan struct{}, 1), started: time.Now(),
 	}
-	m := &Manager{deps: deps, byName: map[string]*Index{}}
+	m := &Manager{deps: deps, byName: map[string]*Index{}, rules: map[string]config.Index{}, removed: entries}
+	if options.Replaces != nil { // of two processes that claim an index, the younger one yields
+		deps.started = options.Replaces.deps.started
+	}
 	deps.life, m.end = context.WithCancel(context.Background())
 	if deps.secret, err = catalog.EnsureSecret(ctx, options.Log, options.SealSecret); err != nil {
 		return nil, err
@@ -118,18 +126,35 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 		return nil, err
 	}
 	m.reports = newWriterReports(deps, m.indexes)
-	for name, e := range entries {
-		options.Logger.Info("no longer configured; its documents stay as they are", zap.String("index", name))
+	if options.Replaces != nil {
+		return m, nil
+	}
+	return m, m.ReleaseRemoved(ctx)
+}
+
+// ReleaseRemoved forgets the indexes that are no longer configured. That waits for their writers, so a Manager that
+// replaces another leaves it until the other indexes run again.
+func (m *Manager) ReleaseRemoved(ctx context.Context) error {
+	log := m.deps.log
+	for name, e := range m.removed {
+		m.deps.logger.Info("no longer configured; its documents stay as they are", zap.String("index", name))
+		for _, p := range e.Active() { // this stops its writers, which would otherwise make their groups again
+			e.Find(p.Name).Identity, e.Find(p.Name).Blocked = "", ""
+		}
+		if err := stored.Put(ctx, log, catalog.EntryPrefix+name, e); err != nil {
+			return err
+		}
 		for _, p := range append(e.Active(), e.Dropped...) {
-			if err := catalog.Release(ctx, options.Log, p, true); err != nil {
-				return nil, err
+			if err := catalog.Release(ctx, log, p, true); err != nil {
+				return err
 			}
 		}
-		if err := stored.Delete(ctx, options.Log, catalog.EntryPrefix+name); err != nil {
-			return nil, err
+		if err := stored.Delete(ctx, log, catalog.EntryPrefix+name); err != nil {
+			return err
 		}
+		delete(m.removed, name)
 	}
-	return m, nil
+	return nil
 }
 
 // openIndexes opens the index of each rule, and takes its entry out of entries.
@@ -138,7 +163,12 @@ func (m *Manager) openIndexes(ctx context.Context, options Options, entries map[
 	patience := lockPatienceAtStart
 	for _, rule := range options.Rules {
 		x := newIndex(m.deps, rule)
-		refusal, err := opener{deps: m.deps, index: x, lastTables: options.LastTables, lockPatience: patience}.open(ctx, rule, entries[rule.Name])
+		m.rules[rule.Name] = rule
+		if e := entries[rule.Name]; e != nil {
+			x.found = stored.Encode(e)
+		}
+		o := opener{deps: m.deps, index: x, lastTables: options.LastTables, lockPatience: patience, checked: options.Checked}
+		refusal, err := o.open(ctx, rule, entries[rule.Name])
 		if err != nil {
 			return err
 		}
@@ -146,9 +176,12 @@ func (m *Manager) openIndexes(ctx context.Context, options Options, entries map[
 			patience = schema.BriefLockPatience
 		}
 		if refusal != nil {
-			x.misfit = &Misfit{Rule: rule, Since: m.deps.started}
+			x.misfit = &Misfit{Rule: rule, Since: time.Now()}
 			x.misfit.setReason(refusal)
 			m.misfits, refusals = append(m.misfits, x.misfit), append(refusals, refusal)
+		}
+		if options.Replaces != nil {
+			x.inherit(options.Replaces)
 		}
 		if x.Entry() != nil {
 			m.indexes, m.byName[rule.Name] = append(m.indexes, x), x
@@ -157,7 +190,7 @@ func (m *Manager) openIndexes(ctx context.Context, options Options, entries map[
 	}
 	// If nothing can run, an exit shows the operator a typo sooner than the status would.
 	final := slices.IndexFunc(refusals, isFinal)
-	if len(refusals) == len(options.Rules) && final >= 0 && !slices.ContainsFunc(refusals, isLock) {
+	if options.Replaces == nil && len(refusals) == len(options.Rules) && final >= 0 && !slices.ContainsFunc(refusals, isLock) {
 		return refusals[final]
 	}
 	for _, f := range m.misfits {

@@ -24,7 +24,7 @@ import (
 // under its last rule and blocked. Otherwise it has no Index.
 type Misfit struct {
 	Rule config.Index
-	// Since is the start of this run.
+	// Since is when this process first found that.
 	Since time.Time
 
 	reason atomic.Pointer[string]
@@ -36,7 +36,7 @@ func (f *Misfit) Reason() string { return *f.reason.Load() }
 func (f *Misfit) setReason(refusal error) {
 	reason := cause.Explain(refusal)
 	if !strings.Contains(reason, cause.FixPrefix) {
-		reason = strings.TrimSuffix(reason, ".") + cause.FixPrefix + "change the table or the index to fit the rule, or correct the rule and restart Tailrace"
+		reason = strings.TrimSuffix(reason, ".") + cause.FixPrefix + "change the table or the index to fit the rule, or correct the rule and run `tailrace reload`"
 	}
 	f.reason.Store(&reason)
 }
@@ -103,13 +103,21 @@ func (m *Manager) watchMisfits(ctx context.Context) {
 // tryRule makes the checks of opener.open once, and stores nothing.
 func (m *Manager) tryRule(ctx context.Context, rule config.Index) error {
 	resolved, err := document.Resolve(ctx, m.deps.db, rule)
-	if err != nil || m.byName[rule.Name] != nil {
-		return err
+	if err == nil {
+		_, err = m.liveFor(ctx, rule, resolved)
+	}
+	return err
+}
+
+// liveFor gives the physical index that a rule has, or would get. It stores nothing.
+func (m *Manager) liveFor(ctx context.Context, rule, resolved config.Index) (live catalog.PhysicalIndex, err error) {
+	if x := m.byName[rule.Name]; x != nil {
+		return x.Entry().Live, nil
 	}
 	x := newIndex(m.deps, rule)
 	if x.layout, err = document.NewLayout(resolved); err != nil {
-		return err
+		return live, err
 	}
-	_, _, err = x.findLive(ctx)
-	return err
+	live, _, err = x.findLive(ctx)
+	return live, err
 }

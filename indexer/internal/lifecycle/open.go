@@ -27,6 +27,7 @@ type opener struct {
 	lastTables []*schema.Table
 	// lockPatience is how long the check of the rule waits for a locked table.
 	lockPatience time.Duration
+	checked      *Checked
 	// giveUp is nil at a start, which waits for a server that does not answer. Otherwise it ends the context instead.
 	giveUp context.CancelCauseFunc
 }
@@ -98,6 +99,10 @@ func isFinal(err error) bool {
 func (o opener) resolveRule(ctx context.Context, rule config.Index, e *catalog.Entry) (config.Index, error) {
 	var resolved config.Index
 	err := pace.RetryUnlessFinal(ctx, func() (err error) {
+		if checked, found := o.checked.find(rule.Name); found {
+			resolved = checked.resolved
+			return checked.unresolved
+		}
 		resolved, err = document.Resolve(schema.WithLockPatience(ctx, o.lockPatience), o.deps.db, rule)
 		return err
 	}, isRefusalOrLock, o.waitingFor("MySQL"))

@@ -36,6 +36,6 @@ func ExplainRejections(name string, next *catalog.PhysicalIndex, held, parked in
 		cancel = fmt.Sprintf(" To cancel the reindex, run `tailrace reindex %s --rollback`.", name)
 	}
 	return fmt.Sprintf("The new index of %s rejects %s, so searches still use the old one. See why with `tailrace parked list %[1]s`, "+
-		"then correct the mapping or the rule and restart Tailrace, or correct the rows and run `tailrace reindex %[1]s`.%[3]s "+
+		"then correct the mapping or the rule and run `tailrace reload`, or correct the rows and run `tailrace reindex %[1]s`.%[3]s "+
 		"Only if search may lose those documents, run `tailrace reindex %[1]s --allow-deletes`.", name, documents, cancel)
 }

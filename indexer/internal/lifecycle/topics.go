@@ -7,6 +7,7 @@ import (
 
 	"tailrace/indexer/internal/document"
 	"tailrace/internal/change"
+	"tailrace/internal/config"
 )
 
 // Topics says what the source has to send. Indexes with the same keys share a topic, which carries what any of them uses.
@@ -40,12 +41,16 @@ func (m *Manager) Topics() (specs []change.TopicSpec, err error) {
 // Tailrace generated. A pipeline on another database has other claims, and then the owner stamp of each index decides.
 func (m *Manager) Claims(address string) (claims []string) {
 	for _, x := range m.indexes {
-		claims = append(claims, fmt.Sprintf("the index %q at %s for the database %q", x.name, address, x.layout.Rule.Database))
+		claims = append(claims, claimOnName(x.layout.Rule, address))
 		if live := x.Entry().Live; live.Owned {
 			claims = append(claims, fmt.Sprintf("the index %q (%s) for the database %q", x.name, live.Name, x.layout.Rule.Database))
 		}
 	}
 	return claims
+}
+
+func claimOnName(rule config.Index, address string) string {
+	return fmt.Sprintf("the index %q at %s for the database %q", rule.Name, address, rule.Database)
 }
 
 // Groups gives the topic of each group through which an index is written. With written, it leaves out those of indexes that

@@ -74,6 +74,9 @@ func (c *Check) Status() Status {
 	return c.status
 }
 
+// Inherit goes on from the findings of a Check that has stopped.
+func (c *Check) Inherit(earlier *Check) { c.update(func(s *Status) { *s = earlier.Status() }) }
+
 // Cleared says that the whole index has been found or made equal.
 func (c *Check) Cleared() { c.update(func(s *Status) { s.Unrepaired = false }) }
 

@@ -65,6 +65,12 @@ func New(options Options, index Index) *Verifier {
 	return v
 }
 
+// Inherit keeps what the index's earlier Verifier has found. Call it before the index is attached to its source.
+func (v *Verifier) Inherit(earlier *Verifier) {
+	v.drift.Store(earlier.drift.Load())
+	v.spot.Inherit(earlier.spot)
+}
+
 // clearDrift forgets the documents that differed, and keeps the time of that comparison.
 func (v *Verifier) clearDrift() {
 	if was := v.drift.Load(); was != nil {

@@ -36,11 +36,11 @@ func ExplainRule(ctx context.Context, db *binlog.Database, rule config.Index) (e
 // maxStartDelay bounds how long LogSlowRules may hold up the start of a pipeline.
 const maxStartDelay = 5 * time.Second
 
-// LogSlowRules logs what check would warn of about the cost of the configured rules.
-func LogSlowRules(ctx context.Context, db *binlog.Database, settings *config.Config, logger *zap.Logger) {
+// LogSlowRules logs what check would warn of about the cost of these rules.
+func LogSlowRules(ctx context.Context, db *binlog.Database, rules []config.Index, logger *zap.Logger) {
 	ctx, cancel := context.WithTimeout(schema.WithLockPatience(ctx, schema.BriefLockPatience), maxStartDelay)
 	defer cancel()
-	for _, rule := range settings.Indexes {
+	for _, rule := range rules {
 		explained, err := ExplainRule(ctx, db, rule)
 		if err != nil { // the index manager reports a rule that does not fit the database
 			logger.Debug("the rule's queries could not be explained", zap.String("index", rule.Name), zap.Error(err))

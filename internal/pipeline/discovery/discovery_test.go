@@ -69,13 +69,11 @@ func TestATableThatGainsAKeyNeedsAnIndex(t *testing.T) {
 
 func TestAwaitNewTable(t *testing.T) {
 	for name, c := range map[string]struct {
-		added  *schema.Table
-		paused bool
-		want   error
+		added *schema.Table
+		want  error
 	}{
-		"a new table":             {table("new", true), false, nil},
-		"one without a key":       {table("new", false), false, context.DeadlineExceeded},
-		"while a stage is paused": {table("new", true), true, context.DeadlineExceeded},
+		"a new table":       {table("new", true), nil},
+		"one without a key": {table("new", false), context.DeadlineExceeded},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -83,7 +81,7 @@ func TestAwaitNewTable(t *testing.T) {
 				defer cancel()
 				db := fakeCatalog{table("old", true), c.added}
 				watcher := NewWatcher(discovering(), db, []config.Index{ruleFor(discovering(), db[0].Name)})
-				assert.Equal(t, c.want, watcher.Await(ctx, func() bool { return c.paused }))
+				assert.Equal(t, c.want, watcher.Await(ctx))
 			})
 		})
 	}

@@ -20,7 +20,7 @@ const (
 	noticeWithin = 250 * time.Millisecond
 )
 
-var errNewTable = errors.New("a new table has no index yet; it gets one as soon as no stage is paused")
+var errNewTable = errors.New("a new table has no index yet")
 
 // A Watcher notices tables that have come to need an index.
 type Watcher struct {
@@ -52,16 +52,15 @@ func (w *Watcher) RequireNoNewTable(ctx context.Context) error {
 	return err
 }
 
-// Await returns nil once a table has appeared that should have an index. It does not return while paused reports
-// true, because the restart that follows would undo the operator's pause.
-func (w *Watcher) Await(ctx context.Context, paused func() bool) error {
+// Await returns nil once a table has appeared that should have an index.
+func (w *Watcher) Await(ctx context.Context) error {
 	for lookedAt := time.Now(); pace.Sleep(ctx, noticeWithin) == nil; {
 		if time.Since(lookedAt) >= pollInterval && !w.found.Load() {
 			_, err := w.findNewTable(ctx)
 			cause.Looped(ctx, "looking for new tables", err)
 			lookedAt = time.Now()
 		}
-		if w.found.Load() && !paused() {
+		if w.found.Load() {
 			return nil
 		}
 	}

@@ -68,13 +68,12 @@ func (s *Service) ParkedReason(ctx context.Context, index, id string) (string, e
 }
 
 // RetryParked implements lagmon.Controls.
-func (s *Service) RetryParked(ctx context.Context, index string, ids []string) (int, error) {
-	running, err := s.current.Get()
-	if err != nil {
-		return 0, err
-	}
-	count, err := running.Indexes.Retry(ctx, index, ids)
-	return count, forMonitor(err)
+func (s *Service) RetryParked(ctx context.Context, index string, ids []string) (count int, err error) {
+	err = s.current.Use(ctx, func(ctx context.Context, running *stages.Running) (err error) {
+		count, err = running.Indexes.Retry(ctx, index, ids)
+		return forMonitor(err)
+	})
+	return count, err
 }
 
 // Changes implements lagmon.Controls.

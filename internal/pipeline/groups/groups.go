@@ -70,15 +70,16 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			_ = json.NewEncoder(w).Encode(map[string]string{"error": err.Error()}) // the caller may have left
 		}
-		running, err := g.current.Get()
+		held, running, release, err := g.current.Hold(r.Context())
 		if err != nil { // it is not known yet which groups are the pipeline's
 			refuse(err)
 			return
 		}
+		defer release()
 		lanes := slices.DeleteFunc(ownLanes(running.Indexes.Groups(false)), func(lane lagmon.Lane) bool { return !hits(lane) })
 		// The copy is scheduled first. Otherwise a crash right after the delete would lose changes for good, and a call
 		// of wait in between would find nothing pending and succeed.
-		if err := recopyLanes(r.Context(), running.Indexes, lanes); err != nil {
+		if err := recopyLanes(held, running.Indexes, lanes); err != nil {
 			refuse(err)
 			return
 		}

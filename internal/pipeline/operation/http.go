@@ -17,6 +17,8 @@ import (
 const (
 	progressEvery   = 250 * time.Millisecond
 	maxRequestBytes = 4 << 10
+	// writeTimeout keeps a caller that does not read from holding up a reload.
+	writeTimeout = 2 * time.Second
 )
 
 // A Service serves the operations over HTTP.
@@ -59,23 +61,26 @@ func (s *Service) handler(operate operator) http.Handler {
 			fail(http.StatusBadRequest, err)
 			return
 		}
-		running, err := s.current.Get()
+		ctx, running, release, err := s.current.Hold(r.Context())
 		if err != nil {
 			fail(http.StatusServiceUnavailable, err)
 			return
 		}
+		defer release()
 		var toldAt time.Time
-		err = operate(r.Context(), running.Indexes, request, func(update Update) {
+		err = operate(ctx, running.Indexes, request, func(update Update) {
 			if update.Outcome != nil || time.Since(toldAt) >= progressEvery {
 				begun, toldAt = true, time.Now()
+				_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 				_ = out.Encode(update)
 				_ = http.NewResponseController(w).Flush()
 			}
 		})
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 		switch {
 		case err == nil:
 			_ = out.Encode(map[string]bool{"finished": true})
-		case r.Context().Err() != nil: // the process is stopping, and the caller should ask the next one
+		case ctx.Err() != nil: // the process or its stages are stopping, and the caller should ask the next
 			panic(http.ErrAbortHandler)
 		case errors.Is(err, indexer.ErrUnknownIndex):
 			fail(http.StatusNotFound, err)

@@ -18,10 +18,11 @@ import (
 const firstRetry = time.Minute
 
 // VerifyOnSchedule compares every index with MySQL at the configured interval, if there is one, until ctx ends.
-func VerifyOnSchedule(ctx context.Context, indexes stages.IndexManager, schedule config.Verify, logger *zap.Logger) error {
+// last is when the previous round ended, and is kept up to date.
+func VerifyOnSchedule(ctx context.Context, indexes stages.IndexManager, schedule config.Verify, last *time.Time, logger *zap.Logger) error {
 	succeeds := func(name string) bool { return verifyScheduled(ctx, indexes, name, schedule, logger) }
 	for schedule.Every > 0 {
-		if err := pace.Sleep(ctx, schedule.Every); err != nil {
+		if err := pace.Sleep(ctx, schedule.Every-time.Since(*last)); err != nil {
 			return err
 		}
 		failed := slices.DeleteFunc(slices.Clone(indexes.Names()), succeeds)
@@ -32,6 +33,10 @@ func VerifyOnSchedule(ctx context.Context, indexes stages.IndexManager, schedule
 			}
 			failed = slices.DeleteFunc(failed, succeeds)
 		}
+		if ctx.Err() != nil { // the next stages make this round again
+			return ctx.Err()
+		}
+		*last = time.Now()
 	}
 	return nil
 }

@@ -45,7 +45,9 @@ func TestAScheduledVerifyThatFailsIsShownAndTriedAgain(t *testing.T) {
 		var loops cause.Loops
 		ctx, cancel := context.WithCancel(loops.Watch(t.Context()))
 		indexes, ended := scheduledIndexes{verified: map[string]int{}}, make(chan error)
-		go func() { ended <- VerifyOnSchedule(ctx, indexes, config.Verify{Every: time.Hour}, zap.NewNop()) }()
+		go func() {
+			ended <- VerifyOnSchedule(ctx, indexes, config.Verify{Every: time.Hour}, new(time.Now()), zap.NewNop())
+		}()
 
 		time.Sleep(time.Hour + firstRetry/2)
 		if failing := loops.Failing(); assert.Len(t, failing, 1) {

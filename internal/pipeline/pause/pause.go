@@ -61,15 +61,13 @@ func (c *Controller) Paused() map[string]time.Time {
 func (c *Controller) Any() bool { return len(c.Paused()) > 0 }
 
 func (c *Controller) setPaused(stage string, paused bool) error {
-	running, err := c.current.Get()
-	if err != nil {
-		return err
+	if _, starting := c.current.Get(); starting != nil && c.current.Last() == nil { // later stages may need a resume to start
+		return starting
 	}
+	var err error
 	switch stage {
-	case "read":
-		running.Reading.SetPaused(paused)
-	case "copy":
-		running.Copying.SetPaused(paused)
+	case "read", "copy":
+		c.setGate(stage, paused)
 	case "index":
 		if c.indexing != nil {
 			c.indexing.SetPaused(paused)
@@ -93,6 +91,27 @@ func (c *Controller) setPaused(stage string, paused bool) error {
 		c.paused[stage] = time.Now()
 	}
 	return err
+}
+
+func (c *Controller) setGate(stage string, paused bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last := c.current.Last(); stage == "read" {
+		last.Reading.SetPaused(paused)
+	} else {
+		last.Copying.SetPaused(paused)
+	}
+}
+
+// HandOver makes stages that have not started yet the current ones, with the pauses of those that they replace.
+func (c *Controller) HandOver(next *stages.Running) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last := c.current.Last(); last != nil {
+		next.Reading.SetPaused(last.Reading.Paused())
+		next.Copying.SetPaused(last.Copying.Paused())
+	}
+	c.current.SetRunning(next)
 }
 
 // Publish tells indexers in other processes whether the stage "index" is paused.

@@ -1,11 +1,9 @@
 // Package stages is how the monitor and the HTTP routes reach the source and the index manager. They look the stages up
-// for each call and never keep them, so they can serve before the stages have started, and could outlive them.
+// for each call and never keep them, so they can serve before the stages have started, and after they have been replaced.
 package stages
 
 import (
 	"context"
-	"errors"
-	"sync/atomic"
 
 	"tailrace/binlog"
 	"tailrace/indexer"
@@ -13,8 +11,6 @@ import (
 	"tailrace/internal/change"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
-	"tailrace/internal/pipeline/errkind"
-	"tailrace/lagmon"
 )
 
 // A Source is the part of binlog.Source that is used from outside the supervisor.
@@ -68,31 +64,4 @@ type Running struct {
 	Reading, Copying *pace.Gate
 	// RequireNoNewTable fails while a table waits for its index. It is nil unless the tables are discovered.
 	RequireNoNewTable func(context.Context) error
-}
-
-// Current holds the stages that are running now, or the reason why there are none. The zero value is starting.
-type Current struct {
-	running    atomic.Pointer[Running]
-	waitingFor atomic.Pointer[string]
-}
-
-// SetStarting records what the start is waiting for. Get returns that text as its error until SetRunning.
-func (c *Current) SetStarting(waitingFor string) {
-	c.waitingFor.Store(&waitingFor)
-	c.running.Store(nil)
-}
-
-// SetRunning makes the stages available.
-func (c *Current) SetRunning(running *Running) { c.running.Store(running) }
-
-// Get returns the running stages, or an error that is lagmon.ErrStarting.
-func (c *Current) Get() (*Running, error) {
-	if running := c.running.Load(); running != nil {
-		return running, nil
-	}
-	text := "starting"
-	if waitingFor := c.waitingFor.Load(); waitingFor != nil {
-		text = *waitingFor
-	}
-	return nil, errkind.Mark(errors.New(text), lagmon.ErrStarting)
 }

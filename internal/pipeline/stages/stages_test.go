@@ -1,7 +1,10 @@
 package stages
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,8 +23,39 @@ func TestCurrentSaysWhatTheStartWaitsFor(t *testing.T) {
 	require.NoError(t, err)
 	assert.Same(t, running, got)
 
-	current.SetStarting("starting: waiting for MySQL")
-	_, err = current.Get()
-	assert.EqualError(t, err, "starting: waiting for MySQL")
-	assert.ErrorIs(t, err, lagmon.ErrStarting)
+	synctest.Test(t, func(t *testing.T) {
+		var current Current
+		current.SetRunning(running)
+		current.Withdraw()
+		current.SetStarting("starting: waiting for MySQL")
+		got, _ = current.Get()
+		assert.Same(t, running, got, "a quick replacement does not show")
+		_, _, _, err = current.Hold(t.Context())
+		assert.EqualError(t, err, "starting: waiting for MySQL")
+		assert.ErrorIs(t, err, lagmon.ErrStarting)
+	})
+}
+
+func TestWorkThatAReplacementInterruptsEndsFirstAndIsDoneAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var current Current
+		old, next, ended := new(Running), new(Running), false
+		current.SetRunning(old)
+		outcome := make(chan error)
+		go func() {
+			outcome <- current.Use(t.Context(), func(ctx context.Context, running *Running) error {
+				if running == old {
+					<-ctx.Done()
+					time.Sleep(time.Second)
+					ended = true
+				}
+				return ctx.Err()
+			})
+		}()
+		synctest.Wait()
+		current.Withdraw()
+		assert.True(t, ended)
+		current.SetRunning(next)
+		assert.NoError(t, <-outcome)
+	})
 }

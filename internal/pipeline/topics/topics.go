@@ -47,8 +47,8 @@ func (u Usage) Needs(settings *config.Config, topic string) bool {
 }
 
 // RetireUnused retires each topic that indexes have used and use no longer. Call it once the indexes of this run are
-// stored. before is the usage from before that, which covers a last run that recorded none.
-func RetireUnused(ctx context.Context, log *queue.Router, before Usage, logger *zap.Logger) error {
+// stored. before is the usage from before that, which covers a last run that recorded none. A topic that the source still writes stays.
+func RetireUnused(ctx context.Context, log *queue.Router, before Usage, isWritten func(topic string) bool, logger *zap.Logger) error {
 	now, err := Stored(ctx, log)
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func RetireUnused(ctx context.Context, log *queue.Router, before Usage, logger *
 	}
 	isOwn := func(group string) bool { return strings.HasPrefix(group, ownGroups) }
 	for _, topic := range slices.Sorted(maps.Keys(all)) {
-		if now[topic] != nil {
+		if now[topic] != nil || isWritten(topic) {
 			continue
 		}
 		reason := now.describeSuccessors(all[topic])

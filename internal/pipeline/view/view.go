@@ -79,11 +79,11 @@ func (v *View) Dependencies() lagmon.Dependencies {
 
 // Sample implements lagmon.Pipeline.
 func (v *View) Sample(ctx context.Context) (lagmon.Head, error) {
-	running, err := v.options.Stages.Get()
-	if err != nil {
-		return lagmon.Head{}, err
-	}
-	sample, err := running.Source.Sample(ctx)
+	var sample binlog.Sample
+	err := v.options.Stages.Use(ctx, func(ctx context.Context, running *stages.Running) (err error) {
+		sample, err = running.Source.Sample(ctx)
+		return err
+	})
 	if err == nil {
 		v.options.Probes.MySQLAnswered()
 	}
@@ -136,17 +136,17 @@ func (v *View) Offsets(ctx context.Context, lane lagmon.Lane) ([]lagmon.Offsets,
 }
 
 // Refresh implements lagmon.Pipeline.
-func (v *View) Refresh(ctx context.Context, indexes []string, force bool) (map[string]bool, error) {
-	running, err := v.options.Stages.Get()
-	if err != nil {
-		return nil, err
-	}
-	if force && running.RequireNoNewTable != nil {
-		if err := running.RequireNoNewTable(ctx); err != nil {
-			return nil, err
+func (v *View) Refresh(ctx context.Context, indexes []string, force bool) (searchable map[string]bool, err error) {
+	err = v.options.Stages.Use(ctx, func(ctx context.Context, running *stages.Running) (err error) {
+		if force && running.RequireNoNewTable != nil {
+			if err := running.RequireNoNewTable(ctx); err != nil {
+				return err
+			}
 		}
-	}
-	return running.Indexes.Refresh(ctx, indexes, force)
+		searchable, err = running.Indexes.Refresh(ctx, indexes, force)
+		return err
+	})
+	return searchable, err
 }
 
 // Indexes implements lagmon.Pipeline.
