@@ -157,7 +157,7 @@ linters:
           ]
         binlog-layer-6:
           list-mode: lax
-          files: ["**/binlog/internal/{retry,tables,visibility}/*.go", "!$test"]
+          files: ["**/binlog/internal/{executed,retry,tables,visibility}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: import only lower layers}
           allow: [

@@ -9,7 +9,7 @@
 //	page, sinks                                              one SELECT's rows; the indexes and their job states
 //	upstream                                                 all that is asked of MySQL, as interfaces
 //	sequencer, snapshot                                      the append lock and the batch; queries for built documents
-//	tables, visibility, retry                                definitions; ordering reads against the stream
+//	tables, visibility, executed, retry                      definitions; ordering reads against the stream; GTID sets
 //	emit, inspector, backfill                                images to records; unlogged DDL; pages to records
 //	resolver, setup, lookups, copier, verify                 the work that goes on beside the stream
 //	stream, sampler, runner, check                           the binlog's events; the lag; running jobs; `tailrace check`

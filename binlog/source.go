@@ -14,6 +14,7 @@ import (
 	"tailrace/binlog/internal/backfill"
 	"tailrace/binlog/internal/copier"
 	"tailrace/binlog/internal/emit"
+	"tailrace/binlog/internal/executed"
 	"tailrace/binlog/internal/inspector"
 	"tailrace/binlog/internal/lookups"
 	"tailrace/binlog/internal/plan"
@@ -80,6 +81,7 @@ type Source struct {
 	resolver  *resolver.Resolver
 	inspector *inspector.Inspector
 	sampler   *sampler.Sampler
+	executed  *executed.Lookup
 	reader    *backfill.Reader
 	lookups   *lookups.Service
 	verifier  *verify.Verifier
@@ -150,6 +152,7 @@ func (s *Source) assemble(ctx context.Context, options Options, server wire.Serv
 		Sequencer: s.sequencer, Tables: set, Waiter: waiter, Progress: tracker, Emitter: emit.New(set, db.Charsets(), logger), Logger: logger,
 	}
 	s.sampler = sampler.New(s.claims, monitor, tracker, s.fail)
+	s.executed = executed.New(db)
 	s.reader = backfill.New(backfill.Options{
 		DB: db, Log: log, Sequencer: s.sequencer, Tables: set, Progress: tracker, Gate: &s.Copying,
 		CopyRate: *cmp.Or(options.CopyRate, new(db.Settings().CopyRate)),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"tailrace/binlog/internal/executed"
 	"tailrace/binlog/internal/inspector"
 	"tailrace/internal/cause"
 )
@@ -34,6 +35,15 @@ type Status struct {
 func (s *Source) Sample(ctx context.Context) (Sample, error) {
 	sample, err := s.sampler.Sample(ctx)
 	return Sample{Ticket: sample.ID, Replica: sample.Replica, Behind: sample.Behind, Promoted: sample.Promoted}, exportError(err)
+}
+
+// ErrUnusableGTIDs is a set that is malformed, or any set if the server has no GTIDs.
+var ErrUnusableGTIDs = executed.ErrUnusable
+
+// HasExecuted reports whether the server has committed the transactions of a GTID set. If so, each later Sample covers them.
+func (s *Source) HasExecuted(ctx context.Context, gtids string) (bool, error) {
+	contains, err := s.executed.Contains(ctx, gtids)
+	return contains, exportError(err)
 }
 
 // InspectTables looks for DDL that the binlog lacks. It returns at once, and later samples wait for the result.

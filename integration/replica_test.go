@@ -152,7 +152,7 @@ func TestReplicaThatIsStoppedLateOrPromoted(t *testing.T) {
 			run  func(*replicated)
 		}{
 			{"stopped", stoppedReplica}, {"filtered", filteredReplica}, {"diverted", divertedReplica}, {"delayed", delayedReplica}, {"blocked", blockedReplica},
-			{"repaired by hand", repairedReplica}, {"promoted", promotedReplica},
+			{"waited for by GTID", replicaWaitedForByGTID}, {"repaired by hand", repairedReplica}, {"promoted", promotedReplica},
 		} {
 			t.Run(test.name, func(t *testing.T) {
 				t.Cleanup(func() {

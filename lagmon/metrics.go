@@ -34,7 +34,7 @@ func (m *Monitor) registerMetrics(registry *prometheus.Registry) {
 }
 
 func (m *Monitor) snapshot() metrics.Snapshot {
-	snapshot := metrics.Snapshot{Status: m.status(), Pausable: pausable}
+	snapshot := metrics.Snapshot{Status: m.Status(), Pausable: pausable}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	queues := 0

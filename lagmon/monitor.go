@@ -45,6 +45,9 @@ type Options struct {
 	Rules     Rules
 	// BeforeWait is called at the start of each wait, before its first sample. It returns at once, and may be nil.
 	BeforeWait func()
+	// HasExecuted reports whether the source has committed the transactions of a GTID set, as a query that began after the
+	// call finds. Its error is ErrBadRequest for a set that it will never have. It may be nil.
+	HasExecuted func(ctx context.Context, gtids string) (bool, error)
 	// Rereads rises whenever keys are sent again because their writes may not have counted. It may be nil.
 	Rereads func() uint64
 	// Loops is where the pipeline's background loops report, and the monitor's own. It may be nil.
@@ -88,6 +91,8 @@ type Monitor struct {
 	ready     bool
 	waiters   int
 	refreshes int
+	// forced holds the newest forced refresh of each list of indexes, by their names.
+	forced map[string]*forcedRefresh
 	// appendWaits holds the last few looks at what holds appends back.
 	appendWaits                   [5]string
 	changes, backlog, bytesBehind meter.Rate
@@ -116,6 +121,7 @@ func New(options Options) (*Monitor, error) {
 	m := &Monitor{
 		options:   options,
 		startedAt: time.Now(),
+		forced:    map[string]*forcedRefresh{},
 		sampleNow: make(chan struct{}, 1),
 		followNow: make(chan struct{}, 1),
 		stopped:   make(chan struct{}),

@@ -1,6 +1,7 @@
 package lagmon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"math"
@@ -31,7 +32,7 @@ type rig struct {
 }
 
 func startRig(t failer, s *sim, options Options) *rig {
-	options.Pipeline, options.Controls = s, s
+	options.Pipeline, options.Controls = cmp.Or[Pipeline](options.Pipeline, s), s
 	options.Loopback = options.Token == ""
 	monitor, err := New(options)
 	if err != nil {

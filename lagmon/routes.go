@@ -53,6 +53,10 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		return
 	}
+	if unknown, ok := errors.AsType[*unknownIndexesError](err); ok {
+		guard.Reply(w, http.StatusNotFound, map[string]any{"error": err.Error(), "unknown_indexes": unknown.names})
+		return
+	}
 	_, refused := errors.AsType[refusalError](err)
 	_, late := errors.AsType[timeoutError](err)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
@@ -90,7 +94,7 @@ func (m *Monitor) routes(registry *prometheus.Registry) http.Handler {
 	route("GET", "/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
 	route("GET", "/{$}", dashboard.Handler())
 	route("GET", "/assets/", dashboard.Handler())
-	route("GET", "/v1/status", endpoint(func(*http.Request) (any, error) { return m.status(), nil }))
+	route("GET", "/v1/status", endpoint(func(*http.Request) (any, error) { return m.Status(), nil }))
 	route("GET", "/v1/history", endpoint(m.serveHistory))
 	route("GET", "/v1/queues", endpoint(m.serveQueues))
 	route("GET", "/v1/events", endpoint(m.serveEvents))
@@ -136,29 +140,6 @@ func parseSpan(name, text string, fallback, most time.Duration) (time.Duration, 
 		return 0, requestError(fmt.Sprintf("%s must be a duration such as 30s, above 0 and at most %.0fh", name, most.Hours()))
 	}
 	return span, nil
-}
-
-func (m *Monitor) serveWait(r *http.Request) (any, error) {
-	var body struct {
-		Timeout string `json:"timeout"`
-		Strict  bool   `json:"strict"`
-	}
-	if err := readBody(r, &body); err != nil {
-		return nil, err
-	}
-	query := r.URL.Query()
-	timeout, err := parseSpan("timeout", cmp.Or(query.Get("timeout"), body.Timeout), defaultWait, maxWait)
-	if err != nil {
-		return nil, err
-	}
-	if query.Has("strict") {
-		if body.Strict, err = strconv.ParseBool(cmp.Or(query.Get("strict"), "true")); err != nil {
-			return nil, requestError("strict must be true or false")
-		}
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), timeout)
-	defer cancel()
-	return m.wait(ctx, body.Strict)
 }
 
 func (m *Monitor) serveHistory(r *http.Request) (any, error) {

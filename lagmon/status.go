@@ -125,7 +125,8 @@ func (w *watched) describe(x *diagnose.Index, now time.Time, logHeldBy string) {
 	}
 }
 
-func (m *Monitor) status() *report.Status {
+// Status is what GET /v1/status answers.
+func (m *Monitor) Status() *report.Status {
 	facts, verdict := m.assess()
 	status := &report.Status{
 		Diagnosis: verdict.Sentence, Notes: verdict.Notes, MoreIndexersHelp: verdict.MoreIndexersHelp,

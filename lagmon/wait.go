@@ -13,7 +13,11 @@ import (
 	"tailrace/lagmon/report"
 )
 
-const maxWaiters = 1024
+const (
+	maxWaiters = 1024
+	// resampleEvery is how soon a wait for GTIDs asks again whether a replica has applied what it has received.
+	resampleEvery = 10 * time.Millisecond
+)
 
 var (
 	errStopping = errors.New("tailrace is stopping")
@@ -33,6 +37,7 @@ func (t timeoutError) Error() string { return string(t) }
 // A waiter is one call of wait.
 type waiter struct {
 	*Monitor
+	waitRequest
 	// obstacle is what it waits for at present, where the diagnosis would not say.
 	obstacle  string
 	checkedAt time.Time
@@ -46,7 +51,7 @@ func (m *Monitor) Awaited() bool {
 }
 
 // wait returns once all that was committed before the call, and each job that it led to, is searchable or parked.
-func (m *Monitor) wait(ctx context.Context, strict bool) (*report.Waited, error) {
+func (m *Monitor) wait(ctx context.Context, request waitRequest) (*report.Waited, error) {
 	m.mu.Lock()
 	m.waiters++
 	crowded := m.waiters > maxWaiters
@@ -60,10 +65,7 @@ func (m *Monitor) wait(ctx context.Context, strict bool) (*report.Waited, error)
 		return nil, errCrowded
 	}
 
-	if m.options.BeforeWait != nil {
-		m.options.BeforeWait()
-	}
-	began, w := time.Now(), &waiter{Monitor: m}
+	began, w := time.Now(), &waiter{Monitor: m, waitRequest: request}
 	indexes, err := w.run(ctx, began)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, timeoutError(w.explain(time.Since(began)))
@@ -73,11 +75,11 @@ func (m *Monitor) wait(ctx context.Context, strict bool) (*report.Waited, error)
 	result := &report.Waited{WaitedSeconds: seconds(time.Since(began))}
 	for _, index := range indexes {
 		result.Parked += index.Parked
-		if strict && index.Drift > 0 {
+		if request.strict && index.Drift > 0 {
 			return nil, refusalError(diagnose.Drift(index.Name, index.Drift))
 		}
 	}
-	if strict && result.Parked > 0 {
+	if request.strict && result.Parked > 0 {
 		return nil, refusalError(diagnose.Parked(result.Parked))
 	}
 	return result, nil
@@ -88,7 +90,11 @@ func (w *waiter) explain(waited time.Duration) string {
 	if w.obstacle != "" {
 		text += ": " + w.obstacle
 	}
-	_, verdict := w.assess()
+	facts, verdict := w.assess()
+	if w.names != nil {
+		facts.Indexes = slices.DeleteFunc(facts.Indexes, func(x diagnose.Index) bool { return !w.covers(x.Name) })
+		verdict = diagnose.Assess(facts)
+	}
 	if verdict.Sentence != diagnose.UpToDate {
 		text += ". " + verdict.Sentence
 	} else if w.obstacle == "" && verdict.Lag > 0 {
@@ -99,6 +105,15 @@ func (w *waiter) explain(waited time.Duration) string {
 }
 
 func (w *waiter) run(ctx context.Context, began time.Time) ([]Index, error) {
+	if err := w.awaitKnown(ctx); err != nil {
+		return nil, err
+	}
+	if err := w.awaitGTIDs(ctx); err != nil {
+		return nil, err
+	}
+	if w.options.BeforeWait != nil {
+		w.options.BeforeWait()
+	}
 	var cutoff time.Time
 	for {
 		rereads := w.options.Rereads()
@@ -117,7 +132,7 @@ func (w *waiter) run(ctx context.Context, began time.Time) ([]Index, error) {
 			return indexes, nil
 		}
 		err = w.until(ctx, func() bool {
-			indexes, ready := w.options.Pipeline.Indexes()
+			indexes, ready, _ := w.selected() // until reports a refusal
 			w.obstacle = pendingJob(indexes, cutoff)
 			return ready && w.obstacle == ""
 		})
@@ -128,33 +143,120 @@ func (w *waiter) run(ctx context.Context, began time.Time) ([]Index, error) {
 	}
 }
 
-// round takes one fresh mark all the way, and returns the indexes as they stand after its refresh.
-func (w *waiter) round(ctx context.Context, began time.Time) ([]Index, error) {
+// selected gives the indexes that the call is for, and the reason if there is one for which waiting would not help.
+func (w *waiter) selected() (indexes []Index, ready bool, refused error) {
+	indexes, ready = w.options.Pipeline.Indexes()
+	if !ready {
+		return nil, false, nil
+	}
+	unknown := w.requireKnown(indexes)
+	if w.names != nil {
+		indexes = slices.DeleteFunc(slices.Clone(indexes), func(index Index) bool { return !w.covers(index.Name) })
+	}
+	return indexes, true, cmp.Or(unknown, refusal(indexes))
+}
+
+// awaitKnown returns once each name in the request has an index. A table that was just created may be about to get
+// one, so a name is refused only after a forced refresh has looked for new tables.
+func (w *waiter) awaitKnown(ctx context.Context) error {
+	for looked := false; w.names != nil; {
+		_, ready, refused := w.selected()
+		if ready && (looked || !errors.Is(refused, ErrNotFound)) {
+			w.obstacle, w.checkedAt = "", time.Now()
+			return refused
+		}
+		if looked = false; ready {
+			_, err := w.force(ctx, nil)
+			if looked = err == nil; looked {
+				continue
+			}
+			if ctx.Err() == nil {
+				w.obstacle = refused.Error() + " (" + err.Error() + ")"
+			}
+		}
+		if err := w.sleep(ctx, slowestPoll); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitGTIDs returns once the source has the transactions of the request, so that each later sample covers them.
+func (w *waiter) awaitGTIDs(ctx context.Context) error {
+	if w.gtids == "" {
+		return nil
+	}
+	if w.options.HasExecuted == nil {
+		return requestError("this source has no GTIDs")
+	}
+	const missing = "the source has not executed all of the GTID set"
+	w.obstacle = missing
+	var failure error
+	err := w.until(ctx, func() (executed bool) {
+		executed, failure = w.options.HasExecuted(ctx, w.gtids)
+		if failure == nil {
+			w.obstacle = missing
+		} else if ctx.Err() == nil && !errors.Is(failure, ErrBadRequest) {
+			w.obstacle = "the source's GTIDs cannot be read (" + failure.Error() + ")"
+			_ = w.sleep(ctx, slowestPoll) // until notices an end too
+		}
+		return executed || errors.Is(failure, ErrBadRequest)
+	})
+	if err == nil {
+		w.obstacle = ""
+	}
+	return cmp.Or(err, failure)
+}
+
+// awaitSample gives the mark of a sample that began after this call, and covers all that was committed before began.
+func (w *waiter) awaitSample(ctx context.Context, began time.Time) (seq uint64, err error) {
+	// A late replica must first receive what its primary had at the call, and cannot know what is still on the network.
+	// A caller that has named its transactions needs no allowance for that.
+	allowance := time.Second
+	if w.gtids != "" {
+		allowance = 0
+	}
 	earlier := w.attempts.Load()
-	var seq uint64
 	nudge(w.sampleNow)
-	err := w.until(ctx, func() bool {
+	err = w.until(ctx, func() bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		seq = w.sample.seq
-		// A late replica must first receive what its primary had at the call. It counts in whole seconds.
 		delay := w.sample.delay()
-		return w.sample.attempt > earlier && (delay <= 0 || w.sample.at.Sub(began) >= delay+time.Second)
+		if w.sample.attempt <= earlier {
+			return false
+		}
+		if delay <= 0 || w.sample.at.Sub(began) >= delay+allowance {
+			return true
+		}
+		if allowance == 0 && w.sample.problem == "" && time.Since(w.sample.at) >= resampleEvery+time.Since(began)/10 {
+			nudge(w.sampleNow)
+		}
+		return false
 	})
+	return seq, err
+}
+
+// round takes one fresh mark all the way, and returns the indexes as they stand after its refresh.
+func (w *waiter) round(ctx context.Context, began time.Time) ([]Index, error) {
+	seq, err := w.awaitSample(ctx, began)
 	if err != nil {
 		return nil, err
 	}
-
 	refreshed := map[string]bool{}
 	for {
-		var call *refreshCall
-		if err := w.until(ctx, func() bool { call = w.acknowledged(seq, refreshed); return call != nil }); err != nil {
+		var names []string
+		err := w.until(ctx, func() (done bool) {
+			names, done = w.acknowledged(seq, refreshed)
+			return done
+		})
+		if err != nil {
 			return nil, err
 		}
-		if w.forceRefresh(ctx, call, refreshed) {
-			indexes, ready := w.options.Pipeline.Indexes()
+		if w.forceRefresh(ctx, names, refreshed) {
+			indexes, ready, refused := w.selected()
 			if ready && !slices.ContainsFunc(indexes, func(index Index) bool { return index.Unusable != "" }) {
-				return indexes, refusal(indexes)
+				return indexes, refused
 			}
 		}
 		if err := w.sleep(ctx, slowestPoll); err != nil {
@@ -163,33 +265,36 @@ func (w *waiter) round(ctx context.Context, began time.Time) ([]Index, error) {
 	}
 }
 
-// acknowledged gives the refresh that is still needed once the engine has all of a mark's writes, and nil before.
-func (w *waiter) acknowledged(seq uint64, refreshed map[string]bool) *refreshCall {
+// acknowledged reports whether the engine has all of a mark's writes, and then names the indexes that still need a refresh.
+func (w *waiter) acknowledged(seq uint64, refreshed map[string]bool) (names []string, done bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.ready || w.admitted < seq || slices.ContainsFunc(w.indexes, func(x *watched) bool { return !x.track.Acknowledged(seq) }) {
-		return nil
-	}
-	call := &refreshCall{}
-	for _, index := range w.indexes {
-		if !refreshed[index.Name] {
-			call.add(index)
+	indexes := w.indexes
+	if w.names != nil {
+		indexes = make([]*watched, len(w.names))
+		for i, name := range w.names {
+			indexes[i] = w.byName[name]
 		}
 	}
-	return call
+	if !w.ready || w.admitted < seq || slices.ContainsFunc(indexes, func(x *watched) bool { return x == nil || !x.track.Acknowledged(seq) }) {
+		return nil, false
+	}
+	for _, index := range indexes {
+		if !refreshed[index.Name] {
+			names = append(names, index.Name)
+		}
+	}
+	return names, true
 }
 
-func (w *waiter) forceRefresh(ctx context.Context, call *refreshCall, refreshed map[string]bool) (all bool) {
-	if len(call.names) == 0 {
+func (w *waiter) forceRefresh(ctx context.Context, names []string, refreshed map[string]bool) (all bool) {
+	if len(names) == 0 {
 		return true
 	}
 	if w.obstacle == "" {
 		w.obstacle = "the search engine has not answered a refresh"
 	}
-	searchable, err := w.options.Pipeline.Refresh(ctx, call.names, true)
-	w.mu.Lock()
-	w.endRefresh(call, searchable, time.Now())
-	w.mu.Unlock()
+	searchable, err := w.force(ctx, names)
 	if err != nil {
 		if ctx.Err() == nil {
 			w.obstacle = "the refresh fails (" + err.Error() + ")"
@@ -197,7 +302,7 @@ func (w *waiter) forceRefresh(ctx context.Context, call *refreshCall, refreshed 
 		return false
 	}
 	w.obstacle = ""
-	for _, name := range call.names {
+	for _, name := range names {
 		if refreshed[name] = searchable[name]; !refreshed[name] {
 			w.obstacle = "the search engine has not refreshed " + name
 		}
@@ -210,8 +315,7 @@ func (w *waiter) until(ctx context.Context, done func() bool) error {
 	for began := time.Now(); ; {
 		if time.Since(w.checkedAt) >= sampleEvery {
 			w.checkedAt = time.Now()
-			indexes, _ := w.options.Pipeline.Indexes()
-			if err := refusal(indexes); err != nil {
+			if _, _, err := w.selected(); err != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -33,33 +34,57 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show how far search is behind MySQL, at which stage, and why",
 		RunE: func(command *cobra.Command, _ []string) error {
-			client, err := newAPIClient(command)
+			clients, err := newAPIClients(command)
 			if err != nil {
 				return err
 			}
 			if watch {
-				return watchStatus(command, client, all)
+				return watchStatus(command, clients, all)
 			}
-			raw, status, err := fetchStatus(command, client)
+			shown, err := statusOf(command, clients, all)
 			if err != nil {
 				return err
 			}
 			if wantsJSON(command) {
-				return printJSON(command, raw)
+				err = printJSON(command, shown.json)
+			} else {
+				_, err = io.WriteString(command.OutOrStdout(), shown.text)
 			}
-			_, err = io.WriteString(command.OutOrStdout(), formatStatus(status, all))
+			if err == nil && shown.incomplete {
+				return errNo
+			}
 			return err
 		},
 	}
 	command.Flags().BoolVarP(&watch, "watch", "w", false, "show it again every second; with --json, one object a line")
 	command.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every index, not only the %d that most need attention", statusIndexRows))
-	addClientFlags(command)
+	addFleetFlags(command)
 	addJSONFlag(command)
 	return command
 }
 
-func fetchStatus(command *cobra.Command, client *apiClient) (raw json.RawMessage, status *report.Status, err error) {
-	if err := client.call(command.Context(), http.MethodGet, "/v1/status", nil, &raw); err != nil {
+// A shownStatus is the status of one server or of several, in both forms.
+type shownStatus struct {
+	json any
+	text string
+	// incomplete is set if any of several servers has not answered.
+	incomplete bool
+}
+
+func statusOf(command *cobra.Command, clients []*apiClient, all bool) (shownStatus, error) {
+	if len(clients) > 1 {
+		fleet := fetchFleetStatus(command, clients)
+		return shownStatus{json: fleet, text: fleet.format(all), incomplete: !fleet.allAnswered()}, command.Context().Err()
+	}
+	raw, status, err := fetchStatus(command.Context(), clients[0])
+	if err != nil {
+		return shownStatus{}, err
+	}
+	return shownStatus{json: raw, text: formatStatus(status, all)}, nil
+}
+
+func fetchStatus(ctx context.Context, client *apiClient) (raw json.RawMessage, status *report.Status, err error) {
+	if err := client.call(ctx, http.MethodGet, "/v1/status", nil, &raw); err != nil {
 		return nil, nil, err
 	}
 	if json.Unmarshal(raw, &status) != nil || status == nil || status.State == "" {
@@ -69,7 +94,7 @@ func fetchStatus(command *cobra.Command, client *apiClient) (raw json.RawMessage
 }
 
 // watchStatus goes on through failures, since a restart is one of the things that people watch.
-func watchStatus(command *cobra.Command, client *apiClient, all bool) error {
+func watchStatus(command *cobra.Command, clients []*apiClient, all bool) error {
 	out, between := command.OutOrStdout(), "\n"
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		between = "\x1b[H\x1b[2J"
@@ -77,7 +102,7 @@ func watchStatus(command *cobra.Command, client *apiClient, all bool) error {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
-		raw, status, err := fetchStatus(command, client)
+		shown, err := statusOf(command, clients, all)
 		switch {
 		case command.Context().Err() != nil:
 			return nil
@@ -86,9 +111,9 @@ func watchStatus(command *cobra.Command, client *apiClient, all bool) error {
 		case err != nil:
 			_, err = fmt.Fprintf(out, "%s%s\n", between, printable(err.Error()))
 		case wantsJSON(command):
-			err = json.NewEncoder(out).Encode(raw)
+			err = json.NewEncoder(out).Encode(shown.json)
 		default:
-			_, err = io.WriteString(out, between+formatStatus(status, all))
+			_, err = io.WriteString(out, between+shown.text)
 		}
 		if err != nil {
 			return err

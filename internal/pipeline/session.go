@@ -87,7 +87,7 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 		CurrentToken: p.Config.Token.Get, Loopback: front.IsLoopback(p.Config.Listen), Version: p.Version, Logger: p.Logger,
 		Dependencies: s.view.Dependencies, Inspect: lookups.Inspect, BeforeWait: s.view.InspectTables, Rereads: s.view.Rereads, Loops: &p.loops,
 		Documents: lookups, Rules: describe.NewService(&s.current, p.db),
-		Amend: s.amendStatus,
+		Amend: s.amendStatus, HasExecuted: s.view.HasExecuted,
 	})
 	if err != nil {
 		return nil, err

@@ -22,6 +22,18 @@ func (c connection) GTIDsAt(ctx context.Context, head wire.Head) (string, error)
 	return c.raw.Value(ctx, fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, %d)", wire.QuoteText(head.File), head.Offset))
 }
 
+func (c connection) Executed(ctx context.Context) (gtids string, enabled bool, err error) {
+	if c.raw.Server.MariaDB { // a replica does not log a transaction that it has filtered out
+		gtids, err = c.raw.Value(ctx, "SELECT CONCAT(@@global.gtid_binlog_pos, ',', @@global.gtid_slave_pos)")
+		return gtids, true, err
+	}
+	err = c.raw.Query(ctx, "SELECT @@global.gtid_mode, @@global.gtid_executed", func(values [][]byte) error {
+		enabled, gtids = string(values[0]) != "OFF", string(values[1])
+		return nil
+	})
+	return gtids, enabled, err
+}
+
 func (c connection) HasExecuted(ctx context.Context, gtids string) (bool, error) {
 	contained, err := c.raw.Value(ctx, fmt.Sprintf("SELECT GTID_SUBSET(%s, @@global.gtid_executed)", wire.QuoteText(gtids)))
 	return contained == "1", err

@@ -93,6 +93,8 @@ type Binlog interface {
 	Head(ctx context.Context) (wire.Head, error)
 	// GTIDsAt returns the set of transactions that precede a head.
 	GTIDsAt(ctx context.Context, head wire.Head) (string, error)
+	// Executed returns the GTIDs of all that the server has committed. enabled is false if it gives transactions none.
+	Executed(ctx context.Context) (gtids string, enabled bool, err error)
 	HasExecuted(ctx context.Context, gtids string) (bool, error)
 	// VisibilityTest returns a function that reports whether SELECT sees all that precedes a barrier. received counts
 	// the transactions that the stream has received on its connection by now.

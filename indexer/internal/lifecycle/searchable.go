@@ -36,17 +36,18 @@ func (m *Manager) Refresh(ctx context.Context, names []string, force bool) (map[
 	}
 	searchable, failures := make([]bool, len(indexes)), make([]error, len(indexes))
 	var refreshing sync.WaitGroup
+	atOnce := make(pace.Slots, maxRequests)
 	for i, x := range indexes {
 		if x.Entry().Live.Identity == "" { // nothing has been written, and a copy is pending
 			searchable[i] = true
 			continue
 		}
-		if err := m.deps.requests.Take(ctx); err != nil {
+		if err := atOnce.Take(ctx); err != nil {
 			failures[i] = err
 			break
 		}
 		refreshing.Go(func() {
-			defer m.deps.requests.Release()
+			defer atOnce.Release()
 			live := x.Live()
 			_, failures[i] = live.Parked.Count(ctx)
 			if failures[i] == nil {

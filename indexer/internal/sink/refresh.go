@@ -15,6 +15,8 @@ const (
 	// Above heavyWrites a second, or in a first load, refreshes are spaced by heavyRefreshInterval: they slow indexing.
 	heavyWrites          = 5000
 	heavyRefreshInterval = 4 * time.Second
+	// refreshSpacing keeps the refreshes of an index to 20 in any second, even if one reaches the engine late.
+	refreshSpacing = 53 * time.Millisecond
 )
 
 // A Refresher finds out when acknowledged writes are searchable. The engine does not tell, so it refreshes the index
@@ -22,16 +24,21 @@ const (
 type Refresher struct {
 	log                queue.Queue
 	client             *engine.Client
+	requests           pace.Slots
 	name, group, topic string
 
 	interval atomic.Int64 // negative for never
 	loading  atomic.Bool
+	// begun counts the refreshes that have been sent, which orders them against a call where a clock may not.
+	begun atomic.Uint64
 
 	lock      pace.Lock // held during a refresh, so that a second caller can use its result
 	at        time.Time // of our last refresh
 	finished  int64     // the messages that it covered
 	refreshes int64     // the engine's count after it
 	lookedAt  time.Time
+	sentAt    time.Time // of the last refresh, even if it failed
+	succeeded uint64    // the value of begun for the last one that did not
 }
 
 // SetLoading says whether a first load has turned the index's refreshes off.
@@ -55,6 +62,7 @@ func (r *Refresher) Observe(index *engine.Index) {
 // Refresh reports whether all that was acknowledged before the call is searchable. Without force it refreshes
 // the index only if that is due.
 func (r *Refresher) Refresh(ctx context.Context, force bool) (bool, error) {
+	earlier := r.begun.Load()
 	offsets, err := r.log.Offsets(ctx, r.group, r.topic)
 	if err != nil {
 		return false, err
@@ -67,7 +75,7 @@ func (r *Refresher) Refresh(ctx context.Context, force bool) (bool, error) {
 		return false, err
 	}
 	defer r.lock.Unlock()
-	if !r.at.IsZero() && finished == r.finished {
+	if r.succeeded > earlier || !r.at.IsZero() && finished == r.finished {
 		return true, nil
 	}
 	interval := time.Duration(r.interval.Load())
@@ -77,15 +85,27 @@ func (r *Refresher) Refresh(ctx context.Context, force bool) (bool, error) {
 			return false, err
 		}
 	}
-	started := time.Now()
-	if err := r.client.Refresh(ctx, r.name); err != nil {
-		return false, err
+	if wait := refreshSpacing - time.Since(r.sentAt); wait > 0 {
+		if err := pace.Sleep(ctx, wait); err != nil {
+			return false, err
+		}
 	}
-	r.at, r.finished = started, finished
+	// The slot is taken under the lock, so an index whose refresh hangs holds only one, however many callers it has.
+	err = engine.WithSlot(ctx, r.requests, func() error { return r.send(ctx, watched, finished) })
+	return err == nil, err
+}
+
+func (r *Refresher) send(ctx context.Context, watched bool, finished int64) error {
+	number := r.begun.Add(1)
+	r.sentAt = time.Now()
+	if err := r.client.Refresh(ctx, r.name); err != nil {
+		return err
+	}
+	r.at, r.finished, r.succeeded = r.sentAt, finished, number
 	if watched {
 		r.refreshes, _ = r.client.Refreshes(ctx, r.name) // without it, the interval decides
 	}
-	return true, nil
+	return nil
 }
 
 func (r *Refresher) isRefreshDue(ctx context.Context, interval time.Duration, watched bool, finished int64) (bool, error) {
@@ -100,7 +120,11 @@ func (r *Refresher) isRefreshDue(ctx context.Context, interval time.Duration, wa
 	if time.Since(r.lookedAt) < defaultRefreshInterval/2 {
 		return false, nil
 	}
-	refreshes, err := r.client.Refreshes(ctx, r.name)
+	var refreshes int64
+	err := engine.WithSlot(ctx, r.requests, func() (err error) {
+		refreshes, err = r.client.Refreshes(ctx, r.name)
+		return err
+	})
 	first := r.lookedAt.IsZero() && r.at.IsZero()
 	r.lookedAt = time.Now()
 	if first {

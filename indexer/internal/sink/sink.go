@@ -73,7 +73,7 @@ func New(options Options, index Index, p catalog.PhysicalIndex) (*Sink, error) {
 	}
 	s := &Sink{
 		Name: p.Name, Group: p.Group, Topic: p.Topic, Layout: layout, Parked: catalog.ParkedIn(options.Log, p.Name),
-		Refresher: &Refresher{log: options.Log, client: options.Client, name: p.Name, group: p.Group, topic: p.Topic},
+		Refresher: &Refresher{log: options.Log, client: options.Client, requests: options.Requests, name: p.Name, group: p.Group, topic: p.Topic},
 		options:   options, index: index, renderer: render.New(options.Log, options.Database, p.Name, layout), routed: p.IsRouted(),
 	}
 	s.neverLoaded.Store(p.AwaitsCreation() && !p.Inherited)
@@ -126,10 +126,8 @@ func (s *Sink) MakeRecordsSearchable(ctx context.Context) error {
 	if err := s.Drain(ctx); err != nil {
 		return err
 	}
-	return engine.WithSlot(ctx, s.options.Requests, func() error {
-		_, err := s.Refresher.Refresh(ctx, true)
-		return err
-	})
+	_, err := s.Refresher.Refresh(ctx, true)
+	return err
 }
 
 // Count counts the searchable documents and the parked ones.

@@ -16,6 +16,7 @@ import (
 // A Source is the part of binlog.Source that is used from outside the supervisor.
 type Source interface {
 	Sample(ctx context.Context) (binlog.Sample, error)
+	HasExecuted(ctx context.Context, gtids string) (bool, error)
 	InspectTables()
 	Rereads() uint64
 	Status() binlog.Status

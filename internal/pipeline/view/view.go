@@ -11,6 +11,7 @@ import (
 	"tailrace/binlog"
 	"tailrace/internal/cause"
 	"tailrace/internal/config"
+	"tailrace/internal/pipeline/errkind"
 	"tailrace/internal/pipeline/progress"
 	"tailrace/internal/pipeline/stages"
 	"tailrace/lagmon"
@@ -88,6 +89,19 @@ func (v *View) Sample(ctx context.Context) (lagmon.Head, error) {
 		v.options.Probes.MySQLAnswered()
 	}
 	return lagmon.Head(sample), err
+}
+
+// HasExecuted reports whether the source has committed the transactions of a GTID set.
+func (v *View) HasExecuted(ctx context.Context, gtids string) (bool, error) {
+	running, err := v.options.Stages.Get()
+	if err != nil {
+		return false, err
+	}
+	executed, err := running.Source.HasExecuted(ctx, gtids)
+	if errors.Is(err, binlog.ErrUnusableGTIDs) {
+		return false, errkind.Mark(err, lagmon.ErrBadRequest)
+	}
+	return executed, err
 }
 
 // InspectTables has the source look for DDL that the binlog lacks. A source that is still starting does so anyway.
