@@ -57,7 +57,6 @@ func TestReadYourOwnWrite(t *testing.T) {
 	startEqual(p)
 
 	var refreshes, checks atomic.Int64
-	held := make(chan struct{})
 	front.Inject(func(request *proxy.Request) (fault proxy.Fault) {
 		switch path := request.URL.Path; {
 		case strings.HasSuffix(path, "/_refresh") && strings.Contains(path, index):
@@ -65,7 +64,7 @@ func TestReadYourOwnWrite(t *testing.T) {
 		case strings.HasSuffix(path, "/_recovery"):
 			checks.Add(1)
 		case request.Writes != nil && strings.Contains(path+request.Writes[0].Index, other):
-			fault.Hold = held
+			fault.Status = http.StatusServiceUnavailable
 		}
 		return fault
 	})
@@ -76,15 +75,16 @@ func TestReadYourOwnWrite(t *testing.T) {
 	calls, began := harness.Size(150, 3000), time.Now()
 	var callers sync.WaitGroup
 	atOnce := make(chan struct{}, 50)
-	for id := 100; id < 100+calls; id++ {
+	for id := 100; id < 100+calls && !t.Failed(); id++ {
 		atOnce <- struct{}{}
 		callers.Go(func() {
 			defer func() { <-atOnce }()
 			_, err := database.DB.Exec("INSERT INTO t VALUES (?, 0, 'mine')", id)
 			assert.NoError(t, err)
 			code, body := postStatus(http.DefaultClient, "http://"+p.Listen()+"/v1/wait?timeout="+harness.Patience.String()+"&index="+index, waitToken)
-			assert.Equal(t, http.StatusOK, code, body)
-			assert.True(t, isSearchable(p, index, id), "wait returned before the write of %d was searchable", id)
+			if assert.Equal(t, http.StatusOK, code, body) {
+				assert.True(t, isSearchable(p, index, id), "wait returned before the write of %d was searchable", id)
+			}
 		})
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -103,7 +103,7 @@ func TestReadYourOwnWrite(t *testing.T) {
 	harness.Mentions(t, unusable.Stderr, "cannot wait for this GTID set")
 
 	runDocumentedWaits(t, p, index)
-	close(held)
+	front.Inject(nil)
 	p.RequireEqual()
 }
 

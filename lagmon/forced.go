@@ -23,6 +23,8 @@ type forcedRefresh struct {
 	callers int
 	began   time.Time // zero while callers may join
 	ended   bool
+	// previous is the refresh that this one waits for, until it begins.
+	previous *forcedRefresh
 
 	// These are set before done is closed.
 	searchable map[string]bool
@@ -55,7 +57,7 @@ func (m *Monitor) joinForced(key string, names []string) *forcedRefresh {
 	maps.DeleteFunc(m.forced, func(_ string, f *forcedRefresh) bool { return f.ended && time.Since(f.began) >= forceEvery })
 	// No caller's deadline may end it for the others, so it lasts until the last one has left.
 	ctx, cancel := context.WithCancel(context.Background())
-	f := &forcedRefresh{cancel: cancel, done: make(chan struct{}), callers: 1}
+	f := &forcedRefresh{cancel: cancel, done: make(chan struct{}), callers: 1, previous: previous}
 	m.forced[key] = f
 	go func() {
 		defer close(f.done)
@@ -83,7 +85,7 @@ func (f *forcedRefresh) awaitTurn(ctx context.Context) error {
 func (m *Monitor) runForced(ctx context.Context, f *forcedRefresh, names []string) {
 	call := &refreshCall{}
 	m.mu.Lock()
-	f.began = time.Now()
+	f.began, f.previous = time.Now(), nil
 	for _, name := range names {
 		if index := m.byName[name]; index != nil {
 			call.add(index)
@@ -105,7 +107,9 @@ func (m *Monitor) leaveForced(key string, f *forcedRefresh) {
 	f.callers--
 	last := f.callers == 0
 	if last && f.began.IsZero() {
-		delete(m.forced, key)
+		if m.forced[key] = f.previous; f.previous == nil {
+			delete(m.forced, key)
+		}
 	}
 	m.mu.Unlock()
 	if last {
