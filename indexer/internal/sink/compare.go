@@ -159,8 +159,7 @@ func (s *Sink) inspect(ctx context.Context, key string) (seen inspection, err er
 	}
 	err = s.renderer.Render(ctx, layout, []string{key}, p.Booleans, func(keys []string, built []document.Built) error {
 		seen.wanted = built[0]
-		seen.wanted.Document = bytes.Clone(built[0].Document) // its memory may serve the next build
-		if indexes[p.Name] == nil {                           // it has not been created yet, or has been deleted
+		if indexes[p.Name] == nil { // it has not been created yet, or has been deleted
 			if seen.hasRow() {
 				seen.difference.Kind = change.Missing
 			}

@@ -4,13 +4,15 @@ interface Latency { p50_seconds: number; p95_seconds: number; p99_seconds: numbe
 interface Stage { name: string; lag_seconds: number | null; hidden?: boolean; latency: Latency | null }
 
 interface Job {
-  kind: string; reason?: string; problem?: string; phase?: string;
+  kind: string; reason?: string; problem?: string; phase?: string; since?: string; stale: boolean;
   done: number; total: number; rows_per_second: number; seconds_left: number | null;
 }
 
 interface IndexStatus {
   table: string; state: string; lag_seconds: number | null; bottleneck: string | null;
   backlog: number; documents_per_second: number; parked: number; problem?: string; jobs?: Job[];
+  written: number; parked_in_new_index?: number; held_removals: number; held_reason?: string; notes?: string[];
+  drift: number; verified_at?: string;
   spot_check: { checked: number; differed: number; at: string | null };
 }
 
@@ -42,4 +44,26 @@ interface QueueRow {
 interface Parked { index: string; id: string; reason: string; at?: string }
 interface Passage { name: string; passed: boolean; by?: string; hidden?: boolean }
 interface Change { op: string; version: number; topic: string; queue: number; offset: number; stages: Passage[]; summary: string; outcome: string }
-interface Trace { index: string; id: string; summary: string; changes: Change[]; parked?: string }
+interface Trace { index: string; id: string; document: string; summary: string; changes: Change[]; parked?: string }
+interface IndexEvent { at: string; text: string; trouble: boolean; count: number }
+
+interface Field { path: string; mysql: string | null; index: string | null; differs?: boolean; ignored?: boolean; cut?: boolean }
+interface Comparison {
+  index: string; id: string; document: string; parked?: string; rejection?: string; fields: Field[]; differing: number; omitted: number;
+}
+
+// Package explanation defines these.
+interface Mapping { properties?: Record<string, Mapping> }
+interface Query { entry?: string; sql: string; reads: { table: string; index?: string; scan: boolean }[] | null }
+interface Explanation {
+  mapping: Mapping; queries: Query[] | null; warnings: { text: string; fix?: string }[] | null;
+  tables: { table: string; text: string; lookups?: Query[]; cascades?: { text: string }[] }[] | null;
+}
+
+// Package operation defines these.
+interface Update { phase?: string; done?: number; total?: number; problem?: string; outcome?: Outcome; error?: string }
+interface Outcome {
+  index: string; live: string; previous?: string[]; parked: number; held_removals: number; held_reason?: string; only_parked?: boolean;
+  checked?: number; missing?: number; stale?: number; extra?: number; repaired?: number; remaining?: number;
+  examples?: { id: string; kind: string }[];
+}

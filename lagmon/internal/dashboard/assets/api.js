@@ -1,41 +1,74 @@
-import { find } from "./dom.js";
+// Calls to the HTTP API. Routes are relative to the page, so that a proxy may serve it under a prefix.
 
-const timeoutMillis = 10_000;
+const usualTimeoutMillis = 10_000;
+/** Covers the 30 seconds after which the server gives up a comparison or an explanation. */
+export const longTimeoutMillis = 35_000;
+
+/** A Locked error is the answer to a request without the right token. */
+export class Locked extends Error {}
+
+/** The token is kept for this tab only. */
+export const storedToken = () => sessionStorage.getItem("token");
 
 /**
- * Calls a route, relative to the page so that a proxy may serve it under a prefix.
- * @template Reply
- * @param {"GET" | "POST"} method
  * @param {string} route
- * @param {Record<string, string>} query
- * @returns {Promise<Reply>}
+ * @param {RequestInit} request
+ * @param {string | null} token
  */
-export async function call(method, route, query = {}) {
-  const token = sessionStorage.getItem("token");
-  const response = await fetch(`v1/${route}?${new URLSearchParams(query)}`, {
-    method,
-    headers: token ? { Authorization: `Bearer ${token}` } : {},
-    signal: AbortSignal.timeout(timeoutMillis),
-  });
+async function send(route, request, token = storedToken()) {
+  const response = await fetch(`v1/${route}`, { ...request, headers: token ? { Authorization: `Bearer ${token}` } : {} });
+  if (response.ok) return response;
   if (response.status === 401) {
-    find("unlock", HTMLFormElement).hidden = false;
-    throw new Error(token ? "The token is wrong." : "This needs the token.");
+    if (token === storedToken()) sessionStorage.removeItem("token"); // the server has another one by now
+    throw new Locked("This needs the token.");
   }
-  if (response.ok) return response.json();
   const reply = await response.json().catch(() => ({}));
   throw new Error(reply.error ?? `The server answered ${response.status}.`);
 }
 
-/** Keeps the token for this tab only. @param {() => void} unlocked */
-export function setUpToken(unlocked) {
-  const form = find("unlock", HTMLFormElement);
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    // A header holds bytes, and one that the browser refuses would break every later call.
-    const utf8 = new TextEncoder().encode(find("token", HTMLInputElement).value.trim());
-    sessionStorage.setItem("token", String.fromCharCode(...utf8));
-    form.reset();
-    form.hidden = true;
-    unlocked();
-  });
+/**
+ * @template Reply
+ * @param {string} route
+ * @param {Record<string, string>} query
+ * @returns {Promise<Reply>}
+ */
+export async function get(route, query = {}, timeoutMillis = usualTimeoutMillis) {
+  return (await send(`${route}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(timeoutMillis) })).json();
+}
+
+/**
+ * @template Reply
+ * @param {string} route
+ * @param {object} body
+ * @returns {Promise<Reply>}
+ */
+export async function post(route, body = {}) {
+  return (await send(route, { method: "POST", body: JSON.stringify(body), signal: AbortSignal.timeout(usualTimeoutMillis) })).json();
+}
+
+/**
+ * Posts to a route that answers with a line of JSON at a time, for as long as it takes.
+ * @template Line
+ * @param {string} route
+ * @param {object} body
+ * @param {(line: Line) => void} take
+ */
+export async function follow(route, body, take) {
+  const response = await send(route, { method: "POST", body: JSON.stringify(body) });
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = ""; reader;) {
+    const { value } = await reader.read();
+    if (value === undefined) return;
+    const lines = (rest + value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) take(JSON.parse(line));
+  }
+}
+
+/** Stores a token if the server accepts it, and otherwise throws. @param {string} text */
+export async function tryToken(text) {
+  // A header holds bytes, and not characters.
+  const token = String.fromCharCode(...new TextEncoder().encode(text));
+  await send("access", { signal: AbortSignal.timeout(usualTimeoutMillis) }, token);
+  sessionStorage.setItem("token", token);
 }

@@ -47,7 +47,7 @@ function chart(id, series, yAxis, leastTop, more = {}) {
   }, [[], ...series.map(() => [])], host);
   // A click on the legend would take a layer out of the stack.
   host.addEventListener("click", (event) => event.stopPropagation(), true);
-  new ResizeObserver(() => plot.setSize({ width: host.clientWidth, height })).observe(host);
+  new ResizeObserver(() => host.clientWidth > 0 && plot.setSize({ width: host.clientWidth, height })).observe(host);
   return plot;
 }
 

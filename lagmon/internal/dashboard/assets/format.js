@@ -23,6 +23,9 @@ export function span(seconds) {
   return `${Math.floor(seconds / size)}${unit}${rest ? rest + smallUnit : ""}`;
 }
 
+/** @param {string} moment @param {string} now on the same clock */
+export const ago = (moment, now) => `${span(Math.round((Date.parse(now) - Date.parse(moment)) / 1000)).replace(".0s", "s")} ago`;
+
 /** @param {number} size @param {1000 | 1024} base */
 export function bytes(size, base = 1000) {
   const units = base === 1000 ? ["B", "kB", "MB", "GB", "TB"] : ["B", "KiB", "MiB", "GiB", "TiB"];

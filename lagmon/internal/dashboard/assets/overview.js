@@ -1,4 +1,4 @@
-import { find, h, show, withCode } from "./dom.js";
+import { figure, find, h, show, withCode } from "./dom.js";
 import { bytes, compact, span } from "./format.js";
 
 /** @type {Record<string, string>} */
@@ -16,11 +16,10 @@ export function showOverview(status) {
   const lag = status.lag_seconds;
   document.title = `${lag === null ? "" : `${span(lag)} · `}${status.state} · Tailrace`;
   showHeadline(status.state, lag, status.diagnosis);
-  show("version", status.version);
   show("notes", ...status.notes.map((note) => h("li", {}, ...withCode(note))));
-  show("resume", ...Object.keys(status.paused).map((stage) => h("button", { type: "button", value: stage }, `Resume ${stage}`)));
-  show("figures", ...figures(status).map(([name, value, unit]) =>
-    h("div", {}, h("dt", {}, name), h("dd", {}, value, unit && h("small", {}, ` ${unit}`)))));
+  show("resume", ...Object.keys(status.paused).map((stage) =>
+    h("button", { type: "button", "data-action": "resume", "data-key": stage, value: stage }, `Resume ${stage}`)));
+  show("figures", ...figures(status).map((each) => figure(...each)));
 
   const { source, log } = status;
   show("position", [source.position, log.append_latency && `append p99 ${span(log.append_latency.p99_seconds)}`].filter(Boolean).join(" · "));
