@@ -29,6 +29,9 @@ func TestBadRequestsGetAJSONError(t *testing.T) {
 			{"GET /v1/queues", "", 400, "index=NAME"},
 			{"GET /v1/parked?index=absent", "", 404, "absent"},
 			{"GET /v1/parked?limit=0", "", 400, "limit"},
+			{"GET /v1/parked?offset=-1", "", 400, "offset"},
+			{"GET /v1/events", "", 400, "index=NAME"},
+			{"GET /v1/events?index=absent", "", 404, "absent"},
 			{"POST /v1/parked/retry", `{"ids":["1"]}`, 400, "index"},
 			{"POST /v1/parked/retry", strings.Repeat(" ", 2<<20), 413, "1 MiB"},
 			{"GET /v2/status", "", 404, "no such route"},
@@ -50,13 +53,14 @@ func TestOnlyLagIsOpenWithoutTheToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSim("orders")
 		s.sourceDown = true
-		r := startRig(t, s, Options{Token: "secret"})
+		r := startRig(t, s, Options{Token: "secret", Documents: new(fakeShop), Rules: new(fakeShop)})
 		defer r.stop()
 		time.Sleep(time.Second)
 		for want, requests := range map[int][]string{
-			http.StatusOK: {"GET /", "GET /healthz", "GET /readyz", "GET /metrics", "GET /v1/status", "GET /v1/history", "GET /v1/queues?index=orders"},
+			http.StatusOK: {"GET /", "GET /healthz", "GET /readyz", "GET /metrics", "GET /v1/status", "GET /v1/history", "GET /v1/queues?index=orders",
+				"GET /v1/events?index=orders"},
 			http.StatusUnauthorized: {"POST /v1/wait", "GET /v1/trace", "GET /v1/parked", "POST /v1/parked/retry",
-				"POST /v1/pause/read", "POST /v1/resume/read"},
+				"POST /v1/pause/read", "POST /v1/resume/read", "GET /v1/access", "GET /v1/rule", "GET /v1/explain", "GET /v1/document", "POST /v1/document/repair"},
 		} {
 			for _, request := range requests {
 				method, path, _ := strings.Cut(request, " ")
