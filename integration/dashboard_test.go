@@ -80,6 +80,7 @@ func TestRoutesOfTheIndexPage(t *testing.T) {
 	const shared = "table: t, where: id <> 4711, mapping: {price: {type: long}}, "
 	flat := p.AddIndex("{" + shared + "exclude: [ref]}")
 	built := p.AddIndex("{" + shared + "exclude: [ref], fields: {uuid: BIN_TO_UUID(ref)}, embed: {parts: {table: parts, many: true, value: id}}}")
+	routed := p.AddIndex("{table: parts, where: id < 3, routing: t_id, settings: {number_of_shards: 2}}")
 	p.Set("token", "secret")
 	withoutSpotChecks(p)
 	p.Start()
@@ -127,8 +128,19 @@ func TestRoutesOfTheIndexPage(t *testing.T) {
 	c := dashboardClient{t, p.Listen(), "secret", built}
 	unbuildable, _ := c.compare("6")
 	assert.Contains(t, unbuildable.Rejection, "bin_to_uuid")
-	database.Exec(t, "UPDATE t SET price = id, ref = NULL")
-	p.RequireEqual()
+
+	// One of these values puts a second copy on the other shard.
+	c.index = routed
+	for _, routing := range []string{"a", "b", "c", "d"} {
+		p.Search.Do(t, http.MethodPut, "/"+routed+"/_doc/1?refresh&routing="+routing, `{"id": 1, "t_id": 1}`)
+	}
+	doubled, _ := c.compare("1")
+	assert.True(t, doubled.Duplicated)
+	code, reply := c.repair("1")
+	require.Equal(t, http.StatusOK, code, reply)
+	p.Wait()
+	single, _ := c.compare("1")
+	assert.Equal(t, report.Current, single.Document)
 
 	stranger, lost := dashboardClient{t, p.Listen(), "wrong", built}, dashboardClient{t, p.Listen(), "secret", "absent"}
 	for client, want := range map[dashboardClient]int{stranger: http.StatusUnauthorized, lost: http.StatusNotFound} {

@@ -5,6 +5,8 @@ type Comparison struct {
 	// HasRow is set if the rule gives a document for the key. Kind is that of the Difference, and empty if there is none.
 	HasRow bool
 	Kind   string
+	// Duplicated is set if the index holds the id under several routing values.
+	Duplicated bool
 	// Rejection is why the document cannot be built from its row, if it cannot.
 	Rejection string
 	Fields    []ComparedField

@@ -29,6 +29,8 @@ type Comparison struct {
 	// Document and Parked are as in a Trace.
 	Document string `json:"document"`
 	Parked   string `json:"parked,omitempty"`
+	// Duplicated is set if the index holds the id under several routing values. Document is then Extra.
+	Duplicated bool `json:"duplicated,omitempty"`
 	// Rejection is why the document cannot be built from its row, if it cannot.
 	Rejection string  `json:"rejection,omitempty"`
 	Fields    []Field `json:"fields"`

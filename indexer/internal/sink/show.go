@@ -17,7 +17,7 @@ func (s *Sink) Show(ctx context.Context, key string) (change.Comparison, error) 
 	if err != nil {
 		return change.Comparison{}, err
 	}
-	c := change.Comparison{HasRow: seen.hasRow(), Kind: seen.difference.Kind, Rejection: seen.wanted.Rejection}
+	c := change.Comparison{HasRow: seen.hasRow(), Kind: seen.difference.Kind, Duplicated: seen.stored.Duplicated, Rejection: seen.wanted.Rejection}
 	pairing := drift.Pairing{
 		Wanted: s.newSealer().AppendDocument(nil, seen.wanted.Document), Stored: seen.stored.Source,
 		Unordered: seen.wanted.Unordered, Differences: seen.difference.Fields, Internal: document.OwnField,
@@ -27,7 +27,8 @@ func (s *Sink) Show(ctx context.Context, key string) (change.Comparison, error) 
 		routing, c.Rejection = s.Layout.RoutingOf(seen.wanted.Document)
 		pairing.Wanted, pairing.Stored = withRouting(pairing.Wanted, routing), withRouting(pairing.Stored, seen.stored.Routing)
 	}
-	if c.Kind == change.Missing || c.Kind == change.Extra {
+	// These verdicts are reached without a look at the fields, so every unequal one is marked.
+	if c.Kind == change.Missing || c.Kind == change.Extra || s.isMisrouted(&seen.stored, seen.wanted.Document) {
 		pairing.Differences = []change.Field{{}}
 	}
 	c.Fields, c.Differing, c.Omitted = pairing.Pairs()

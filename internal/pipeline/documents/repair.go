@@ -20,7 +20,7 @@ func (s *Service) Compare(ctx context.Context, index, id string) (report.Compari
 		if err != nil {
 			return err
 		}
-		reply.Document, reply.Rejection = stateOf(shown.HasRow, shown.Kind), shown.Rejection
+		reply.Document, reply.Duplicated, reply.Rejection = stateOf(shown.HasRow, shown.Kind), shown.Duplicated, shown.Rejection
 		reply.Fields, reply.Differing, reply.Omitted = shown.Fields, shown.Differing, shown.Omitted
 		reply.Parked, err = indexes.ParkedReason(ctx, index, string(change.ID([]byte(key))))
 		return err

@@ -49,7 +49,8 @@ interface IndexEvent { at: string; text: string; trouble: boolean; count: number
 
 interface Field { path: string; mysql: string | null; index: string | null; differs?: boolean; ignored?: boolean; cut?: boolean }
 interface Comparison {
-  index: string; id: string; document: string; parked?: string; rejection?: string; fields: Field[]; differing: number; omitted: number;
+  index: string; id: string; document: string; duplicated?: boolean; parked?: string; rejection?: string;
+  fields: Field[]; differing: number; omitted: number;
 }
 
 // Package explanation defines these.

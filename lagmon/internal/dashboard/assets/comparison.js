@@ -10,6 +10,7 @@ const verdicts = {
   stale: ["stalled", "stale", "The document differs from MySQL."],
   missing: ["stalled", "missing", "MySQL has the row, and the index has no document."],
   extra: ["stalled", "extra", "The index has a document, and MySQL has no row that matches the rule."],
+  duplicated: ["stalled", "duplicated", "The index holds this id more than once, under different routing values."],
   no_row: ["unknown", "absent", "MySQL has no row with this id that matches the rule, and the index has no such document."],
 };
 
@@ -19,7 +20,7 @@ export const needsRepair = ({ document, parked }) => Boolean(parked) || (documen
 /** @param {Comparison} comparison */
 export function comparisonView(comparison) {
   const { id, document, parked, rejection, fields, differing, omitted } = comparison;
-  const [state, label, meaning] = verdicts[document];
+  const [state, label, meaning] = verdicts[comparison.duplicated ? "duplicated" : document];
   const rank = (/** @type {Field} */ field) => (field.differs ? 0 : field.ignored ? 1 : 2);
   const counted = document === "stale" && !rejection ? ` Fields that differ: ${count(differing)}.` : "";
   return [
