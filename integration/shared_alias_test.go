@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tailrace/integration/harness"
+	"tailrace/integration/proxy"
 	"tailrace/integration/servers"
 )
 
@@ -61,11 +62,14 @@ func TestTwoServersShareAnAlias(t *testing.T) {
 	east.Set("indexes."+eastIndex+".aliases", []string{all, all + "_east"})
 	west.Set("indexes."+westIndex+".aliases", []string{all})
 	east.Set("source.copy_rate", rows) // so that a replacement is unfinished for a while
+	front := east.ProxyTarget()
 	startEqual(east)
 	startEqual(west)
 	requireHolders(all, east.RealIndex(eastIndex), west.RealIndex(westIndex))
 
 	stopSearches := countThroughout(t, search, all, 2*rows)
+	// As after a crash, the aliases have moved and the stored state does not say so. They must not return to the old index.
+	front.Inject(func(r *proxy.Request) proxy.Fault { return proxy.Fault{LoseReply: r.URL.Path == "/_aliases"} })
 	for p, index := range map[*harness.Pipeline]string{east: eastIndex, west: westIndex} {
 		first := p.RealIndex(index)
 		p.Database.Exec(t, "UPDATE t SET n = n + 1")
@@ -73,6 +77,8 @@ func TestTwoServersShareAnAlias(t *testing.T) {
 		require.NotEqual(t, first, p.RealIndex(index))
 		requireHolders(all, east.RealIndex(eastIndex), west.RealIndex(westIndex))
 	}
+	require.Equal(t, 1, front.Faults())
+	front.Inject(nil)
 	west.Do("reindex", westIndex, "--rollback")
 	west.Do("reindex", westIndex, "--prune")
 

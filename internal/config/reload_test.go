@@ -19,6 +19,7 @@ func TestDifferencesAreNamed(t *testing.T) {
 		minimal + "log: {level: debug}\nspot_check: false\nverify: {every: 1h}":         {all: "log.level spot_check verify"},
 		sourceLine + targetLine + "indexes: {q: {table: p}}":                            {all: "indexes.p indexes.q"},
 		sourceLine + targetLine + "indexes: {p: {table: p, adopt: true}}":               {all: "indexes.p"},
+		sourceLine + targetLine + "indexes: {p: {table: p, aliases: [all]}}":            {all: "indexes.p"},
 		"source: {url: 'mysql://u@db/shop', copy_rate: 5}\n" + targetLine + "tables: p": {all: "indexes.p prefix source.copy_rate tables"},
 		minimal + "listen: ':1'\nqueue: {max_disk: 1GiB}\ntoken: t":                     {"listen queue.max_disk token", "listen queue.max_disk token"},
 		"source: {url: 'mysql://u:new@db/shop'}\n" + targetLine + indexLine:             {"source.url", "source.url"},

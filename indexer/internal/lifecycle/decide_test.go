@@ -20,6 +20,8 @@ func TestDecideRuleChange(t *testing.T) {
 	resharded.Settings = []byte(`{"number_of_shards":2}`)
 	tuned := old
 	tuned.Settings = []byte(`{"refresh_interval":"5s"}`)
+	routed, shared := old, old
+	routed.Routing, shared.Aliases = "tenant", []string{"all"}
 	aliased := catalog.PhysicalIndex{Name: "products-1", Rule: old}
 	adopted := catalog.PhysicalIndex{Name: "products", Rule: old}
 	for name, c := range map[string]struct {
@@ -34,6 +36,9 @@ func TestDecideRuleChange(t *testing.T) {
 		"a dynamic setting":            {catalog.Entry{Live: aliased}, tuned, false, keepLive},
 		"made under another rule":      {catalog.Entry{Live: aliased}, old, true, buildReplacement},
 		"other settings, and no alias": {catalog.Entry{Live: adopted}, resharded, false, recordRule},
+		"routing":                      {catalog.Entry{Live: aliased}, routed, false, buildReplacement},
+		"routing, and no alias":        {catalog.Entry{Live: adopted}, routed, false, copyInPlace},
+		"further aliases":              {catalog.Entry{Live: aliased}, shared, false, keepLive},
 		"being built already":          {catalog.Entry{Live: aliased, Next: &catalog.PhysicalIndex{Rule: resharded}}, resharded, false, keepReplacement},
 		"changed back":                 {catalog.Entry{Live: aliased, Next: &catalog.PhysicalIndex{Rule: resharded}}, old, false, keepLive},
 	} {
