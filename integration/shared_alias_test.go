@@ -53,13 +53,8 @@ func TestTwoServersShareAnAlias(t *testing.T) {
 		t.Helper()
 		require.ElementsMatch(t, want, strings.Fields(east.RealIndex(alias)), alias)
 	}
-	restartEastWith := func(aliases ...string) {
-		t.Helper()
-		east.Stop()
-		east.Set("indexes."+eastIndex+".aliases", aliases)
-		east.Start()
-	}
-	east.Set("indexes."+eastIndex+".aliases", []string{all, all + "_east"})
+	listForEast := func(aliases ...string) { east.Set("indexes."+eastIndex+".aliases", aliases) }
+	listForEast(all, all+"_east")
 	west.Set("indexes."+westIndex+".aliases", []string{all})
 	east.Set("source.copy_rate", rows) // so that a replacement is unfinished for a while
 	front := east.ProxyTarget()
@@ -85,12 +80,15 @@ func TestTwoServersShareAnAlias(t *testing.T) {
 	// Tailrace removes only what it has added, also after a reindex and without its data directory.
 	live := east.RealIndex(eastIndex)
 	search.Do(t, http.MethodPut, "/"+live+"/_alias/"+all+"_mine", "")
-	restartEastWith(all, all+"_east", all+"_mine", all+"_new")
+	listForEast(all, all+"_east", all+"_mine", all+"_new")
+	planned, _ := planOf(t, east)
+	require.Equal(t, "settings: it gets the alias "+all+"_new", planned.Indexes[0].Action+": "+planned.Indexes[0].Reason)
+	reload(east)
 	east.Wait()
 	requireHolders(all+"_new", live)
 	east.Kill()
 	require.NoError(t, os.RemoveAll(east.DataDir()))
-	east.Set("indexes."+eastIndex+".aliases", []string{all})
+	listForEast(all)
 	startEqual(east)
 	requireHolders(all + "_east")
 	requireHolders(all + "_new")
@@ -104,7 +102,11 @@ func TestTwoServersShareAnAlias(t *testing.T) {
 	// A name that is taken is reported, and the index is still written.
 	taken := all + "_taken"
 	search.Do(t, http.MethodPut, "/"+taken, "")
-	restartEastWith(all, taken, westIndex)
+	listForEast(all, taken, westIndex)
+	planned, _ = planOf(t, east)
+	require.True(t, planned.Indexes[0].Problem)
+	east.Stop()
+	east.Start()
 	harness.Mentions(t, east.AwaitState("stalled").Text, "because an index has that name", "keeps that name for the index")
 	harness.Mentions(t, runCheck(t, east).only(t, "problem").Text, "because an index has that name")
 	east.Database.Exec(t, "DELETE FROM t WHERE id = 1")

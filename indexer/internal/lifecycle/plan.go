@@ -40,6 +40,9 @@ func (p Planner) Plan(ctx context.Context, rules []config.Index) ([]forecast.Ste
 	for _, rule := range rules {
 		one := indexPlan{index: newIndex(deps, rule), before: p.Entries[rule.Name], unread: p.Unread}
 		step, err := one.make(ctx, rule)
+		if err == nil && !step.Problem {
+			step, err = one.withSharedAliases(ctx, step)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("the index %s: %w", rule.Name, err)
 		}
@@ -165,6 +168,8 @@ func (p *indexPlan) copyOrReplace(ctx context.Context, reason string) (forecast.
 	return forecast.Step{Action: forecast.Copy, Reason: reason}, err
 }
 
+const nothingChanged = "nothing has changed"
+
 // inPlace is for an index whose documents stay as they are.
 func (p *indexPlan) inPlace() forecast.Step {
 	changed := p.changedInPlace()
@@ -174,7 +179,7 @@ func (p *indexPlan) inPlace() forecast.Step {
 	case remarks != "":
 		return forecast.Step{Action: forecast.None, Reason: "its documents stay as they are" + remarks}
 	}
-	return forecast.Step{Action: forecast.None, Reason: "nothing has changed"}
+	return forecast.Step{Action: forecast.None, Reason: nothingChanged}
 }
 
 // changedInPlace names what the opener has left for the reconciler to send.

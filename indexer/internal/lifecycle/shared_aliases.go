@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -11,6 +12,7 @@ import (
 	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/inspect"
 	"tailrace/indexer/internal/meta"
+	"tailrace/internal/forecast"
 )
 
 // This file keeps the aliases that a rule lists on its live index. Other indexes may have them too, so each action names
@@ -108,6 +110,36 @@ func (r *reconciler) withdrawSharedAliases(name string, found *engine.Index) (ac
 		}
 	}
 	return actions
+}
+
+// withSharedAliases adds to a step what repairSharedAliases would do.
+func (p *indexPlan) withSharedAliases(ctx context.Context, step forecast.Step) (forecast.Step, error) {
+	client, name := p.index.deps.client, p.after.Live.Name
+	all, err := client.GetMany(ctx, []string{name})
+	if err != nil || all[name] == nil {
+		return step, err
+	}
+	add, remove := planSharedAliases(p.index.aliases, all[name])
+	if err := inspect.RequireShareable(ctx, client, p.index.layout.Rule, add...); isRefusal(err) {
+		return stalled(err.Error()), nil
+	} else if err != nil || len(add)+len(remove) == 0 {
+		return step, err
+	}
+	var clauses []string
+	if step.Reason != nothingChanged {
+		clauses = append(clauses, step.Reason)
+	}
+	for _, alias := range add {
+		clauses = append(clauses, "it gets the alias "+alias)
+	}
+	for _, alias := range remove {
+		clauses = append(clauses, "it loses the alias "+alias)
+	}
+	if step.Action == forecast.None {
+		step.Action = forecast.Settings
+	}
+	step.Reason = strings.Join(clauses, "; ")
+	return step, nil
 }
 
 // passOnAddedAliases tells an index that is about to take the aliases of those behind the name which ones Tailrace added.
