@@ -48,6 +48,15 @@ func (d *Database) List(ctx context.Context, database string) (names []schema.Na
 	return names, exportError(err)
 }
 
+// Expand gives the tables that a pattern covers, in order.
+func (d *Database) Expand(ctx context.Context, pattern schema.Name) (names []schema.Name, err error) {
+	err = upstream.Read(ctx, d.mysql, func(conn upstream.Conn) error {
+		names, err = conn.Expand(ctx, plan.Fold(conn.Server(), pattern))
+		return err
+	})
+	return names, exportError(err)
+}
+
 // Describe reads the definition of a table, or of each table of a pattern. A missing table gives none. If the
 // server refuses to describe one, the error matches schema.ErrUnreadable.
 func (d *Database) Describe(ctx context.Context, name schema.Name) (tables []*schema.Table, err error) {

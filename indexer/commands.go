@@ -18,6 +18,11 @@ func (m *Manager) Resync(ctx context.Context, name, id string, allowDeletes bool
 	return m.indexes.Commands().Resync(ctx, name, id, allowDeletes)
 }
 
+// ResyncDatabase is Resync for one database of a pattern.
+func (m *Manager) ResyncDatabase(ctx context.Context, name, database, id string, allowDeletes bool) error {
+	return m.indexes.Commands().ResyncDatabase(ctx, name, database, id, allowDeletes)
+}
+
 // TakeOver is Resync for an index that another source may be writing. That source's pipeline stops writing it.
 func (m *Manager) TakeOver(ctx context.Context, name, id string, allowDeletes bool) error {
 	return m.indexes.Commands().TakeOver(ctx, name, id, allowDeletes)
@@ -52,6 +57,9 @@ func (m *Manager) Repair(ctx context.Context, name, key string) error {
 // Verify compares an index with MySQL. If the alias moves meanwhile, it starts again on the new index.
 func (m *Manager) Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error) {
 	x, err := m.indexes.Named(name)
+	if err == nil {
+		err = x.RequireDatabase(verification.Database)
+	}
 	if err != nil {
 		return change.Report{}, err
 	}

@@ -22,6 +22,8 @@ type Status struct {
 	Parked, Held int
 	Trouble      string // as a writer in another process last reported it
 	Drift        Drift
+	// Tenants is nil unless the rule has tenants that can wait by themselves.
+	Tenants *change.Tenants
 	// Withheld has a sentence for each column that is left out though the rule does not name it.
 	Withheld []string
 	// NextTopic and NextGroup are those of the index that is being built to replace the live one, if there is one.
@@ -85,7 +87,7 @@ func (m *Manager) status(x *lifecycle.Index) Status {
 	for {
 		e := x.Entry()
 		s := Status{Name: x.Name(), Table: x.Layout().Table().String(), Topic: e.Live.Topic, Group: e.Live.Group, Parked: x.Live().Parked.LastCount()}
-		s.Live, s.Withheld = e.Live.Name, e.Columns.Warnings(x.Layout())
+		s.Live, s.Withheld, s.Tenants = e.Live.Name, e.Columns.Warnings(x.Layout()), x.Live().Tenants()
 		for _, p := range e.Retired {
 			s.Previous = append(s.Previous, p.Name)
 		}

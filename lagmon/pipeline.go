@@ -5,6 +5,8 @@ package lagmon
 import (
 	"context"
 	"time"
+
+	"tailrace/lagmon/report"
 )
 
 // A Pipeline is what the monitor watches. Methods without a context return at once.
@@ -99,6 +101,8 @@ type Index struct {
 	Drift      int
 	VerifiedAt time.Time
 	SpotCheck  SpotCheck
+	// Tenants is nil for a rule without any. While one of them waits, the index is degraded.
+	Tenants *report.Tenants
 
 	// The rest are whole sentences. Anyone may read them, so they hold no row data or keys.
 

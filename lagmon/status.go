@@ -83,7 +83,7 @@ func (w *watched) describe(x *diagnose.Index, now time.Time, logHeldBy string) {
 		Index: report.Index{
 			Table: w.Table, Written: w.Written, DocumentsPerSecond: w.written.Rising(), Parked: w.Parked,
 			HeldRemovals: w.HeldRemovals, Problem: cmp.Or(w.Stopped, w.Problem, w.LookupProblem, w.Unusable), Drift: w.Drift, VerifiedAt: w.VerifiedAt,
-			HeldReason: w.HeldReason, ParkedInNewIndex: w.ParkedInNewIndex,
+			HeldReason: w.HeldReason, ParkedInNewIndex: w.ParkedInNewIndex, Tenants: w.Tenants,
 			SpotCheck: report.SpotCheck{Checked: w.SpotCheck.Checked, Differed: w.SpotCheck.Differed},
 		},
 		WriteProblem: w.Problem, Differs: w.Differs, Stopped: w.Stopped, Warnings: w.Warnings,

@@ -27,6 +27,7 @@ The copy goes on if this command is stopped.`,
 		Args: argumentCount(1, 1),
 	}
 	command.Flags().BoolVar(&request.AllowDeletes, "allow-deletes", false, allowDeletesUsage)
+	command.Flags().StringVar(&request.Database, "database", "", "copy only this database of a pattern")
 	command.Flags().BoolVar(&request.TakeOver, "take-over", false, "take the index over from the pipeline of another server or database, which then stops writing to it")
 	return operationCommand(command, &request, func(outcome *pipeline.Outcome) (string, bool) {
 		return printable(outcome.Index) + " has been copied again.\n" + remarksOn(outcome, "resync"), outcome.HeldRemovals == 0

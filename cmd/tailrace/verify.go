@@ -26,6 +26,7 @@ It exits 1 if any difference remains.`,
 		Args: argumentCount(0, 1),
 	}
 	command.Flags().BoolVar(&request.Repair, "repair", false, "write the missing and stale documents, and remove the extra ones")
+	command.Flags().StringVar(&request.Database, "database", "", "compare only this database of a pattern")
 	command.Flags().IntVar(&request.Rate, "rate", 0, "the most documents to compare a second (default: source.copy_rate)")
 	return operationCommand(command, &request, func(outcome *pipeline.Outcome) (string, bool) {
 		return describeComparison(outcome, request.Repair), outcome.Report != nil && outcome.Remaining == 0

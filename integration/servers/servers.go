@@ -85,7 +85,8 @@ func UniqueName(prefix string) string {
 // FreeAddr returns a loopback address on which nothing listens.
 //
 // Its port lies below the range from which the kernel numbers outgoing connections,
-// so that none of them takes it while a server is starting or restarting.
+// so that none of them takes it while a server is starting or restarting. Nor does another process get it from
+// FreeAddr, because this one claims it by holding the UDP port of the same number until it ends.
 func FreeAddr() (string, error) {
 	const first, count, tries = 20000, 12000, 200
 	var err error
@@ -93,9 +94,11 @@ func FreeAddr() (string, error) {
 		var seed [2]byte
 		_, _ = rand.Read(seed[:])
 		addr := fmt.Sprintf("127.0.0.1:%d", first+(int(seed[0])<<8|int(seed[1]))%count)
-		if _, taken := handedOut.LoadOrStore(addr, true); taken {
+		var claim net.PacketConn
+		if claim, err = net.ListenPacket("udp", addr); err != nil {
 			continue
 		}
+		claims.Store(addr, claim)
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", addr); err == nil {
 			return addr, listener.Close()
@@ -104,7 +107,8 @@ func FreeAddr() (string, error) {
 	return "", fmt.Errorf("find a free port on loopback: %w", err)
 }
 
-var handedOut sync.Map
+// claims keeps the sockets from the garbage collector, which would close them.
+var claims sync.Map
 
 func portOf(addr string) string {
 	return addr[strings.LastIndexByte(addr, ':')+1:]

@@ -80,6 +80,8 @@ type Request struct {
 	// Since is when the need for it arose; the present by default.
 	Since time.Time
 
+	// Database limits a copy to one database of a pattern.
+	Database string `json:",omitempty"`
 	// Compare has only the differences written, where most documents are probably right.
 	Compare bool `json:",omitempty"`
 	// Heal lets the copy skip the documents that are right already.
@@ -145,6 +147,8 @@ const (
 type Verification struct {
 	Repair bool
 	Rate   int // rows a second; 0 for the rate of copies
+	// Database limits it to one database of a pattern.
+	Database string
 	// Progress is told the rows compared so far, and an estimate of all.
 	Progress func(done, total int64)
 	// Sample limits it to a few documents. The report's Examples are then all the differences, and nothing else is counted

@@ -14,13 +14,25 @@ type TopicSpec struct {
 	// Compiled is set if the inputs come from the analysis of a query. The documents then hold no parent references for
 	// a foreign key that is a part of a join, and only a few for any other. See ManyParents.
 	Compiled bool
+	// Tenants is set if each key starts with the name of its root table, and a root table whose joined tables are missing
+	// or do not fit the rule waits by itself. See schema.Tenant.
+	Tenants bool
+	// Origin has each row carry the names of its database and its table, as OriginDatabase and OriginTable.
+	Origin bool
 }
+
+// These members of a row's JSON name its origin. They end with a space, which a column's name cannot.
+const (
+	OriginDatabase = "database "
+	OriginTable    = "table "
+)
 
 // ManyParents follows a foreign key's prefix, in place of the references of a document that has too many to list.
 // Such a document is read again after each cascade of that key.
 const ManyParents = "*"
 
-// An Input is one table, or one pattern of tables, that a topic depends on.
+// An Input is one table, or one pattern of tables, that a topic depends on. Its SQL may hold patterns too, which
+// TopicSpec.For replaces.
 type Input struct {
 	Table schema.Name
 	// Key lists the columns that identify a row of the source table: its own key by default. In a joined table, it lists

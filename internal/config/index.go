@@ -20,6 +20,8 @@ type Index struct {
 	Mapping  map[string]json.RawMessage `json:"mapping,omitempty"`
 	Settings json.RawMessage            `json:"settings,omitempty"`
 	Adopt    bool                       `json:"-"`
+	// OriginFields is what the key origin gives.
+	OriginFields OriginFields `json:"origin,omitzero"`
 	// Routing names the top-level field whose value chooses each document's shard.
 	Routing string `json:"routing,omitempty"`
 	// Aliases are further search names, with the prefix. They are not stored, since they change nothing in the index.
@@ -35,7 +37,7 @@ type Compiled struct {
 
 // A Shape says how a table's rows become JSON objects.
 type Shape struct {
-	// Database is the source's own unless the rule names another. Table may be a pattern with *.
+	// Database is the source's own unless the rule names another. Either may be a pattern with *.
 	Database string            `json:"database"`
 	Table    string            `json:"table"`
 	Columns  []string          `json:"columns,omitempty"`

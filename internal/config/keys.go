@@ -75,7 +75,7 @@ var serverTLSKeys = keyList{
 
 // shapeKeys belong both to an index and to an embed.
 var shapeKeys = keyList{
-	{"table", textForm, "A table or a view, as name or database.name. It may be a pattern, such as orders_*."},
+	{"table", textForm, "A table or a view, as name or database.name. It may be a pattern, such as orders_* or shop_*.orders."},
 	{"columns", namesForm, "The columns to take. Default: all."},
 	{"exclude", namesForm, "The columns to leave out."},
 	{"rename", mapOf(textForm), "Maps a column to a field name."},
@@ -92,9 +92,15 @@ var indexKeys = slices.Concat(shapeKeys, keyList{
 	{"mapping", mapOf(objectForm), "Overrides the generated mapping, field by field."},
 	{"settings", objectForm, "The index's settings, as the engine takes them."},
 	{"adopt", booleanForm, "true takes over an index that holds another program's documents."},
+	{"origin", sectionOf(originKeys), "Fields that say where a document's row is from."},
 	{"routing", textForm, "The top-level field whose value chooses each document's shard."},
 	{"aliases", namesForm, "Further names by which to search the index. Other indexes and pipelines may share them."},
 })
+
+var originKeys = keyList{
+	{"database", textForm, "The field for the name of its database."},
+	{"table", textForm, "The field for the name of its table."},
+}
 
 var embedKeys = slices.Concat(shapeKeys, keyList{
 	{"join", textForm, "The join condition. It is optional if exactly one foreign key links the tables."},

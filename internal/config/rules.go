@@ -70,25 +70,24 @@ func readIndexes(r *reader, n *node, database string) []Index {
 		}
 		seen[name] = true
 		r.section(rule, indexKeys)
+		sql := readSQL(r, rule.child("sql"))
+		root, joinedIn := readRoot(r, rule, sql, database), database
+		if root.SpansDatabases() {
+			joinedIn = root.Database
+		}
 		index := Index{
 			Name:    name,
-			Shape:   readShape(r, rule, database),
-			SQL:     readSQL(r, rule.child("sql")),
+			Shape:   readShape(r, rule, joinedIn),
+			SQL:     sql,
 			ID:      r.names(rule.get("id")),
 			Mapping: readMapping(r, rule.get("mapping")),
 			Adopt:   r.boolean(rule.get("adopt"), false),
 			Routing: readRouting(r, rule),
 			Aliases: readAliases(r, rule, prefix, rules),
 		}
-		switch {
-		case index.SQL == "":
-			index.Database, index.Table = readTable(r, rule, database)
-		case rule.get("table") != nil:
-			r.failf(rule.get("sql"), "%s has both table and sql; keep one", rule.path())
-		case len(index.ID) == 0:
+		index.Database, index.Table, index.OriginFields = root.Database, root.Table, readOriginFields(r, rule)
+		if sql != "" && len(index.ID) == 0 {
 			r.failf(rule.get("sql"), "%s needs an id beside sql: list the result columns that hold a unique key of one table, as in id: [id]", rule.path())
-		default:
-			index.Database = database
 		}
 		if settings := rule.get("settings"); len(r.entries(settings)) > 0 {
 			index.Settings = r.json(settings)
@@ -190,7 +189,7 @@ func readSQL(r *reader, n *node) string {
 	if strings.ContainsAny(quotedSQL.ReplaceAllString(sql, ""), oddSpaces) {
 		r.failf(n, "%s: %s", n.path(), oddSpaceFix)
 	}
-	return sql
+	return quotePatterns(sql)
 }
 
 // reservedFields are the engines' metadata fields, and our own.
@@ -229,8 +228,6 @@ func readTable(r *reader, rule *node, database string) (string, string) {
 	database = cmp.Or(unquote(parts[1]), database)
 	if database == "" {
 		r.failf(rule.get("table"), "the table %q is in no database; end source.url with /database, or write database.%s", text, text)
-	} else if strings.Contains(database, "*") {
-		r.failf(rule.get("table"), "a pattern can match tables, but not databases; name one database")
 	}
 	return database, unquote(parts[2])
 }

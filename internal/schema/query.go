@@ -13,6 +13,8 @@ type Database interface {
 	Close()
 	// List gives the names of a database's tables.
 	List(ctx context.Context, database string) ([]Name, error)
+	// Expand gives the tables that a pattern covers, in order.
+	Expand(ctx context.Context, pattern Name) ([]Name, error)
 	// Describe reads the definition of a table, or of each table of a pattern. A missing table gives none.
 	Describe(ctx context.Context, name Name) ([]*Table, error)
 	// Columns gives the types of a statement's result.
@@ -75,7 +77,7 @@ type Query struct {
 type Part struct {
 	Alias string
 	Table *Table
-	// Key lists the columns that name a row. Pattern, if it is one, makes the table's name the first part of its own key.
+	// Key lists the columns that name a row. Pattern, if it is one, makes the table's name the start of its own key.
 	Key     []string
 	Pattern Name
 	// Values are columns of the alias: the table's own, or computed ones.

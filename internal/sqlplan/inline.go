@@ -90,7 +90,7 @@ func isDual(name sqlparser.TableName) bool {
 	return name.Qualifier.IsEmpty() && sameName(name.Name.String(), "dual")
 }
 
-var systemDatabases = []string{"information_schema", "performance_schema", "mysql", "sys"}
+var systemDatabases = schema.SystemDatabases
 
 func (in *inliner) replace(use *sqlparser.AliasedTableExpr, written sqlparser.TableName, database string, scope *cte) error {
 	if isDual(written) {

@@ -94,8 +94,24 @@ type Index struct {
 	Drift              int       `json:"drift"`
 	VerifiedAt         time.Time `json:"verified_at,omitzero"`
 	SpotCheck          SpotCheck `json:"spot_check"`
+	Tenants            *Tenants  `json:"tenants,omitempty"`
 	// Notes are those of the Status's notes that comparisons and the rule of this index have caused.
 	Notes []string `json:"notes,omitempty"`
+}
+
+// Tenants describes those of an index whose rule has a pattern. Each root table is one tenant.
+type Tenants struct {
+	Count int `json:"count"`
+	// Waiting lists the first of the WaitingCount tenants whose documents are neither written nor removed.
+	WaitingCount int             `json:"waiting_count"`
+	Waiting      []WaitingTenant `json:"waiting"`
+}
+
+// A WaitingTenant is one that the rule does not fit. Table is a pattern if the cause concerns several root tables.
+type WaitingTenant struct {
+	Database string `json:"database"`
+	Table    string `json:"table"`
+	Reason   string `json:"reason"`
 }
 
 // A SpotCheck counts the documents that were compared with MySQL since the start, and those that differed.

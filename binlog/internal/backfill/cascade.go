@@ -75,19 +75,19 @@ func (r *Reader) FollowParents(ctx context.Context, topic *sequencer.Topic, inpu
 	if err != nil {
 		return err
 	}
+	reread := func(keys []string, _ bool) (goOn bool, err error) {
+		if input == 0 {
+			return true, r.rereadPaced(ctx, topic, keys, true)
+		}
+		_, err = r.FanOut(ctx, topic, input, lists.Distinct(keys), true)
+		return true, err
+	}
 	for _, p := range plans[input] {
 		for i := range p.ForeignKeys {
 			queryFor := func(parents []string) (page.Query, error) {
 				return page.Query{Plan: p, Filter: p.ChildrenOf(&p.ForeignKeys[i], parents), Limit: page.KeysPerRead}, nil
 			}
-			err := r.lookUpKeys(ctx, parents, queryFor, func(keys []string, _ bool) (goOn bool, err error) {
-				if input == 0 {
-					return true, r.rereadPaced(ctx, topic, keys, true)
-				}
-				_, err = r.FanOut(ctx, topic, input, lists.Distinct(keys), true)
-				return true, err
-			})
-			if err != nil {
+			if err := inTenant(topic, p.Roots, func() error { return r.lookUpKeys(ctx, parents, queryFor, reread) }); err != nil {
 				return err
 			}
 		}
@@ -107,9 +107,17 @@ func (r *Reader) Audit(ctx context.Context, sink *sinks.Sink, prefixes []string)
 		return 0, err
 	}
 	started := time.Now()
-	for _, prefix := range prefixes {
-		if err := r.auditForeignKey(ctx, sink, slices.Concat(plans...), prefix); err != nil {
-			return 0, err
+	audited := map[string]bool{} // among thousands of tables, two foreign keys may have one prefix
+	for _, p := range slices.Concat(plans...) {
+		for i := range p.ForeignKeys {
+			key := &p.ForeignKeys[i]
+			if !slices.Contains(prefixes, key.Prefix) || audited[key.Prefix+p.Table.Name.String()] {
+				continue
+			}
+			audited[key.Prefix+p.Table.Name.String()] = true
+			if err := inTenant(topic, p.Roots, func() error { return r.auditForeignKey(ctx, sink, p, key) }); err != nil {
+				return 0, err
+			}
 		}
 	}
 	busy = time.Since(started)
@@ -119,30 +127,23 @@ func (r *Reader) Audit(ctx context.Context, sink *sinks.Sink, prefixes []string)
 	return busy, r.AwaitLookups(ctx, topic)
 }
 
-func (r *Reader) auditForeignKey(ctx context.Context, sink *sinks.Sink, plans []*plan.Plan, prefix string) error {
-	for _, p := range plans {
-		at := slices.IndexFunc(p.ForeignKeys, func(key plan.ForeignKey) bool { return key.Prefix == prefix })
-		if at < 0 {
-			continue
-		}
-		// Some compiled documents, and some parked ones, do not say which parents they have.
-		if err := r.rereadChildrenIn(ctx, sink, []string{prefix + change.ManyParents}); err != nil {
+func (r *Reader) auditForeignKey(ctx context.Context, sink *sinks.Sink, p *plan.Plan, key *plan.ForeignKey) error {
+	// Some compiled documents, and some parked ones, do not say which parents they have.
+	if err := r.rereadChildrenIn(ctx, sink, []string{key.Prefix + change.ManyParents}); err != nil {
+		return err
+	}
+	return sink.Index.Parents(ctx, key.Prefix+":", func(parents []string) error {
+		if err := r.AdmitPage(ctx, sink, len(parents)); err != nil {
 			return err
 		}
-		return sink.Index.Parents(ctx, prefix+":", func(parents []string) error {
-			if err := r.AdmitPage(ctx, sink, len(parents)); err != nil {
-				return err
-			}
-			var gone []string
-			err := upstream.Read(ctx, r.db, func(conn upstream.Conn) (err error) {
-				gone, err = conn.Childless(ctx, p, &p.ForeignKeys[at], parents)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			return r.rereadChildrenIn(ctx, sink, gone)
+		var gone []string
+		err := upstream.Read(ctx, r.db, func(conn upstream.Conn) (err error) {
+			gone, err = conn.Childless(ctx, p, key, parents)
+			return err
 		})
-	}
-	return nil
+		if err != nil {
+			return err
+		}
+		return r.rereadChildrenIn(ctx, sink, gone)
+	})
 }

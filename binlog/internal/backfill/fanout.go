@@ -2,12 +2,15 @@ package backfill
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/page"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sequencer"
+	"tailrace/internal/change"
+	"tailrace/internal/schema"
 )
 
 // quickFanOutKeys is the most documents that a batch of changes may lead to before it counts as large.
@@ -19,21 +22,35 @@ func (r *Reader) FanOut(ctx context.Context, topic *sequencer.Topic, input int, 
 	if len(keys) == 0 {
 		return false, nil
 	}
-	plans, err := r.sequencer.Plans(ctx, topic)
-	if err != nil {
-		return false, err
+	f := fanOut{reader: r, topic: topic, whole: whole, descending: map[step]bool{}}
+	byRoots := keysByRoots(topic.Spec, input, keys)
+	for _, roots := range slices.SortedFunc(maps.Keys(byRoots), schema.Name.Compare) {
+		if err := f.lookUpFor(ctx, roots, input, byRoots[roots]); err != nil || f.large {
+			return f.large, err
+		}
 	}
-	f := fanOut{reader: r, topic: topic, plans: plans, whole: whole, descending: map[step]bool{}}
-	err = f.lookUp(ctx, input, keys)
-	return f.large, err
+	return false, nil
+}
+
+// keysByRoots sorts the keys of an input by the root tables that their rows can be joined to.
+func keysByRoots(spec *change.TopicSpec, input int, keys []string) map[schema.Name][]string {
+	byRoots := map[schema.Name][]string{}
+	for _, key := range keys {
+		table, _ := change.TableOf(spec.Inputs[input].Table, key)
+		roots := spec.RootsOf(input, table)
+		byRoots[roots] = append(byRoots[roots], key)
+	}
+	return byRoots
 }
 
 // A fanOut follows changed rows up to the root table.
 type fanOut struct {
 	reader *Reader
 	topic  *sequencer.Topic
-	plans  [][]*plan.Plan
-	whole  bool
+	// spec and plans are those of the root table that is being searched.
+	spec  *change.TopicSpec
+	plans [][]*plan.Plan
+	whole bool
 	// found counts the rows on the way to the root table.
 	found int
 	large bool
@@ -46,6 +63,21 @@ type fanOut struct {
 type step struct {
 	input int
 	key   string
+}
+
+// lookUpFor follows the keys into each root table that a name or a pattern matches.
+func (f *fanOut) lookUpFor(ctx context.Context, roots schema.Name, input int, keys []string) error {
+	plans, _, err := f.reader.sequencer.PlansIn(ctx, f.topic, f.topic.DatabaseOfKeys(input, keys))
+	if err != nil {
+		return err
+	}
+	for _, root := range plan.Matching(plans[0], roots) {
+		f.spec, f.plans = f.topic.Spec.For(root.Table.Name), plan.Beside(plans, root)
+		if err := inTenant(f.topic, root.Table.Name, func() error { return f.lookUp(ctx, input, keys) }); err != nil || f.large {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *fanOut) lookUp(ctx context.Context, input int, keys []string) error {
@@ -71,7 +103,7 @@ func (f *fanOut) lookUp(ctx context.Context, input int, keys []string) error {
 // lookUpIn finds the rows of one table that the keys of an input lead to, and goes on with those.
 func (f *fanOut) lookUpIn(ctx context.Context, from *plan.Plan, input int, keys []string) error {
 	queryFor := func(keys []string) (page.Query, error) {
-		return LookupQuery(ctx, f.reader.db, f.topic.Spec, f.plans, input, from, keys)
+		return LookupQuery(ctx, f.reader.db, f.spec, f.plans, input, from, keys)
 	}
 	return f.reader.lookUpKeys(ctx, keys, queryFor, func(found []string, more bool) (bool, error) {
 		if from.Input > 0 {

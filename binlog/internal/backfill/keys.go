@@ -48,9 +48,12 @@ func (r *Reader) deliverKeys(ctx context.Context, sink *sinks.Sink, keys []strin
 	topic := r.sequencer.Topic(sink.Topic)
 	for size := page.KeysPerRead; len(keys) > 0; {
 		some := keys[:min(size, len(keys))]
-		again, err := r.Deliver(ctx, Delivery{Topic: topic, Sink: sink.Name, Read: func(conn upstream.Conn, plans [][]*plan.Plan, into *page.Page) error {
-			return read(conn, plans[0], some, into)
-		}})
+		again, err := r.Deliver(ctx, Delivery{
+			Topic: topic, Sink: sink.Name, Database: topic.DatabaseOfKeys(0, some),
+			Read: func(conn upstream.Conn, plans [][]*plan.Plan, into *page.Page) error {
+				return read(conn, plans[0], some, into)
+			},
+		})
 		switch {
 		case errors.Is(err, page.ErrTooWide):
 			size = max(1, len(some)/4)

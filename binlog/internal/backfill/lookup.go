@@ -28,11 +28,10 @@ func LookupQuery(ctx context.Context, db upstream.Server, spec *change.TopicSpec
 	if err != nil {
 		return page.Query{}, err
 	}
-	var tuples, compared [][]string
-	for _, key := range keys {
-		if tuple := change.Split(key, len(input.Key)); tuple != nil {
-			tuples, compared = append(tuples, tuple), append(compared, tuple[:len(join)])
-		}
+	var compared [][]string
+	tuples := changed.Tuples(keys)
+	for _, tuple := range tuples {
+		compared = append(compared, tuple[:len(join)])
 	}
 	query := page.Query{Plan: from, Joins: input.Joins, Filter: "TRUE", Limit: quickFanOutKeys}
 	if input.Joins != "" || input.ViaFilter != "" || input.Predicate != "" {

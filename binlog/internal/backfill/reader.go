@@ -77,6 +77,8 @@ type Delivery struct {
 	Topic *sequencer.Topic
 	// Sink names the only one that should apply the page. Without a name, the page is a re-read, for all.
 	Sink string
+	// Database is that of all its rows, if that is known.
+	Database string
 	// Asked are keys that are deleted if the page has no row for them.
 	Asked []string
 	// Read fills the page. To append nothing, it leaves the page empty. It may be called again after an error.
@@ -100,7 +102,7 @@ func (r *Reader) deliverOnce(ctx context.Context, d Delivery) (again []string, e
 		slots = r.copyPages
 	}
 	// 1. Note each key that the stream appends from now on.
-	window, err := r.sequencer.OpenWindow(ctx, d.Topic, d.Sink == "")
+	window, err := r.sequencer.OpenWindow(ctx, d.Topic, d.Database, d.Sink == "")
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +149,10 @@ func (r *Reader) deliverOnce(ctx context.Context, d Delivery) (again []string, e
 	}
 	if mismatch != nil { // the stream met no DDL that explains it, so the binlog lacks one
 		for _, p := range slices.Concat(window.Plans...) {
-			r.tables.MarkPending(tx, r.tables.All(tx)[p.Table.Name])
+			t := r.tables.All(tx)[p.Table.Name] // nil for another tenant's table that has been dropped since
+			if t != nil && (d.Database == "" || p.Roots.MatchesDatabase(d.Database)) {
+				r.tables.MarkPending(tx, t)
+			}
 		}
 		return nil, mismatch
 	}
@@ -166,8 +171,12 @@ func (r *Reader) Reread(ctx context.Context, topic *sequencer.Topic, keys []stri
 		return r.rebuild(ctx, topic, keys)
 	}
 	for size := page.KeysPerRead; len(keys) > 0; {
-		asked := keys[:min(size, len(keys))]
-		again, err := r.rereadPage(ctx, Delivery{Topic: topic, Asked: asked, Read: func(conn upstream.Conn, plans [][]*plan.Plan, pg *page.Page) error {
+		count := min(size, len(keys))
+		asked, err := r.withoutAside(ctx, topic, keys[:count])
+		if err != nil {
+			return err
+		}
+		again, err := r.rereadPage(ctx, Delivery{Topic: topic, Database: topic.DatabaseOfKeys(0, asked), Asked: asked, Read: func(conn upstream.Conn, plans [][]*plan.Plan, pg *page.Page) error {
 			err := conn.ReadKeys(ctx, pg, plans[0], asked, false)
 			if err == nil && pg.More && len(asked) > 1 {
 				size, err = max(1, len(asked)/4), page.ErrTooWide
@@ -179,7 +188,7 @@ func (r *Reader) Reread(ctx context.Context, topic *sequencer.Topic, keys []stri
 		} else if err != nil {
 			return err
 		}
-		keys = append(slices.Clip(keys[len(asked):]), again...)
+		keys = append(slices.Clip(keys[count:]), again...)
 	}
 	return nil
 }

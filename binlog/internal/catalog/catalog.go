@@ -2,7 +2,6 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,23 +34,32 @@ func Load(ctx context.Context, q Querier, name schema.Name, mariadb bool) (*sche
 	return t, nil
 }
 
-// List names the base tables of a database, in order.
+// List names the base tables of a database, or of each that a pattern matches, in order.
 func List(ctx context.Context, q Querier, database string) ([]schema.Name, error) {
 	if !canExist(database) {
 		return nil, nil
 	}
 	var names []schema.Name
-	err := q.Query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = "+value.TextLiteral(database)+
+	pattern, test := schema.Name{Database: database}, "= "+value.TextLiteral(database)
+	if pattern.SpansDatabases() {
+		test = "LIKE " + value.TextLiteral(likeSpelling.Replace(database)) + " ESCAPE '|'"
+	}
+	err := q.Query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA "+test+
 		" AND TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED')", func(row [][]byte) error {
-		names = append(names, schema.Name{Database: string(row[0]), Table: string(row[1])})
+		if !pattern.SpansDatabases() || !schema.HasName(schema.SystemDatabases, string(row[0])) {
+			names = append(names, schema.Name{Database: string(row[0]), Table: string(row[1])})
+		}
 		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the tables of %s: %w", database, err)
 	}
-	slices.SortFunc(names, func(a, b schema.Name) int { return cmp.Compare(a.Table, b.Table) })
+	slices.SortFunc(names, schema.Name.Compare)
 	return names, nil
 }
+
+// likeSpelling turns a pattern into one for LIKE.
+var likeSpelling = strings.NewReplacer("*", "%", "%", "|%", "_", "|_", "|", "||")
 
 // EstimateRows gives the engine's guess at the number of rows, or 0 if it has none.
 func EstimateRows(ctx context.Context, q Querier, name schema.Name) (int64, error) {

@@ -3,13 +3,11 @@
 package copier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/big"
-	"reflect"
-	"slices"
-	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
@@ -26,11 +24,8 @@ import (
 	"tailrace/internal/schema"
 )
 
-const (
-	// splitAboveRows is the size from which a table is copied over several connections.
-	splitAboveRows  = 100_000
-	saveCursorEvery = 200 * time.Millisecond
-)
+// splitAboveRows is the size from which a table is copied over several connections.
+const splitAboveRows = 100_000
 
 // A Copier has no state of its own. A copy's cursors are in its jobs.Run.
 type Copier struct {
@@ -56,10 +51,14 @@ func (c *Copier) Copy(ctx context.Context, sink *sinks.Sink, run *jobs.Run, plan
 	}
 	group, copying := errgroup.WithContext(ctx)
 	group.SetLimit(c.DB.PoolSize())
-	for i := range run.Ranges {
-		group.Go(func() error { return c.copyRange(copying, sink, run, &run.Ranges[i], heal) })
+	topic := c.Sequencer.Topic(sink.Topic)
+	work, selected := newAttempt(sink, run, topic, heal), run.Selection(topic.Spec)
+	for i := 0; i < len(run.Ranges) && copying.Err() == nil; i++ {
+		if selected.Has(run.Ranges[i].Table) {
+			group.Go(func() error { return c.copyRange(copying, work, &run.Ranges[i]) })
+		}
 	}
-	if err := group.Wait(); err != nil || !run.Sweep && !run.Skips {
+	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil || !run.Sweep && !run.Skips {
 		return 0, err
 	}
 	return c.sweep(ctx, sink, run)
@@ -85,8 +84,9 @@ func (c *Copier) planRanges(ctx context.Context, sink *sinks.Sink, run *jobs.Run
 	}
 	var ranges []jobs.KeyRange
 	var total int64
+	selected := run.Selection(c.Sequencer.Topic(sink.Topic).Spec)
 	for _, p := range plans {
-		if !run.All && !slices.Contains(run.Tables, p.Table.Name) {
+		if !selected.Has(p.Table.Name) {
 			continue
 		}
 		err := c.DB.With(ctx, func(conn upstream.Conn) error {
@@ -96,7 +96,11 @@ func (c *Copier) planRanges(ctx context.Context, sink *sinks.Sink, run *jobs.Run
 			}
 			filters, err := c.split(ctx, conn, p, rows)
 			for _, filter := range filters {
-				ranges = append(ranges, jobs.KeyRange{Table: p.Table.Name, Order: p.DescribeOrder(), Filter: filter})
+				part := jobs.KeyRange{Table: p.Table.Name, Filter: filter}
+				if filter != "" {
+					part.Order = p.DescribeOrder()
+				}
+				ranges = append(ranges, part)
 			}
 			total += rows
 			return err
@@ -147,10 +151,10 @@ func rangeFilters(column string, low, high *big.Int, parts int) (filters []strin
 	return append(filters, from)
 }
 
-func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run, kept *jobs.KeyRange, heal *healing) error {
-	topic := c.Sequencer.Topic(sink.Topic)
-	at, limit, savedAt := *kept, page.FirstRows, time.Now()
-	sieve := sieve{healing: heal}
+func (c *Copier) copyRange(ctx context.Context, work *attempt, kept *jobs.KeyRange) error {
+	sink, run, topic := work.sink, work.run, work.topic
+	at, limit := *kept, page.FirstRows
+	sieve := sieve{healing: work.healing}
 	for !at.Done {
 		limit = sieve.limitRows(c.Reader.LimitRows(limit))
 		if err := c.Reader.AdmitPage(ctx, sink, limit); err != nil {
@@ -159,10 +163,10 @@ func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run,
 		next, rows, nextLimit := at, 0, limit
 		sieve.held = nil
 		read := func(conn upstream.Conn, plans [][]*plan.Plan, pg *page.Page) error {
-			if !reflect.DeepEqual(plan.Definitions(plans), run.Prepared) {
+			p := plan.Find(plans[0], at.Table)
+			if !work.isPrepared(plans, at.Table) {
 				return jobs.ErrRedefined
 			}
-			p := planOf(plans[0], at.Table)
 			next.Done = p == nil
 			if next.Done {
 				return nil
@@ -177,7 +181,7 @@ func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run,
 			sieve.holdBack(pg)
 			return nil
 		}
-		again, err := c.Reader.Deliver(ctx, backfill.Delivery{Topic: topic, Sink: sink.Name, Read: read})
+		again, err := c.Reader.Deliver(ctx, backfill.Delivery{Topic: topic, Sink: sink.Name, Database: at.Table.Database, Read: read})
 		if errors.Is(err, sequencer.ErrInvalidated) { // a smaller page is more likely to fit between two DDL statements
 			limit = max(limit/2, min(limit, page.FirstRows))
 			continue
@@ -191,6 +195,9 @@ func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run,
 		if err != nil {
 			return err
 		}
+		if next.Done { // thousands of finished ranges should take little room in the state
+			next = jobs.KeyRange{Table: at.Table, Done: true}
+		}
 		at, limit = next, nextLimit
 		sink.Update(func() {
 			*kept = at
@@ -198,20 +205,9 @@ func (c *Copier) copyRange(ctx context.Context, sink *sinks.Sink, run *jobs.Run,
 		})
 		sink.SetProblem("")
 		cause.Attempted(ctx, nil)
-		// The cursor follows its rows into the log, so a crash can only make a page be read twice.
-		if time.Since(savedAt) >= saveCursorEvery {
-			if err := sink.Save(ctx); err != nil {
-				return err
-			}
-			savedAt = time.Now()
+		if err := work.saveCursors(ctx); err != nil {
+			return err
 		}
-	}
-	return nil
-}
-
-func planOf(plans []*plan.Plan, table schema.Name) *plan.Plan {
-	if at := slices.IndexFunc(plans, func(p *plan.Plan) bool { return p.Table.Name == table }); at >= 0 {
-		return plans[at]
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package copier
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"tailrace/binlog/internal/jobs"
 	"tailrace/binlog/internal/page"
@@ -58,27 +57,25 @@ func (c *Copier) remove(ctx context.Context, sink *sinks.Sink, run *jobs.Run, id
 
 // orphans visits their ids. After a copy of some tables of a pattern, it leaves out the other tables' documents.
 func (c *Copier) orphans(ctx context.Context, sink *sinks.Sink, run *jobs.Run, visit func(ids []string) error) error {
-	copied := map[string]bool{}
-	for _, table := range run.Tables {
-		copied[string(change.EscapePart([]byte(table.Table), 0))] = true
-	}
+	copied := run.Selection(c.Sequencer.Topic(sink.Topic).Spec)
 	if run.Skips {
 		visit = c.onlyRowless(ctx, sink, visit)
 	}
-	return sink.Index.Older(ctx, run.Version, func(ids []string) error {
-		if run.All {
-			return visit(ids)
+	older := sink.Index.Older
+	// If the binlog accounts for the copy, then Tailrace has written the orphans itself, and they show their database.
+	if index, hasTenants := sink.Index.(change.TenantSink); hasTenants && copied.Databases() != nil && !run.Unlogged {
+		older = func(ctx context.Context, version uint64, visit func(ids []string) error) error {
+			return index.OlderIn(ctx, copied.Databases(), version, visit)
 		}
-		if slices.ContainsFunc(ids, func(id string) bool { _, known := change.KeyOf(id); return !known }) {
+	}
+	return older(ctx, run.Version, func(ids []string) error {
+		if !run.All && slices.ContainsFunc(ids, func(id string) bool { _, known := change.KeyOf(id); return !known }) {
 			// A hashed id does not tell its table.
 			if err := sink.Schedule(ctx, jobs.Job{Reason: run.Reason, Since: run.Since, Stale: true, All: true, Heal: run.Heal}); err != nil {
 				return err
 			}
 		}
-		return visit(slices.DeleteFunc(ids, func(id string) bool {
-			table, _, _ := strings.Cut(strings.TrimPrefix(id, change.NullKeyPrefix), ":")
-			return !copied[table]
-		}))
+		return visit(copied.Keep(ids))
 	})
 }
 

@@ -135,7 +135,7 @@ func current(layout *value.Layout, cells []value.Cell) []value.Cell {
 func (e *Emitter) applyRow(ctx context.Context, tx *sequencer.Tx, t *tables.Table, before, after plan.Image, cascades bool) error {
 	for _, output := range t.Outputs {
 		// An XA transaction may commit after the copy that makes up for what is withheld.
-		if output.Topic.WithholdsRowsOf(t.Name) && e.Transaction.XA == nil {
+		if output.Topic.WithholdsRowsOf(output.Plan) && e.Transaction.XA == nil {
 			continue
 		}
 		if !output.Topic.Sinks.Active() || before.Exists() && after.Exists() && !plan.Changed(before, after, output.Plan.Used) {

@@ -151,8 +151,10 @@ func (in *Inspector) endCheck(ctx context.Context, tx *sequencer.Tx, check *tabl
 // compareIndexesOf has every index that uses a table compared with MySQL and repaired.
 func compareIndexesOf(ctx context.Context, t *tables.Table, reason string) error {
 	for _, use := range t.Uses {
-		if err := use.Topic.Sinks.Schedule(ctx, jobs.Job{Reason: reason, Stale: true, Compare: true}); err != nil {
-			return err
+		for _, job := range t.JobsFor(use.Topic, *jobs.Comparison(reason)) {
+			if err := use.Topic.Sinks.Schedule(ctx, job); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -47,6 +47,8 @@ type DroppedTable struct {
 	Back bool        `json:"back,omitempty"`
 	// Emptied is set if it was only truncated.
 	Emptied bool `json:"emptied,omitempty"`
+	// Roots names the tenants that use the table. Without any, or with the zero Name, the whole index waits for it.
+	Roots []schema.Name `json:"roots,omitempty"`
 
 	drops int
 }
@@ -102,6 +104,27 @@ func (g *Grace) Empty(table schema.Name, now time.Time) {
 		dropped.Back, dropped.Emptied = true, onlyEmptied
 	}
 }
+
+// Confine follows Drop and Empty, once for each use of the table. roots names its tenants, or is zero for the whole index.
+func (g *Grace) Confine(table, roots schema.Name) {
+	if dropped := g.find(table); dropped != nil && !slices.Contains(dropped.Roots, roots) {
+		dropped.Roots = append(dropped.Roots, roots)
+	}
+}
+
+// Tenants names those that the grace holds back. It is nil without a grace, and for one that holds back the whole index.
+func (g *Grace) Tenants() (roots []schema.Name) {
+	for _, dropped := range g.Tables {
+		if len(dropped.Roots) == 0 || slices.Contains(dropped.Roots, schema.Name{}) {
+			return nil
+		}
+		roots = append(roots, dropped.Roots...)
+	}
+	return roots
+}
+
+// StopsAll reports whether a grace is in force that holds back the whole index.
+func (g *Grace) StopsAll() bool { return !g.IsZero() && g.Tenants() == nil }
 
 // Awaits reports whether the grace is in force for this table.
 func (g *Grace) Awaits(table schema.Name) bool { return g.find(table) != nil }

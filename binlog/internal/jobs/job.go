@@ -20,7 +20,7 @@ type Job struct {
 	Stale bool `json:"stale,omitempty"`
 
 	All     bool          `json:"all,omitempty"`     // copy every table
-	Tables  []schema.Name `json:"tables,omitempty"`  // copy only these tables of a pattern
+	Tables  []schema.Name `json:"tables,omitempty"`  // copy only the root tables that these names and patterns match
 	Audits  []string      `json:"links,omitempty"`   // audit the foreign keys with these prefixes
 	Compare bool          `json:"compare,omitempty"` // compare with MySQL, unless every table is copied anyway
 	Verify  bool          `json:"verify,omitempty"`  // compare even after such a copy
@@ -44,16 +44,25 @@ type Job struct {
 // FromRequest returns the job that an indexer or an operator asks for.
 func FromRequest(r change.Request) *Job {
 	return &Job{
-		Reason: r.Reason, Since: cmp.Or(r.Since, time.Now()), Stale: r.Stale, All: !r.Compare, Compare: r.Compare, Verify: r.Verify,
+		Reason: r.Reason, Since: cmp.Or(r.Since, time.Now()), Stale: r.Stale, Compare: r.Compare, Verify: r.Verify,
+		All: !r.Compare && r.Database == "", Tables: InDatabase(r.Database),
 		Unlogged: !r.Logged, Allowed: r.AllowDeletes, Overwritten: r.Overwritten, Restart: !r.Intact, Heal: r.Heal,
 	}
+}
+
+// InDatabase gives the Tables of a job for one database, and nil for "".
+func InDatabase(database string) []schema.Name {
+	if database == "" {
+		return nil
+	}
+	return []schema.Name{{Database: database, Table: "*"}}
 }
 
 // CopyOf returns the job that repairs what one table contributes to a topic. The table can be copied alone only if
 // each key starts with its table's name.
 func CopyOf(spec *change.TopicSpec, input int, table schema.Name, reason string) *Job {
-	if input == 0 && spec.Inputs[0].Table.IsPattern() && len(spec.Inputs[0].Key) == 0 {
-		return &Job{Reason: reason, Stale: true, Heal: true, Tables: []schema.Name{table}}
+	if roots := spec.RootsOf(input, table); spec.Prefixes(0) && roots != spec.Inputs[0].Table {
+		return &Job{Reason: reason, Stale: true, Heal: true, Tables: []schema.Name{roots}}
 	}
 	return &Job{Reason: reason, Stale: true, Heal: true, All: true}
 }

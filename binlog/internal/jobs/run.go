@@ -25,6 +25,9 @@ type Run struct {
 	Sweep bool `json:"sweep,omitempty"`
 	Skips bool `json:"skips,omitempty"`
 
+	// Aside lists the tenants that any attempt has left out. Their documents are not removed either.
+	Aside []schema.Name `json:"aside,omitempty"`
+
 	Ranges []KeyRange `json:"ranges,omitempty"`
 	Done   int64      `json:"done,omitempty"`
 	Total  int64      `json:"total,omitempty"`
@@ -41,8 +44,8 @@ type Run struct {
 // A KeyRange is a part of a table that is copied in key order.
 type KeyRange struct {
 	Table schema.Name `json:"table"`
-	// Order describes the key that Filter and After are written for.
-	Order  string   `json:"order"`
+	// Order describes the key that Filter and After are written for. It may be empty while they are.
+	Order  string   `json:"order,omitempty"`
 	Filter string   `json:"filter,omitempty"`
 	After  []string `json:"after,omitempty"`
 	Done   bool     `json:"done,omitempty"`

@@ -20,8 +20,10 @@ type State struct {
 	Held int `json:"held,omitempty"`
 	// Had counts the documents before the first of the copies that are unfinished or held.
 	Had *int `json:"had,omitempty"`
-	// While Grace is in force, there is a pending job, and none runs.
+	// While Grace is in force, there is a pending job. None runs, except for the tenants that the grace does not concern.
 	Grace Grace `json:"grace,omitzero"`
+	// Waiting lists the tenants that are left out of every job until they fit the rule. It is never changed in place.
+	Waiting []change.WaitingTenant `json:"waiting,omitempty"`
 }
 
 // Schedule adds a job. changed says whether the state has to be stored. If cancelled is set, the caller must stop the
@@ -116,7 +118,11 @@ func (s *State) Describe(problem string) (list []change.Job) {
 	if s.Pending != nil {
 		list = append(list, s.Pending.describe(problem))
 	}
-	for i := 0; i < len(list) && !s.Grace.IsZero(); i++ {
+	first := 0
+	if s.Run != nil && s.Grace.Tenants() != nil {
+		first = 1
+	}
+	for i := first; i < len(list) && !s.Grace.IsZero(); i++ {
 		list[i].Phase, list[i].Reason, list[i].Problem = change.Waiting, s.Grace.describe(time.Now()), ""
 	}
 	return list

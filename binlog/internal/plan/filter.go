@@ -48,7 +48,8 @@ func newFilter(p *Plan, input *change.Input) (f Filter) {
 	for i, column := range p.Order {
 		terms[i] = schema.Quote(p.Table.Columns[column].Name) + "=" + terms[i]
 	}
-	f.SQL = fmt.Sprintf("EXISTS(SELECT 1 FROM %s WHERE %s AND (%s))", p.Table.Name.SQL(), strings.Join(terms, " AND "), input.Where)
+	where := p.Spec.Tenant(p.Table.Name).SQL(input.Where)
+	f.SQL = fmt.Sprintf("EXISTS(SELECT 1 FROM %s WHERE %s AND (%s))", p.Table.Name.SQL(), strings.Join(terms, " AND "), where)
 	if input.Condition != nil {
 		f.test = compileTest(input.Condition, p.Table)
 	}

@@ -14,22 +14,25 @@ import (
 	"tailrace/queue"
 )
 
-// A Plan turns the rows of one table, under one definition, into the records of one topic. It never changes, so it
-// needs no lock. A new definition gets a new plan.
+// A Plan turns the rows of one table, under one definition, into the records of one topic. Apart from Route, it
+// never changes, and needs no lock. A new definition gets a new plan.
 type Plan struct {
-	Spec   *change.TopicSpec
-	Input  int // which of the topic's tables this is: 0 for the source table, more for a joined one
-	Table  *schema.Table
+	Spec  *change.TopicSpec
+	Input int // which of the topic's tables this is: 0 for the source table, more for a joined one
+	Table *schema.Table
+	// Roots names the root tables whose documents the table's rows can be in.
+	Roots  schema.Name
 	Codecs Codecs
-	Routes map[change.Op]*queue.Route
+	routes map[change.Op]*queue.Route
 
 	Key       []int
-	keyPrefix []byte // the table's name, where that is a key's first part
+	keyPrefix []byte // the table's name, where that starts a key
 	Shared    bool   // other tables' rows may have the same key
 	Order     []int  // the table's own key, which pages follow
 
 	carried     []int
 	members     [][]byte // for each carried column, all that precedes its value
+	origin      []byte   // the members that follow the columns
 	ForeignKeys []ForeignKey
 	Filter      Filter
 	Used        []int // every column that a record depends on
@@ -47,21 +50,8 @@ var ErrRowTooLarge = fmt.Errorf("the row is over the size limit of %d MiB: exclu
 
 // New makes the plan for the table at number of a topic. It fails if the table cannot be followed as it is defined.
 func New(spec *change.TopicSpec, number int, table *schema.Table, charsets *value.Charsets) (*Plan, error) {
-	p, err := NewWithoutRoutes(spec, number, table, charsets)
-	if err != nil {
-		return nil, err
-	}
-	p.Routes = map[change.Op]*queue.Route{}
-	for _, op := range []change.Op{change.Insert, change.Update, change.Delete, change.Read, change.Rebuild, change.Reject} {
-		p.Routes[op] = NewRoute(spec.Topic, table.Name.String(), op)
-	}
-	return p, nil
-}
-
-// NewWithoutRoutes makes a plan for reading rows that do not become records. It is much quicker than New.
-func NewWithoutRoutes(spec *change.TopicSpec, number int, table *schema.Table, charsets *value.Charsets) (*Plan, error) {
 	input := &spec.Inputs[number]
-	p := &Plan{Spec: spec, Input: number, Table: table, Codecs: NewCodecs(table, charsets), ForeignKeys: ForeignKeysOf(table)}
+	p := &Plan{Spec: spec, Input: number, Table: table, Roots: spec.RootsOf(number, table.Name), Codecs: NewCodecs(table, charsets), ForeignKeys: ForeignKeysOf(table)}
 	if table.View {
 		return nil, fmt.Errorf("%s%s: point the rule at its table. Or give the rule an id and the user the grant SHOW VIEW, so that Tailrace can follow the tables behind it",
 			table.Name, schema.IsNowAView)
@@ -84,16 +74,19 @@ func NewWithoutRoutes(spec *change.TopicSpec, number int, table *schema.Table, c
 	if at := slices.Index(p.Key, -1); at >= 0 {
 		return nil, &schema.MissingColumnError{Table: table.Name, Column: key[at]}
 	}
-	if input.Table.IsPattern() && len(input.Key) == 0 {
-		p.keyPrefix = append(change.EscapePart([]byte(table.Name.Table), 0), ':')
+	if spec.Prefixes(number) {
+		p.keyPrefix = change.KeyPrefix(input.Table, table.Name)
 	}
-	p.Shared = input.Table.IsPattern() && len(input.Key) > 0
+	p.Shared = input.Table.IsPattern() && p.keyPrefix == nil
 
 	for i, column := range table.Columns {
 		if input.Uses(column.Name) {
 			p.carried = append(p.carried, i)
 			p.members = append(p.members, memberPrefix(len(p.members), column.Name))
 		}
+	}
+	if spec.Origin {
+		p.origin = originMembers(len(p.members), table.Name)
 	}
 	p.Filter = newFilter(p, input)
 	p.Recorded = lists.Union(p.carried, p.Key)
@@ -130,6 +123,11 @@ func memberPrefix(position int, name string) []byte {
 	return append(jsontext.AppendString(prefix, []byte(name)), ':')
 }
 
+func originMembers(position int, table schema.Name) []byte {
+	return slices.Concat(jsontext.AppendString(memberPrefix(position, change.OriginDatabase), []byte(table.Database)),
+		jsontext.AppendString(memberPrefix(position+1, change.OriginTable), []byte(table.Table)))
+}
+
 // Positions finds columns by name. A column that the table lacks gives -1.
 func Positions(table *schema.Table, columns []string) []int {
 	found := make([]int, len(columns))
@@ -146,7 +144,11 @@ func (p *Plan) AppendKey(dst []byte, row, earlier Image) (key []byte, named bool
 	if named || err != nil || p.Input > 0 {
 		return key, named, err
 	}
-	key, _, err = appendParts(append(dst, change.NullKeyPrefix+p.Table.Name.Table+":"...), p.Order, true, row, earlier)
+	table := p.Table.Name.Table + ":"
+	if pattern := p.Spec.Inputs[0].Table; pattern.SpansDatabases() {
+		table = string(change.KeyPrefix(pattern, p.Table.Name))
+	}
+	key, _, err = appendParts(append(dst, change.NullKeyPrefix+table...), p.Order, true, row, earlier)
 	return key, false, err
 }
 
@@ -201,7 +203,19 @@ func (p *Plan) Encode(parents, json []byte, row Image) (_, _ []byte, err error) 
 			return parents, json, ErrRowTooLarge
 		}
 	}
-	return parents, append(json, '}'), nil
+	return parents, append(append(json, p.origin...), '}'), nil
+}
+
+// Route returns the route of one operation on the plan's table. The caller holds the append lock. Routes are made when
+// they are first used, since most of a pattern's thousands of tables may never need them.
+func (p *Plan) Route(op change.Op) *queue.Route {
+	if p.routes == nil {
+		p.routes = map[change.Op]*queue.Route{}
+	}
+	if p.routes[op] == nil {
+		p.routes[op] = NewRoute(p.Spec.Topic, p.Table.Name.String(), op)
+	}
+	return p.routes[op]
 }
 
 // NewRoute returns the topic, tag and properties under which one operation on a table is appended.

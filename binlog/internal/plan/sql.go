@@ -28,22 +28,24 @@ func (p *Plan) ColumnsSQL(columns []int) []string { return qualify(p.Alias(), p.
 // Locate gives the condition that finds these keys' rows, or "" if none of them can be in this table.
 // The key's columns are compared with names, which a join may have made equal to them.
 func (p *Plan) Locate(names []string, keys []string) string {
-	return p.Codecs.anyOf(names, p.Key, p.tuplesOf(keys), false)
+	return p.Codecs.anyOf(names, p.Key, p.Tuples(keys), false)
 }
 
 // LocateWithoutConstants is Locate, written so that the server does not take the table for a constant when there is one
 // key. In that plan MariaDB gives MAX and MIN of an outer-joined view's expression a value where they should be NULL.
 func (p *Plan) LocateWithoutConstants(names []string, keys []string) string {
-	return p.Codecs.anyOf(names, p.Key, p.tuplesOf(keys), true)
+	return p.Codecs.anyOf(names, p.Key, p.Tuples(keys), true)
 }
 
-// tuplesOf takes apart those of the keys that can be in this table.
-func (p *Plan) tuplesOf(keys []string) (tuples [][]string) {
+// Tuples takes apart those of the keys that can be in this table.
+func (p *Plan) Tuples(keys []string) (tuples [][]string) {
 	for _, key := range keys {
 		if rest, ok := strings.CutPrefix(key, string(p.keyPrefix)); !ok {
 			continue
 		} else if p.keyPrefix == nil {
-			tuples = append(tuples, change.Split(key, len(p.Key)))
+			if parts := change.Split(key, len(p.Key)); parts != nil {
+				tuples = append(tuples, parts)
+			}
 		} else if parts := change.Split(":"+rest, 1+len(p.Key)); parts != nil {
 			tuples = append(tuples, parts[1:])
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"tailrace/internal/schema"
 )
 
 // A Problem is a precondition that does not hold.
@@ -60,7 +62,7 @@ func (f *Facts) binlogProblems() (problems []Problem) {
 	if f.HeadDenied {
 		problems = append(problems, MissingGrant(f.Account, "REPLICATION CLIENT ON *.*"))
 	}
-	for _, table := range f.Tables {
+	for _, table := range f.namedTables() {
 		if isLogged(f.Server, f.Head, table.Database) {
 			continue
 		}
@@ -169,7 +171,7 @@ func (f *Facts) stoppedChannel(channel Channel) Problem {
 
 // filteredTables names the first table that every channel leaves out.
 func (f *Facts) filteredTables() []Problem {
-	for _, table := range f.Tables {
+	for _, table := range f.namedTables() {
 		var option string
 		for _, channel := range f.Channels {
 			option = channel.Filter.excludedBy(f.Server, table)
@@ -237,4 +239,9 @@ func (f *Facts) groupProblems() []Problem {
 			"If it has left the group for good, remove group_replication_group_name from its settings",
 		MayPass: true,
 	}}
+}
+
+// namedTables leaves out the patterns of databases, since a filter can only be judged for the tables that they match.
+func (f *Facts) namedTables() []schema.Name {
+	return slices.DeleteFunc(slices.Clone(f.Tables), schema.Name.SpansDatabases)
 }

@@ -38,6 +38,8 @@ type worker struct {
 	scheduled []change.Request
 	// resumeLive is set while the jobs of the index that this one replaces are suspended.
 	resumeLive func()
+	// reviewAt is when the tenants are next reviewed without a job. It is the zero time until the first review.
+	reviewAt time.Time
 }
 
 func (w *worker) run(ctx context.Context) {
@@ -63,6 +65,7 @@ func (w *worker) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-w.sink.Scheduled():
+		case <-w.nextReview():
 		}
 	}
 }
@@ -71,7 +74,7 @@ func (w *worker) run(ctx context.Context) {
 func (w *worker) runNext(ctx context.Context) error {
 	list, _ := w.sink.Jobs()
 	if len(list) == 0 {
-		return nil
+		return w.reviewIfDue(ctx)
 	}
 	w.sink.EndGraceIfOver(w.options.Awaited != nil && w.options.Awaited())
 	if list[0].Kind != "copy" && time.Now().Before(w.restUntil) {
@@ -86,7 +89,7 @@ func (w *worker) runNext(ctx context.Context) error {
 	run := w.sink.Start(cancel)
 	if run == nil {
 		w.releaseLive()
-		return pace.Sleep(ctx, lookAgainAfter)
+		return cmp.Or(w.reviewIfDue(ctx), pace.Sleep(ctx, lookAgainAfter))
 	}
 
 	held, err := w.execute(running, run)
@@ -161,6 +164,9 @@ func (w *worker) execute(ctx context.Context, run *jobs.Run) (held int, err erro
 		w.scheduled = nil
 	}
 	if err != nil {
+		return 0, err
+	}
+	if err := w.reviewTenants(ctx, run); err != nil {
 		return 0, err
 	}
 	if run.Unlogged && w.options.Distrust != nil {

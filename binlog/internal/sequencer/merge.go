@@ -58,7 +58,7 @@ func (tx *Tx) AddPage(w *Window, pg *page.Page, sink string, asked []string) (ag
 			tx.replaceIfLarge(t, key, record)
 			record.For = sink
 			if p != nil {
-				tx.add(t, p.Routes[record.Op], key, record)
+				tx.add(t, p.Route(record.Op), key, record)
 			} else {
 				tx.add(t, t.route(record.Op), key, record)
 			}

@@ -10,6 +10,7 @@ import (
 	"tailrace/binlog/internal/upstream"
 	"tailrace/binlog/internal/wire"
 	"tailrace/internal/change"
+	"tailrace/internal/schema"
 	"tailrace/internal/stored"
 	"tailrace/queue"
 )
@@ -97,11 +98,11 @@ func (tx *Tx) Barrier() upstream.Barrier {
 func (tx *Tx) Reconnected(since upstream.Barrier) bool { return since.Connection != tx.connection }
 
 // CountPendingSchemas changes the number of definitions that are being read, in all and for each of these topics.
-// While there are any, no sample passes, and no snapshot window opens on those topics.
-func (tx *Tx) CountPendingSchemas(step int, topics []*Topic) {
+// While there are any, no sample passes, and no snapshot window opens that may need the table. Without a table, none opens.
+func (tx *Tx) CountPendingSchemas(step int, topics []*Topic, table schema.Name) {
 	tx.pendingSchemas += step
 	for _, t := range topics {
-		t.pendingSchemas += step
+		t.countPendingSchemas(step, t.databaseOf(table))
 	}
 }
 
@@ -141,7 +142,7 @@ func (tx *Tx) add(t *Topic, route *queue.Route, key []byte, record *change.Recor
 
 // AddChange adds a record from the stream. It is newer than any page that is being read, so the open windows note it.
 func (tx *Tx) AddChange(t *Topic, p *plan.Plan, key []byte, record *change.Record) {
-	tx.add(t, p.Routes[record.Op], key, record)
+	tx.add(t, p.Route(record.Op), key, record)
 	if len(t.windows) > 0 {
 		t.noteWrite(key, writtenToAll)
 	}

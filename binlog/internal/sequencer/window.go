@@ -10,8 +10,10 @@ import (
 	"tailrace/binlog/internal/lists"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/upstream"
+	"tailrace/internal/change"
 	"tailrace/internal/jsontext"
 	"tailrace/internal/pace"
+	"tailrace/internal/schema"
 )
 
 // maxWindowKeys bounds a window. One that the stream fills is invalidated, and its page is read again.
@@ -34,12 +36,14 @@ const (
 // A Window is a snapshot window. It notes what is appended to a topic while a page is read from MySQL. Without it, the
 // page could put an old row after a newer change from the stream, and the index would keep the old row.
 type Window struct {
-	// Barrier and Plans are those of the moment at which it was opened.
+	// Barrier, Plans and Waiting are those of the moment at which it was opened.
 	Barrier upstream.Barrier
 	Plans   [][]*plan.Plan
+	Waiting []change.WaitingTenant
 
 	topic     *Topic
-	rereading bool // its page goes to every sink
+	database  string // of all its rows, if that is known
+	rereading bool   // its page goes to every sink
 	// only is set for a window that has no page and notes these keys alone. No load can overfill it.
 	only map[string]bool
 	// collects is set for a window that notes that many written keys, for a spot check, and then closes itself.
@@ -53,9 +57,9 @@ type Window struct {
 }
 
 // OpenWindow opens a window for a page, as soon as none of the topic's schemas is pending. rereading says that the page
-// goes to every sink. The caller closes the window.
-func (s *Sequencer) OpenWindow(ctx context.Context, t *Topic, rereading bool) (*Window, error) {
-	return s.openWindow(ctx, t, rereading, nil)
+// goes to every sink. With a database, the DDL of other tenants does not concern it. The caller closes the window.
+func (s *Sequencer) OpenWindow(ctx context.Context, t *Topic, database string, rereading bool) (*Window, error) {
+	return s.openWindow(ctx, t, database, rereading, nil)
 }
 
 // OpenKeyWindow opens a window that only tells which of these keys are written, by the stream or by a copy.
@@ -64,25 +68,25 @@ func (s *Sequencer) OpenKeyWindow(ctx context.Context, t *Topic, keys []string) 
 	for _, key := range keys {
 		only[key] = true
 	}
-	return s.openWindow(ctx, t, false, only)
+	return s.openWindow(ctx, t, t.DatabaseOfKeys(0, keys), false, only)
 }
 
-func (s *Sequencer) openWindow(ctx context.Context, t *Topic, rereading bool, only map[string]bool) (w *Window, err error) {
+func (s *Sequencer) openWindow(ctx context.Context, t *Topic, database string, rereading bool, only map[string]bool) (w *Window, err error) {
 	err = pace.Poll(ctx, func() (bool, error) {
 		tx, err := s.Lock(ctx)
 		if err != nil {
 			return false, err
 		}
 		defer tx.Unlock()
-		if t.pendingSchemas > 0 {
+		if t.hasPendingSchema(database) {
 			return false, nil
 		}
 		w = &Window{
-			Barrier: tx.Barrier(), Plans: t.plans, topic: t, rereading: rereading, only: only,
+			Barrier: tx.Barrier(), Plans: t.plans, Waiting: t.problems.Waiting, topic: t, database: database, rereading: rereading, only: only,
 			written: map[string]writeKind{}, cascades: map[string]bool{},
 		}
 		t.windows = append(t.openWindows(), w)
-		return true, t.problem
+		return true, t.problems.Stop
 	})
 	if err != nil && w != nil {
 		w.Close()
@@ -92,12 +96,18 @@ func (s *Sequencer) openWindow(ctx context.Context, t *Topic, rereading bool, on
 
 // Plans returns a topic's plans, as soon as none of its schemas is pending.
 func (s *Sequencer) Plans(ctx context.Context, t *Topic) ([][]*plan.Plan, error) {
-	w, err := s.OpenWindow(ctx, t, false)
+	plans, _, err := s.PlansIn(ctx, t, "")
+	return plans, err
+}
+
+// PlansIn is Plans for a caller that needs only those of one database, or all for "". It also gives Problems.Waiting.
+func (s *Sequencer) PlansIn(ctx context.Context, t *Topic, database string) ([][]*plan.Plan, []change.WaitingTenant, error) {
+	w, err := s.OpenWindow(ctx, t, database, false)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	w.Close()
-	return w.Plans, nil
+	return w.Plans, w.Waiting, nil
 }
 
 // CollectKeys opens a window that notes the next keys that are written, up to a count.
@@ -133,6 +143,14 @@ func (t *Topic) InvalidateWindows(*Tx) {
 		w.invalidated = true
 	}
 	t.windows = nil
+}
+
+// InvalidateWindowsOf does that for the pages that may depend on one table.
+func (t *Topic) InvalidateWindowsOf(_ *Tx, table schema.Name) {
+	database := t.databaseOf(table)
+	for _, w := range t.openWindows() {
+		w.invalidated = database == "" || w.database == "" || w.database == database
+	}
 }
 
 // NoteAudits tells the open windows that an audit of these foreign keys is being scheduled.

@@ -12,14 +12,20 @@ import (
 )
 
 // NoteDrop schedules the job that removes a dropped table's documents, and begins the grace that holds it back.
-// As with Schedule, the stream calls it before it stores a position past the statement.
-func (g *Group) NoteDrop(ctx context.Context, table schema.Name, job jobs.Job) error {
-	return g.beginGrace(ctx, job, func(grace *jobs.Grace) { grace.Drop(table, time.Now()) })
+// As with Schedule, the stream calls it before it stores a position past the statement. roots is as in Grace.Confine.
+func (g *Group) NoteDrop(ctx context.Context, table, roots schema.Name, job jobs.Job) error {
+	return g.beginGrace(ctx, job, func(grace *jobs.Grace) {
+		grace.Drop(table, time.Now())
+		grace.Confine(table, roots)
+	})
 }
 
 // NoteTruncate is NoteDrop for a table that was emptied.
-func (g *Group) NoteTruncate(ctx context.Context, table schema.Name, job jobs.Job) error {
-	return g.beginGrace(ctx, job, func(grace *jobs.Grace) { grace.Empty(table, time.Now()) })
+func (g *Group) NoteTruncate(ctx context.Context, table, roots schema.Name, job jobs.Job) error {
+	return g.beginGrace(ctx, job, func(grace *jobs.Grace) {
+		grace.Empty(table, time.Now())
+		grace.Confine(table, roots)
+	})
 }
 
 func (g *Group) beginGrace(ctx context.Context, job jobs.Job, begin func(*jobs.Grace)) error {
@@ -51,13 +57,13 @@ func (g *Group) NoteReturn(table schema.Name) {
 // NoteInsert notes rows that may be part of a restore. checked says that foreign keys were being enforced.
 func (g *Group) NoteInsert(table schema.Name, checked bool) {
 	for _, sink := range g.All() {
-		if sink.inGrace.Load() {
-			sink.editGrace(func(grace *jobs.Grace) { grace.Insert(table, checked, time.Now()) })
+		if sink.inGrace.Load() || sink.aside.Load() != nil {
+			sink.Update(func() { sink.state.Grace.Insert(table, checked, time.Now()) })
 		}
 	}
 }
 
-// InGrace reports whether every index is in a grace. It takes no lock.
+// InGrace reports whether every index is in a grace that holds back all of it. It takes no lock.
 func (g *Group) InGrace() bool {
 	return !slices.ContainsFunc(g.All(), func(sink *Sink) bool { return !sink.inGrace.Load() })
 }
@@ -86,5 +92,5 @@ func (s *Sink) editGrace(edit func(*jobs.Grace)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	edit(&s.state.Grace)
-	s.inGrace.Store(!s.state.Grace.IsZero())
+	s.repeatState()
 }

@@ -29,8 +29,10 @@ type Sink struct {
 	wake     chan struct{}
 	// saving is held from encoding the state until it is stored. Otherwise an older state could overwrite a newer one.
 	saving pace.Lock
-	// inGrace repeats whether state.Grace is in force, so that the stream can ask for each row without the lock.
+	// These repeat the state, so that the stream can ask for each row without the lock. inGrace is set during a grace that
+	// holds back the whole index, and aside is nil unless a tenant is set aside.
 	inGrace atomic.Bool
+	aside   atomic.Pointer[asideTenants]
 
 	mu        sync.Mutex
 	state     jobs.State
@@ -48,7 +50,7 @@ func (s *Sink) Schedule(ctx context.Context, job jobs.Job) error {
 		s.problem = ""
 		s.stopAttempt()
 	}
-	s.inGrace.Store(!s.state.Grace.IsZero())
+	s.repeatState()
 	s.mu.Unlock()
 	if !changed {
 		return nil
@@ -79,6 +81,8 @@ func (s *Sink) Start(cancel context.CancelFunc) *jobs.Run {
 	s.cancelRun = cancel
 	if s.suspended > 0 || s.inGrace.Load() {
 		return nil
+	} else if !s.state.Grace.IsZero() {
+		return s.state.StartBesideGrace()
 	}
 	return s.state.Start()
 }

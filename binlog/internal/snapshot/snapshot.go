@@ -108,7 +108,7 @@ type partReader struct {
 
 func newPartReader(part schema.Part, charsets *value.Charsets) (*partReader, error) {
 	input := change.Input{Table: part.Pattern, Key: part.Key, Uses: func(string) bool { return false }}
-	p, err := plan.NewWithoutRoutes(&change.TopicSpec{Inputs: []change.Input{input}, Alias: part.Alias}, 0, part.Table, charsets)
+	p, err := plan.New(&change.TopicSpec{Inputs: []change.Input{input}, Alias: part.Alias}, 0, part.Table, charsets)
 	if err != nil {
 		return nil, err
 	}

@@ -25,11 +25,13 @@ func (d *decoder) noteDropOrReturn(ctx context.Context, tx *sequencer.Tx, parsed
 			var err error
 			switch {
 			case parsed.Truncates && use.Input > 0 && t.Definition != nil:
-				err = use.Topic.Sinks.NoteTruncate(ctx, t.Name, copyAfterGrace(use, t.Name, "emptied"))
+				job, roots := copyAfterGrace(use, t.Name, "emptied")
+				err = use.Topic.Sinks.NoteTruncate(ctx, t.Name, roots, job)
 			case !parsed.Drops:
 				use.Topic.Sinks.NoteReturn(t.Name)
 			case t.Definition != nil:
-				err = use.Topic.Sinks.NoteDrop(ctx, t.Name, copyAfterGrace(use, t.Name, "dropped"))
+				job, roots := copyAfterGrace(use, t.Name, "dropped")
+				err = use.Topic.Sinks.NoteDrop(ctx, t.Name, roots, job)
 			}
 			if err != nil {
 				return err
@@ -39,12 +41,16 @@ func (d *decoder) noteDropOrReturn(ctx context.Context, tx *sequencer.Tx, parsed
 	return nil
 }
 
-func copyAfterGrace(use tables.Use, table schema.Name, event string) jobs.Job {
-	job := jobs.CopyOf(use.Topic.Spec, use.Input, table, fmt.Sprintf("the table %s was %s", table, event))
+// copyAfterGrace also names the tenants that the grace is confined to, if it is.
+func copyAfterGrace(use tables.Use, table schema.Name, event string) (job jobs.Job, roots schema.Name) {
+	job = *jobs.CopyOf(use.Topic.Spec, use.Input, table, fmt.Sprintf("the table %s was %s", table, event))
+	if use.Topic.Spec.Tenants && !job.All {
+		return job, job.Tables[0]
+	}
 	if use.Topic.Spec.KeysOnly { // it has to make up for all that is withheld, whatever the table
 		job.All, job.Tables = true, nil
 	}
-	return *job
+	return job, roots
 }
 
 // noteInsert looks at a rows event. t is nil if the stream does not follow its table.

@@ -48,9 +48,9 @@ func (s *Set) wakeResolver() {
 func (s *Set) MarkPending(tx *sequencer.Tx, t *Table) {
 	if t.pending == nil {
 		t.pending = new(pendingSchema)
-		tx.CountPendingSchemas(1, t.topics())
+		tx.CountPendingSchemas(1, t.topics(), t.Name)
 		for _, use := range t.Uses {
-			use.Topic.InvalidateWindows(tx)
+			use.Topic.InvalidateWindowsOf(tx, t.Name)
 		}
 		t.Store(tx, 0)
 	}
@@ -140,7 +140,7 @@ func (s *Set) takeHeld(pending *pendingSchema) []HeldRows {
 func (s *Set) beginListing(tx *sequencer.Tx) {
 	if !s.listing {
 		s.listing = true
-		tx.CountPendingSchemas(1, s.patternTopics())
+		tx.CountPendingSchemas(1, s.patternTopics(), schema.Name{})
 	}
 	s.listingRound++
 	s.wakeResolver()

@@ -16,13 +16,34 @@ type repair struct {
 	job   jobs.Job
 }
 
+// JobsFor gives what takes the place of a job for all of a topic, when this table is its cause. If only some tenants
+// depend on the table, then those are healed.
+func (t *Table) JobsFor(topic *sequencer.Topic, whole jobs.Job) (narrowed []jobs.Job) {
+	for _, use := range t.Uses {
+		if use.Topic == topic {
+			narrowed = append(narrowed, *jobs.CopyOf(topic.Spec, use.Input, t.Name, whole.Reason))
+		}
+	}
+	for _, rule := range t.Rules {
+		if rule.Child.Topic == topic {
+			narrowed = append(narrowed, *rule.Child.CopyJob(whole.Reason))
+		}
+	}
+	if !topic.Spec.Tenants || slices.ContainsFunc(narrowed, func(job jobs.Job) bool { return job.All }) {
+		return []jobs.Job{whole}
+	}
+	return narrowed
+}
+
 // repairsFor decides which jobs are needed when a pending schema is resolved to what a lookup has found. It changes
 // nothing.
 func repairsFor(found Lookup, charsets *value.Charsets) (repairs []repair) {
 	t, pending := found.Table, found.Table.pending
 	forDependents := func(job jobs.Job) {
 		for _, topic := range t.Dependents() {
-			repairs = append(repairs, repair{topic, job})
+			for _, each := range t.JobsFor(topic, job) {
+				repairs = append(repairs, repair{topic, each})
+			}
 		}
 	}
 	if t.Definition == nil && found.Definition == nil {

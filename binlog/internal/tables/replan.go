@@ -4,20 +4,20 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sequencer"
+	"tailrace/internal/change"
 	"tailrace/internal/schema"
 )
 
 // replan brings every plan and cascade rule in line with the definitions.
 func (s *Set) replan(tx *sequencer.Tx) {
 	names := slices.AppendSeq(s.Patterns(), maps.Keys(s.byName))
-	slices.SortFunc(names, func(a, b schema.Name) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(names, schema.Name.Compare)
 	s.names.Store(&names)
 
-	plans, problems := map[*sequencer.Topic][][]*plan.Plan{}, map[*sequencer.Topic]error{}
+	plans, problems := map[*sequencer.Topic][][]*plan.Plan{}, problems{}
 	for _, topic := range s.topics {
 		plans[topic] = make([][]*plan.Plan, len(topic.Spec.Inputs))
 	}
@@ -30,7 +30,7 @@ func (s *Set) replan(tx *sequencer.Tx) {
 		for _, use := range t.Uses {
 			p, err := s.planFor(use, t.Definition, old)
 			if err != nil {
-				problems[use.Topic] = err
+				problems.add(use, t.Name, err)
 				continue
 			}
 			t.Outputs = append(t.Outputs, Output{use.Topic, p})
@@ -39,9 +39,11 @@ func (s *Set) replan(tx *sequencer.Tx) {
 	}
 	for _, topic := range s.topics {
 		for _, ofInput := range plans[topic] {
-			slices.SortFunc(ofInput, func(a, b *plan.Plan) int { return strings.Compare(a.Table.Name.Table, b.Table.Name.Table) })
-			for _, p := range ofInput {
-				s.addRules(Output{topic, p}, plans[topic])
+			slices.SortFunc(ofInput, func(a, b *plan.Plan) int { return a.Table.Name.Compare(b.Table.Name) })
+		}
+		for _, p := range slices.Concat(plans[topic]...) {
+			if len(p.ForeignKeys) > 0 {
+				s.addRules(Output{topic, p}, plan.Beside(plans[topic], p))
 			}
 		}
 	}
@@ -52,11 +54,31 @@ func (s *Set) replan(tx *sequencer.Tx) {
 	}
 }
 
+// problems say why tables cannot be followed as they are defined now.
+type problems map[*sequencer.Topic]sequencer.Problems
+
+// add stops a topic, or only the tenants that use the table.
+func (p problems) add(use Use, table schema.Name, err error) {
+	found, spec := p[use.Topic], use.Topic.Spec
+	if spec.Tenants && spec.Inputs[use.Input].Table.IsPattern() {
+		found.Waiting = append(found.Waiting, change.WaitingTenant{Root: spec.RootsOf(use.Input, table), Reason: err.Error()})
+	} else {
+		found.Stop = err
+	}
+	p[use.Topic] = found
+}
+
 // planFor keeps the old plan if the definition is still the same.
 func (s *Set) planFor(use Use, definition *schema.Table, old []Output) (*plan.Plan, error) {
 	for _, output := range old {
 		if output.Topic == use.Topic && output.Plan.Input == use.Input && output.Plan.Table == definition {
 			return output.Plan, nil
+		}
+	}
+	// The stream reads such a row again, and that query would fail for good, and hold up the other tenants.
+	if condition := use.Topic.Spec.Inputs[use.Input].Condition; condition != nil && use.Topic.Spec.Tenants {
+		if column := condition.LackedBy(definition); column != "" {
+			return nil, &schema.MissingColumnError{Table: definition.Name, Column: column}
 		}
 	}
 	return plan.New(use.Topic.Spec, use.Input, definition, s.charsets)
@@ -65,7 +87,7 @@ func (s *Set) planFor(use Use, definition *schema.Table, old []Output) (*plan.Pl
 // findUnreadable lists the hidden parents, and stops the topics that need a table which the user may not read.
 // The binlog has the rows of every table, but the server shows a definition only to a user who may read the table.
 // Without one, the rows cannot be decoded, and the table's own foreign keys are not known.
-func (s *Set) findUnreadable(problems map[*sequencer.Topic]error) {
+func (s *Set) findUnreadable(problems problems) {
 	s.hiddenParents = nil
 	for _, t := range s.byName {
 		if t.Definition != nil || !t.denied {
@@ -76,7 +98,7 @@ func (s *Set) findUnreadable(problems map[*sequencer.Topic]error) {
 		}
 		for _, use := range t.Uses {
 			if t.Undecoded {
-				problems[use.Topic] = errUnreadable(t.Name)
+				problems.add(use, t.Name, errUnreadable(t.Name))
 			}
 		}
 	}

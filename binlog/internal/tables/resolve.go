@@ -61,7 +61,7 @@ func (s *Set) EndRound(ctx context.Context, tx *sequencer.Tx, round *Round) ([]R
 	}
 	if round.listing && round.listingRound == s.listingRound {
 		s.listing = false
-		tx.CountPendingSchemas(-1, s.patternTopics())
+		tx.CountPendingSchemas(-1, s.patternTopics(), schema.Name{})
 	}
 	var current []Lookup
 	for _, lookup := range round.Lookups {
@@ -87,7 +87,7 @@ func (s *Set) EndRound(ctx context.Context, tx *sequencer.Tx, round *Round) ([]R
 		t.Definition, t.denied, t.pending = lookup.Definition, lookup.Denied, nil
 		// A table that exists stops its indexes even before a row changes. Otherwise a copy would take it for empty.
 		t.Undecoded = t.Definition == nil && (t.Undecoded || lookup.Exists && len(t.Uses) > 0)
-		tx.CountPendingSchemas(-1, t.topics())
+		tx.CountPendingSchemas(-1, t.topics(), t.Name)
 		t.Store(tx, 0)
 	}
 	s.replan(tx)

@@ -121,7 +121,11 @@ func (s *Set) Names() []schema.Name { return *s.names.Load() }
 // Patterns returns the table patterns of the topics. It needs no lock.
 func (s *Set) Patterns() (patterns []schema.Name) {
 	for _, topic := range s.patternTopics() {
-		patterns = append(patterns, topic.Spec.Inputs[0].Table)
+		for _, input := range topic.Spec.Inputs {
+			if input.Table.IsPattern() {
+				patterns = lists.Union(patterns, []schema.Name{input.Table})
+			}
+		}
 	}
 	return patterns
 }
@@ -144,7 +148,7 @@ func (s *Set) Follow(tx *sequencer.Tx, name schema.Name) *Table {
 func (s *Set) usesOf(name schema.Name) (uses []Use) {
 	for _, topic := range s.topics {
 		for i, input := range topic.Spec.Inputs {
-			if input.Table.Database == name.Database && plan.Covers(input.Table, name) {
+			if input.Table.Covers(name) {
 				uses = append(uses, Use{topic, i})
 			}
 		}

@@ -36,7 +36,7 @@ func (c connection) Expand(ctx context.Context, name schema.Name) ([]schema.Name
 	var matching []schema.Name
 	for _, table := range all {
 		table = plan.Fold(c.raw.Server, table)
-		if plan.Covers(name, table) {
+		if name.Covers(table) {
 			matching = append(matching, table)
 		}
 	}

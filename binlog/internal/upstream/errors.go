@@ -68,8 +68,8 @@ func IsIndescribable(err error) bool {
 	return code == mysql.ER_TABLEACCESS_DENIED_ERROR || code == mysql.ER_COLUMNACCESS_DENIED_ERROR || code == mysql.ER_VIEW_INVALID
 }
 
-// IsSchemaMismatch reports whether a query named a column or a table that the server no longer has.
+// IsSchemaMismatch reports whether a query named a column, a table or a database that the server no longer has.
 func IsSchemaMismatch(err error) bool {
 	code := wire.ErrorCode(err)
-	return code == mysql.ER_BAD_FIELD_ERROR || code == mysql.ER_NO_SUCH_TABLE
+	return code == mysql.ER_BAD_FIELD_ERROR || code == mysql.ER_NO_SUCH_TABLE || code == mysql.ER_BAD_DB_ERROR
 }

@@ -24,10 +24,9 @@ func (c connection) ReadPage(ctx context.Context, into *page.Page, query page.Qu
 
 func (c connection) ReadKeys(ctx context.Context, into *page.Page, plans []*plan.Plan, keys []string, keysOnly bool) error {
 	var tables []schema.Name
-	for _, p := range plans { // of a pattern's tables, only those that the keys name
-		if len(plans) == 1 || p.Locate(p.ColumnsSQL(p.Key), keys) != "" {
-			tables = append(tables, p.Table.Name)
-		}
+	plans = plan.Holding(plans, keys)
+	for _, p := range plans {
+		tables = append(tables, p.Table.Name)
 	}
 	if err := c.raw.Reserve(ctx, tables); err != nil {
 		return err

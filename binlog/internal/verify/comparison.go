@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"tailrace/binlog/internal/backfill"
+	"tailrace/binlog/internal/jobs"
 	"tailrace/binlog/internal/page"
 	"tailrace/binlog/internal/plan"
 	"tailrace/binlog/internal/sequencer"
@@ -90,8 +91,10 @@ func (c *comparison) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	selected := c.selection()
+	roots := selectPlans(plans[0], selected)
 	var total int64
-	for _, p := range plans[0] {
+	for _, p := range roots {
 		err := c.db.With(ctx, func(conn upstream.Conn) error {
 			rows, err := conn.EstimateRows(ctx, p.Table.Name)
 			total += rows
@@ -101,7 +104,7 @@ func (c *comparison) run(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, p := range plans[0] {
+	for _, p := range roots {
 		if err := c.compareRows(ctx, p, total); err != nil {
 			return err
 		}
@@ -109,7 +112,7 @@ func (c *comparison) run(ctx context.Context) error {
 	// The search for extra documents has no cursor, so what it finds must not count twice after a failure.
 	ofRows := c.report
 	c.extras, c.rowless = nil, 0
-	err = c.sink.Index.Older(ctx, c.version, func(ids []string) error { return c.findExtras(ctx, plans[0], ids) })
+	err = c.sink.Index.Older(ctx, c.version, func(ids []string) error { return c.findExtras(ctx, roots, selected.Keep(ids)) })
 	if err == nil && c.request.Repair && c.rowless > 0 {
 		err = c.removeExtras(ctx)
 	}
@@ -118,6 +121,15 @@ func (c *comparison) run(ctx context.Context) error {
 	}
 	c.report.Remaining = c.report.Missing + c.report.Stale + c.report.Extra - c.report.Repaired
 	return err
+}
+
+// selection gives the root tables that are compared. A tenant that is set aside is known to differ, and is left out.
+func (c *comparison) selection() *jobs.Selection {
+	return jobs.Select(c.topic.Spec, jobs.InDatabase(c.request.Database), c.sink.Aside())
+}
+
+func selectPlans(plans []*plan.Plan, selected *jobs.Selection) []*plan.Plan {
+	return slices.DeleteFunc(slices.Clone(plans), func(p *plan.Plan) bool { return !selected.Has(p.Table.Name) })
 }
 
 func (c *comparison) admit(ctx context.Context, rows int) error {

@@ -69,6 +69,9 @@ func (c *comparison) removeExtras(ctx context.Context) error {
 		Reason: "a comparison found many documents without a row", Since: cmp.Or(c.since, time.Now()),
 		Stale: true, All: true, Heal: true, Unlogged: c.guarded,
 	}
+	if c.request.Database != "" {
+		job.All, job.Tables = false, jobs.InDatabase(c.request.Database)
+	}
 	if len(c.extras) == maxRemembered || !job.AllowsRemoval(len(c.extras), had) {
 		if err := c.sink.Schedule(ctx, job); err != nil || c.inJob {
 			return err

@@ -35,11 +35,12 @@ func (c *comparison) spotCheck(ctx context.Context, cursor *spotCursor) (report 
 	if err != nil {
 		return report, err
 	}
-	chosen, err := c.chooseRows(ctx, cursor, plans[0])
+	selected := c.selection()
+	chosen, err := c.chooseRows(ctx, cursor, selectPlans(plans[0], selected))
 	if err != nil {
 		return report, err
 	}
-	keys := lists.Distinct(slices.Concat(c.request.Sample.Keys, chosen))
+	keys := selected.Keep(lists.Distinct(slices.Concat(c.request.Sample.Keys, chosen)))
 	if c.request.Sample.Rewrite {
 		if err := c.reader.Reread(ctx, c.topic, keys); err != nil {
 			return report, err

@@ -21,10 +21,14 @@ func withRouting(hash string, rule config.Index) string {
 }
 
 func contentHash(rule config.Index) string {
+	parts := []any{rule.Shape, rule.ID}
 	if rule.Compiled != nil {
-		return document.Fingerprint(rule.Shape, rule.ID, rule.SQL, rule.Compiled)
+		parts = append(parts, rule.SQL, rule.Compiled)
 	}
-	return document.Fingerprint(rule.Shape, rule.ID)
+	if rule.OriginFields != (config.OriginFields{}) {
+		parts = append(parts, rule.OriginFields)
+	}
+	return document.Fingerprint(parts...)
 }
 
 // IndexHash hashes the parts of a rule that define the index itself, with all its settings. An index's _meta records it.

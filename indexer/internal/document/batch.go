@@ -36,6 +36,7 @@ type row struct {
 // A batch reads the rows of some documents from one snapshot.
 type batch struct {
 	*Bound
+	db       schema.Database
 	run      schema.Runner
 	booleans []string
 	bytes    int

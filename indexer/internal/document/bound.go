@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +23,8 @@ type Bound struct {
 	// unordered lists the fields that hold arrays whose order is up to MySQL.
 	unordered []string
 	limits    serverLimits
+	// tenants is set for a rule that has them. The fields above are then those of one of its variants.
+	tenants *tenantSet
 }
 
 // A reader says what is selected from one table for one node.
@@ -45,6 +48,9 @@ func (r *reader) add(name string, column schema.Column) {
 
 // Bind reads today's definitions. It fails with a *schema.MissingColumnError if they lack a column that the rule needs.
 func (l *Layout) Bind(ctx context.Context, db schema.Database) (*Bound, error) {
+	if l.patterns != nil {
+		return l.bindSample(ctx, db)
+	}
 	found, err := l.Describe(ctx, db)
 	if err == nil {
 		err = l.requireDropped(ctx, db, found)
@@ -53,6 +59,14 @@ func (l *Layout) Bind(ctx context.Context, db schema.Database) (*Bound, error) {
 		return nil, err
 	}
 	return l.bind(ctx, db, found)
+}
+
+// BindForBuilds is Bind for a caller that needs only documents. It leaves each tenant until it has one to build.
+func (l *Layout) BindForBuilds(ctx context.Context, db schema.Database) (*Bound, error) {
+	if l.patterns != nil {
+		return newTenantSet(l, db).bound(), nil
+	}
+	return l.Bind(ctx, db)
 }
 
 // requireDropped makes sure that each table without a definition is gone. The catalog also hides a table that the user
@@ -76,14 +90,11 @@ func (l *Layout) requireDropped(ctx context.Context, db schema.Database, found D
 
 // Describe reads today's definitions of the rule's tables.
 func (l *Layout) Describe(ctx context.Context, db schema.Database) (Definitions, error) {
-	found := Definitions{}
-	for _, input := range l.Spec().Inputs {
-		if _, err := found.load(ctx, db, input.Table); err != nil {
-			return nil, err
-		}
-	}
-	if !l.compiled {
-		return found, nil
+	found, err := l.describeInputs(ctx, db)
+	if err == nil && l.patterns != nil {
+		return l.DescribeAmong(ctx, db, found.Tables())
+	} else if err != nil || !l.compiled {
+		return found, err
 	}
 	for _, view := range l.Rule.Compiled.Views {
 		found[view.Name] = []*schema.Table{view}
@@ -93,6 +104,21 @@ func (l *Layout) Describe(ctx context.Context, db schema.Database) (Definitions,
 		return nil, err
 	}
 	return found, nil
+}
+
+func (l *Layout) describeInputs(ctx context.Context, db schema.Database) (Definitions, error) {
+	found := Definitions{}
+	for _, input := range l.Spec().Inputs {
+		if _, err := found.load(ctx, db, input.Table); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// Tables lists all of them.
+func (d Definitions) Tables() []*schema.Table {
+	return slices.Concat(slices.Collect(maps.Values(d))...)
 }
 
 // load reads a definition, unless it is there already.
@@ -110,7 +136,11 @@ func (d Definitions) load(ctx context.Context, db schema.Database, name schema.N
 
 // BindTo takes the definitions that are given. A compiled rule takes today's, since MySQL types its columns by those.
 func (l *Layout) BindTo(ctx context.Context, db schema.Database, tables []*schema.Table) (*Bound, error) {
-	if l.compiled {
+	if l.patterns != nil {
+		set := newTenantSet(l, db)
+		_, err := set.bindAll(ctx, tables)
+		return set.bound(), err
+	} else if l.compiled {
 		return l.Bind(ctx, db)
 	}
 	return l.bind(ctx, db, l.Among(tables))
@@ -120,9 +150,7 @@ func (l *Layout) BindTo(ctx context.Context, db schema.Database, tables []*schem
 func (l *Layout) Among(tables []*schema.Table) Definitions {
 	found := Definitions{}
 	for _, input := range l.Spec().Inputs {
-		// A server that ignores case gives its names in lower case.
-		folded := schema.Name{Database: strings.ToLower(input.Table.Database), Table: strings.ToLower(input.Table.Table)}
-		for _, name := range []schema.Name{input.Table, folded} {
+		for _, name := range []schema.Name{input.Table, folded(input.Table)} {
 			for _, table := range tables {
 				if name.Matches(table.Name) && !slices.Contains(found[input.Table], table) {
 					found[input.Table] = append(found[input.Table], table)
@@ -134,6 +162,11 @@ func (l *Layout) Among(tables []*schema.Table) Definitions {
 		}
 	}
 	return found
+}
+
+// folded spells a name as a server does that ignores case.
+func folded(name schema.Name) schema.Name {
+	return schema.Name{Database: strings.ToLower(name.Database), Table: strings.ToLower(name.Table)}
 }
 
 func (l *Layout) bind(ctx context.Context, db schema.Database, found Definitions) (*Bound, error) {
@@ -296,6 +329,9 @@ func explainSQL(refusal error) error {
 // Columns gives the column behind each field, by the field's dotted path.
 func (b *Bound) Columns() map[string]schema.Column {
 	columns, paths := map[string]schema.Column{}, map[*node]string{}
+	for _, variant := range b.tenants.variantList() {
+		maps.Copy(columns, variant.Columns())
+	}
 	for _, n := range b.nodes {
 		if n.parent != nil {
 			paths[n] = paths[n.parent] + n.embed.Name + "."

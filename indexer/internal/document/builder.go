@@ -23,6 +23,9 @@ const (
 type Built struct {
 	Document  []byte
 	Rejection string
+	// Waits is set if the key's tenant lacks a table or a column. Its document has to stay as it is, until the DDL that
+	// completes the tenant has it copied.
+	Waits bool
 	// Unordered lists the fields whose arrays MySQL may give in any order. A * in a path stands for any member.
 	Unordered []string
 }
@@ -104,12 +107,20 @@ func (b *Bound) buildBatch(ctx context.Context, keys, booleans []string) ([]Buil
 	if len(keys) == 1 {
 		limit = change.MaxRowBytes
 	}
+	if b.tenants != nil {
+		return b.tenants.build(ctx, keys, booleans, limit)
+	}
+	return b.buildFrom(ctx, b.db, keys, booleans, limit)
+}
+
+// buildFrom builds documents of at most limit bytes in all, from one snapshot.
+func (b *Bound) buildFrom(ctx context.Context, db schema.Database, keys, booleans []string, limit int) ([]Built, error) {
 	var work *batch
 	var roots map[string]*row
 	memory := newRowMemory()
 	defer memory.release()
-	err := b.db.Snapshot(ctx, len(b.nodes) > 1 || b.compiled, func(run schema.Runner) error {
-		work = &batch{Bound: b, rowMemory: memory, run: run, booleans: booleans, limit: limit, ancestors: map[*node]map[string]*row{}}
+	err := db.Snapshot(ctx, len(b.nodes) > 1 || b.compiled, func(run schema.Runner) error {
+		work = &batch{Bound: b, db: db, rowMemory: memory, run: run, booleans: booleans, limit: limit, ancestors: map[*node]map[string]*row{}}
 		roots = make(map[string]*row, len(keys))
 		for _, r := range b.readers[b.root()] {
 			found, err := work.readRoots(r, keys)

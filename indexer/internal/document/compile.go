@@ -66,12 +66,21 @@ func (l *Layout) compile(ctx context.Context, db schema.Database, found Definiti
 		}
 	}
 	if len(c.graph) == 0 {
-		return nil, nil, l.Rule.Origin.Errorf("table", "", "no table matches %s yet, and this rule cannot be checked without one: create the first", l.root().table)
+		return nil, nil, noTableYet(l.Rule, l.root().table)
 	}
 	if c.result == nil { // a table is followed under the rule's name for it, and by whatever key it has at the time
 		c.graph[0].Table, c.graph[0].Key = l.root().table, l.Rule.ID
 	}
+	if l.patterns != nil {
+		if err := c.generalize(); err != nil {
+			return nil, nil, err
+		}
+	}
 	return b, &config.Compiled{Dependencies: c.graph, Views: c.views}, nil
+}
+
+func noTableYet(rule config.Index, pattern schema.Name) error {
+	return rule.Origin.Errorf("table", "", "no table matches %s yet, and this rule cannot be checked without one: create the first", pattern)
 }
 
 func (c *compiler) describeEntries(ctx context.Context) (err error) {

@@ -75,9 +75,21 @@ func (h History) Observe(l *Layout, found Definitions) *History {
 		if h.Exclusions == nil {
 			h.Exclusions = map[string]exclusion.History{}
 		}
-		h.Exclusions[n.exclusionKey()] = before[n.exclusionKey()].Observe(rule, found[n.table])
+		h.Exclusions[n.exclusionKey()] = before[n.exclusionKey()].Observe(rule, namedApart(n.table, found[n.table]))
 	}
 	return &h
+}
+
+// namedApart puts each table's database into its name, where that is all that tells the tables of a pattern apart.
+func namedApart(pattern schema.Name, tables []*schema.Table) []*schema.Table {
+	if !pattern.SpansDatabases() {
+		return tables
+	}
+	named := make([]*schema.Table, len(tables))
+	for i, table := range tables {
+		named[i] = &schema.Table{Name: schema.Name{Table: table.Name.String()}, Columns: table.Columns}
+	}
+	return named
 }
 
 // Excuse gives the history in which the named columns that these tables lack count as optional.

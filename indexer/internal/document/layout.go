@@ -3,6 +3,7 @@
 package document
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,8 @@ type Layout struct {
 	compiled bool
 	// routingName is the name of the routing field, as JSON.
 	routingName []byte
+	// patterns is nil unless the rule has tenants. It then lists the rule's patterns, starting with the root table's.
+	patterns []schema.Name
 }
 
 type node struct {
@@ -53,14 +56,23 @@ var queryResult = schema.Name{Table: "sql"}
 func NewLayout(rule config.Index) (*Layout, error) {
 	l := &Layout{Rule: rule, condition: parseCondition(rule.Where), compiled: rule.Compiled != nil}
 	l.routingName = jsontext.AppendString(nil, []byte(rule.Routing))
-	err := l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, nil)
+	err := l.addAll(nil)
 	if l.root().decidesByOptional() {
 		l.condition = nil
 	}
 	return l, err
 }
 
-// add takes an entry and those inside it. complete may fill in the entry's join first.
+// addAll takes the rule's entries. complete may fill in each entry's join first.
+func (l *Layout) addAll(complete func(*node) error) error {
+	var refusal error
+	if l.patterns, refusal = tenantPatterns(l.Rule); refusal != nil {
+		complete = nil
+	}
+	return cmp.Or(refusal, l.add(nil, config.Embed{Name: l.Rule.Name, Shape: l.Rule.Shape}, complete))
+}
+
+// add takes an entry and those inside it.
 func (l *Layout) add(parent *node, embed config.Embed, complete func(*node) error) (err error) {
 	n := &node{embed: embed, parent: parent, alias: fmt.Sprint("tailrace_", len(l.nodes)), table: schema.Name{Database: embed.Database, Table: embed.Table}}
 	if parent == nil && l.Rule.SQL != "" {
@@ -192,6 +204,7 @@ func (l *Layout) Spec() change.TopicSpec {
 	}
 	spec := change.TopicSpec{
 		Topic: SafeName(root.table.Database, root.table.Table), KeysOnly: l.Built(), Alias: root.alias,
+		Tenants: l.IsolatesTenants(), Origin: !l.Built() && l.Rule.OriginFields != config.OriginFields{},
 		Inputs: []change.Input{{Table: root.table, Key: l.Rule.ID, Uses: root.uses, Decides: root.decides, Where: l.Rule.Where}},
 	}
 	if !l.Built() { // the source evaluates the where, so the records need not carry its columns
@@ -231,6 +244,9 @@ func (l *Layout) Spec() change.TopicSpec {
 	case len(l.Rule.ID) > 0:
 		spec.Topic += ".by-" + SafeName(strings.Join(l.Rule.ID, "-")) + "-" + Fingerprint(l.Rule.ID)
 	}
+	if spec.Origin {
+		spec.Topic += ".origin"
+	}
 	return spec
 }
 
@@ -238,7 +254,7 @@ func (l *Layout) compiledSpec() change.TopicSpec {
 	dependencies, table := l.Rule.Compiled.Dependencies, l.Table()
 	spec := change.TopicSpec{
 		Topic:    SafeName(table.Database, table.Table, l.Rule.Name) + "-" + Fingerprint(dependencies),
-		KeysOnly: true, Compiled: true, Alias: l.root().alias,
+		KeysOnly: true, Compiled: true, Alias: l.root().alias, Tenants: l.IsolatesTenants(),
 	}
 	for _, d := range dependencies {
 		spec.Inputs = append(spec.Inputs, change.InputOf(d))

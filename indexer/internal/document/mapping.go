@@ -32,6 +32,13 @@ func (b *Bound) Properties() (Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, variant := range b.tenants.variantList() {
+		own, err := variant.generate(b.root())
+		if err != nil {
+			return nil, err
+		}
+		mapping.Widen(properties, own)
+	}
 	b.Override(properties)
 	return properties, nil
 }
@@ -70,6 +77,9 @@ func (b *Bound) generate(n *node) (Object, error) {
 			}
 		}
 		mapping.Widen(properties, own)
+	}
+	if err := b.placeOrigin(properties, n); err != nil {
+		return nil, err
 	}
 	for _, child := range n.shownChildren() {
 		inner, err := b.generate(child)

@@ -114,7 +114,9 @@ func (a *absentColumnError) Unwrap() error { return &a.MissingColumnError }
 
 // SchemaMismatch says why the rule can make no documents of these tables, or is empty if it can. An error is a failure to find out.
 func (l *Layout) SchemaMismatch(ctx context.Context, db schema.Database, found Definitions) (string, error) {
-	if l.compiled {
+	if l.patterns != nil {
+		return l.tenantsMismatch(ctx, db, found)
+	} else if l.compiled {
 		return l.compiledMismatch(ctx, db, found)
 	}
 	bound, err := l.bind(ctx, db, found)

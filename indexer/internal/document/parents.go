@@ -17,6 +17,13 @@ func (l *Layout) ReadsOtherTables() bool { return len(l.Spec().Inputs) > 1 }
 // RootParents reads the parent references of root rows, as the members of a JSON array, by key. It evaluates none of the
 // rule's SQL, so it works for a document that cannot be built. It may leave out a key that has no row.
 func (b *Bound) RootParents(ctx context.Context, keys []string) (map[string][]byte, error) {
+	if b.tenants != nil {
+		return b.tenants.rootParents(ctx, keys)
+	}
+	return b.rootParentsFrom(ctx, b.db, keys)
+}
+
+func (b *Bound) rootParentsFrom(ctx context.Context, db schema.Database, keys []string) (map[string][]byte, error) {
 	found, queries := map[string][]byte{}, b.rootParentQueries()
 	if len(queries) == 0 {
 		for _, key := range keys {
@@ -24,7 +31,7 @@ func (b *Bound) RootParents(ctx context.Context, keys []string) (map[string][]by
 		}
 		return found, nil
 	}
-	err := b.db.Snapshot(ctx, false, func(run schema.Runner) error {
+	err := db.Snapshot(ctx, false, func(run schema.Runner) error {
 		for _, query := range queries {
 			for some := range slices.Chunk(keys, keysPerBatch) {
 				query.Keys, query.Limit = some, len(some)

@@ -3,6 +3,7 @@ package document
 import (
 	"strings"
 
+	"tailrace/internal/change"
 	"tailrace/internal/schema"
 )
 
@@ -75,6 +76,19 @@ func (b *Bound) Queries() (queries []NamedQuery) {
 	add(b.root(), nil, "")
 	for i := range queries {
 		queries[i].Query.Limit = maxBatchRows + 1
+		if example, isTenant := b.db.(*tenantDatabase); isTenant {
+			queries[i].Query = example.ownQuery(queries[i].Query)
+			queries[i].Query.Parts[0].Pattern = schema.Name{}
+		}
 	}
 	return queries
+}
+
+// ExampleSpec is the Spec that belongs to those queries. For a rule with tenants, it is that of one tenant.
+func (b *Bound) ExampleSpec() change.TopicSpec {
+	spec := b.Spec()
+	if example, isTenant := b.db.(*tenantDatabase); isTenant {
+		return *spec.For(example.tenant.Root)
+	}
+	return spec
 }

@@ -9,6 +9,7 @@ import (
 
 	"tailrace/internal/change"
 	"tailrace/internal/config"
+	"tailrace/internal/schema"
 )
 
 // A rendering is one document being written.
@@ -26,6 +27,7 @@ func (w *batch) render(key string, root *row) Built {
 	if d.rejection != "" {
 		return Built{Rejection: d.rejection}
 	}
+	d.out = w.appendOrigin(d.out, w.originOf(root))
 	if len(w.nodes) > 1 || w.compiled {
 		slices.SortFunc(d.parents, bytes.Compare)
 		d.parents = slices.CompactFunc(d.parents, bytes.Equal)
@@ -38,6 +40,16 @@ func (w *batch) render(key string, root *row) Built {
 	}
 	w.document = finish(d.out, bytes.Join(d.parents, []byte(",")), key)
 	return Built{Document: bytes.Clone(w.document), Unordered: w.unordered}
+}
+
+// originOf names the table that a root row is from.
+func (w *batch) originOf(root *row) schema.Name {
+	if tenant, isTenant := w.db.(*tenantDatabase); isTenant {
+		return tenant.tenant.Root
+	} else if root.reader.table.Name == queryResult {
+		return w.Table()
+	}
+	return root.reader.table.Name
 }
 
 func (d *rendering) note(r *row) {

@@ -15,11 +15,20 @@ import (
 )
 
 // Resolve checks a rule against the live database, and gives it with every join written out.
-func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolved config.Index, err error) {
+func Resolve(ctx context.Context, db schema.Database, rule config.Index) (config.Index, error) {
+	patterns, err := tenantPatterns(rule)
+	if err != nil {
+		return rule, err
+	} else if patterns != nil {
+		return resolveInAnyTenant(ctx, db, rule, patterns)
+	}
+	return resolve(ctx, db, rule)
+}
+
+func resolve(ctx context.Context, db schema.Database, rule config.Index) (resolved config.Index, err error) {
 	rule.Compiled = nil
 	l, found := &Layout{Rule: rule, compiled: usesCompiledKeys(rule)}, Definitions{}
-	err = l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, func(n *node) error { return l.complete(ctx, db, found, n) })
-	if err != nil {
+	if err := l.addAll(func(n *node) error { return l.complete(ctx, db, found, n) }); err != nil {
 		return rule, err
 	}
 	for _, n := range l.nodes {
@@ -50,7 +59,7 @@ func Resolve(ctx context.Context, db schema.Database, rule config.Index) (resolv
 // CheckText refuses a rule whose expressions no database could accept. It asks no server.
 func CheckText(rule config.Index) error {
 	l := &Layout{Rule: rule, compiled: true} // the joins of a compiled rule are only split into tokens
-	return l.add(nil, config.Embed{Name: rule.Name, Shape: rule.Shape}, nil)
+	return l.addAll(nil)
 }
 
 // complete reads the definitions of an entry's tables, and infers its join if it has none.
@@ -68,7 +77,7 @@ func (l *Layout) complete(ctx context.Context, db schema.Database, found Definit
 	if err != nil || n.parent == nil || n.embed.Join != "" {
 		return err
 	}
-	if len(found[n.parent.table]) == 0 {
+	if len(found[n.parent.table]) == 0 || child == nil || n.through != nil && through == nil {
 		return n.embed.Origin.Errorf("join", "", "no table matches %s yet, so the join has to be written out", n.parent.table)
 	}
 	parent := found[n.parent.table][0]
@@ -129,9 +138,6 @@ func (n *node) resolvedEmbeds() (embeds []config.Embed) {
 
 // requireTable gives the first table of that name, which for a pattern may be nil.
 func requireTable(ctx context.Context, db schema.Database, found Definitions, n *node, key string, name schema.Name) (*schema.Table, error) {
-	if name.IsPattern() && n.parent != nil {
-		return nil, n.embed.Origin.Errorf(key, "", "an embedded table cannot be a pattern: name one table")
-	}
 	tables, err := found.load(ctx, db, name)
 	switch {
 	case err != nil || len(tables) == 0 && name.IsPattern():
@@ -192,7 +198,16 @@ func (l *Layout) requireColumns(ctx context.Context, db schema.Database, n *node
 			return err
 		}
 	}
-	id := named["id"]
+	return l.requireKey(ctx, db, n, table)
+}
+
+// requireKey fails unless the rows of an entry's table can be told apart, where they have to be.
+func (l *Layout) requireKey(ctx context.Context, db schema.Database, n *node, table *schema.Table) error {
+	e := &n.embed
+	var id []string
+	if n.parent == nil {
+		id = l.Rule.ID
+	}
 	if isQuery(table) && n.parent == nil || l.compiled && n.parent != nil && !n.hasRowsBelow() { // its rows need no key
 		return nil
 	}

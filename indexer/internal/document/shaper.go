@@ -6,12 +6,14 @@ import (
 	"slices"
 
 	"tailrace/internal/change"
+	"tailrace/internal/config"
 	"tailrace/internal/jsontext"
 	"tailrace/internal/schema"
 )
 
 // A Shaper makes documents of a flat index from the rows in records. It serves one goroutine.
 type Shaper struct {
+	layout   *Layout
 	root     *node
 	booleans []string
 	plain    bool // a row is its own document
@@ -29,7 +31,7 @@ type member struct {
 // NewShaper makes one. booleans are the paths of the fields that are mapped as such, which take no numbers.
 func (l *Layout) NewShaper(booleans []string) *Shaper {
 	e := &l.root().embed
-	plain := len(e.Columns)+len(e.Exclude)+len(e.Rename)+len(booleans) == 0 && !e.HideSecrets
+	plain := len(e.Columns)+len(e.Exclude)+len(e.Rename)+len(booleans) == 0 && !e.HideSecrets && l.Rule.OriginFields == config.OriginFields{}
 	s := &Shaper{booleans: booleans, plain: plain}
 	s.Follow(l)
 	return s
@@ -40,7 +42,7 @@ func (s *Shaper) Follow(l *Layout) {
 	if s.root == l.root() {
 		return
 	}
-	s.root, s.members, s.needed = l.root(), map[string]member{}, nil
+	s.layout, s.root, s.members, s.needed = l, l.root(), map[string]member{}, nil
 	for _, column := range s.root.listed() {
 		if s.root.shows(column) && !schema.HasName(s.needed, column) {
 			s.needed = append(s.needed, column)
@@ -87,7 +89,10 @@ func (s *Shaper) member(quoted []byte) member {
 
 func (s *Shaper) learn(quoted []byte) (m member) {
 	var column string
-	if json.Unmarshal(quoted, &column) == nil && s.root.shows(column) {
+	readable := json.Unmarshal(quoted, &column) == nil
+	if field, isOrigin := s.layout.originField(column); field != "" {
+		m.name = memberOf(field)
+	} else if readable && !isOrigin && s.root.shows(column) {
 		name := s.root.fieldName(column)
 		m = member{memberOf(name), slices.Contains(s.booleans, name), schema.HasName(s.needed, column)}
 	}

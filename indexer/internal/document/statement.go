@@ -65,7 +65,9 @@ func (c *compiler) compileStatement(ctx context.Context, n *node, table *schema.
 		return nil, use, err
 	}
 	var pattern schema.Name // set if the keys above start with their table's name
-	if isBelowRoot := parent == nil || n.parent == c.root() && !ancestors; isBelowRoot && len(c.Rule.ID) == 0 {
+	if isBelowRoot := parent == nil || n.parent == c.root() && !ancestors; isBelowRoot && c.IsolatesTenants() {
+		pattern = c.patterns[0]
+	} else if isBelowRoot && len(c.Rule.ID) == 0 {
 		pattern = c.root().table
 	}
 	made = newStatement(plan, text, columns, pattern, n.hasRowsBelow())

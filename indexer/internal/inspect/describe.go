@@ -21,7 +21,7 @@ func DescribeRule(ctx context.Context, rule config.Index, db schema.Database) (e
 	if err != nil {
 		return explanation.Rule{}, err
 	}
-	described := explanation.Rule{Name: rule.Name, Mapping: engine.Object{"properties": properties}, Spec: bound.Spec()}
+	described := explanation.Rule{Name: rule.Name, Mapping: engine.Object{"properties": properties}, Spec: bound.ExampleSpec()}
 	if bound.Built() {
 		for _, each := range bound.Queries() {
 			entry := cmp.Or(each.Entry, rule.Name)

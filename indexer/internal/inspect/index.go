@@ -66,6 +66,28 @@ func (c *indexCheck) checkRule(ctx context.Context, db schema.Database) error {
 	} else {
 		c.findings.Pass("the rule fits %s; its documents come from the binlog", bound.Table())
 	}
+	if bound.HasTenants() {
+		return c.checkTenants(ctx, db)
+	}
+	return nil
+}
+
+// checkTenants warns of those that the rule does not fit.
+func (c *indexCheck) checkTenants(ctx context.Context, db schema.Database) error {
+	const mostListed = 10
+	found, err := c.bound.Describe(ctx, db)
+	if err != nil {
+		return err
+	}
+	unfit, err := c.bound.Unfit(ctx, db, found.Tables())
+	if err != nil {
+		return err
+	}
+	all := len(found[c.bound.Table()])
+	c.findings.Pass("it fits %d of the %d tables that match", all-len(unfit), all)
+	for _, tenant := range unfit[:min(len(unfit), mostListed)] {
+		c.findings.AddMessage(finding.Warning, fmt.Sprintf("the tenant %s would wait, because %s", tenant.Root, tenant.Reason), "")
+	}
 	return nil
 }
 

@@ -50,6 +50,8 @@ func Preview(ctx context.Context, rule config.Index, id string, db schema.Databa
 		return nil, err
 	case built.Rejection != "":
 		return nil, errors.New("this document would be parked: " + built.Rejection)
+	case built.Waits:
+		return nil, errors.New("this document's tenant lacks a table or a column of the rule, so it waits: `tailrace check` says which")
 	case built.Document != nil:
 		return seal.Omit(built.Document), nil
 	case !known:

@@ -36,7 +36,7 @@ func (x *Index) blockIfMismatched(ctx context.Context) {
 			continue
 		}
 		s, err := x.newSink(p)
-		if err == nil && s.Layout.Built() {
+		if err == nil && s.Layout.Built() && !s.Layout.IsolatesTenants() {
 			_, _ = copySteps{deps: x.deps, index: x}.ReviewColumns(ctx, s) // the copy reports its own failure, and the next round tries again
 		}
 	}
@@ -47,7 +47,11 @@ func (x *Index) blockIfMismatched(ctx context.Context) {
 //
 // It looks at the tables as they are now, and not as they were at the stream's position: those are what a copy reads,
 // and the history must not go back in time.
-func (c copySteps) ReviewColumns(ctx context.Context, s *sink.Sink) (layout *document.Layout, err error) {
+func (c copySteps) ReviewColumns(ctx context.Context, s *sink.Sink) (*document.Layout, error) {
+	return c.review(ctx, s, func() (document.Definitions, error) { return s.Layout.Describe(ctx, c.deps.db) })
+}
+
+func (c copySteps) review(ctx context.Context, s *sink.Sink, describe func() (document.Definitions, error)) (layout *document.Layout, err error) {
 	if c.index.misfit != nil {
 		return nil, errors.New(c.index.misfit.Reason())
 	}
@@ -57,7 +61,7 @@ func (c copySteps) ReviewColumns(ctx context.Context, s *sink.Sink) (layout *doc
 		if p == nil {
 			return change.ErrSuperseded
 		}
-		found, err := s.Layout.Describe(ctx, c.deps.db)
+		found, err := describe()
 		if err != nil {
 			return err
 		}
@@ -100,7 +104,12 @@ func (c copySteps) copyAfterBlock(s *sink.Sink) change.Request {
 
 // bindReviewed binds the physical index's rule to the tables of the stream's position, once it is known to fit today's.
 func (c copySteps) bindReviewed(ctx context.Context, s *sink.Sink, tables []*schema.Table) (*document.Bound, error) {
-	layout, err := c.ReviewColumns(ctx, s)
+	layout, err := c.review(ctx, s, func() (document.Definitions, error) {
+		if s.Layout.HasTenants() { // they may be thousands, and each of them that changes has a job of its own
+			return s.Layout.DescribeAmong(ctx, c.deps.db, tables)
+		}
+		return s.Layout.Describe(ctx, c.deps.db)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,11 +69,16 @@ func requireOwner(e *catalog.Entry) error {
 
 // Resync has an index copied again in place. Here and below, a request with the id of an earlier one does nothing.
 func (c Commands) Resync(ctx context.Context, name, id string, allowDeletes bool) error {
-	_, err := c.run(ctx, name, id, func(_ *Index, e *catalog.Entry, _ *catalog.Order) error {
-		if err := requireOwner(e); err != nil {
+	return c.ResyncDatabase(ctx, name, "", id, allowDeletes)
+}
+
+// ResyncDatabase is Resync for one database of a pattern, or for all with "".
+func (c Commands) ResyncDatabase(ctx context.Context, name, database, id string, allowDeletes bool) error {
+	_, err := c.run(ctx, name, id, func(x *Index, e *catalog.Entry, _ *catalog.Order) error {
+		if err := cmp.Or(requireOwner(e), x.RequireDatabase(database)); err != nil {
 			return err
 		}
-		request := change.Request{Reason: "a resync was asked for", AllowDeletes: allowDeletes, Intact: true}
+		request := change.Request{Reason: "a resync was asked for", Database: database, AllowDeletes: allowDeletes, Intact: true}
 		for _, p := range e.Active() {
 			if err := c.manager.deps.source.Resync(ctx, p.Name, request); err != nil {
 				return err

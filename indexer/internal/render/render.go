@@ -133,7 +133,7 @@ func (r *Renderer) bind(ctx context.Context, layout *document.Layout) (bound *do
 	defer r.binding.Unlock()
 	outdated := r.outdated.Swap(false)
 	if outdated || r.bound == nil || r.revision < revision || r.bound.Layout != layout {
-		r.bound, err = layout.Bind(pace.WithClient(ctx, nil), r.db) // these queries do not show how quick the builds are
+		r.bound, err = layout.BindForBuilds(pace.WithClient(ctx, nil), r.db) // these queries do not show how quick the builds are
 		r.revision = revision
 	}
 	return r.bound, err

@@ -89,6 +89,8 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 		d, want := change.Difference{Key: keys[i], ID: ids[i], Version: have.Version}, wanted[i]
 		sealed = sealer.AppendDocument(sealed[:0], want.Document)
 		switch exists := want.Document != nil || want.Rejection != ""; {
+		case want.Waits:
+			continue
 		case exists && !have.Found:
 			d.Kind = change.Missing
 		case !exists && have.Found, have.Duplicated:

@@ -59,6 +59,7 @@ type Sink struct {
 	routed   bool
 	// neverLoaded is set for an index that this process creates, until its first copy ends.
 	neverLoaded atomic.Bool
+	tenants     atomic.Pointer[change.Tenants]
 	// changingSettings keeps Expect from saving a value that ChangeSettings is replacing.
 	changingSettings pace.Lock
 }
@@ -146,8 +147,12 @@ func (s *Sink) Count(ctx context.Context) (count int, err error) {
 // Older visits the ids that were last written below a version. A parked key counts as written when it was parked,
 // whatever document an earlier write has left.
 func (s *Sink) Older(ctx context.Context, version uint64, visit func(ids []string) error) error {
+	return s.olderAmong(ctx, engine.Object{"match_all": engine.Object{}}, version, visit)
+}
+
+func (s *Sink) olderAmong(ctx context.Context, query engine.Object, version uint64, visit func(ids []string) error) error {
 	// A copy goes on when one table of a pattern is altered, and its rows may then have been left unwritten.
-	if s.Layout.Table().IsPattern() && s.Layout.NeedsHistory() {
+	if s.Layout.Table().IsPattern() && s.Layout.NeedsHistory() && !s.Layout.IsolatesTenants() {
 		if _, err := s.index.ReviewColumns(ctx, s); err != nil {
 			return err
 		}
@@ -155,7 +160,7 @@ func (s *Sink) Older(ctx context.Context, version uint64, visit func(ids []strin
 	if err := s.visitOlderParked(ctx, version, visit); err != nil {
 		return err
 	}
-	return s.options.Client.Scan(ctx, s.Name, engine.Object{"match_all": engine.Object{}}, false, func(documents []engine.Document) error {
+	return s.options.Client.Scan(ctx, s.Name, query, false, func(documents []engine.Document) error {
 		ids, err := s.olderUnparked(ctx, documents, version)
 		if err != nil || len(ids) == 0 {
 			return err

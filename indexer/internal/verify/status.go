@@ -23,7 +23,7 @@ type Status struct {
 // Status reports without waiting. jobs are the index's pending jobs.
 func (v *Verifier) Status(jobs []change.Job) (s Status) {
 	if last := v.drift.Load(); last != nil {
-		s.Drift = *last
+		s.Drift = last.Drift
 	}
 	spot := v.spot.Status()
 	s.SpotChecked, s.SpotDiffered, s.SpotCheckedAt = spot.Checked, spot.Differed, spot.At

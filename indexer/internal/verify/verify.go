@@ -44,7 +44,7 @@ type Verifier struct {
 	options Options
 	index   Index
 	logger  *zap.Logger
-	drift   atomic.Pointer[Drift]
+	drift   atomic.Pointer[foundDrift]
 	spot    *spotcheck.Check
 }
 
@@ -52,6 +52,12 @@ type Verifier struct {
 type Drift struct {
 	Documents int
 	At        time.Time
+}
+
+// foundDrift adds the database that the comparison was limited to, if it was.
+type foundDrift struct {
+	Drift
+	database string
 }
 
 // New makes the Verifier of an index. Call it before the index is attached to its source.
@@ -74,7 +80,7 @@ func (v *Verifier) Inherit(earlier *Verifier) {
 // clearDrift forgets the documents that differed, and keeps the time of that comparison.
 func (v *Verifier) clearDrift() {
 	if was := v.drift.Load(); was != nil {
-		v.drift.Store(&Drift{At: was.At})
+		v.drift.Store(&foundDrift{Drift: Drift{At: was.At}})
 	}
 }
 
@@ -92,12 +98,20 @@ func (v *Verifier) Verify(ctx context.Context, verification change.Verification)
 		if v.index.Live() != live && ctx.Err() == nil {
 			continue
 		} else if err == nil {
-			v.drift.Store(&Drift{report.Remaining, time.Now()})
-		}
-		if err == nil && report.Remaining == 0 {
-			v.spot.Cleared()
+			v.noteResult(verification.Database, report.Remaining)
 		}
 		return report, err
+	}
+}
+
+// noteResult keeps what a comparison of one database has left, or one of all for "". The former cannot clear what was
+// found elsewhere.
+func (v *Verifier) noteResult(database string, remaining int) {
+	if was := v.drift.Load(); database == "" || was == nil || was.Documents == 0 || was.database == database {
+		v.drift.Store(&foundDrift{Drift{remaining, time.Now()}, database})
+	}
+	if database == "" && remaining == 0 {
+		v.spot.Cleared()
 	}
 }
 
@@ -111,7 +125,7 @@ func (v *Verifier) compare(ctx context.Context, live *sink.Sink, verification ch
 		_ = pace.Poll(ctx, func() (bool, error) { return v.index.Live() != live, nil })
 	})
 	report, err := v.index.Source().Verify(ctx, live.Name, verification)
-	if err == nil && !live.IsRouted() {
+	if err == nil && !live.IsRouted() && verification.Database == "" {
 		err = inspect.FindStrays(ctx, v.options.Client, live.Name, verification.Repair, &report)
 	}
 	if err == nil && report.Repaired > 0 {

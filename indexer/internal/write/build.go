@@ -73,6 +73,9 @@ func (b *batch) sendBuilt(ctx context.Context, items []*item, built []document.B
 	}
 	var ready []*item
 	for i, it := range items {
+		if built[i].Waits {
+			continue
+		}
 		it.row, it.rejection, it.built = built[i].Document, built[i].Rejection, true
 		if it.row == nil {
 			it.op = change.Delete

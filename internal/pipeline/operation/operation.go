@@ -6,18 +6,25 @@ import (
 	"slices"
 	"time"
 
+	"tailrace/indexer"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
 	"tailrace/internal/pipeline/stages"
+	"tailrace/internal/pipeline/view"
+	"tailrace/internal/schema"
 	"tailrace/lagmon"
 )
 
 func (s *Service) resync(ctx context.Context, indexes stages.IndexManager, request Request, tell func(Update)) error {
-	begin := indexes.Resync
-	if request.TakeOver {
-		begin = indexes.TakeOver
+	var err error
+	switch {
+	case request.TakeOver:
+		err = indexes.TakeOver(ctx, request.Index, request.ID, request.AllowDeletes)
+	case request.Database != "":
+		err = indexes.ResyncDatabase(ctx, request.Index, request.Database, request.ID, request.AllowDeletes)
+	default:
+		err = indexes.Resync(ctx, request.Index, request.ID, request.AllowDeletes)
 	}
-	err := begin(ctx, request.Index, request.ID, request.AllowDeletes)
 	if err == nil {
 		err = s.awaitJobs(ctx, indexes, request.Index, tell)
 	}
@@ -57,6 +64,7 @@ func outcomeOf(indexes stages.IndexManager, name string) Update {
 	status := indexes.StatusOf(name)
 	return Update{Index: name, Outcome: &Outcome{
 		Index: name, Live: status.Live, Previous: status.Previous, Parked: status.Parked, HeldRemovals: status.Held, HeldReason: status.HeldReason,
+		Tenants: view.Tenants(status.Tenants),
 	}}
 }
 
@@ -87,10 +95,17 @@ func verify(ctx context.Context, indexes stages.IndexManager, request Request, t
 	if request.Index == "" {
 		names = indexes.Names()
 	}
+	if request.Index == "" && request.Database != "" {
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !spansDatabase(indexes, name, request.Database) })
+		if len(names) == 0 {
+			return fmt.Errorf("%w: no rule has a pattern of databases that matches %q", indexer.ErrRefused, request.Database)
+		}
+	}
 	for _, name := range names {
-		report, err := indexes.Verify(ctx, name, change.Verification{Repair: request.Repair, Rate: request.Rate, Progress: func(done, total int64) {
-			tell(Update{Index: name, Done: done, Total: total})
-		}})
+		report, err := indexes.Verify(ctx, name, change.Verification{
+			Repair: request.Repair, Rate: request.Rate, Database: request.Database,
+			Progress: func(done, total int64) { tell(Update{Index: name, Done: done, Total: total}) },
+		})
 		if err != nil {
 			return err
 		}
@@ -100,6 +115,12 @@ func verify(ctx context.Context, indexes stages.IndexManager, request Request, t
 		tell(update)
 	}
 	return nil
+}
+
+func spansDatabase(indexes stages.IndexManager, name, database string) bool {
+	rule, err := indexes.Rule(name)
+	root := schema.Name{Database: rule.Database}
+	return err == nil && root.SpansDatabases() && root.MatchesDatabase(database)
 }
 
 // onlyParked reports whether parked documents account for the differences in a report. It judges by the examples, and by

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"tailrace/internal/change"
+	"tailrace/lagmon/report"
 )
 
 const maxIDBytes = 64
@@ -13,6 +14,7 @@ const maxIDBytes = 64
 // A Request asks for long work on an index.
 type Request struct {
 	Index        string `json:"index"`
+	Database     string `json:"database,omitempty"`
 	AllowDeletes bool   `json:"allow_deletes,omitempty"`
 	TakeOver     bool   `json:"take_over,omitempty"`
 	Rollback     bool   `json:"rollback,omitempty"`
@@ -36,6 +38,8 @@ func (r *Request) Validate(name string) error {
 		return errors.New("give only one of rollback, prune and allow-deletes")
 	case name != "reindex" && (r.Rollback || r.Prune):
 		return errors.New("rollback and prune belong to reindex")
+	case r.Database != "" && (name == "reindex" || r.TakeOver):
+		return errors.New("only verify and a resync without take-over can be limited to one database")
 	case name != "resync" && r.TakeOver:
 		return errors.New("take-over belongs to resync")
 	case name != "verify" && (r.Repair || r.Rate > 0):
@@ -72,5 +76,7 @@ type Outcome struct {
 	HeldReason string `json:"held_reason,omitempty"`
 	// OnlyParked is set if the differences that verify lists are all parked documents, which a repair cannot write.
 	OnlyParked bool `json:"only_parked,omitempty"`
+	// Tenants tells which of them wait, and were therefore left out.
+	Tenants *report.Tenants `json:"tenants,omitempty"`
 	*change.Report
 }

@@ -31,6 +31,7 @@ type IndexManager interface {
 	Refresh(ctx context.Context, names []string, force bool) (map[string]bool, error)
 
 	Resync(ctx context.Context, name, id string, allowDeletes bool) error
+	ResyncDatabase(ctx context.Context, name, database, id string, allowDeletes bool) error
 	TakeOver(ctx context.Context, name, id string, allowDeletes bool) error
 	Reindex(ctx context.Context, name, id string, allowDeletes bool) (replaces string, err error)
 	Rollback(ctx context.Context, name, id string) (replaces string, err error)

@@ -176,7 +176,7 @@ func (v *View) Indexes() (indexes []lagmon.Index, ready bool) {
 			Documents: lagmon.Lane{Group: status.Group, Topic: status.Topic},
 			Drift:     status.Drift.Documents, VerifiedAt: status.Drift.At,
 			SpotCheck: lagmon.SpotCheck{Checked: status.SpotChecked, Differed: status.SpotDiffered, At: status.SpotCheckedAt},
-			Differs:   status.Differs, Stopped: status.Stopped, Warnings: status.Warnings,
+			Differs:   status.Differs, Stopped: status.Stopped, Warnings: status.Warnings, Tenants: Tenants(status.Tenants),
 		}
 		if status.Topic != "" { // an index whose rule has never fitted has none
 			index.Work = lagmon.Lane{Group: binlog.WorkGroup(status.Topic), Topic: binlog.WorkTopic(status.Topic)}

@@ -83,7 +83,7 @@ func (f *Facts) threat(x *Index, down outage) string {
 	if f.Failure != "" {
 		return fails("checking the indexes fails", f.Failure, "")
 	}
-	return down.why
+	return cmp.Or(down.why, WaitingTenants(x.Name, x.Tenants))
 }
 
 // fails puts an error in brackets after what it stops, and its fix at the end, where no limit on length cuts it.

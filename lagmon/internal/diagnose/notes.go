@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"tailrace/lagmon/report"
 )
 
 const (
@@ -58,7 +60,7 @@ func (f *Facts) notes(sentence string) []string {
 		if x.Drift > 0 {
 			add(Drift(x.Name, x.Drift), Drift(x.Name, x.Drift))
 		}
-		for _, text := range append([]string{x.Stopped, x.Differs}, x.Warnings...) {
+		for _, text := range append([]string{x.Stopped, x.Differs, WaitingTenants(x.Name, x.Tenants)}, x.Warnings...) {
 			add(whole(text), whole(text))
 		}
 	}
@@ -101,6 +103,18 @@ func (f *Facts) parked() string {
 func Parked(documents int) string {
 	return "Tailrace or the search engine rejected " + count(int64(documents), "document") +
 		"; see why with `tailrace parked list`, then run `tailrace parked retry`."
+}
+
+// WaitingTenants names the first tenant of an index that waits, with its reason. It gives "" if none does.
+func WaitingTenants(index string, tenants *report.Tenants) string {
+	if tenants == nil || len(tenants.Waiting) == 0 {
+		return ""
+	}
+	first, others := tenants.Waiting[0], ""
+	if tenants.WaitingCount > 1 {
+		others = fmt.Sprintf(" (with %d more, which `tailrace status --json` lists)", tenants.WaitingCount-1)
+	}
+	return fmt.Sprintf("the tenant %s.%s of %s waits%s, and its documents are not updated, because %s", first.Database, first.Table, index, others, first.Reason)
 }
 
 // Drift words what the last verify left unrepaired.
