@@ -74,6 +74,10 @@ func TestKafkaWithTLSAndSASL(t *testing.T) {
 	for _, password := range []string{servers.KafkaPassword, "a-wrong-password"} {
 		require.NotContains(t, p.WholeLog(), password)
 	}
+	if harness.Size(false, true) { // it restarts the broker
+		p.Stop()
+		rotateKafkaPassword(t, cluster, files.CA)
+	}
 }
 
 func TestKafkaThatIsDownIsWaitedFor(t *testing.T) {

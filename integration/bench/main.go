@@ -51,6 +51,7 @@ var parts = []struct {
 	{"joins", (*bench).joins},
 	{"joins-growth", (*bench).joinsGrowth},
 	{"healing", (*bench).healing},
+	{"wait", (*bench).wait},
 	{"store", (*bench).store},
 	{"idle", (*bench).idle},
 	{"kafka-idle", (*bench).idleOnKafka},

@@ -14,11 +14,17 @@ type Alerts struct {
 	Webhook *secret.Text // nil for no alerts
 	// LagOver is how late search may be, and how long other trouble may last, before it is reported.
 	LagOver time.Duration
+	// written is the URL or the name of its file, by which a reload tells a change.
+	written string
 }
 
 func readAlerts(r *reader, n *node) Alerts {
 	r.section(n, alertKeys)
-	return Alerts{Webhook: r.secret(n, "webhook", nil, "", webhookURL), LagOver: r.duration(n.get("lag_over"), time.Minute, time.Second)}
+	return Alerts{
+		Webhook: r.secret(n, "webhook", nil, "", webhookURL),
+		LagOver: r.duration(n.get("lag_over"), time.Minute, time.Second),
+		written: r.text(r.winner(n.get("webhook"), n.get("webhook_file"))),
+	}
 }
 
 // webhookURL is a cleaner whose error quotes nothing, since whoever has the URL can post.

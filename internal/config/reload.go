@@ -13,7 +13,7 @@ import (
 )
 
 // reloadable are the keys that a running process can take on. A key stands for all below it too.
-var reloadable = []string{"indexes", "tables", "prefix", "verify", "spot_check", "source.copy_rate", "log.level"}
+var reloadable = []string{"indexes", "tables", "prefix", "verify", "spot_check", "alerts", "source.copy_rate", "log.level"}
 
 // IsReloadable reports whether a change of a dotted key takes effect without a restart.
 func IsReloadable(key string) bool {
@@ -105,6 +105,7 @@ func (c *Config) reloadableValues() map[string]string {
 	set("verify", c.Verify)
 	set("spot_check", c.SpotCheck)
 	set("source.copy_rate", c.Source.CopyRate)
+	set("alerts", []any{c.Alerts.written, c.Alerts.LagOver})
 	set("log.level", c.Log.Level)
 	return values
 }

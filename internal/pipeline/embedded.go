@@ -57,7 +57,7 @@ func (p *process) awaitBroker(ctx context.Context) (broker *queue.Broker, err er
 	if p.Sandbox != nil { // it has no address to listen on
 		return p.openBroker()
 	}
-	status := front.NewProxy(front.ProxyOptions{Config: p.Config, Version: p.Version, Health: p.probes.Health, Logger: p.Logger})
+	status := p.newProxy()
 	status.SetWaiting("Tailrace is starting (opening the data directory).")
 	stopServing := p.serveIfSlow(ctx, front.NotReady(status))
 	defer stopServing()

@@ -29,7 +29,7 @@ func (p *process) kafkaOptions(to queue.Destination) (queue.KafkaOptions, error)
 
 // runOnKafka writes throughout, and is the source whenever it is elected.
 func (p *process) runOnKafka(ctx context.Context) error {
-	proxy := front.NewProxy(front.ProxyOptions{Config: p.Config, Version: p.Version, Health: p.probes.Health, Logger: p.Logger})
+	proxy := p.newProxy()
 	tasks := []task{func(running context.Context) error { return p.useKafka(ctx, running, proxy) }}
 	if p.Role == Indexer && front.IsLoopback(p.Config.Listen) {
 		return runTogether(ctx, append(tasks, func(running context.Context) error { return p.serveBeside(running, proxy) })...)
@@ -124,7 +124,9 @@ func (p *process) leadWhenElected(ctx, running context.Context, cluster *queue.K
 		p.Logger.Info("standing by until elected as the source")
 		var leader *queue.Kafka
 		err := p.awaitKafka(ctx, func() (err error) {
-			leader, err = cluster.Lead(ctx, front.AdvertisedAddress(ctx, p.Config))
+			address := front.AdvertisedAddress(ctx, p.Config)
+			p.alerts.SetAddress(address)
+			leader, err = cluster.Lead(ctx, address)
 			return err
 		}, func(err error) { proxy.SetLeadFailure(err.Error()) })
 		if err != nil {

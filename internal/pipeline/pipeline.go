@@ -24,6 +24,7 @@ import (
 	"tailrace/internal/config"
 	"tailrace/internal/disk"
 	"tailrace/internal/pace"
+	"tailrace/internal/pipeline/alert"
 	"tailrace/internal/pipeline/front"
 	"tailrace/internal/pipeline/probes"
 	"tailrace/internal/pipeline/reload"
@@ -58,6 +59,8 @@ type Options struct {
 
 	// queueWorked is set once the queue has answered. Run sets the pointer, so it outlasts a process.
 	queueWorked *atomic.Bool
+	// alerts is set by Run too.
+	alerts *alert.Notifier
 }
 
 // A Sandbox stands in for the data directory and the listener of a process with the embedded broker, so that the whole
@@ -93,6 +96,8 @@ func Run(ctx context.Context, options Options) error {
 	defer listener.Wait()
 	defer stop()
 	listener.Go(func() { reloads.Run(listening) })
+	options.alerts = newNotifier(options, reloads)
+	listener.Go(func() { options.alerts.Run(listening) })
 	for {
 		err := runOnce(ctx, options, reloads)
 		switch {

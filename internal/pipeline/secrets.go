@@ -22,10 +22,11 @@ const secretFilesEvery = 2 * time.Second
 // a file, which would then fail the next start.
 func (p *process) checkSecretFiles(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	settings := p.Config
+	settings := *p.Config
 	var checking sync.WaitGroup
 	checking.Go(func() {
 		for logged := ""; pace.Sleep(ctx, secretFilesEvery) == nil; {
+			settings.Alerts = p.reloads.Running().Alerts
 			err := settings.CheckSecretFiles()
 			cause.Looped(ctx, "reading the files with secrets", err)
 			if err == nil {

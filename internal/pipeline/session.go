@@ -117,6 +117,7 @@ func (s *sourceSession) amendStatus(status *report.Status) {
 func (s *sourceSession) run(ctx context.Context, serve, write task) error {
 	stopProbing := s.process.probes.WatchSource(&s.current, s.log)
 	defer stopProbing()
+	defer s.process.alerts.Follow(s.monitor.Status, s.log)()
 	// The source stops with ctx. The rest goes on until what it has appended is written.
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()

@@ -116,6 +116,17 @@ func (p *Proxy) ServeLocally(ctx context.Context, routes http.Handler) error {
 	return nil
 }
 
+// WhyNoSource is the diagnosis for as long as no source is active.
+func (p *Proxy) WhyNoSource() string {
+	why := "No source is active. If one runs and can reach Kafka, it takes over within 15 s."
+	if p.election.Load() == nil {
+		why = *p.waiting.Load()
+	} else if failure := p.leadFailure.Load(); failure != nil {
+		why = "No source is active. This process last failed to become the source in Kafka: " + *failure
+	}
+	return cmp.Or(describeOutage(p.options.Health()), why)
+}
+
 // source gives the active source's address, or a sentence on why it cannot be asked.
 func (p *Proxy) source(r *http.Request) (address string, target *url.URL, why string) {
 	election := p.election.Load()
@@ -125,10 +136,7 @@ func (p *Proxy) source(r *http.Request) (address string, target *url.URL, why st
 	address, here := (*election).Leader()
 	target, err := url.Parse(address)
 	if err != nil || address == "" || here || r.Header.Get(relayedHeader) != "" {
-		if failure := p.leadFailure.Load(); failure != nil {
-			return "", nil, "No source is active. This process last failed to become the source in Kafka: " + *failure
-		}
-		return "", nil, "No source is active. If one runs and can reach Kafka, it takes over within 15 s."
+		return "", nil, p.WhyNoSource()
 	}
 	if machine, _ := os.Hostname(); target.Fragment != "" && target.Fragment != machine {
 		return "", nil, fmt.Sprintf("This is not the active source. That one listens only on the loopback address of %s: ask there, or change its listen.", target.Fragment)

@@ -125,7 +125,7 @@ func (c *Controller) replace(ctx context.Context) (changed []string, err error) 
 			"%s cannot be reloaded, so nothing was changed; restart Tailrace, or undo that and reload again", strings.Join(keys, ", "))}
 	}
 	changed = config.Differences(running, next)
-	if slices.ContainsFunc(changed, func(key string) bool { return key != "log.level" }) {
+	if slices.ContainsFunc(changed, func(key string) bool { return key != "log.level" && key != "alerts" }) {
 		if apply := c.apply.Load(); apply == nil {
 			c.take(next.With(running.Pipeline()))
 			return nil, errNoSource
