@@ -16,7 +16,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"tailrace/integration/harness"
 	"tailrace/integration/proxy"
 	"tailrace/integration/servers"
 )
