@@ -10,7 +10,11 @@ CONTAINER_TESTS = ^(TestRunsWithoutAFile|TestMySQLRestart|TestMySQLOverTLS|TestM
 # Compiling Kubernetes' libraries is most of the operator's time in tests, and less if they are not optimized.
 QUICK_KUBERNETES = '-gcflags=k8s.io/...=-N -l -dwarf=false' '-gcflags=sigs.k8s.io/...=-N -l -dwarf=false'
 
-.PHONY: image operator-image dist test-deploy test-compose test-containers test-operator lint-deploy
+.PHONY: generate image operator-image dist test-deploy test-compose test-containers test-operator lint-deploy
+
+# Carries the configuration's keys over to the chart and the operator.
+generate:
+	go test -count=1 ./deploy -update
 
 image:
 	docker build -f deploy/Dockerfile --build-arg VERSION=$(VERSION) -t tailrace:$(VERSION) .

@@ -116,6 +116,8 @@ func TestPlanSaysWhatThenHappens(t *testing.T) {
 		"tuned":   {"settings", "settings", map[string]any{"refresh_interval": "2s"}, map[string]any{"index.number_of_replicas": 0, "max_result_window": 20_000}},
 		"sharded": {"settings.number_of_shards", "reindex", 1, 2},
 		"narrow":  {"columns", "copy", []string{"id", "n"}, []string{"id"}},
+		"aliased": {"aliases", "settings", []string{prefix + "before"}, []string{prefix + "after"}},
+		"routed":  {"routing", "reindex", nil, "note"},
 		"retyped": {"fields.x", "reindex", "n + 1", "CONCAT(note, '!')"},
 	}
 	want := map[string]string{prefix + "new": "create", prefix + "old": "remove"}
@@ -149,7 +151,7 @@ func TestPlanSaysWhatThenHappens(t *testing.T) {
 	plan, status := planOf(t, p)
 	front.Inject(nil)
 	assert.Equal(t, []any{0, true, want, []string{}}, []any{status, plan.Running, plan.actions(), plan.Restart})
-	requirePlanComesTrue(t, p, front, plan, func() { p.Stop(); p.Start() })
+	requirePlanComesTrue(t, p, front, plan, func() { p.Do("reload") })
 	assert.Equal(t, [2]string{"", "0"}, loadSettings(t, p, prefix+"tuned"), "a setting that is taken out is reset")
 
 	t.Log("what the running process tells holds no secret")

@@ -36,7 +36,16 @@ func TestChart(t *testing.T) {
 	first := await[appsv1.Deployment](t, "chart-tailrace", nil)
 	p := startPods(t, first)[0]
 	s.requireTitles(p, "boots", "${tent}")
+
+	t.Log("a changed rule reaches the running pod")
+	helm(t, values, "upgrade", "chart", chart, "--values", "-", "--set", "config.indexes.products.table=products,config.indexes.products.where=id < 2",
+		"--set", "config.log.level=debug,config.source.copy_rate=5000")
+	assert.Equal(t, first.Generation, await[appsv1.Deployment](t, first.Name, nil).Generation)
+	p.syncVolumes()
+	p.awaitLog("reloaded the configuration")
+	s.requireTitles(p, "boots")
 	p.stop()
+	helm(t, "", "rollback", "chart")
 
 	var watched map[string]string
 	require.NoError(t, json.Unmarshal([]byte(kubectl(t, "get", "servicemonitor", first.Name, "-o", "jsonpath={.spec.selector.matchLabels}")), &watched))
@@ -63,6 +72,19 @@ func TestChart(t *testing.T) {
 	awaitDeleted(t, first.Name, &appsv1.Deployment{})
 }
 
+func TestChartFollowsThePodsOwnSettings(t *testing.T) {
+	t.Parallel()
+	rendered, err := tool(`{indexers: 2, serviceMonitor: {enabled: true}, config: {source: {url: "mysql://u@db/shop"}, target: {url: "http://search:9200"},
+  listen: ":9000", data_dir: /data, token_file: token, tls: {cert: c.pem, key: k.pem}}}`, "helm", "template", chart, "--values", "-")
+	require.NoError(t, err)
+	for _, words := range []string{
+		`TAILRACE_LISTEN, value: ":9000"`, "containerPort: 9000", `TAILRACE_DATA_DIR, value: "/data"`, `mountPath: "/data"`,
+		"scheme: HTTPS", "scheme: https", `TAILRACE_QUEUE_URL, value: "https://`,
+	} {
+		assert.Contains(t, rendered, words)
+	}
+}
+
 func TestChartRefuses(t *testing.T) {
 	t.Parallel()
 	for setting, words := range map[string]string{
@@ -71,6 +93,7 @@ func TestChartRefuses(t *testing.T) {
 		"config.source.password=secret":                 "source/password",
 		"config.queue.clusters[0].sasl.password=secret": "sasl/password",
 		"config.listen=:80":                             "listen",
+		"config.indexes.a.colums=x":                     "colums",
 		"volume.size=1Gi":                               "volume",
 		"indexers=0":                                    "indexers",
 		"indexers=2":                                    "needs envSecret",

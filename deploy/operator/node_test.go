@@ -48,6 +48,8 @@ type pod struct {
 	env           []string
 	addr, logFile string
 	stop          func()
+	// projected has the directory of each volume with the configuration and secrets.
+	projected map[string]corev1.Volume
 }
 
 // startPods runs all of a Deployment's replicas, and reports them ready.
@@ -66,12 +68,17 @@ func startPod(t *testing.T, template corev1.PodTemplateSpec) *pod {
 	t.Helper()
 	container := template.Spec.Containers[slices.IndexFunc(template.Spec.Containers, func(c corev1.Container) bool { return c.Name == "tailrace" })]
 	var paths []string
+	projected := map[string]corev1.Volume{}
 	for _, mount := range container.VolumeMounts {
 		volume := template.Spec.Volumes[slices.IndexFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
-		paths = append(paths, mount.MountPath, mountVolume(t, volume))
+		dir := mountVolume(t, volume)
+		paths = append(paths, mount.MountPath, dir)
+		if volume.Projected != nil {
+			projected[dir] = volume
+		}
 	}
 	require.Contains(t, paths, "/var/lib/tailrace", "the root is read-only, so the image's data directory needs a volume")
-	p := &pod{t: t, addr: freeAddr(t), logFile: filepath.Join(t.TempDir(), "log")}
+	p := &pod{t: t, addr: freeAddr(t), logFile: filepath.Join(t.TempDir(), "log"), projected: projected}
 	for _, variable := range append([]string{"TAILRACE_DATA_DIR=/var/lib/tailrace", "TAILRACE_LISTEN=" + p.addr}, variables(t, container)...) {
 		name, value, _ := strings.Cut(variable, "=")
 		if address, err := url.Parse(value); err == nil {
@@ -178,11 +185,24 @@ func mountVolume(t *testing.T, volume corev1.Volume) string {
 		return filepath.Join(scratch, string(await[corev1.PersistentVolumeClaim](t, claim.ClaimName, nil).UID))
 	}
 	dir := t.TempDir()
-	if volume.Projected == nil {
-		return dir
+	if volume.Projected != nil {
+		project(t, dir, volume)
 	}
+	return dir
+}
+
+// syncVolumes gives a running pod what its ConfigMap and its Secrets hold now, as the kubelet does within a minute or two.
+func (p *pod) syncVolumes() {
+	for dir, volume := range p.projected {
+		project(p.t, dir, volume)
+	}
+}
+
+func project(t *testing.T, dir string, volume corev1.Volume) {
+	t.Helper()
 	write := func(name string, content []byte) {
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o400))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, ".new"), content, 0o400))
+		require.NoError(t, os.Rename(filepath.Join(dir, ".new"), filepath.Join(dir, name)))
 	}
 	for _, source := range volume.Projected.Sources {
 		if source.ConfigMap != nil {
@@ -201,5 +221,4 @@ func mountVolume(t *testing.T, volume corev1.Volume) string {
 			}
 		}
 	}
-	return dir
 }

@@ -79,20 +79,32 @@ func TestLifeOfAPipeline(t *testing.T) {
 	p.stop()
 	assert.Empty(t, awaitState(t, "life", "unknown").Lag)
 
-	t.Log("a new password")
-	s.exec("ALTER USER SHOP IDENTIFIED BY 'second'")
-	setSecret(t, "life-mysql", "password: second")
+	t.Log("a setting that needs a restart replaces the pods, and a secret reaches them as a variable")
+	setSecret(t, "life-seal", "secret: 0123456789abcdef0123456789abcdef")
+	const more = `, env: {SEAL: {name: life-seal, key: secret}}, config: {seal_secret: "${SEAL}", queue: {transient_pool: false}}`
+	s.declare("life", fmt.Sprintf(`indexes: {%sproducts: {table: products}}`, s.name)+more)
 	deployment = awaitRollout(t, deployment)
 	p = startPods(t, deployment)[0]
 	s.requireTitles(p, "kayak", "${tent}")
-	p.stop()
+	awaitState(t, "life", "ok")
 
-	t.Log("a new rule, whose text stays text")
-	s.exec("ALTER USER SHOP IDENTIFIED BY '" + password + "'")
-	s.declare("life", fmt.Sprintf(`indexes: {%sproducts: {table: products, where: "title <> '${tent}'"}}`, s.name))
-	awaitReady(t, "life", "RollingOut", "")
-	p = startPods(t, awaitRollout(t, deployment))[0]
+	t.Log("a rule that is refused changes nothing")
+	s.declare("life", fmt.Sprintf(`indexes: {%sproducts: {table: products, columns: [nope]}}`, s.name)+more)
+	awaitReady(t, "life", "Reloading", "")
+	p.syncVolumes()
+	awaitReady(t, "life", "ReloadRefused", "nope")
+
+	t.Log("a new password, and a new rule whose text stays text, reach the running pod")
+	s.exec("ALTER USER SHOP IDENTIFIED BY 'second'")
+	setSecret(t, "life-mysql", "password: second")
+	p.syncVolumes()
+	apply(t, pipelineManifest, "life", fmt.Sprintf(`source: {url: %q, password: {name: life-mysql, key: password}}, target: {url: %q},
+  indexes: {%sproducts: {table: products, where: "title <> '${tent}'"}}`, s.source, s.target, s.name)+more)
+	awaitReady(t, "life", "ReloadRefused", "")
+	p.syncVolumes()
+	awaitReady(t, "life", "Running", "")
 	s.requireTitles(p, "kayak")
+	assert.Equal(t, deployment.Generation, await[appsv1.Deployment](t, deployment.Name, nil).Generation)
 
 	t.Log("deleting keeps the index")
 	kubectl(t, "delete", "pipeline", "life", "--timeout", patience.String())

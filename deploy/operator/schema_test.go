@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -32,6 +33,9 @@ func TestSchemaRefuses(t *testing.T) {
 		`unknown field "spec.indexes.a.colums"`:       neverRun + ", indexes: {a: {table: a, colums: [x]}}",
 		`unknown field "spec.indexes.a.embed.b.meny"`: neverRun + ", indexes: {a: {table: a, embed: {b: {table: b, meny: true}}}}",
 		"columns or exclude":                          neverRun + ", indexes: {a: {table: a, columns: [x], exclude: [z]}}",
+		`unknown field "spec.config.alerts.hook"`:     neverRun + ", config: {alerts: {hook: x}}",
+		"spec.config.alerts.webhook":                  neverRun + `, config: {alerts: {webhook: "https://chat/secret"}}`,
+		"only adds to queue.kafka":                    neverRun + `, config: {queue: {kafka: {brokers: ["k:1"]}}}`,
 		"spec.indexers":                               neverRun + ", indexers: 0",
 		"spec.queue.storage":                          neverRun + ", queue: {storage: 10GiB}",
 		"spec.resources.limits.memory":                neverRun + ", resources: {limits: {memory: lots}}",
@@ -61,5 +65,12 @@ func TestEveryFieldReachesTheFile(t *testing.T) {
 
 	want, err := os.ReadFile("testdata/everything-rendered.yaml")
 	require.NoError(t, err)
-	assert.YAMLEq(t, string(want), await[corev1.ConfigMap](t, "everything-tailrace", nil).Data["tailrace.yaml"])
+	file, revision, _ := strings.Cut(await[corev1.ConfigMap](t, "everything-tailrace", nil).Data["tailrace.yaml"], "x-revision: ")
+	assert.YAMLEq(t, string(want), file)
+	assert.NotEmpty(t, revision)
+
+	container := await[appsv1.Deployment](t, "everything-tailrace", nil).Spec.Template.Spec.Containers[0]
+	assert.Equal(t, []any{int32(9000), "/data", corev1.URISchemeHTTPS},
+		[]any{container.Ports[0].ContainerPort, container.VolumeMounts[0].MountPath, container.ReadinessProbe.HTTPGet.Scheme})
+	assert.Subset(t, variables(t, container), []string{"TAILRACE_LISTEN=:9000", "TAILRACE_DATA_DIR=/data", "HOOK=a"})
 }

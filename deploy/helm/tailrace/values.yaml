@@ -4,7 +4,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Tailrace's configuration file, without passwords. The chart sets data_dir and listen.
+# Tailrace's configuration file, with ${NAME} or a _file key for each secret. The pods reload it when it changes,
+# and are replaced only for a key that is not in reloadable.txt.
 # Without indexes or tables, each table gets an index.
 config:
   source:
@@ -38,6 +39,7 @@ serviceMonitor:
   enabled: false
   interval: 15s
   labels: {}
+  tlsConfig: {} # with config.tls
 
 serviceAccountName: ""
 podAnnotations: {}

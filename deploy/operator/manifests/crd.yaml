@@ -43,6 +43,8 @@ spec:
                   message: consumer.mode pop needs the embedded broker; remove it or queue.kafka
                 - rule: "!has(self.queue.kafka) || !has(self.consumer) || !has(self.consumer.allocate) || self.consumer.allocate == 'average'"
                   message: Kafka assigns its own partitions; remove consumer.allocate or queue.kafka
+                - rule: "!has(self.config) || !has(self.config.queue) || !has(self.config.queue.kafka) || has(self.queue.kafka)"
+                  message: config.queue.kafka only adds to queue.kafka; give the brokers there
               properties:
                 source:
                   description: MySQL or MariaDB.
@@ -96,7 +98,9 @@ spec:
                     apiKey: *secretKey
                     tls: *tls
                 tables:
-                  <<: &names {type: array, minItems: 1, items: {type: string, minLength: 1}}
+                  type: array
+                  minItems: 1
+                  items: {type: string, minLength: 1}
                   description: "Without indexes, the tables to index. Default: all."
                 prefix: {type: string, description: "Starts the name of each index."}
                 indexes:
@@ -110,41 +114,236 @@ spec:
                       - {rule: "has(self.table) != has(self.sql)", message: give table or sql but not both}
                       - {rule: "!has(self.columns) || !has(self.exclude)", message: give columns or exclude but not both}
                     properties:
-                      <<: &rule
-                        table: {type: string, minLength: 1}
-                        columns: *names
-                        exclude: *names
-                        optional: *names
-                        hide_secrets: {type: boolean}
-                        rename: {type: object, additionalProperties: {type: string}}
-                        where: {type: string}
-                        fields: {type: object, additionalProperties: {type: string}}
-                      sql: {type: string, minLength: 1}
-                      id: *names
-                      adopt: {type: boolean}
-                      mapping: &anything {type: object, x-kubernetes-preserve-unknown-fields: true}
-                      settings: *anything
+                      # begin rule, which make generate writes
+                      adopt: {description: true takes over an index that holds another program's documents., type: boolean}
+                      aliases: {description: Further names by which to search the index. Other indexes and pipelines may share them., items: {x-kubernetes-int-or-string: true}, type: array}
+                      columns: {description: 'The columns to take. Default: all.', items: {x-kubernetes-int-or-string: true}, type: array}
                       embed:
-                        type: object
                         additionalProperties:
-                          type: object
-                          required: [table]
                           properties:
-                            <<: *rule
-                            join: {type: string}
-                            through: {type: string}
-                            many: {type: boolean}
-                            value: {type: string}
-                            nested: {type: boolean}
-                            aggregate: {type: string}
-                            order: {type: string}
-                            limit: {type: integer, minimum: 1, maximum: 10000}
-                            distinct: {type: boolean}
-                            key: {type: string}
-                            required: {type: boolean}
-                            ancestors: {type: string}
-                            # A schema cannot refer to itself, so Tailrace checks deeper rules when it starts.
-                            embed: *anything
+                            aggregate: {description: 'An SQL aggregate over the matching rows, such as COUNT(*).', type: string}
+                            ancestors: {description: 'With many, the column that refers to a row''s parent. Each row is followed by its ancestors.', type: string}
+                            columns: {description: 'The columns to take. Default: all.', items: {x-kubernetes-int-or-string: true}, type: array}
+                            distinct: {description: true gives each element once., type: boolean}
+                            embed: {additionalProperties: {type: object, x-kubernetes-preserve-unknown-fields: true}, description: Maps a field name to a rule for another table., type: object}
+                            exclude: {description: The columns to leave out., items: {x-kubernetes-int-or-string: true}, type: array}
+                            fields: {additionalProperties: {type: string}, description: Maps a field name to an SQL expression over the row., type: object}
+                            hide_secrets: {description: 'true leaves out columns that look like secrets, also those that are added later.', type: boolean}
+                            join: {description: The join condition. It is optional if exactly one foreign key links the tables., type: string}
+                            key: {description: Gives an object with a member for each value of this column., type: string}
+                            limit: {description: The most rows to take., maximum: 10000, minimum: 1, type: integer}
+                            many: {description: true gives an array. Otherwise the first row is used., type: boolean}
+                            nested: {description: true maps an array of objects as nested., type: boolean}
+                            optional: {description: 'Columns that the table need not have, at the start or later.', items: {x-kubernetes-int-or-string: true}, type: array}
+                            order: {description: 'The order of the rows, as after ORDER BY. Default: key order.', type: string}
+                            rename: {additionalProperties: {type: string}, description: Maps a column to a field name., type: object}
+                            required: {description: 'true leaves out the document, or the enclosing element, unless a row matches.', type: boolean}
+                            table: {description: 'A table or a view, as name or database.name. It may be a pattern, such as orders_*.', type: string}
+                            through: {description: 'A table between the two, such as a link table.', type: string}
+                            value: {description: 'Embeds only this column''s value, instead of an object.', type: string}
+                            where: {description: SQL that a row must match., type: string}
+                          required:
+                            - table
+                          type: object
+                        description: Maps a field name to a rule for another table.
+                        type: object
+                      exclude: {description: The columns to leave out., items: {x-kubernetes-int-or-string: true}, type: array}
+                      fields: {additionalProperties: {type: string}, description: Maps a field name to an SQL expression over the row., type: object}
+                      hide_secrets: {description: 'true leaves out columns that look like secrets, also those that are added later.', type: boolean}
+                      id: {description: 'The columns of _id. Default: the primary key, else a unique key without nulls.', items: {x-kubernetes-int-or-string: true}, type: array}
+                      mapping: {additionalProperties: {type: object, x-kubernetes-preserve-unknown-fields: true}, description: 'Overrides the generated mapping, field by field.', type: object}
+                      optional: {description: 'Columns that the table need not have, at the start or later.', items: {x-kubernetes-int-or-string: true}, type: array}
+                      rename: {additionalProperties: {type: string}, description: Maps a column to a field name., type: object}
+                      routing: {description: The top-level field whose value chooses each document's shard., type: string}
+                      settings: {description: 'The index''s settings, as the engine takes them.', type: object, x-kubernetes-preserve-unknown-fields: true}
+                      sql: {description: 'A SELECT whose rows are the documents, in place of table. It needs id.', type: string}
+                      table: {description: 'A table or a view, as name or database.name. It may be a pattern, such as orders_*.', type: string}
+                      where: {description: SQL that a row must match., type: string}
+                      # end rule
+                config:
+                  description: >-
+                    Any other part of the configuration file, in the file's own spelling. It is laid over what the other fields give.
+                    A secret is ${NAME} from env, or a name from files.
+                  type: object
+                  properties:
+                    # begin config, which make generate writes
+                    alerts:
+                      description: Messages to a chat when trouble starts and when it ends.
+                      properties:
+                        lag_over: {description: 'How late search may be, and how long other trouble may last, before it is posted. Default: 60s.', type: string}
+                        webhook: {description: 'The URL to post to, in Slack''s format.', pattern: '^\$\{\w+\}$', type: string}
+                        webhook_file: {description: A file that holds the URL., type: string}
+                      type: object
+                    consumer:
+                      description: How indexers share the queues.
+                      properties:
+                        allocate: {description: The strategy for sharing queues., enum: [average, circle, config, room, nearby, hash], type: string}
+                        invisible_time: {description: 'For pop: how long a change is held before another consumer may take it. Default: 15s.', type: string}
+                        mode: {description: How changes reach a consumer., enum: [push, pop], type: string}
+                        queue_rooms: {description: 'For room and nearby: the room of queue 0, 1 and so on.', items: {x-kubernetes-int-or-string: true}, type: array}
+                        queues: {description: 'For config: the queues that this process takes, from 0.', items: {x-kubernetes-int-or-string: true}, type: array}
+                        rate: {description: 'Changes a second. Default: no limit.', maximum: 2147483647, minimum: 0, type: integer}
+                        room: {description: 'For nearby: the room that this process is in.', type: string}
+                        rooms: {description: 'For room: the rooms whose queues this process takes.', items: {x-kubernetes-int-or-string: true}, type: array}
+                        virtual_nodes: {description: 'For hash: this process''s points on the ring. Default: 10.', maximum: 1000, minimum: 1, type: integer}
+                        within: {description: 'For nearby: how a room''s queues are shared.', enum: [average, circle, hash], type: string}
+                      type: object
+                    data_dir: {description: 'The directory of the embedded broker and of the history of lag. Default: ./tailrace-data.', type: string}
+                    listen: {description: 'The address of the dashboard, the API and the metrics. Default: 127.0.0.1:8470.', type: string}
+                    log:
+                      description: The log, which goes to standard error.
+                      properties:
+                        format: {description: How each line is written., enum: [console, json], type: string}
+                        level: {description: The lowest level to log., enum: [info, debug, warn, error], type: string}
+                      type: object
+                    prefix: {description: Is put before every index name., type: string}
+                    queue:
+                      description: The embedded broker, or Kafka in its place.
+                      properties:
+                        advertise: {description: 'On Kafka, the URL at which the other processes reach this one. Default: from listen.', type: string}
+                        clusters:
+                          description: The TLS settings and logins of the Kafka clusters that topics may migrate to.
+                          items:
+                            properties:
+                              brokers: {description: 'A list of host:port.', items: {x-kubernetes-int-or-string: true}, type: array}
+                              sasl:
+                                description: The login.
+                                properties:
+                                  mechanism: {description: How to sign in., enum: [plain, scram-sha-256, scram-sha-512], type: string}
+                                  password: {description: The password., pattern: '^\$\{\w+\}$', type: string}
+                                  password_file: {description: A file that holds the password., type: string}
+                                  user: {description: The user., type: string}
+                                type: object
+                              tls:
+                                description: true verifies the server against the system's certificate authorities. A map gives more control.
+                                properties:
+                                  ca: {description: 'A PEM file of the authorities to trust, in place of the system''s.', type: string}
+                                  cert: {description: A PEM file of a client certificate., type: string}
+                                  insecure_skip_verify: {description: true encrypts without checking who answers., type: boolean}
+                                  key: {description: A PEM file of the certificate's unencrypted key., type: string}
+                                  server_name: {description: 'The name to expect in the server''s certificate. Default: the host.', type: string}
+                                type: object
+                            type: object
+                          type: array
+                        flush: {description: sync waits for the disk., enum: [async, sync], type: string}
+                        kafka:
+                          description: A Kafka cluster in place of the embedded broker.
+                          properties:
+                            brokers: {description: 'A list of host:port.', items: {x-kubernetes-int-or-string: true}, type: array}
+                            sasl:
+                              description: The login.
+                              properties:
+                                mechanism: {description: How to sign in., enum: [plain, scram-sha-256, scram-sha-512], type: string}
+                                password: {description: The password., pattern: '^\$\{\w+\}$', type: string}
+                                password_file: {description: A file that holds the password., type: string}
+                                user: {description: The user., type: string}
+                              type: object
+                            tls:
+                              description: true verifies the server against the system's certificate authorities. A map gives more control.
+                              properties:
+                                ca: {description: 'A PEM file of the authorities to trust, in place of the system''s.', type: string}
+                                cert: {description: A PEM file of a client certificate., type: string}
+                                insecure_skip_verify: {description: true encrypts without checking who answers., type: boolean}
+                                key: {description: A PEM file of the certificate's unencrypted key., type: string}
+                                server_name: {description: 'The name to expect in the server''s certificate. Default: the host.', type: string}
+                              type: object
+                          type: object
+                        max_disk: {description: 'At this size, Tailrace stops reading the binlog until changes are consumed. Default: 20GiB.', type: string}
+                        name: {description: 'The prefix of each topic and group in Kafka. Default: tailrace-DATABASE.', type: string}
+                        queues: {description: 'The number of queues in each topic. Default: 8.', maximum: 1024, minimum: 1, type: integer}
+                        retention: {description: 'How long consumed changes are kept. Default: 72h.', type: string}
+                        tls:
+                          description: true verifies the server against the system's certificate authorities. A map gives more control.
+                          properties:
+                            ca: {description: 'A PEM file of the authorities to trust, in place of the system''s.', type: string}
+                            cert: {description: A PEM file of a client certificate., type: string}
+                            insecure_skip_verify: {description: true encrypts without checking who answers., type: boolean}
+                            key: {description: A PEM file of the certificate's unencrypted key., type: string}
+                            server_name: {description: 'The name to expect in the server''s certificate. Default: the host.', type: string}
+                          type: object
+                        transient_pool: {description: 'false appends straight into the mapped file. Default: true.', type: boolean}
+                        url: {description: 'Another process''s broker, for run --role indexer.', type: string}
+                      type: object
+                    seal_secret: {description: At least 24 random characters that seal the documents' parent references., pattern: '^\$\{\w+\}$', type: string}
+                    seal_secret_file: {description: A file that holds the seal secret., type: string}
+                    source:
+                      description: The MySQL or MariaDB server.
+                      properties:
+                        copy_rate: {description: 'Rows a second while copying. Default: no limit.', maximum: 2147483647, minimum: 0, type: integer}
+                        database: {description: 'The database, if it is not in the URL.', type: string}
+                        max_connections: {description: 'Connections to MySQL, including the one for the binlog. Default: 4.', maximum: 1024, minimum: 1, type: integer}
+                        password: {description: 'The password, if it is not in the URL.', pattern: '^\$\{\w+\}$', type: string}
+                        password_file: {description: A file that holds the password., type: string}
+                        socket: {description: A Unix socket in place of the host., type: string}
+                        tls:
+                          description: true verifies the server against the system's certificate authorities. A map gives more control.
+                          properties:
+                            ca: {description: 'A PEM file of the authorities to trust, in place of the system''s.', type: string}
+                            cert: {description: A PEM file of a client certificate., type: string}
+                            insecure_skip_verify: {description: true encrypts without checking who answers., type: boolean}
+                            key: {description: A PEM file of the certificate's unencrypted key., type: string}
+                            server_name: {description: 'The name to expect in the server''s certificate. Default: the host.', type: string}
+                          type: object
+                        url: {description: 'mysql://user:password@host:3306/database, or mariadb://. It takes ?socket=PATH and ?tls=true, false or skip-verify.', type: string}
+                        user: {description: 'The user, if it is not in the URL.', type: string}
+                      type: object
+                    spot_check:
+                      description: Keeps comparing a few documents with MySQL. false turns it off.
+                      properties:
+                        enabled: {description: false turns spot checks off., type: boolean}
+                        rate: {description: 'Documents a second, for all indexes together. Default: 20.', maximum: 100000, minimum: 1, type: integer}
+                        repair: {description: false only reports a difference., type: boolean}
+                      type: object
+                    tables: {description: 'In place of indexes, the tables that each get an index. "*" means all.', items: {x-kubernetes-int-or-string: true}, type: array}
+                    target:
+                      description: The Elasticsearch or OpenSearch cluster.
+                      properties:
+                        api_key: {description: The encoded form of an API key., pattern: '^\$\{\w+\}$', type: string}
+                        api_key_file: {description: A file that holds the API key., type: string}
+                        aws:
+                          description: Signs requests with SigV4.
+                          properties:
+                            region: {description: 'The region, such as eu-west-1.', type: string}
+                            service: {description: The service to sign for., enum: [es, aoss], type: string}
+                          type: object
+                        password: {description: 'The password, if it is not in the URL.', pattern: '^\$\{\w+\}$', type: string}
+                        password_file: {description: A file that holds the password., type: string}
+                        tls:
+                          description: true verifies the server against the system's certificate authorities. A map gives more control.
+                          properties:
+                            ca: {description: 'A PEM file of the authorities to trust, in place of the system''s.', type: string}
+                            cert: {description: A PEM file of a client certificate., type: string}
+                            insecure_skip_verify: {description: true encrypts without checking who answers., type: boolean}
+                            key: {description: A PEM file of the certificate's unencrypted key., type: string}
+                            server_name: {description: 'The name to expect in the server''s certificate. Default: the host.', type: string}
+                          type: object
+                        url: {description: 'http://host:9200 or https://. For several nodes, a list or commas.', items: {x-kubernetes-int-or-string: true}, type: array}
+                        user: {description: 'The user, if it is not in the URL.', type: string}
+                      type: object
+                    tls:
+                      description: Serves HTTPS.
+                      properties:
+                        cert: {description: A PEM file of the certificate with which to serve HTTPS., type: string}
+                        key: {description: A PEM file of the certificate's unencrypted key., type: string}
+                      type: object
+                    verify:
+                      description: Scheduled comparisons of the indexes with MySQL.
+                      properties:
+                        every: {description: 'The time between comparisons. Default: never.', type: string}
+                        rate: {description: 'Documents a second. Default: source.copy_rate.', maximum: 2147483647, minimum: 0, type: integer}
+                        repair: {description: true repairs the differences that a comparison finds., type: boolean}
+                      type: object
+                    # end config
+                env:
+                  description: The variables that config uses, by name.
+                  type: object
+                  maxProperties: 100
+                  additionalProperties: *secretKey
+                files:
+                  description: Files beside the configuration, by the names that config uses.
+                  type: object
+                  maxProperties: 100
+                  additionalProperties: *secretKey
                 indexers:
                   description: >-
                     How many pods write to the search engine. On the embedded broker, more than 1 adds a pod that only reads MySQL.

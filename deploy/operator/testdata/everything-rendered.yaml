@@ -4,7 +4,7 @@ source:
   tls: {ca: source-ca, cert: source-cert, key: source-key, server_name: db}
   copy_rate: 1000000
   max_connections: 2
-target: {url: "https://search:9200", user: writer, password_file: target-password, tls: true}
+target: {url: "https://search:9200", user: writer, password_file: target-password, tls: {insecure_skip_verify: true}}
 indexes:
   products:
     table: products
@@ -18,6 +18,8 @@ indexes:
     mapping: {name: {type: text, index: false}}
     settings: {number_of_replicas: 0}
     adopt: true
+    routing: sku
+    aliases: [all]
     embed:
       tags: {table: tags, through: product_tags, join: a = b, many: true, nested: false, value: name, embed: {kind: {table: kinds}}}
   rated:
@@ -36,8 +38,12 @@ queue:
     sasl: {mechanism: scram-sha-512, user: tailrace, password_file: kafka-password}
   name: shop-1
   clusters: [{brokers: ["k2:9092"], tls: true, sasl: {user: other, password_file: cluster-0-password}}]
-consumer: {mode: push, allocate: average, rate: 500}
+consumer: {mode: push, allocate: average, rate: 500, queues: [0, 1]}
 spot_check: {rate: 50, repair: false}
 verify: {every: 6h, rate: 100, repair: true}
 token_file: token
-log: {format: json}
+log: {format: json, level: debug}
+listen: ":9000"
+data_dir: /data
+tls: {cert: own.pem, key: own-key.pem}
+alerts: {webhook: "${HOOK}", lag_over: 5m}

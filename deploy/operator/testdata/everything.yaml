@@ -27,6 +27,8 @@ spec:
       mapping: {name: {type: text, index: false}}
       settings: {number_of_replicas: 0}
       adopt: true
+      routing: sku
+      aliases: [all]
       embed:
         tags: {table: tags, through: product_tags, join: a = b, many: true, nested: false, value: name, embed: {kind: {table: kinds}}}
     rated:
@@ -52,6 +54,16 @@ spec:
   consumer: {mode: push, allocate: average, rate: 500}
   verify: {every: 6h, rate: 100, repair: true}
   spotCheck: {rate: 50, repair: false}
+  config:
+    listen: ":9000"
+    data_dir: /data
+    tls: {cert: own.pem, key: own-key.pem}
+    target: {tls: {insecure_skip_verify: true}}
+    alerts: {webhook: "${HOOK}", lag_over: 5m}
+    consumer: {queues: [0, 1]}
+    log: {level: debug}
+  env: {HOOK: *password}
+  files: {own.pem: {name: everything, key: cert}, own-key.pem: {name: everything, key: key}}
   image: registry.example/tailrace:1
   imagePullSecrets: [{name: registry}]
   nodeSelector: {disk: ssd}

@@ -25,9 +25,29 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end -}}
 {{- end }}
 
+{{- define "tailrace.scheme" -}}
+{{- if .Values.config.tls }}https{{ else }}http{{ end -}}
+{{- end }}
+
+{{/* The configuration without the keys that a running pod reloads. A section that is then empty is left out too. */}}
+{{- define "tailrace.fixedConfig" -}}
+{{- $config := deepCopy .Values.config }}
+{{- range $key := .Files.Lines "reloadable.txt" }}
+{{- $path := splitList "." $key }}
+{{- $section := $config }}
+{{- range initial $path }}{{ $section = get $section . | default dict }}{{ end }}
+{{- $_ := unset $section (last $path) }}
+{{- if and (eq (len $path) 2) (not $section) }}{{ $_ := unset $config (first $path) }}{{ end }}
+{{- end }}
+{{- toYaml $config }}
+{{- end }}
+
 {{/* A Deployment, from a dict of root, name, component, role, replicas and claim. */}}
 {{- define "tailrace.deployment" -}}
 {{- $values := .root.Values -}}
+{{- $scheme := include "tailrace.scheme" .root -}}
+{{- $listen := $values.config.listen | default "0.0.0.0:8470" -}}
+{{- $dataDir := $values.config.data_dir | default "/var/lib/tailrace" -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -45,7 +65,7 @@ spec:
       labels: {{- include "tailrace.selector" .root | nindent 8 }}
         app.kubernetes.io/component: {{ .component }}
       annotations:
-        checksum/config: {{ toYaml $values.config | sha256sum | quote }}
+        checksum/config: {{ include "tailrace.fixedConfig" .root | sha256sum | quote }}
         {{- with $values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       automountServiceAccountToken: false
@@ -74,10 +94,18 @@ spec:
           {{- end }}
           env:
             - {name: TAILRACE_CONFIG, value: /etc/tailrace/tailrace.yaml}
-            {{- if eq .role "indexer" }}
-            - {name: TAILRACE_QUEUE_URL, value: "http://{{ include "tailrace.name" .root }}.{{ .root.Release.Namespace }}.svc:8470"}
+            - {name: TAILRACE_AUTO_RELOAD, value: "true"}
+            {{- /* The image's own variables would override the file. */}}
+            {{- if $values.config.listen }}
+            - {name: TAILRACE_LISTEN, value: {{ quote $listen }}}
             {{- end }}
-            {{- if ne .role "all" }}
+            {{- if $values.config.data_dir }}
+            - {name: TAILRACE_DATA_DIR, value: {{ quote $dataDir }}}
+            {{- end }}
+            {{- if and (eq .role "indexer") (not ($values.config.queue | default dict).url) }}
+            - {name: TAILRACE_QUEUE_URL, value: "{{ $scheme }}://{{ include "tailrace.name" .root }}.{{ .root.Release.Namespace }}.svc:8470"}
+            {{- end }}
+            {{- if not (or (eq .role "all") $values.config.token $values.config.token_file) }}
             - name: TAILRACE_TOKEN
               valueFrom:
                 secretKeyRef:
@@ -85,11 +113,11 @@ spec:
                   key: TAILRACE_TOKEN
             {{- end }}
           ports:
-            - {name: http, containerPort: 8470}
+            - {name: http, containerPort: {{ splitList ":" $listen | last }}}
           # Recovering a large log takes time. An outage of MySQL or of search fails no probe.
-          startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 300}
-          livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5, failureThreshold: 6}
-          readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 5}
+          startupProbe: {httpGet: {path: /healthz, port: http, scheme: {{ upper $scheme }}}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 300}
+          livenessProbe: {httpGet: {path: /healthz, port: http, scheme: {{ upper $scheme }}}, timeoutSeconds: 5, failureThreshold: 6}
+          readinessProbe: {httpGet: {path: /readyz, port: http, scheme: {{ upper $scheme }}}, timeoutSeconds: 5}
           resources: {{ toJson $values.resources }}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -98,7 +126,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/tailrace, readOnly: true}
-            - {name: data, mountPath: /var/lib/tailrace}
+            - {name: data, mountPath: {{ quote $dataDir }}}
       volumes:
         - name: config
           projected:

@@ -9,5 +9,11 @@ spec:
   selector:
     matchLabels: {{- include "tailrace.selector" . | nindent 6 }}
   endpoints:
-    - {port: http, path: /metrics, interval: {{ .Values.serviceMonitor.interval }}}
+    - port: http
+      path: /metrics
+      interval: {{ .Values.serviceMonitor.interval }}
+      {{- if .Values.config.tls }}
+      scheme: https
+      tlsConfig: {{ toJson (.Values.serviceMonitor.tlsConfig | default dict) }}
+      {{- end }}
 {{- end }}

@@ -50,6 +50,11 @@ type Spec struct {
 
 	SpotCheck json.RawMessage `json:"spotCheck,omitempty"`
 
+	// Config is laid over the file that the other fields make. Env and Files are the secrets that it refers to.
+	Config json.RawMessage      `json:"config,omitempty"`
+	Env    map[string]SecretKey `json:"env,omitempty"`
+	Files  map[string]SecretKey `json:"files,omitempty"`
+
 	Image            string                        `json:"image,omitempty"`
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 	NodeSelector     map[string]string             `json:"nodeSelector,omitempty"`

@@ -28,16 +28,13 @@ const fieldOwner = client.FieldOwner("tailrace-operator")
 type applied struct {
 	deployments []*appsv1.Deployment
 	token       string
-	handOver    bool // it is on Kafka, and still has the embedded broker's volume
+	revision    string // of the file
+	handOver    bool   // it is on Kafka, and still has the embedded broker's volume
 }
 
 // apply brings a Pipeline's objects into being.
 // With a Secret missing or a name taken it changes no workload, so what runs keeps running.
-func (r *reconciler) apply(ctx context.Context, pipeline *api.Pipeline) (*applied, error) {
-	config, err := render.NewConfig(pipeline)
-	if err != nil {
-		return nil, err
-	}
+func (r *reconciler) apply(ctx context.Context, pipeline *api.Pipeline, config *render.Config) (*applied, error) {
 	token, err := r.token(ctx, pipeline)
 	if err != nil {
 		return nil, err
@@ -71,7 +68,7 @@ func (r *reconciler) apply(ctx context.Context, pipeline *api.Pipeline) (*applie
 			return nil, err
 		}
 	}
-	return &applied{objects.Deployments, token, handOver}, nil
+	return &applied{objects.Deployments, token, config.Revision, handOver}, nil
 }
 
 // token returns the token of a pipeline's API, after creating it if need be. A user may supply the Secret instead.
@@ -97,12 +94,21 @@ func (r *reconciler) secret(ctx context.Context, pipeline *api.Pipeline, key api
 	return value, nil
 }
 
-// revision changes with all that pods read at their start. The token keys it, so that it cannot confirm a guessed password.
+// revision changes with all that pods read only at their start: the variables, and the settings that a reload cannot
+// apply. They read secret files again by themselves, so those only have to exist.
 func (r *reconciler) revision(ctx context.Context, pipeline *api.Pipeline, config *render.Config, token string) (string, error) {
-	sum := hmac.New(sha256.New, []byte(token))
-	fmt.Fprintf(sum, "%q", config.Text)
 	for _, name := range slices.Sorted(maps.Keys(config.Files)) {
-		value, err := r.secret(ctx, pipeline, config.Files[name])
+		if _, err := r.secret(ctx, pipeline, config.Files[name]); err != nil {
+			return "", err
+		}
+	}
+	if len(pipeline.Spec.Env) == 0 {
+		return config.FixedRevision, nil
+	}
+	sum := hmac.New(sha256.New, []byte(token)) // so that it cannot confirm a guessed secret
+	fmt.Fprintf(sum, "%q", config.FixedRevision)
+	for _, name := range slices.Sorted(maps.Keys(pipeline.Spec.Env)) {
+		value, err := r.secret(ctx, pipeline, pipeline.Spec.Env[name])
 		if err != nil {
 			return "", err
 		}

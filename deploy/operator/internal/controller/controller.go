@@ -4,7 +4,9 @@ package controller
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -48,7 +50,7 @@ func Add(m manager.Manager, options Options) error {
 		Complete(r)
 }
 
-// usersOf finds the Pipelines that mount a Secret.
+// usersOf finds the Pipelines that use a Secret.
 func (r *reconciler) usersOf(ctx context.Context, secret client.Object) (users []reconcile.Request) {
 	var pipelines api.PipelineList
 	if err := r.cluster.List(ctx, &pipelines, client.InNamespace(secret.GetNamespace())); err != nil {
@@ -56,7 +58,7 @@ func (r *reconciler) usersOf(ctx context.Context, secret client.Object) (users [
 	}
 	for _, pipeline := range pipelines.Items {
 		config, _ := render.NewConfig(&pipeline) // Reconcile reports a failure
-		for _, key := range config.Files {
+		for _, key := range slices.AppendSeq(slices.Collect(maps.Values(config.Files)), maps.Values(pipeline.Spec.Env)) {
 			if key.Name == secret.GetName() {
 				users = append(users, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&pipeline)})
 			}
@@ -72,15 +74,19 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	before := pipeline.DeepCopy()
-	running, problem := r.apply(ctx, &pipeline)
+	var running *applied
+	config, problem := render.NewConfig(&pipeline)
+	if problem == nil {
+		running, problem = r.apply(ctx, &pipeline, config)
+	}
+	pods := r.serviceOf(ctx, &pipeline, config)
 	rolledOut := problem == nil && running.awaited() == ""
 	if rolledOut { // until then, a pod may lack a cluster's login
-		r.migrate(ctx, &pipeline, running.token)
+		migrate(ctx, &pipeline, service{pods.client, pods.url, running.token})
 	} else {
 		postponeMigration(&pipeline)
 	}
-	r.observe(ctx, &pipeline)
-	setReadiness(&pipeline, running, problem)
+	setReadiness(&pipeline, running, observe(ctx, &pipeline, pods), problem)
 	// Only a source that has taken over the volume's state reports a lag.
 	if rolledOut && running.handOver && pipeline.Status.State != stateUnknown {
 		problem = r.remove(ctx, &pipeline, render.Claim(&pipeline))

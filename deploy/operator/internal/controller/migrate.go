@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"tailrace/deploy/operator/internal/api"
-	"tailrace/deploy/operator/internal/render"
 )
 
 const (
@@ -22,7 +21,7 @@ const (
 
 // migrate asks for each declared move. The pipeline stores the progress and asking again only reports it,
 // so the operator remembers nothing.
-func (r *reconciler) migrate(ctx context.Context, pipeline *api.Pipeline, token string) {
+func migrate(ctx context.Context, pipeline *api.Pipeline, pods service) {
 	migrations := pipeline.Spec.Queue.Migrations
 	if len(migrations) == 0 {
 		meta.RemoveStatusCondition(&pipeline.Status.Conditions, conditionMigrated)
@@ -30,7 +29,7 @@ func (r *reconciler) migrate(ctx context.Context, pipeline *api.Pipeline, token 
 	}
 	ctx, cancel := context.WithTimeout(ctx, migrateTimeout)
 	defer cancel()
-	switch progress, err := (service{r.HTTP, render.URL(pipeline), token}).move(ctx, migrations); {
+	switch progress, err := pods.move(ctx, migrations); {
 	case err != nil:
 		setCondition(pipeline, conditionMigrated, false, "Blocked", err.Error())
 	case progress != "":

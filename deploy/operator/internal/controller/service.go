@@ -3,10 +3,15 @@ package controller
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+
+	"tailrace/deploy/operator/internal/api"
+	"tailrace/deploy/operator/internal/render"
 )
 
 const maxReplyBytes = 8 << 20
@@ -15,6 +20,22 @@ const maxReplyBytes = 8 << 20
 type service struct {
 	client     *http.Client
 	url, token string
+}
+
+// serviceOf gives a pipeline's API, without its token. Over HTTPS it trusts only the pods' own certificate.
+func (r *reconciler) serviceOf(ctx context.Context, pipeline *api.Pipeline, config *render.Config) service {
+	pods := service{client: r.HTTP, url: render.URL(pipeline, config)}
+	key, secure := config.Files[config.Certificate]
+	transport, configurable := r.HTTP.Transport.(*http.Transport)
+	if !secure || !configurable {
+		return pods
+	}
+	certificate, _ := r.secret(ctx, pipeline, key) // apply reports a Secret that is missing
+	transport = transport.Clone()
+	transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: x509.NewCertPool()}
+	transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificate)
+	pods.client = &http.Client{Transport: transport}
+	return pods
 }
 
 // call makes a GET, or with a body a POST.

@@ -5,10 +5,14 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
 	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -23,6 +27,20 @@ const TokenKey = "token"
 type Config struct {
 	Text  string
 	Files map[string]api.SecretKey // by file name
+	// Revision names the whole file, and FixedRevision the part that a reload cannot apply.
+	Revision, FixedRevision string
+	// Certificate is the name in Files of the one with which the pods serve HTTPS, or empty for HTTP.
+	Certificate string
+
+	own ownSettings
+}
+
+// ownSettings are those of spec.config that the pods have to be made for.
+type ownSettings struct {
+	Listen  string `json:"listen"`
+	DataDir string `json:"data_dir"`
+	TLS     struct{ Cert string }
+	Queue   struct{ URL string }
 }
 
 // NewConfig renders a Pipeline's configuration. Its text holds no secret.
@@ -46,9 +64,80 @@ func NewConfig(pipeline *api.Pipeline) (*Config, error) {
 	if spec.Tables == nil && spec.Indexes == nil {
 		file["tables"] = "*"
 	}
-	text, err := toYAML(file)
+	if err := c.takeOwn(spec); err != nil {
+		return c, err
+	}
+	return c, c.write(file, spec.Config)
+}
+
+// takeOwn reads what the user has given beside the operator's own settings.
+func (c *Config) takeOwn(spec api.Spec) error {
+	for _, name := range slices.Sorted(maps.Keys(spec.Files)) {
+		if _, taken := c.Files[name]; taken || name == configFile {
+			return fmt.Errorf("the operator uses the file name %q itself; choose another in files", name)
+		}
+		c.Files[name] = spec.Files[name]
+	}
+	if spec.Config == nil {
+		return nil
+	}
+	if err := json.Unmarshal(spec.Config, &c.own); err != nil {
+		return err
+	}
+	c.Certificate = c.own.TLS.Cert
+	if _, given := c.Files[c.Certificate]; c.Certificate != "" && !given {
+		return fmt.Errorf("config.tls.cert names the file %q; add it to files", c.Certificate)
+	}
+	if !listenPattern.MatchString(c.own.Listen) {
+		return errors.New("config.listen must be every address with a port that needs no privilege, such as 0.0.0.0:9000")
+	}
+	return nil
+}
+
+var listenPattern = regexp.MustCompile(`^$|^(0\.0\.0\.0|\[::\])?:[0-9]{4,5}$`)
+
+// port is the one on which the pods listen.
+func (c *Config) port() int32 {
+	number, err := strconv.ParseInt(c.own.Listen[strings.LastIndex(c.own.Listen, ":")+1:], 10, 32)
+	if err != nil {
+		return port
+	}
+	return int32(number)
+}
+
+// write makes the text. Only in more, which is spec.config, does ${NAME} stand for a variable.
+func (c *Config) write(rendered section, more json.RawMessage) error {
+	file, err := toTree(rendered)
+	if err != nil {
+		return err
+	}
+	over, err := toTree(more)
+	if err != nil {
+		return err
+	}
+	escapeVariables(file)
+	overlay(file, over)
+	if c.FixedRevision, err = revisionOf(fixedPart(file)); err != nil {
+		return err
+	}
+	if c.Revision, err = revisionOf(file); err != nil {
+		return err
+	}
+	file[revisionKey] = c.Revision
+	text, err := yaml.Marshal(file)
 	c.Text = string(text)
-	return c, err
+	return err
+}
+
+func overlay(file, over map[string]any) {
+	for key, value := range over {
+		below, isSection := file[key].(map[string]any)
+		if inner, ok := value.(map[string]any); ok && isSection {
+			overlay(below, inner)
+		} else {
+			file[key] = value
+		}
+	}
 }
 
 // A section is a part of the file. Zero values are left out, so that Tailrace's defaults apply.
@@ -120,18 +209,15 @@ func (c *Config) kafka(name string, kafka *api.Kafka) section {
 	return settings
 }
 
-func toYAML(file section) ([]byte, error) {
-	text, err := json.Marshal(file)
+func toTree(value any) (tree map[string]any, err error) {
+	text, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	var tree any
-	if err := decoder.Decode(&tree); err != nil {
-		return nil, err
-	}
-	return yaml.Marshal(escapeVariables(tree))
+	err = decoder.Decode(&tree)
+	return tree, err
 }
 
 // escapeVariables keeps a user's ${...} as text, where Tailrace would put a variable in.

@@ -1,8 +1,10 @@
 package render
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,8 +28,15 @@ const (
 func Name(pipeline *api.Pipeline) string { return pipeline.Name + "-tailrace" }
 
 // URL is the address of a Pipeline's service.
-func URL(pipeline *api.Pipeline) string {
-	return fmt.Sprintf("http://%s.%s.svc:%d", Name(pipeline), pipeline.Namespace, port)
+func URL(pipeline *api.Pipeline, config *Config) string {
+	return fmt.Sprintf("%s://%s.%s.svc:%d", strings.ToLower(string(config.scheme())), Name(pipeline), pipeline.Namespace, port)
+}
+
+func (c *Config) scheme() corev1.URIScheme {
+	if c.Certificate != "" {
+		return corev1.URISchemeHTTPS
+	}
+	return corev1.URISchemeHTTP
 }
 
 // Objects are what a Pipeline needs, in the order in which to apply them, and what it may have left from another shape.
@@ -48,7 +57,7 @@ func NewObjects(pipeline *api.Pipeline, config *Config, image, revision string, 
 	count := pipeline.Spec.Indexers
 	indexers := w.deployment(Name(pipeline)+"-indexer", componentIndexer, "indexer", count)
 	container := &indexers.Spec.Template.Spec.Containers[0]
-	container.Env = append(container.Env, corev1.EnvVar{Name: "TAILRACE_QUEUE_URL", Value: URL(pipeline)})
+	container.Env = append(container.Env, corev1.EnvVar{Name: "TAILRACE_QUEUE_URL", Value: cmp.Or(config.own.Queue.URL, URL(pipeline, config))})
 
 	switch {
 	case handOver:

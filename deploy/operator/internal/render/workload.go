@@ -79,25 +79,42 @@ func (w workload) container(role string) corev1.Container {
 		Name:  "tailrace",
 		Image: cmp.Or(w.pipeline.Spec.Image, w.image),
 		Args:  []string{"run", "--role", role},
-		Env:   []corev1.EnvVar{{Name: "TAILRACE_CONFIG", Value: configDir + "/" + configFile}},
-		Ports: []corev1.ContainerPort{{Name: portName, Protocol: corev1.ProtocolTCP, ContainerPort: port}},
+		Env:   w.variables(),
+		Ports: []corev1.ContainerPort{{Name: portName, Protocol: corev1.ProtocolTCP, ContainerPort: w.config.port()}},
 		// Recovering a large log takes time. An outage of MySQL or of search fails no probe.
-		StartupProbe:             probe("/healthz", 2, 300),
-		LivenessProbe:            probe("/healthz", 10, 6),
-		ReadinessProbe:           probe("/readyz", 10, 3),
+		StartupProbe:             w.probe("/healthz", 2, 300),
+		LivenessProbe:            w.probe("/healthz", 10, 6),
+		ReadinessProbe:           w.probe("/readyz", 10, 3),
 		Resources:                *cmp.Or(w.pipeline.Spec.Resources, &defaultResources),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		SecurityContext: &corev1.SecurityContext{
 			ReadOnlyRootFilesystem: new(true), AllowPrivilegeEscalation: new(false),
 			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
-		VolumeMounts: []corev1.VolumeMount{{Name: "data", MountPath: dataDir}, {Name: "config", MountPath: configDir, ReadOnly: true}},
+		VolumeMounts: []corev1.VolumeMount{{Name: "data", MountPath: cmp.Or(w.config.own.DataDir, dataDir)}, {Name: "config", MountPath: configDir, ReadOnly: true}},
 	}
 }
 
-func probe(path string, periodSeconds, failures int32) *corev1.Probe {
+func (w workload) variables() []corev1.EnvVar {
+	variables := []corev1.EnvVar{{Name: "TAILRACE_CONFIG", Value: configDir + "/" + configFile}, {Name: "TAILRACE_AUTO_RELOAD", Value: "true"}}
+	// The image's own variables would override the file.
+	for _, own := range []corev1.EnvVar{{Name: "TAILRACE_LISTEN", Value: w.config.own.Listen}, {Name: "TAILRACE_DATA_DIR", Value: w.config.own.DataDir}} {
+		if own.Value != "" {
+			variables = append(variables, own)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.pipeline.Spec.Env)) {
+		secret := w.pipeline.Spec.Env[name]
+		variables = append(variables, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name}, Key: secret.Key,
+		}}})
+	}
+	return variables
+}
+
+func (w workload) probe(path string, periodSeconds, failures int32) *corev1.Probe {
 	return &corev1.Probe{
-		ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(portName)}},
+		ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(portName), Scheme: w.config.scheme()}},
 		PeriodSeconds: periodSeconds, TimeoutSeconds: 5, FailureThreshold: failures,
 	}
 }
