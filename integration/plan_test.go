@@ -172,9 +172,11 @@ func TestPlanSaysWhatThenHappens(t *testing.T) {
 	t.Log("a rule that does not fit")
 	p.Set("indexes."+prefix+"narrow.columns", []string{"id", "nope"})
 	p.Set("indexes."+prefix+"narrow.embed.inferred.table", "t") // a join that is left out is no reason to give up on all rules
+	p.Set("indexes."+prefix+"tuned.settings.refresh_interval", "soon")
 	result := p.Standalone("plan")
 	assert.Equal(t, 1, result.Code)
-	harness.Mentions(t, result.Stdout, "it would be stalled", "nothing has changed")
+	harness.Mentions(t, result.Stdout, "the rule cannot be used", "the engine refuses its mapping or settings", "nothing has changed")
+	assert.Equal(t, 2, p.Command("reload").Code)
 
 	t.Log("while nothing runs")
 	p.Stop()

@@ -37,6 +37,7 @@ func newRunCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&role, "role", string(pipeline.All), "all, source (reads MySQL and serves the broker) or indexer (consumes from queue.url or queue.kafka)")
 	command.Flags().BoolVar(&stay, "keep-trying", false, "start again after any failure instead of exiting, for a container in MySQL's pod")
+	command.Flags().Bool("auto-reload", false, "reload the configuration whenever its file changes, as a mounted ConfigMap does")
 	addConfigFlags(command)
 	usesSettings(command, everyKey)
 	return command
@@ -47,8 +48,10 @@ func runPipeline(command *cobra.Command, role pipeline.Role, reloads <-chan os.S
 	if err != nil {
 		return err
 	}
+	autoReload, _ := command.Flags().GetBool("auto-reload")
 	logger, setLogLevel := newLogger(command, settings.Log)
 	return pipeline.Run(command.Context(), pipeline.Options{
 		Config: settings, Role: role, Version: currentBuild().Version, Logger: logger, Reloads: reloads, SetLogLevel: setLogLevel,
+		AutoReload: autoReload,
 	})
 }

@@ -28,6 +28,8 @@ type Config struct {
 	// SealSecret lets the sealed parent references outlive the stored state. It may be empty. Unlike the other secrets,
 	// it is read only once.
 	SealSecret string
+	// Revision is the text under x-revision, by which a deployment can tell that its file is in force.
+	Revision string
 	// File names what was read: a path, TAILRACE_CONFIG_YAML, or nothing.
 	File string
 	// Indexes are in the order of the file. The form without a file has Discover instead.

@@ -136,6 +136,9 @@ func readConfig(r *reader) (*Config, error) {
 		Alerts:  readAlerts(r, root.get("alerts")),
 		Log:     readLog(r, root.get("log")),
 	}
+	if revision := root.get("x-revision"); revision != nil {
+		c.Revision = revision.text
+	}
 	c.SealSecret = readSealSecret(r, root)
 	c.SpotCheck = readSpotCheck(r, root.get("spot_check"))
 	c.Queue = readQueue(r, root.get("queue"), c.Source.Database)

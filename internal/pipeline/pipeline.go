@@ -54,6 +54,8 @@ type Options struct {
 	// Reloads has a value for each SIGHUP, and SetLogLevel changes the Logger's level. Either may be nil.
 	Reloads     <-chan os.Signal
 	SetLogLevel func(level string)
+	// AutoReload has the file reloaded whenever it changes.
+	AutoReload bool
 	// Sandbox is nil except in the simulator.
 	Sandbox *Sandbox
 
@@ -90,7 +92,9 @@ var errRestart = errors.New("restarting")
 // Run works until the context ends, then drains and returns nil. It fails only on what waiting cannot cure.
 func Run(ctx context.Context, options Options) error {
 	options.queueWorked = new(atomic.Bool)
-	reloads := reload.New(reload.Options{Config: options.Config, Signals: options.Reloads, SetLogLevel: options.SetLogLevel, Logger: options.Logger})
+	reloads := reload.New(reload.Options{
+		Config: options.Config, Signals: options.Reloads, Auto: options.AutoReload, SetLogLevel: options.SetLogLevel, Logger: options.Logger,
+	})
 	listening, stop := context.WithCancel(ctx)
 	var listener sync.WaitGroup
 	defer listener.Wait()

@@ -51,6 +51,8 @@ type Configuration struct {
 	// Problem is why the file cannot be loaded, and Refused is why the last reload failed.
 	Problem string `json:"problem,omitempty"`
 	Refused string `json:"refused,omitempty"`
+	// Revision is the x-revision of the file that is in force, if it has one.
+	Revision string `json:"revision,omitempty"`
 }
 
 // A FailingLoop is background work that Tailrace keeps trying.

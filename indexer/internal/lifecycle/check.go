@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/inspect"
 	"tailrace/internal/config"
@@ -109,8 +110,16 @@ func (m *Manager) checkRule(ctx context.Context, rule config.Index, changed bool
 // tryInEngine tests whether the rule may have its name, and whether an index could be created for it.
 func (m *Manager) tryInEngine(ctx context.Context, rule, resolved config.Index) error {
 	live, err := m.liveFor(ctx, rule, resolved)
-	if err != nil || live.Foreign { // its mapping may rest on settings that the rule does not have
+	if err != nil {
 		return err
 	}
-	return inspect.RequireDefinition(ctx, m.deps.client, m.deps.db, rule)
+	return requireDefinition(ctx, m.deps, rule, live)
+}
+
+// requireDefinition has the engine judge a rule's mapping and settings.
+func requireDefinition(ctx context.Context, deps *dependencies, rule config.Index, live catalog.PhysicalIndex) error {
+	if live.Foreign { // its mapping may rest on settings that the rule does not have
+		return nil
+	}
+	return inspect.RequireDefinition(ctx, deps.client, deps.db, rule)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -78,27 +79,35 @@ func (p *indexPlan) make(ctx context.Context, rule config.Index) (forecast.Step,
 	case isLock(refusal):
 		return forecast.Step{}, refusal
 	case refusal != nil:
-		return stalled(cause.Explain(refusal)), nil
+		return unusable(cause.Explain(refusal)), nil
 	case err != nil:
 		return forecast.Step{}, err
 	}
 	p.after = p.index.Entry()
-	if p.before == nil {
+	step, err := p.describe(ctx, rule)
+	if err == nil && step.Action != forecast.None {
+		err = requireDefinition(ctx, p.index.deps, rule, p.after.Live)
+	}
+	if _, misconfigured := errors.AsType[*config.Error](err); misconfigured {
+		return unusable(cause.Explain(err)), nil
+	}
+	return step, err
+}
+
+func unusable(reason string) forecast.Step {
+	return forecast.Step{Action: forecast.None, Reason: "the rule cannot be used: " + reason, Problem: true}
+}
+
+// describe says how the entry has changed.
+func (p *indexPlan) describe(ctx context.Context, rule config.Index) (forecast.Step, error) {
+	before, after := p.before, p.after
+	if before == nil {
 		return p.withoutEntry(ctx)
 	}
-	return p.withEntry(ctx, rule)
-}
-
-func stalled(reason string) forecast.Step {
-	return forecast.Step{Action: forecast.None, Reason: "it would be stalled: " + reason, Problem: true}
-}
-
-func (p *indexPlan) withEntry(ctx context.Context, rule config.Index) (forecast.Step, error) {
-	before, after := p.before, p.after
 	changes := describeChanges(before.Live.Rule, p.index.layout.Rule)
 	switch {
 	case before.Live.OwnedElsewhere != "":
-		return stalled(before.Live.OwnedElsewhere), nil
+		return unusable(before.Live.OwnedElsewhere), nil
 	case after.Next != nil && before.Find(after.Next.Name) == nil:
 		return replacement(changes), nil
 	case catalog.DocumentHash(before.Live.Rule) != catalog.DocumentHash(after.Live.Rule):
@@ -108,7 +117,7 @@ func (p *indexPlan) withEntry(ctx context.Context, rule config.Index) (forecast.
 	}
 	_, err := document.Resolve(ctx, p.index.deps.db, rule)
 	if isRefusal(err) {
-		return stalled(cause.Explain(err)), nil
+		return unusable(cause.Explain(err)), nil
 	} else if err != nil {
 		return forecast.Step{}, err
 	}
@@ -132,7 +141,7 @@ func (p *indexPlan) withoutEntry(ctx context.Context) (forecast.Step, error) {
 	}
 	switch stamp := meta.StampOf(found); {
 	case stamp != nil && !stamp.Same(ownership.SourceOf(deps.db, live.Rule)):
-		return stalled(ownership.RefusalMessage(p.index.name, stamp.Source)), nil
+		return unusable(ownership.RefusalMessage(p.index.name, stamp.Source)), nil
 	case p.after.Next != nil:
 		return replacement("it was made for another table, id, mapping or static setting"), nil
 	case !p.unread:

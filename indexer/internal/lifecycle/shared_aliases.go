@@ -121,7 +121,7 @@ func (p *indexPlan) withSharedAliases(ctx context.Context, step forecast.Step) (
 	}
 	add, remove := planSharedAliases(p.index.aliases, all[name])
 	if err := inspect.RequireShareable(ctx, client, p.index.layout.Rule, add...); isRefusal(err) {
-		return stalled(err.Error()), nil
+		return unusable(err.Error()), nil
 	} else if err != nil || len(add)+len(remove) == 0 {
 		return step, err
 	}

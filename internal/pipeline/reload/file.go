@@ -96,6 +96,7 @@ func (c *Controller) State() (state report.Configuration, notes []string) {
 	c.file.mu.Lock()
 	defer c.file.mu.Unlock()
 	state = c.file.found
+	state.Revision = c.Running().Revision
 	const differs = "The configuration file on disk differs from what runs"
 	switch {
 	case state.Problem != "":

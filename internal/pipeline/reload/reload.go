@@ -29,6 +29,8 @@ type Options struct {
 	Config *config.Config
 	// Signals has a value for each SIGHUP. It may be nil.
 	Signals <-chan os.Signal
+	// Auto has the file reloaded whenever it changes.
+	Auto bool
 	// SetLogLevel may be nil.
 	SetLogLevel func(level string)
 	Logger      *zap.Logger
@@ -77,6 +79,9 @@ func (c *Controller) Run(ctx context.Context) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() { c.file.run(ctx) })
+	if c.options.Auto {
+		watching.Go(func() { c.followFile(ctx) })
+	}
 	for {
 		select {
 		case <-ctx.Done():
@@ -87,11 +92,17 @@ func (c *Controller) Run(ctx context.Context) {
 				continue
 			}
 		}
-		_, err := c.Reload(ctx) // it logs any other outcome
-		if c.deferred.Store(errors.Is(err, errNoSource)); c.deferred.Load() {
-			c.options.Logger.Info("only the active source reloads the indexes; this process does so when it runs as that")
-		}
+		_ = c.reloadOrDefer(ctx) // it logs each outcome
 	}
+}
+
+// reloadOrDefer is Reload for a caller that does not ask again. If the stages do not run yet, Run does that for it.
+func (c *Controller) reloadOrDefer(ctx context.Context) error {
+	_, err := c.Reload(ctx)
+	if c.deferred.Store(errors.Is(err, errNoSource)); c.deferred.Load() {
+		c.options.Logger.Info("only the active source reloads the indexes; this process does so when it runs as that")
+	}
+	return err
 }
 
 // Reload reads the configuration again, and gives the keys that have changed. It takes all of them or none. The error
