@@ -17,7 +17,6 @@ import (
 	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/meta"
 	"tailrace/indexer/internal/ownership"
-	"tailrace/internal/cause"
 	"tailrace/internal/config"
 	"tailrace/internal/forecast"
 	"tailrace/internal/schema"
@@ -79,7 +78,7 @@ func (p *indexPlan) make(ctx context.Context, rule config.Index) (forecast.Step,
 	case isLock(refusal):
 		return forecast.Step{}, refusal
 	case refusal != nil:
-		return unusable(cause.Explain(refusal)), nil
+		return unusable(refusal.Error()), nil
 	case err != nil:
 		return forecast.Step{}, err
 	}
@@ -89,7 +88,7 @@ func (p *indexPlan) make(ctx context.Context, rule config.Index) (forecast.Step,
 		err = requireDefinition(ctx, p.index.deps, rule, p.after.Live)
 	}
 	if _, misconfigured := errors.AsType[*config.Error](err); misconfigured {
-		return unusable(cause.Explain(err)), nil
+		return unusable(err.Error()), nil
 	}
 	return step, err
 }
@@ -117,7 +116,7 @@ func (p *indexPlan) describe(ctx context.Context, rule config.Index) (forecast.S
 	}
 	_, err := document.Resolve(ctx, p.index.deps.db, rule)
 	if isRefusal(err) {
-		return unusable(cause.Explain(err)), nil
+		return unusable(err.Error()), nil
 	} else if err != nil {
 		return forecast.Step{}, err
 	}
