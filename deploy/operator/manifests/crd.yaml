@@ -138,7 +138,7 @@ spec:
                             order: {description: 'The order of the rows, as after ORDER BY. Default: key order.', type: string}
                             rename: {additionalProperties: {type: string}, description: Maps a column to a field name., type: object}
                             required: {description: 'true leaves out the document, or the enclosing element, unless a row matches.', type: boolean}
-                            table: {description: 'A table or a view, as name or database.name. It may be a pattern, such as orders_*.', type: string}
+                            table: {description: 'A table or a view, as name or database.name. It may be a pattern, such as orders_* or shop_*.orders.', type: string}
                             through: {description: 'A table between the two, such as a link table.', type: string}
                             value: {description: 'Embeds only this column''s value, instead of an object.', type: string}
                             where: {description: SQL that a row must match., type: string}
@@ -153,11 +153,17 @@ spec:
                       id: {description: 'The columns of _id. Default: the primary key, else a unique key without nulls.', items: {x-kubernetes-int-or-string: true}, type: array}
                       mapping: {additionalProperties: {type: object, x-kubernetes-preserve-unknown-fields: true}, description: 'Overrides the generated mapping, field by field.', type: object}
                       optional: {description: 'Columns that the table need not have, at the start or later.', items: {x-kubernetes-int-or-string: true}, type: array}
+                      origin:
+                        description: Fields that say where a document's row is from.
+                        properties:
+                          database: {description: The field for the name of its database., type: string}
+                          table: {description: The field for the name of its table., type: string}
+                        type: object
                       rename: {additionalProperties: {type: string}, description: Maps a column to a field name., type: object}
                       routing: {description: The top-level field whose value chooses each document's shard., type: string}
                       settings: {description: 'The index''s settings, as the engine takes them.', type: object, x-kubernetes-preserve-unknown-fields: true}
                       sql: {description: 'A SELECT whose rows are the documents, in place of table. It needs id.', type: string}
-                      table: {description: 'A table or a view, as name or database.name. It may be a pattern, such as orders_*.', type: string}
+                      table: {description: 'A table or a view, as name or database.name. It may be a pattern, such as orders_* or shop_*.orders.', type: string}
                       where: {description: SQL that a row must match., type: string}
                       # end rule
                 config:

@@ -14,7 +14,8 @@ var dynamicSettings = strings.Fields(`number_of_replicas auto_expand_replicas re
 	analyze.max_token_count highlight. query.default_field query.max_nested_depth requests.cache.enable warmer.enabled
 	search.idle.after search.slowlog. search.concurrent_segment_search. search.concurrent.max_slice_count search.default_pipeline
 	indexing.slowlog. routing.allocation. routing.rebalance.enable allocation.max_retries unassigned.node_left.delayed_timeout
-	mapping.total_fields.limit mapping.depth.limit mapping.nested_fields.limit mapping.nested_objects.limit mapping.field_name_length.limit
+	mapping.total_fields. mapping.dimension_fields.limit bloom_filter_for_id_field.enabled
+	mapping.depth.limit mapping.nested_fields.limit mapping.nested_objects.limit mapping.field_name_length.limit
 	merge.policy. merge.scheduler. merge_on_flush. compound_format flush_after_merge soft_deletes.retention.operations
 	soft_deletes.retention_lease.period translog.durability translog.sync_interval translog.flush_threshold_size
 	translog.flush_threshold_age translog.generation_threshold_size write.wait_for_active_shards lifecycle.
