@@ -48,6 +48,15 @@ func (d *Database) List(ctx context.Context, database string) (names []schema.Na
 	return names, exportError(err)
 }
 
+// Databases names those that a pattern matches.
+func (d *Database) Databases(ctx context.Context, pattern string) (databases []string, err error) {
+	err = d.mysql.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) error {
+		databases, err = catalog.Databases(ctx, conn, plan.Fold(conn.Server, schema.Name{Database: pattern}).Database)
+		return err
+	})
+	return databases, exportError(err)
+}
+
 // Expand gives the tables that a pattern covers, in order.
 func (d *Database) Expand(ctx context.Context, pattern schema.Name) (names []schema.Name, err error) {
 	err = upstream.Read(ctx, d.mysql, func(conn upstream.Conn) error {

@@ -291,7 +291,7 @@ func (w *waiter) acknowledged(seq uint64, refreshed map[string]bool) (names []st
 }
 
 func (w *waiter) forceRefresh(ctx context.Context, names []string, refreshed map[string]bool) (all bool) {
-	if len(names) == 0 {
+	if len(names) == 0 && len(refreshed) > 0 { // without any index, the call still looks for a new table
 		return true
 	}
 	if w.obstacle == "" {

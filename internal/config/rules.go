@@ -92,6 +92,7 @@ func readIndexes(r *reader, n *node, database string) []Index {
 		if settings := rule.get("settings"); len(r.entries(settings)) > 0 {
 			index.Settings = r.json(settings)
 		}
+		checkTemplate(r, rule, &index)
 		indexes = append(indexes, index)
 	}
 	return indexes

@@ -94,8 +94,17 @@ var (
 	maskedVariable = regexp.MustCompile("\\$\uE7B0(\\w+)\uE7B1")
 )
 
-func mask(text []byte) []byte   { return bareVariable.ReplaceAll(text, []byte("$$\uE7B0${1}\uE7B1")) }
-func unmask(text string) string { return maskedVariable.ReplaceAllString(text, "$${${1}}") }
+// So do those of {database}.
+const maskedPlaceholder = "\uE7B0database\uE7B1"
+
+func mask(text []byte) []byte {
+	text = bareVariable.ReplaceAll(text, []byte("$$\uE7B0${1}\uE7B1"))
+	return bytes.ReplaceAll(text, []byte(databasePlaceholder), []byte(maskedPlaceholder))
+}
+
+func unmask(text string) string {
+	return strings.ReplaceAll(maskedVariable.ReplaceAllString(text, "$${${1}}"), maskedPlaceholder, databasePlaceholder)
+}
 
 // parseTree reads one YAML document. An empty one gives an empty map.
 func parseTree(file string, data []byte) (*node, error) {

@@ -62,7 +62,7 @@ func (s *sourceSession) supervise(ctx context.Context, first *stageSet) error {
 		case <-v.set.indexes.Outdated():
 			s.process.Logger.Info("a view, a table or an index that a rule uses has changed; starting again with its new definition")
 		case <-v.set.grown:
-			s.process.Logger.Info("a new table has appeared; starting again with it")
+			s.process.Logger.Info("a new table or database has appeared; starting again with it")
 		case <-retry:
 		}
 		retry = nil
@@ -93,7 +93,7 @@ func (v *supervisor) reload(ctx context.Context, settings *config.Config) error 
 	s, earlier := v.session, v.set.settings
 	next, err := v.prepare(settings)
 	if err == nil {
-		err = next.refusal()
+		err = next.refusal(earlier)
 	}
 	if err == nil {
 		err = s.share(ctx, settings)
@@ -134,7 +134,7 @@ func (v *supervisor) replace(ctx context.Context, next *blueprint) error {
 	set, failure := s.openStages(starting, next, earlier)
 	if failure != nil && ctx.Err() == nil {
 		s.process.Logger.Error("the new stages cannot start; going back to the earlier rules", zap.Error(failure))
-		set, v.fatal = s.openStages(starting, &blueprint{settings: earlier.settings, rules: earlier.rules}, earlier)
+		set, v.fatal = s.openStages(starting, &blueprint{settings: earlier.settings, rules: earlier.rules, tenants: earlier.tenants}, earlier)
 	} else if failure != nil {
 		v.fatal = failure
 	}

@@ -111,6 +111,9 @@ func (s *sourceSession) amendStatus(status *report.Status) {
 	var notes []string
 	status.Configuration, notes = s.process.reloads.State()
 	status.Notes = append(status.Notes, notes...)
+	if running := s.current.Last(); running != nil && running.ListWaiting != nil {
+		running.ListWaiting(status)
+	}
 }
 
 // run is the source until ctx ends or the queue fails. It also runs serve throughout, and write once it has started.

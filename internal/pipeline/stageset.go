@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"go.uber.org/zap"
@@ -17,37 +16,21 @@ import (
 	"tailrace/internal/pipeline/operation"
 	"tailrace/internal/pipeline/pause"
 	"tailrace/internal/pipeline/stages"
+	"tailrace/internal/pipeline/tenants"
 	"tailrace/internal/pipeline/topics"
 	"tailrace/lagmon"
 	"tailrace/queue"
 )
 
-// A blueprint is what a stageSet is built from.
-type blueprint struct {
-	settings *config.Config
-	rules    []config.Index
-	// checked is what the servers have said of the rules. If it is nil, the start asks them.
-	checked *indexer.CheckedRules
-}
-
-// refusal says why a server does not accept a rule that is new or has changed, if there is one.
-func (b *blueprint) refusal() error {
-	for _, rule := range b.checked.Changed() {
-		if err := b.checked.Refusal(rule.Name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // A stageSet holds the stages that are built from the rules, and so must be replaced when the rules change.
 type stageSet struct {
 	settings *config.Config
 	rules    []config.Index
+	tenants  *tenants.Set
 	source   *successiveSource
 	indexes  *indexer.Manager
-	// newTables is nil unless the tables are discovered. grown receives a value once it has found one.
-	newTables *discovery.Watcher
+	// newTables is nil if the rules are all in the file. grown receives a value once it has found a table or a tenant.
+	newTables interface{ Await(context.Context) error }
 	grown     chan struct{}
 	// tidy is the part of the start that no index has to wait for. It runs once released is closed. The first set has none.
 	tidy     func(context.Context)
@@ -78,7 +61,7 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 	if err := p.db.AwaitFit(ctx, s.log, discovery.NeededTables(settings), p.Logger); err != nil {
 		return nil, err
 	}
-	first, err := s.findRules(ctx, settings)
+	first, err := s.findRules(ctx, settings, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -86,33 +69,6 @@ func (s *sourceSession) startStages(ctx context.Context) (*stageSet, error) {
 		return nil, err
 	}
 	return s.openStages(ctx, first, nil)
-}
-
-func (s *sourceSession) findRules(ctx context.Context, settings *config.Config) (*blueprint, error) {
-	storedRules := func() ([]config.Index, error) { return indexer.StoredRules(ctx, s.log) }
-	rules, err := discovery.RulesAtStart(ctx, settings, s.process.db, storedRules, s.process.Logger)
-	return &blueprint{settings: settings, rules: rules}, err
-}
-
-// prepareStages makes the tests of a start, beside the stages that are running.
-func (s *sourceSession) prepareStages(ctx context.Context, settings *config.Config, running *stageSet) (*blueprint, error) {
-	db := s.process.db
-	pinging, cancel := context.WithTimeout(ctx, pingTimeout)
-	defer cancel()
-	if err := db.Ping(pinging); err != nil {
-		return nil, fmt.Errorf("the rules cannot be tested, because MySQL does not answer: %w", err)
-	}
-	if err := db.RequireFit(ctx, s.log, discovery.NeededTables(settings), s.process.Logger); err != nil {
-		return nil, err
-	}
-	next, err := s.findRules(ctx, settings)
-	if err != nil {
-		return nil, err
-	}
-	if next.checked, err = running.indexes.Check(ctx, next.rules); err != nil {
-		return nil, err
-	}
-	return next, db.RequireUnclaimed(ctx, next.checked.NewClaims(settings.Target.URLs[0].String()))
 }
 
 // openStages connects a source to the indexes, and makes them current. earlier are the stages that have stopped, or nil.
@@ -142,15 +98,15 @@ func (s *sourceSession) openStages(ctx context.Context, b *blueprint, earlier *s
 	if err != nil {
 		return nil, err
 	}
-	if earlier == nil {
-		check.LogSlowRules(ctx, p.db, settings.Indexes, p.Logger)
+	if earlier == nil && settings.Discover == nil {
+		check.LogSlowRules(ctx, p.db, b.tenants.Samples(b.rules), p.Logger)
 	}
 	source, err := s.openSource(ctx, settings, indexes, specs)
 	if err != nil {
 		return nil, err
 	}
 	set := &stageSet{
-		settings: settings, rules: b.rules, source: succeed(earlierSource, source), indexes: indexes,
+		settings: settings, rules: b.rules, tenants: b.tenants, source: succeed(earlierSource, source), indexes: indexes,
 		grown: make(chan struct{}, 1), released: make(chan struct{}),
 	}
 	if earlier == nil {
@@ -159,14 +115,17 @@ func (s *sourceSession) openStages(ctx context.Context, b *blueprint, earlier *s
 		set.tidy = func(ctx context.Context) {
 			s.retireTopics(ctx, lastUsage, specs)
 			if settings.Discover == nil {
-				check.LogSlowRules(ctx, p.db, b.checked.Changed(), p.Logger)
+				check.LogSlowRules(ctx, p.db, b.tenants.Samples(b.checked.Changed()), p.Logger)
 			}
 		}
 	}
 	running := &stages.Running{Source: set.source, Indexes: indexes, Reading: &source.Reading, Copying: &source.Copying}
 	if settings.Discover != nil {
-		set.newTables = discovery.NewWatcher(settings, p.db, b.rules)
-		running.RequireNoNewTable = set.newTables.RequireNoNewTable
+		watcher := discovery.NewWatcher(settings, p.db, b.rules)
+		set.newTables, running.RequireNoNewTable = watcher, watcher.RequireNoNewTable
+	} else if tenants.HasTemplates(settings) {
+		watcher := tenants.NewWatcher(b.tenants, p.db)
+		set.newTables, running.RequireNoNewTable, running.ListWaiting = watcher, watcher.RequireNoNewTable, watcher.Amend
 	}
 	s.pauses.HandOver(running)
 	return set, nil

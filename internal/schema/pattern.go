@@ -10,6 +10,17 @@ import (
 // SystemDatabases are the server's own. No pattern matches them.
 var SystemDatabases = []string{"mysql", "sys", "information_schema", "performance_schema"}
 
+// onlySuffix ends a pattern that matches one database. It is stored in rules.
+const onlySuffix = "=*"
+
+// OnlyDatabase gives the pattern of databases that matches no other than this one.
+func OnlyDatabase(database string) string { return database + onlySuffix }
+
+// OneDatabase is the reverse of OnlyDatabase. It returns any other name or pattern as it is.
+func OneDatabase(pattern string) (database string, isOne bool) {
+	return strings.CutSuffix(pattern, onlySuffix)
+}
+
 // IsPattern reports whether the name stands for many tables: each * in it matches any run of characters.
 func (n Name) IsPattern() bool { return n.SpansDatabases() || n.SpansTables() }
 
@@ -26,6 +37,9 @@ func (n Name) Matches(table Name) bool {
 
 // MatchesDatabase is Matches for the database alone.
 func (n Name) MatchesDatabase(database string) bool {
+	if only, isOne := OneDatabase(n.Database); isOne {
+		return database == only || database == n.Database
+	}
 	return n.Database == database || matches(n.Database, database) && !HasName(SystemDatabases, database)
 }
 

@@ -16,7 +16,8 @@ func (n Name) String() string {
 	if n.Database == "" {
 		return n.Table
 	}
-	return n.Database + "." + n.Table
+	database, _ := OneDatabase(n.Database)
+	return database + "." + n.Table
 }
 
 // SQL is the name quoted for a statement.

@@ -25,6 +25,8 @@ type Status struct {
 	FailingLoops []FailingLoop `json:"failing_loops"`
 	// Configuration is left out while the file on disk is what runs.
 	Configuration Configuration `json:"configuration,omitzero"`
+	// WaitingDatabases are the first 100 that a rule with {database} in its name matches, and that have no index.
+	WaitingDatabases []WaitingDatabase `json:"waiting_databases,omitempty"`
 	// MoreIndexersHelp is set only while pull or index is the bottleneck.
 	MoreIndexersHelp *bool                `json:"more_indexers_help"`
 	CatchUpSeconds   *float64             `json:"catch_up_seconds"`
@@ -53,6 +55,13 @@ type Configuration struct {
 	Refused string `json:"refused,omitempty"`
 	// Revision is the x-revision of the file that is in force, if it has one.
 	Revision string `json:"revision,omitempty"`
+}
+
+// A WaitingDatabase says why a database has no index under a rule.
+type WaitingDatabase struct {
+	Database string `json:"database"`
+	Rule     string `json:"rule"`
+	Reason   string `json:"reason"`
 }
 
 // A FailingLoop is background work that Tailrace keeps trying.

@@ -36,14 +36,11 @@ func Load(ctx context.Context, q Querier, name schema.Name, mariadb bool) (*sche
 
 // List names the base tables of a database, or of each that a pattern matches, in order.
 func List(ctx context.Context, q Querier, database string) ([]schema.Name, error) {
-	if !canExist(database) {
+	if database, _ = schema.OneDatabase(database); !canExist(database) {
 		return nil, nil
 	}
 	var names []schema.Name
-	pattern, test := schema.Name{Database: database}, "= "+value.TextLiteral(database)
-	if pattern.SpansDatabases() {
-		test = "LIKE " + value.TextLiteral(likeSpelling.Replace(database)) + " ESCAPE '|'"
-	}
+	pattern, test := schema.Name{Database: database}, databaseTest(database)
 	err := q.Query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA "+test+
 		" AND TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED')", func(row [][]byte) error {
 		if !pattern.SpansDatabases() || !schema.HasName(schema.SystemDatabases, string(row[0])) {
@@ -56,6 +53,28 @@ func List(ctx context.Context, q Querier, database string) ([]schema.Name, error
 	}
 	slices.SortFunc(names, schema.Name.Compare)
 	return names, nil
+}
+
+// Databases names those that a pattern matches, in no order. The user sees those in which it has any privilege.
+func Databases(ctx context.Context, q Querier, pattern string) (databases []string, err error) {
+	err = q.Query(ctx, "SELECT SCHEMA_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME "+databaseTest(pattern), func(row [][]byte) error {
+		if found := (schema.Name{Database: string(row[0])}); (schema.Name{Database: pattern}).Covers(found) {
+			databases = append(databases, found.Database)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the databases of %s: %w", pattern, err)
+	}
+	return databases, nil
+}
+
+// databaseTest gives the SQL that follows a column, to compare it with a database's name or pattern.
+func databaseTest(database string) string {
+	if (schema.Name{Database: database}).SpansDatabases() {
+		return "LIKE " + value.TextLiteral(likeSpelling.Replace(database)) + " ESCAPE '|'"
+	}
+	return "= " + value.TextLiteral(database)
 }
 
 // likeSpelling turns a pattern into one for LIKE.

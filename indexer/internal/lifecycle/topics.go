@@ -8,6 +8,7 @@ import (
 	"tailrace/indexer/internal/document"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
+	"tailrace/internal/schema"
 )
 
 // Topics says what the source has to send. Indexes with the same keys share a topic, which carries what any of them uses.
@@ -50,7 +51,8 @@ func (m *Manager) Claims(address string) (claims []string) {
 }
 
 func claimOnName(rule config.Index, address string) string {
-	return fmt.Sprintf("the index %q at %s for the database %q", rule.Name, address, rule.Database)
+	database, _ := schema.OneDatabase(rule.Database)
+	return fmt.Sprintf("the index %q at %s for the database %q", rule.Name, address, database)
 }
 
 // Groups gives the topic of each group through which an index is written. With written, it leaves out those of indexes that

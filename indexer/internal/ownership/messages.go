@@ -10,7 +10,8 @@ import (
 // SourceOf names the server and the database that a rule reads.
 func SourceOf(db schema.Database, rule config.Index) Source {
 	server := db.Server()
-	return Source{Server: server.ID, Address: server.Address, Database: rule.Database}
+	database, _ := schema.OneDatabase(rule.Database)
+	return Source{Server: server.ID, Address: server.Address, Database: database}
 }
 
 // RefusalMessage tells the operator that another source owns an index.

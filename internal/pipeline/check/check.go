@@ -3,6 +3,7 @@ package check
 
 import (
 	"context"
+	"slices"
 
 	"tailrace/binlog"
 	"tailrace/indexer"
@@ -10,6 +11,7 @@ import (
 	"tailrace/internal/finding"
 	"tailrace/internal/pipeline/clusters"
 	"tailrace/internal/pipeline/discovery"
+	"tailrace/internal/pipeline/tenants"
 	"tailrace/internal/schema"
 	"tailrace/queue"
 )
@@ -24,13 +26,19 @@ func Run(ctx context.Context, settings *config.Config, tell func([]finding.Findi
 	database := binlog.Connect(settings.Source)
 	defer database.Close()
 
-	rules := settings.Indexes
+	tenantSet := new(tenants.Set)
 	var db schema.Database
 	found, usable := database.Check(ctx, discovery.NeededTables(settings))
 	tell(found)
 	if usable {
 		db = database
 	}
+	if usable && tenants.HasTemplates(settings) {
+		tenantSet, found = checkTenants(ctx, settings, database)
+		tell(found)
+	}
+	rules := tenantSet.Rules(settings.Indexes)
+	explained := namesOf(tenantSet.Samples(rules)) // a discovered rule joins nothing, so it is not among them
 	if usable && settings.Discover != nil {
 		rules, found = checkDiscovery(ctx, settings, database)
 		tell(found)
@@ -45,7 +53,7 @@ func Run(ctx context.Context, settings *config.Config, tell func([]finding.Findi
 	}
 	for _, rule := range rules {
 		found = indexer.CheckIndex(ctx, rule, db, search)
-		if db != nil && settings.Discover == nil { // a discovered rule joins nothing
+		if db != nil && slices.Contains(explained, rule.Name) {
 			found = append(found, checkCost(ctx, database, rule)...)
 		}
 		if ctx.Err() == nil {
@@ -84,6 +92,35 @@ func checkDiscovery(ctx context.Context, settings *config.Config, db discovery.C
 		found.AddMessage(finding.Problem, err.Error(), "")
 	}
 	return rules, found.Findings
+}
+
+// checkTenants finds the databases that get an index of their own, and has a finding for each that gets none.
+func checkTenants(ctx context.Context, settings *config.Config, db tenants.Database) (*tenants.Set, []finding.Finding) {
+	found := finding.List{Subject: "tenants"}
+	set, err := tenants.Find(ctx, settings, db, nil)
+	if err != nil {
+		found.AddMessage(finding.Problem, err.Error(), "")
+		return new(tenants.Set), found.Findings
+	}
+	indexes := map[string]int{}
+	for _, tenant := range set.Tenants {
+		if tenant.Problem != nil {
+			found.AddMessage(finding.Warning, tenant.Sentence(), "")
+		} else {
+			indexes[tenant.Template]++
+		}
+	}
+	for _, rule := range settings.Indexes {
+		if !rule.IsTemplate() {
+			continue
+		}
+		if err := set.Refusal(rule, func(string) error { return nil }); err != nil {
+			found.AddMessage(finding.Problem, err.Error(), "")
+		} else {
+			found.Pass("%s gives an index to %d of the databases", rule.Name, indexes[rule.Name])
+		}
+	}
+	return set, found.Findings
 }
 
 // checkKafka signs in at each configured cluster.

@@ -8,6 +8,7 @@ import (
 	"tailrace/indexer"
 	"tailrace/internal/config"
 	"tailrace/internal/pipeline/discovery"
+	"tailrace/internal/pipeline/tenants"
 )
 
 // Preview builds one document from MySQL. It needs the search engine only for the mapping of an adopted index.
@@ -28,18 +29,21 @@ func Preview(ctx context.Context, settings *config.Config, index, id string) (do
 	return indexer.Preview(ctx, rule, id, db, search)
 }
 
-// findRule gives the configured or discovered rule of an index.
-func findRule(ctx context.Context, settings *config.Config, db discovery.Catalog, index string) (rule config.Index, err error) {
-	rules := settings.Indexes
+// findRule gives the rule of an index, which may be that of a discovered table or of a tenant.
+func findRule(ctx context.Context, settings *config.Config, db *binlog.Database, index string) (rule config.Index, err error) {
+	rules := new(tenants.Set).Rules(settings.Indexes)
 	if settings.Discover != nil {
 		if rules, _, err = discovery.Discover(ctx, settings, db, nil); err != nil {
 			return rule, err
 		}
 	}
 	names := namesOf(rules)
-	at := slices.Index(names, index)
-	if at < 0 {
-		return rule, config.Origin{File: settings.File}.Errorf("", "", "%w: %q%s", indexer.ErrUnknownIndex, index, config.Nearest(index, names))
+	if at := slices.Index(names, index); at >= 0 {
+		return rules[at], nil
 	}
-	return rules[at], nil
+	rule, others, err := tenants.Named(ctx, settings, db, index)
+	if err != nil || rule.Name != "" {
+		return rule, err
+	}
+	return rule, config.Origin{File: settings.File}.Errorf("", "", "%w: %q%s", indexer.ErrUnknownIndex, index, config.Nearest(index, append(names, others...)))
 }

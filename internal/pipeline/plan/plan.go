@@ -18,6 +18,7 @@ import (
 	"tailrace/internal/config"
 	"tailrace/internal/forecast"
 	"tailrace/internal/pipeline/discovery"
+	"tailrace/internal/pipeline/tenants"
 	"tailrace/internal/schema"
 	"tailrace/queue"
 )
@@ -73,6 +74,18 @@ func hasNoState(settings *config.Config) bool {
 	return settings.Queue.Kafka == nil && (errors.Is(err, fs.ErrNotExist) || err == nil && len(files) == 0)
 }
 
+func withTenants(ctx context.Context, settings *config.Config, db *binlog.Database, state indexer.StoredIndexes) ([]config.Index, error) {
+	previous, err := state.Rules()
+	if err != nil {
+		return nil, err
+	}
+	found, err := tenants.Find(ctx, settings, db, previous)
+	if err != nil {
+		return nil, err
+	}
+	return found.Rules(settings.Indexes), nil
+}
+
 func steps(ctx context.Context, settings *config.Config, state indexer.StoredIndexes) ([]forecast.Step, error) {
 	search, err := indexer.Connect(ctx, settings.Target)
 	if err != nil {
@@ -87,6 +100,11 @@ func steps(ctx context.Context, settings *config.Config, state indexer.StoredInd
 	rules, err := discovery.RulesAtStart(ctx, settings, db, state.Rules, zap.NewNop())
 	if err != nil {
 		return nil, err
+	}
+	if tenants.HasTemplates(settings) {
+		if rules, err = withTenants(ctx, settings, db, state); err != nil {
+			return nil, err
+		}
 	}
 	all, err := indexer.Plan(ctx, rules, state, db, search)
 	counted := map[schema.Name]int64{{}: 0}

@@ -11,6 +11,7 @@ import (
 	"tailrace/internal/change"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
+	"tailrace/lagmon/report"
 )
 
 // A Source is the part of binlog.Source that is used from outside the supervisor.
@@ -64,6 +65,8 @@ type Running struct {
 	Indexes IndexManager
 	// Reading and Copying pause the source's binlog stream and its copies.
 	Reading, Copying *pace.Gate
-	// RequireNoNewTable fails while a table waits for its index. It is nil unless the tables are discovered.
+	// RequireNoNewTable fails while a table waits for its index. It is nil if the rules are all in the file.
 	RequireNoNewTable func(context.Context) error
+	// ListWaiting adds to a status the databases that wait for an index. It may be nil.
+	ListWaiting func(*report.Status)
 }

@@ -36,7 +36,7 @@ func Stored(ctx context.Context, log queue.Queue) (Usage, error) {
 // Needs reports whether an index that is still configured uses a topic, or has it as its work topic.
 func (u Usage) Needs(settings *config.Config, topic string) bool {
 	isConfigured := func(name string) bool {
-		return settings.Discover != nil || slices.ContainsFunc(settings.Indexes, func(rule config.Index) bool { return rule.Name == name })
+		return settings.Discover != nil || slices.ContainsFunc(settings.Indexes, func(rule config.Index) bool { return rule.Name == name || rule.IsTemplate() })
 	}
 	for used, indexes := range u {
 		if (topic == used || topic == binlog.WorkTopic(used)) && slices.ContainsFunc(indexes, isConfigured) {
