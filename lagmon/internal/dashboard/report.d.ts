@@ -8,11 +8,13 @@ interface Job {
   done: number; total: number; rows_per_second: number; seconds_left: number | null;
 }
 
+interface Tenants { count: number; waiting_count: number; waiting: { database: string; table: string; reason: string }[] | null }
+
 interface IndexStatus {
   table: string; state: string; lag_seconds: number | null; bottleneck: string | null;
   backlog: number; documents_per_second: number; parked: number; problem?: string; jobs?: Job[];
   written: number; parked_in_new_index?: number; held_removals: number; held_reason?: string; notes?: string[];
-  drift: number; verified_at?: string;
+  drift: number; verified_at?: string; tenants?: Tenants;
   spot_check: { checked: number; differed: number; at: string | null };
 }
 

@@ -33,7 +33,7 @@ function chart(id, series, yAxis, leastTop, more = {}) {
   const plot = new uPlot({
     width: host.clientWidth,
     height,
-    padding: [10, 14, 0, 0],
+    padding: [10, 26, 0, 0],
     ...more,
     series: [{ value: (_, time) => (time === null ? "" : clock(time * 1000)) }, ...series],
     scales: { y: { range: (_, __, top) => [0, Math.max((top ?? 0) * 1.1, leastTop)] } },

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { setUpDocumentCard, showDocumentCard } from "./document-card.js";
-import { empty, figure, find, h, pill, show, withCode } from "./dom.js";
+import { empty, figure, find, h, pill, show, table, withCode } from "./dom.js";
 import { ago, clock, compact, count, span } from "./format.js";
 import { jobProgress } from "./jobs.js";
 import { setUpOperations, showOperation } from "./operations.js";
@@ -27,6 +27,7 @@ export function setUpIndexPage() {
     }
     const index = status.indexes[name];
     showSummary(status, name);
+    showTenants(index.tenants);
     showDocumentCard();
     show("jobs", ...(index.jobs?.map((job) => jobView(job, status.time)) ?? [empty("None. Copies and other long work are listed here.")]));
     showChecks(index, status.time);
@@ -58,6 +59,17 @@ function showSummary(status, name) {
   show("index-figures",
     figure("Lag", span(index.lag_seconds)), figure("Backlog", compact(index.backlog), "records"), figure("Parked", count(index.parked)),
     figure("Documents out", compact(index.documents_per_second), "a second"), figure("Written", compact(index.written), "since the start"));
+}
+
+/** @param {Tenants | undefined} tenants */
+function showTenants(tenants) {
+  find("tenants-card", HTMLElement).hidden = !tenants;
+  if (!tenants) return;
+  const waiting = tenants.waiting ?? [];
+  show("tenants-count", `${count(tenants.count)} in all, ${count(tenants.waiting_count)} waiting`);
+  show("tenants",
+    waiting.length > 0 && table([["Tenant"], ["Why it waits"]], waiting.map((each) => [`${each.database}.${each.table}`, withCode(each.reason)])),
+    tenants.waiting_count > waiting.length && empty(`And ${count(tenants.waiting_count - waiting.length)} more.`));
 }
 
 /** @param {Job} job @param {string} now */
