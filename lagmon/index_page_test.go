@@ -116,6 +116,7 @@ func TestIndexPageInChromium(t *testing.T) {
 	products := s.index("products")
 	products.SpotCheck, products.Warnings = SpotCheck{Checked: 1234, Differed: 2, At: time.Now()}, []string{"warning" + markup}
 	products.Jobs = []Job{{Kind: "copy", Reason: "reason" + markup, Since: time.Now(), Done: 10, Total: 40}}
+	products.Tenants = &report.Tenants{Count: 1500, WaitingCount: 3, Waiting: []report.WaitingTenant{{Database: "shop_7", Table: "t", Reason: markup}}}
 	r := startRig(t, s, Options{Token: "secret", Documents: shop, Rules: shop})
 	defer r.stop()
 	routes := http.NewServeMux()
@@ -131,6 +132,8 @@ func TestIndexPageInChromium(t *testing.T) {
 	t.Log("a shared address shows what is open, and the rest needs the token")
 	p.awaitText("#index-notes", "warning"+markup)
 	p.awaitText("#jobs", "10 of about 40 rows")
+	p.awaitText("#tenants-count", "1,500 in all, 3 waiting")
+	p.awaitText("#tenants", "shop_7.t"+markup+"And 2 more.")
 	p.awaitText("#checks", "1,234")
 	p.awaitText("#events", "A copy job was scheduled: reason"+markup)
 	for _, guarded := range []string{"#comparison", "#rule", "#explanation"} {
@@ -218,6 +221,7 @@ func TestIndexPageInChromium(t *testing.T) {
 	p.await(`!document.querySelector("dialog[open]") && (location.hash = "index=orders")`)
 	p.awaitText("#comparison", "Give an id")
 	p.await(`!document.querySelector("#operation").textContent && !document.querySelector("#events").textContent.includes("repair")`)
+	p.await(`document.querySelector("#tenants-card").hidden`)
 	p.await(`location.hash = "index=constructor"`)
 	p.awaitText("#index-notes", "no index of that name")
 	p.press("#index-page nav a")

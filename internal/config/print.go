@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 	"strings"
@@ -9,17 +10,18 @@ import (
 )
 
 // YAML writes a rule with the keys of the file, and with its variables filled in. It starts from the rule's JSON form,
-// so a key whose name and value are the same in both needs nothing here.
+// so a stored key whose name and value are the same in both needs nothing here.
 func (x Index) YAML() (string, error) {
 	x.Compiled = nil
 	encoded, err := json.Marshal(struct {
 		Index
-		MayAdopt bool `json:"adopt,omitempty"`
-	}{x, x.Adopt})
+		MayAdopt bool     `json:"adopt,omitempty"`
+		Names    []string `json:"aliases,omitempty"`
+	}{x, x.Adopt, x.Aliases})
 	if err != nil {
 		return "", err
 	}
-	decoder := json.NewDecoder(strings.NewReader(string(encoded)))
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
 	decoder.UseNumber()
 	rule, err := nextNode(decoder)
 	if err != nil {
