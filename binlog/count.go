@@ -11,12 +11,9 @@ import (
 	"tailrace/internal/schema"
 )
 
-// maxCountedRows bounds the rows that CountRows has MySQL read.
-const maxCountedRows = 100_000
-
-// CountRows gives the rows of a table, or of all tables of a pattern. It counts a small number exactly, since the
-// server's estimate of one can be far off, and otherwise gives that estimate.
-func (d *Database) CountRows(ctx context.Context, name schema.Name) (total int64, err error) {
+// CountRows gives the rows of a table, or of all tables of a pattern. It counts up to exactUpTo rows, since the
+// server's estimate of a small number can be far off, and otherwise gives that estimate.
+func (d *Database) CountRows(ctx context.Context, name schema.Name, exactUpTo int64) (total int64, err error) {
 	err = d.mysql.WithSQL(ctx, func(conn upstream.Conn, sql *wire.Conn) error {
 		total = 0
 		tables, err := conn.Expand(ctx, plan.Fold(conn.Server(), name))
@@ -28,7 +25,7 @@ func (d *Database) CountRows(ctx context.Context, name schema.Name) (total int64
 			if err != nil {
 				return err
 			}
-			if left := maxCountedRows - total; rows < left {
+			if left := exactUpTo - total; rows < left {
 				text, err := sql.Value(ctx, fmt.Sprintf("SELECT COUNT(*) FROM (SELECT 1 FROM %s LIMIT %d) AS counted", table.SQL(), left))
 				if err != nil {
 					return err

@@ -141,6 +141,8 @@ func TestPlanSaysWhatThenHappens(t *testing.T) {
 	}
 	p.Set("indexes."+prefix+"old", nil)
 	p.Set("indexes."+prefix+"new.table", "t")
+	p.Set("indexes."+prefix+"{database}.table", database.Name+"*.t")
+	want[prefix+database.Name] = "create"
 	next := p.WriteFile("next.yaml", p.ConfigText()+"queue: {flush: sync}\n")
 	front.Inject(func(request *proxy.Request) (fault proxy.Fault) {
 		assert.NotContains(t, []string{http.MethodPut, http.MethodDelete}, request.Method, "plan has changed %s", request.URL.Path)
@@ -182,6 +184,7 @@ func TestPlanSaysWhatThenHappens(t *testing.T) {
 	p.Stop()
 	p.Set("indexes."+prefix+"narrow", map[string]any{"table": "t", "columns": []string{"id", "note"}})
 	p.Set("indexes."+prefix+"tuned.settings", nil)
+	p.Set("indexes."+prefix+"{database}.origin.database", "tenant")
 	p.Set("indexes."+prefix+"sharded.settings", nil)
 	plan, _ = planOf(t, p)
 	harness.Mentions(t, plan.Note, "what each index records")

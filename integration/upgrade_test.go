@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
 
 	"tailrace/integration/harness"
 	"tailrace/integration/oracle"
@@ -34,7 +35,10 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 			indexes := realUpgradeIndexes(t, p)
 			require.Len(t, indexes, len(upgradeIndexes))
 
-			p.Set("indexes."+upgradePrefix+"prices.settings.refresh_interval", "900ms") // it changes in place
+			var tuned map[string]any
+			require.NoError(t, yaml.Unmarshal([]byte(upgradeIndexes["prices"].rule), &tuned))
+			tuned["settings"] = map[string]any{"refresh_interval": "900ms"} // it changes in place
+			p.Set("indexes."+upgradePrefix+"prices", tuned)
 			p.Start()
 			requireUpgradeEqual(t, p)
 			assert.Equal(t, "900ms", loadSettings(t, p, upgradePrefix+"prices")[0])

@@ -107,13 +107,28 @@ func steps(ctx context.Context, settings *config.Config, state indexer.StoredInd
 		}
 	}
 	all, err := indexer.Plan(ctx, rules, state, db, search)
-	counted := map[schema.Name]int64{{}: 0}
-	for i := 0; err == nil && i < len(all); i++ {
-		table := all[i].Table
-		if _, known := counted[table]; !known {
-			counted[table], err = db.CountRows(ctx, table)
-		}
-		all[i].Rows = counted[table]
+	if err != nil {
+		return nil, err
 	}
-	return all, err
+	return all, countRows(ctx, db, all)
+}
+
+// MySQL counts at most this many rows for one index, and for a whole plan. Beyond that, its estimates are used.
+const countedForIndex, countedForPlan = 100_000, 1_000_000
+
+func countRows(ctx context.Context, db *binlog.Database, all []forecast.Step) (err error) {
+	rows, left := map[schema.Name]int64{}, int64(countedForPlan)
+	for i, step := range all {
+		if !step.Action.Reads() {
+			continue
+		}
+		if _, known := rows[step.Table]; !known {
+			if rows[step.Table], err = db.CountRows(ctx, step.Table, min(left, countedForIndex)); err != nil {
+				return err
+			}
+			left -= min(rows[step.Table], countedForIndex)
+		}
+		all[i].Rows = rows[step.Table]
+	}
+	return nil
 }
