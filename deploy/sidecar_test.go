@@ -96,7 +96,7 @@ func TestSystemdUnitIsValid(t *testing.T) {
 	program, err := os.Executable()
 	require.NoError(t, err)
 	file := filepath.Join(t.TempDir(), "tailrace.service")
-	require.NoError(t, os.WriteFile(file, []byte(strings.Replace(string(unit), "/usr/local/bin/tailrace", program, 1)), 0o644))
+	require.NoError(t, os.WriteFile(file, []byte(strings.ReplaceAll(string(unit), "/usr/local/bin/tailrace", program)), 0o644))
 	_, err = execute(nil, "systemd-analyze", "verify", "--recursive-errors=no", file)
 	require.NoError(t, err)
 }
