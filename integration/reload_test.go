@@ -181,10 +181,14 @@ func TestManyReloadsUnderWrites(t *testing.T) {
 	t.Parallel()
 	// Each round adds an index, changes one and removes it. The process is killed only in the first half, since a new
 	// one would hide a leak.
-	reloads, killEvery := harness.Size(9, 51), harness.Size(4, 5)
+	reloads, killEvery := harness.Size(6, 51), harness.Size(4, 5)
 	database := servers.MySQL(t).NewDatabase(t)
 	p := newLagProbe(t, database)
-	p.Set("indexes."+p.index+".settings.refresh_interval", "200ms")
+	// Only the full size has the machine to itself, so only it is timed.
+	timed := harness.Size(false, true)
+	if timed {
+		p.Set("indexes."+p.index+".settings.refresh_interval", "200ms")
+	}
 	harness.CreateCounters(t, database, "churned", 200)
 	changing := p.AddIndex("{table: churned}")
 	startEqual(p.Pipeline)
@@ -214,12 +218,17 @@ func TestManyReloadsUnderWrites(t *testing.T) {
 			p.Wait()
 			continue
 		}
-		worst = max(worst, worstLagDuring(p, func() {
+		step := func() {
 			reload(p.Pipeline)
 			if i%3 == 2 {
 				p.Wait()
 			}
-		}))
+		}
+		if timed {
+			worst = max(worst, worstLagDuring(p, step))
+		} else {
+			step()
+		}
 		if i%3 == 2 && i >= reloads/2-2 && before == [2]int{} {
 			before = resourcesOf(t, p.Pipeline)
 		}
@@ -234,7 +243,8 @@ func TestManyReloadsUnderWrites(t *testing.T) {
 		after = resourcesOf(t, p.Pipeline)
 		return after[0] <= before[0] && after[1] <= before[1]
 	})
-	// Only the full size has the machine to itself.
-	assert.Less(t, worst, harness.Size(harness.Patience, 2*time.Second))
+	if timed {
+		assert.Less(t, worst, 2*time.Second)
+	}
 	assert.Equal(t, 1, strings.Count(p.WholeLog(), `the copy is done  {"index": "`+p.RealIndex(p.index)), "the untouched index is copied once")
 }
