@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -39,7 +40,12 @@ func TestAwkwardNamesAndSecretsWithoutAFile(t *testing.T) {
 	database.Exec(t, "ALTER TABLE `Order Details` DROP `Order No.`; UPDATE `Order Details` SET _id = 4")
 	requireDocument(`{"id": 1, "_id_": 4}`)
 
-	// The new table restarts the pipeline, and would take over the index if names were given afresh.
+	// A reload does not take up a file that has appeared since the start.
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "tailrace.yaml"), []byte("nonsense: true"), 0o600))
+	reloaded := harness.Launch(t, dir, nil, harness.Binary(t), "reload", "--url", "http://"+listen).Exit()
+	assert.Equal(t, "Nothing has changed.\n", reloaded.Output())
+
+	// The new table replaces the stages, and would take over the index if names were given afresh.
 	database.Exec(t, "CREATE TABLE order_details (id INT PRIMARY KEY); INSERT INTO order_details VALUES (1)")
 	requireDocument(`{"id": 1, "_id_": 4}`)
 	run.Stop()
