@@ -16,8 +16,9 @@ import (
 	"tailrace/integration/servers"
 )
 
-func TestWebhook(t *testing.T) {
-	t.Parallel()
+// receiveAlerts starts a receiver that fails once, with an answer that quotes its URL.
+func receiveAlerts(t *testing.T) (webhook string, posted func() []string) {
+	t.Helper()
 	var mu sync.Mutex
 	var texts []string
 	refusals := 1
@@ -32,17 +33,21 @@ func TestWebhook(t *testing.T) {
 		}
 		texts = append(texts, body.Text)
 	}))
-	defer receiver.Close()
-	posted := func() []string {
+	t.Cleanup(receiver.Close)
+	return receiver.URL + "/hidden-path", func() []string {
 		mu.Lock()
 		defer mu.Unlock()
 		return slices.Clone(texts)
 	}
+}
 
+func TestWebhook(t *testing.T) {
+	t.Parallel()
+	webhook, posted := receiveAlerts(t)
 	p, _ := counters(t, servers.MySQL(t), 10)
 	withoutSpotChecks(p)
 	startEqual(p)
-	p.Set("alerts", map[string]any{"webhook": receiver.URL + "/hidden-path", "lag_over": "2s"})
+	p.Set("alerts", map[string]any{"webhook": webhook, "lag_over": "2s"})
 	reloaded := p.Standalone("reload")
 	require.Zero(t, reloaded.Code, reloaded.Output())
 
@@ -57,7 +62,7 @@ func TestWebhook(t *testing.T) {
 	startEqual(p)
 	p.Eventually("the end is posted", func() bool { return strings.HasPrefix(posted()[len(posted())-1], "Resolved: ") })
 	assert.Len(t, posted(), 2)
-	for _, private := range []string{"987654321", "private words", "hidden-path", receiver.Listener.Addr().String()} {
+	for _, private := range []string{"987654321", "private words", "hidden-path", strings.TrimSuffix(webhook, "/hidden-path")} {
 		assert.NotContains(t, strings.Join(posted(), " ")+p.WholeLog()+status+reloaded.Output(), private)
 	}
 }

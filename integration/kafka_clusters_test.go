@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"tailrace/integration/harness"
 	"tailrace/integration/servers"
@@ -74,10 +75,43 @@ func TestKafkaWithTLSAndSASL(t *testing.T) {
 	for _, password := range []string{servers.KafkaPassword, "a-wrong-password"} {
 		require.NotContains(t, p.WholeLog(), password)
 	}
-	if harness.Size(false, true) { // it restarts the broker
-		p.Stop()
-		rotateKafkaPassword(t, cluster, files.CA)
-	}
+	p.Stop()
+	rotateKafkaPassword(t, cluster, files.CA)
+}
+
+// rotateKafkaPassword changes the password in Kafka first, and restarts the broker so that every connection needs it.
+// That is also an outage of the queue, which only one of the two processes may report.
+func rotateKafkaPassword(t *testing.T, cluster *servers.KafkaCluster, ca string) {
+	t.Helper()
+	const next = "the-next-kafka-password"
+	p, _ := counters(t, servers.MySQL(t), 10)
+	p.Set("queue.kafka", map[string]any{"brokers": []string{cluster.Nodes[0].SecureAddr}, "tls": map[string]any{"ca": ca}, "sasl": map[string]any{
+		"mechanism": "scram-sha-256", "user": servers.KafkaUser, "password_file": p.WriteFile("kafka", servers.KafkaPassword),
+	}})
+	webhook, posted := receiveAlerts(t)
+	p.Set("alerts", map[string]any{"webhook": webhook, "lag_over": "10s"})
+	startEqual(p)
+	standby := p.Twin()
+	standby.Start()
+	standby.Wait()
+	altered, err := cluster.Admin(t).AlterUserSCRAMs(t.Context(), nil,
+		[]kadm.UpsertSCRAM{{User: servers.KafkaUser, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: next}})
+	require.NoError(t, err)
+	require.NoError(t, altered.Error())
+	cluster.Nodes[0].Kill()
+	cluster.Nodes[0].Start(t)
+	p.Eventually("the setting is named", func() bool {
+		return strings.Contains(p.Log(), "queue.kafka.sasl.password_file") && strings.Contains(p.Status().Text, "queue.kafka.sasl.password_file")
+	})
+	p.Eventually("the outage is posted", func() bool { return len(posted()) > 0 })
+	p.WriteFile("kafka", next)
+	changeCounters(t, p.Database, 1)
+	p.RequireEqual()
+	standby.Wait()
+	p.Eventually("its end is posted", func() bool { return len(posted()) > 1 })
+	t.Log(posted())
+	require.Len(t, posted(), 2)
+	harness.Mentions(t, posted()[1], "Resolved: ")
 }
 
 func TestKafkaThatIsDownIsWaitedFor(t *testing.T) {

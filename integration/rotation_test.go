@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 
 	"tailrace/integration/proxy"
 	"tailrace/integration/servers"
@@ -123,25 +122,4 @@ func TestRotatedSecrets(t *testing.T) {
 	assert.NotContains(t, p.Status().Text, "password_file")
 	assert.True(t, indexer.Running())
 	assert.NotContains(t, p.WholeLog(), next.text)
-}
-
-// rotateKafkaPassword changes the password in Kafka first, and restarts the broker so that every connection needs it.
-func rotateKafkaPassword(t *testing.T, cluster *servers.KafkaCluster, ca string) {
-	t.Helper()
-	const next = "the-next-kafka-password"
-	p, _ := counters(t, servers.MySQL(t), 10)
-	p.Set("queue.kafka", map[string]any{"brokers": []string{cluster.Nodes[0].SecureAddr}, "tls": map[string]any{"ca": ca}, "sasl": map[string]any{
-		"mechanism": "scram-sha-256", "user": servers.KafkaUser, "password_file": p.WriteFile("kafka", servers.KafkaPassword),
-	}})
-	startEqual(p)
-	altered, err := cluster.Admin(t).AlterUserSCRAMs(t.Context(), nil,
-		[]kadm.UpsertSCRAM{{User: servers.KafkaUser, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: next}})
-	require.NoError(t, err)
-	require.NoError(t, altered.Error())
-	cluster.Nodes[0].Kill()
-	cluster.Nodes[0].Start(t)
-	p.Eventually("the setting is named", func() bool { return strings.Contains(p.Log(), "queue.kafka.sasl.password_file") })
-	p.WriteFile("kafka", next)
-	changeCounters(t, p.Database, 1)
-	p.RequireEqual()
 }

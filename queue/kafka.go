@@ -37,6 +37,8 @@ type KafkaOptions struct {
 	// CurrentTLS and CurrentPassword take the place of TLS and Password if they are set. Each new connection calls them.
 	CurrentTLS      func() *tls.Config
 	CurrentPassword func() string
+	// LoginSettings tells the operator what to check when the login is refused, or the cluster is not trusted.
+	LoginSettings string
 	// Name starts the names of the topics, the groups and the transactional id. It has letters, digits, _ and -.
 	Name string
 	// Queues is the default for a new topic, 8 unless set, and Retention is what it is created with, 72 hours unless set.
@@ -76,7 +78,7 @@ func OpenKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
 	options.Logger = cmp.Or(options.Logger, zap.NewNop())
 	cluster, err := kafka.Open(ctx, kafka.Options(options))
 	if err != nil {
-		return nil, markRefusal(err)
+		return nil, markRefusal(kafka.Options(options).ExplainLogin(err))
 	}
 	return &Kafka{cluster, cluster.Appender, cluster.Fault, cluster.Close}, nil
 }
@@ -105,7 +107,7 @@ func markRefusal(err error) error {
 func (k *Kafka) Lead(ctx context.Context, address string) (*Kafka, error) {
 	session, err := k.cluster.Lead(ctx, address)
 	if err != nil {
-		return nil, markRefusal(err)
+		return nil, markRefusal(k.cluster.ExplainLogin(err))
 	}
 	return &Kafka{k.cluster, session.Appender, session.Fault, session.Close}, nil
 }
@@ -118,7 +120,7 @@ func (k *Kafka) Leader() (address string, here bool) { return k.cluster.Leader()
 func (k *Kafka) Failed() <-chan struct{} { return k.fault.Done() }
 
 // Err returns why the queue has failed, or nil.
-func (k *Kafka) Err() error { return markRefusal(k.fault.Err()) }
+func (k *Kafka) Err() error { return markRefusal(k.cluster.ExplainLogin(k.fault.Err())) }
 
 // Close implements Queue.
 func (k *Kafka) Close() error {

@@ -3,7 +3,7 @@ package queue
 import "context"
 
 // Ping returns nil if any of the cluster's brokers answers before ctx ends, and its ACLs let the user write.
-func (k *Kafka) Ping(ctx context.Context) error { return k.cluster.Ping(ctx) }
+func (k *Kafka) Ping(ctx context.Context) error { return k.cluster.ExplainLogin(k.cluster.Ping(ctx)) }
 
 // Ping returns nil if each Kafka cluster that a topic has moved to answers before ctx ends. It does not ask the
 // primary queue.

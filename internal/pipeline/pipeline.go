@@ -153,7 +153,7 @@ func (p *process) afterFailure(ctx context.Context, failure error) error {
 	switch {
 	case errors.Is(failure, queue.ErrKafkaLogin): // the password or a certificate may be in the middle of a rotation
 		p.queueWorked.Store(true)
-		p.Logger.Error("Kafka refuses the login; trying again", zap.Error(p.explainLogin(failure)))
+		p.Logger.Error("Kafka refuses the login; trying again", zap.Error(failure))
 		_ = pace.Sleep(ctx, time.Second)
 	case isFinal(failure):
 		return failure
@@ -184,7 +184,7 @@ func (p *process) awaitKafka(ctx context.Context, step func() error, failed func
 	final := func(err error) bool {
 		return isFinal(err) && (!errors.Is(err, queue.ErrKafkaLogin) || !p.queueWorked.Load())
 	}
-	err := pace.RetryUnlessFinal(ctx, func() error { return p.explainLogin(step()) }, final, func(err error) {
+	err := pace.RetryUnlessFinal(ctx, step, final, func(err error) {
 		p.Logger.Warn("waiting for Kafka", zap.Error(err))
 		failed(err)
 	})

@@ -2,8 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -11,8 +9,6 @@ import (
 
 	"tailrace/internal/cause"
 	"tailrace/internal/pace"
-	"tailrace/internal/pipeline/clusters"
-	"tailrace/queue"
 )
 
 // secretFilesEvery is how soon a secret's file that has become unusable is noticed, if no connection needs it.
@@ -41,12 +37,4 @@ func (p *process) checkSecretFiles(ctx context.Context) (stop func()) {
 		cancel()
 		checking.Wait()
 	}
-}
-
-// explainLogin adds to Kafka's refusal of a login the settings that hold it.
-func (p *process) explainLogin(err error) error {
-	if !errors.Is(err, queue.ErrKafkaLogin) {
-		return err
-	}
-	return fmt.Errorf("%w. To fix it: check %s", err, clusters.LoginSettings(clusters.All(p.Config.Queue)...))
 }

@@ -24,7 +24,7 @@ func Options(settings config.Queue, to queue.Destination) queue.KafkaOptions {
 	options := queue.KafkaOptions{Brokers: to.Brokers, Name: cmp.Or(to.Name, settings.Name), Queues: settings.Queues, Retention: settings.Retention}
 	for _, cluster := range All(settings) {
 		if slices.ContainsFunc(to.Brokers, func(broker string) bool { return slices.Contains(cluster.Brokers, broker) }) {
-			options.Brokers = cluster.Brokers
+			options.Brokers, options.LoginSettings = cluster.Brokers, LoginSettings(cluster)
 			if cluster.TLS != nil {
 				options.CurrentTLS = cluster.TLS.Get
 			}
@@ -37,19 +37,14 @@ func Options(settings config.Queue, to queue.Destination) queue.KafkaOptions {
 	return options
 }
 
-// LoginSettings names the settings to correct when one of these clusters refuses the login, or is not trusted.
-func LoginSettings(clusters ...config.Kafka) string {
+// LoginSettings names what to check when a cluster refuses the login, or is not trusted.
+func LoginSettings(cluster config.Kafka) string {
 	var settings []string
-	for _, cluster := range clusters {
-		if cluster.SASL != nil {
-			settings = append(settings, "the user, or the password in "+cluster.SASL.Password.Setting())
-		}
-		if cluster.TLS != nil {
-			settings = append(settings, cluster.TLS.Setting())
-		}
+	if cluster.SASL != nil {
+		settings = append(settings, "the user, or the password in "+cluster.SASL.Password.String())
 	}
-	if settings == nil {
-		return "whether it needs tls and sasl in the configuration"
+	if cluster.TLS != nil {
+		settings = append(settings, cluster.TLS.String())
 	}
-	return strings.Join(settings, ", and ")
+	return cmp.Or(strings.Join(settings, ", and "), "whether it needs tls and sasl in the configuration")
 }

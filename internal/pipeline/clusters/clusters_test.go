@@ -17,7 +17,8 @@ func TestAPasswordGoesOnlyToItsOwnCluster(t *testing.T) {
 	known := Options(settings, queue.Destination{Brokers: []string{"other:9092", "b:9092"}})
 	assert.Equal(t, "secret", known.CurrentPassword())
 	known.CurrentPassword = nil
-	assert.Equal(t, queue.KafkaOptions{Brokers: []string{"a:9092", "b:9092"}, Name: "shop", Mechanism: "plain", User: "u"}, known)
+	assert.Equal(t, queue.KafkaOptions{Brokers: []string{"a:9092", "b:9092"}, Name: "shop", Mechanism: "plain", User: "u",
+		LoginSettings: "the user, or the password in password"}, known)
 
 	unknown := Options(settings, queue.Destination{Brokers: []string{"other:9092"}, Name: "named"})
 	assert.Equal(t, queue.KafkaOptions{Brokers: []string{"other:9092"}, Name: "named"}, unknown)

@@ -40,6 +40,7 @@ type Options struct {
 	Mechanism, User, Password string
 	CurrentTLS                func() *tls.Config
 	CurrentPassword           func() string
+	LoginSettings             string
 	Name                      string
 	Queues                    int
 	Retention                 time.Duration

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"strings"
 	"time"
@@ -57,6 +58,17 @@ func (o Options) connect(life context.Context, more ...kgo.Opt) (*kgo.Client, er
 	}
 	return kgo.NewClient(append(options, more...)...)
 }
+
+// ExplainLogin adds to the refusal of a login the settings that hold it. It returns any other error as it is.
+func (o Options) ExplainLogin(err error) error {
+	if o.LoginSettings == "" || !IsLoginRefusal(err) {
+		return err
+	}
+	return fmt.Errorf("%w. To fix it: check %s", err, o.LoginSettings)
+}
+
+// ExplainLogin is that of the cluster's Options.
+func (c *Cluster) ExplainLogin(err error) error { return c.options.ExplainLogin(err) }
 
 func (o Options) password() string {
 	if o.CurrentPassword != nil {

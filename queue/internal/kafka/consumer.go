@@ -117,6 +117,7 @@ func (k *Consumer) run(life context.Context) {
 }
 
 func (k *Consumer) fail(err error) {
+	err = k.cluster.ExplainLogin(err)
 	if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrClosed) {
 		k.cluster.options.Logger.Error("a consumer has stopped", zap.String("group", k.cluster.inKafka(k.Group)), zap.Error(err))
 	}
