@@ -56,6 +56,7 @@ var parts = []struct {
 	{"idle", (*bench).idle},
 	{"kafka-idle", (*bench).idleOnKafka},
 	{"tables", (*bench).tables},
+	{"tenants", (*bench).tenants},
 	{"broker", (*bench).brokerGrowth},
 }
 

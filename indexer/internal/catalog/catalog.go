@@ -28,7 +28,7 @@ const (
 )
 
 // SchemaRevisionKey holds a number that changes when those who render an index's documents have to read the
-// definitions of its tables again.
+// definitions of its tables again. For a rule with tenants, the name of a group after it gives the number for that group.
 func SchemaRevisionKey(physicalName string) string { return schemaRevisionPrefix + physicalName + "/" }
 
 // RestoreKey holds the settings that a first load has turned off, as the index's _meta does.
@@ -73,8 +73,8 @@ func Release(ctx context.Context, log queue.Queue, p PhysicalIndex, withState bo
 	if err := log.DeleteGroup(ctx, p.Group); err != nil || !withState {
 		return err
 	}
-	keys := []string{SchemaRevisionKey(p.Name), RestoreKey(p.Name), WriterErrorPrefix + p.Name}
-	for _, prefix := range []string{ParkedIn(log, p.Name).Prefix, RejectionsOf(p.Name)} {
+	keys := []string{RestoreKey(p.Name), WriterErrorPrefix + p.Name}
+	for _, prefix := range []string{SchemaRevisionKey(p.Name), ParkedIn(log, p.Name).Prefix, RejectionsOf(p.Name)} {
 		err := queue.ScanState(ctx, log, prefix, false, func(name string, _ []byte) error {
 			keys = append(keys, prefix+name)
 			return nil

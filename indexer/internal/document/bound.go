@@ -61,10 +61,13 @@ func (l *Layout) Bind(ctx context.Context, db schema.Database) (*Bound, error) {
 	return l.bind(ctx, db, found)
 }
 
-// BindForBuilds is Bind for a caller that needs only documents. It leaves each tenant until it has one to build.
-func (l *Layout) BindForBuilds(ctx context.Context, db schema.Database) (*Bound, error) {
+// BindForBuilds is Bind for a caller that needs only documents. It leaves each tenant until it has a document to build,
+// and then takes its definitions from the cache if they are there.
+func (l *Layout) BindForBuilds(ctx context.Context, db schema.Database, cache *TenantCache) (*Bound, error) {
 	if l.patterns != nil {
-		return newTenantSet(l, db).bound(), nil
+		set := newTenantSet(l, db)
+		set.cache = cache
+		return set.bound(), nil
 	}
 	return l.Bind(ctx, db)
 }
@@ -90,7 +93,7 @@ func (l *Layout) requireDropped(ctx context.Context, db schema.Database, found D
 
 // Describe reads today's definitions of the rule's tables.
 func (l *Layout) Describe(ctx context.Context, db schema.Database) (Definitions, error) {
-	found, err := l.describeInputs(ctx, db)
+	found, err := describeAll(ctx, db, l.inputTables())
 	if err == nil && l.patterns != nil {
 		return l.DescribeAmong(ctx, db, found.Tables())
 	} else if err != nil || !l.compiled {
@@ -106,10 +109,18 @@ func (l *Layout) Describe(ctx context.Context, db schema.Database) (Definitions,
 	return found, nil
 }
 
-func (l *Layout) describeInputs(ctx context.Context, db schema.Database) (Definitions, error) {
-	found := Definitions{}
+// inputTables lists the table or pattern of each input of the rule's topic.
+func (l *Layout) inputTables() (names []schema.Name) {
 	for _, input := range l.Spec().Inputs {
-		if _, err := found.load(ctx, db, input.Table); err != nil {
+		names = append(names, input.Table)
+	}
+	return names
+}
+
+func describeAll(ctx context.Context, db schema.Database, names []schema.Name) (Definitions, error) {
+	found := Definitions{}
+	for _, name := range names {
+		if _, err := found.load(ctx, db, name); err != nil {
 			return nil, err
 		}
 	}

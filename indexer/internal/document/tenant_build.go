@@ -71,7 +71,11 @@ func (s *tenantSet) buildIn(ctx context.Context, db *tenantDatabase, keys, boole
 	_, lacksColumn := errors.AsType[*schema.MissingColumnError](err)
 	switch isolated := s.layout.IsolatesTenants(); {
 	case err == nil:
-		return variant.buildFrom(ctx, db, keys, booleans, limit)
+		built, err := variant.buildFrom(ctx, db, keys, booleans, limit)
+		if errors.Is(err, schema.ErrRefused) { // a DDL that the stream has not reached may be the cause
+			s.cache.drop(db.tenant.Root)
+		}
+		return built, err
 	case db.isGone(err), !isolated && lacksTable && !missing.denied:
 		return nil, nil
 	case !isolated || !isUnfit(err):
@@ -100,6 +104,7 @@ func (s *tenantSet) rootParents(ctx context.Context, keys []string) (map[string]
 		}
 		own, err := variant.rootParentsFrom(ctx, db, pick(keys, positions))
 		if err != nil {
+			s.cache.drop(root)
 			return nil, err
 		}
 		maps.Copy(found, own)

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -18,16 +18,17 @@ import (
 // thousand tenants usually cost one compilation, and two during a migration. It is safe for concurrent use.
 type tenantSet struct {
 	layout *Layout
+	inputs []schema.Name
 	db     schema.Database
+	cache  *TenantCache
 
 	mu       sync.Mutex
 	variants []*Bound
 	byHash   map[[sha256.Size]byte]*Bound
-	byRoot   map[schema.Name]*Bound
 }
 
 func newTenantSet(l *Layout, db schema.Database) *tenantSet {
-	return &tenantSet{layout: l, db: db, byHash: map[[sha256.Size]byte]*Bound{}, byRoot: map[schema.Name]*Bound{}}
+	return &tenantSet{layout: l, inputs: l.inputTables(), db: db, cache: new(TenantCache), byHash: map[[sha256.Size]byte]*Bound{}}
 }
 
 // bound gives the Bound that stands for all tenants.
@@ -55,47 +56,26 @@ func (s *tenantSet) databaseOf(root schema.Name) *tenantDatabase {
 
 // variantOf gives the variant for a tenant's tables. A failure is not remembered, since the next DDL may cure it.
 func (s *tenantSet) variantOf(ctx context.Context, db *tenantDatabase) (*Bound, error) {
+	tables, err := s.cache.get(db.tenant.Root, func() (Definitions, error) { return describeAll(ctx, db, s.inputs) })
+	if err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
-	variant := s.byRoot[db.tenant.Root]
+	variant := s.byHash[tables.hash]
 	s.mu.Unlock()
 	if variant != nil {
 		return variant, nil
 	}
-	found, err := s.layout.describeInputs(ctx, db)
-	if err != nil {
+	if variant, err = s.layout.bindVariant(ctx, db, maps.Clone(tables.found)); err != nil {
+		s.cache.drop(db.tenant.Root)
 		return nil, err
-	}
-	hash := hashOf(found)
-	s.mu.Lock()
-	variant = s.byHash[hash]
-	s.mu.Unlock()
-	if variant == nil {
-		if variant, err = s.layout.bindVariant(ctx, db, found); err != nil {
-			return nil, err
-		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.byHash[hash] == nil {
-		s.byHash[hash], s.variants = variant, append(s.variants, variant)
+	if s.byHash[tables.hash] == nil {
+		s.byHash[tables.hash], s.variants = variant, append(s.variants, variant)
 	}
-	s.byRoot[db.tenant.Root] = s.byHash[hash]
-	return s.byHash[hash], nil
-}
-
-// hashOf leaves out the names of foreign keys, which the server makes from each table's own name.
-func hashOf(found Definitions) [sha256.Size]byte {
-	tables := found.Tables()
-	slices.SortFunc(tables, func(a, b *schema.Table) int { return a.Name.Compare(b.Name) })
-	encoded, _ := json.Marshal(mapped(tables, func(table *schema.Table) *schema.Table { // plain data cannot fail
-		unnamed := *table
-		unnamed.ForeignKeys = mapped(table.ForeignKeys, func(key schema.ForeignKey) schema.ForeignKey {
-			key.Name = ""
-			return key
-		})
-		return &unnamed
-	}))
-	return sha256.Sum256(encoded)
+	return variant, nil
 }
 
 // errOtherDependencies is a tenant whose keys, or whose columns that may be NULL, would need other lookups than the topic has.
@@ -215,8 +195,8 @@ func (l *Layout) DescribeAmong(ctx context.Context, db schema.Database, tables [
 	set := newTenantSet(l, db)
 	_, err := set.bindAll(ctx, tables)
 	for _, root := range found[l.Table()] {
-		if variant := set.byRoot[root.Name]; variant != nil {
-			result := &schema.Table{Name: schema.Name{Table: root.Name.String()}, Columns: variant.readers[l.root()][0].table.Columns}
+		if tables := set.cache.byRoot[root.Name]; tables != nil {
+			result := &schema.Table{Name: schema.Name{Table: root.Name.String()}, Columns: set.byHash[tables.hash].readers[l.root()][0].table.Columns}
 			found[queryResult] = append(found[queryResult], result)
 		}
 	}

@@ -16,7 +16,6 @@ import (
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
 	"tailrace/internal/schema"
-	"tailrace/internal/stored"
 )
 
 // copySteps are the steps before and after a copy that change the stored entry. The source calls them through a sink.
@@ -38,7 +37,7 @@ func (c copySteps) Prepare(ctx context.Context, s *sink.Sink, tables []*schema.T
 		return 0, err
 	}
 	// Every renderer reads the definitions again. A flat index needs that too, since some of its rows are sent as keys only.
-	if err := stored.Put(ctx, c.deps.log, catalog.SchemaRevisionKey(s.Name), time.Now().UnixNano()); err != nil {
+	if err := s.ReviseSchema(ctx, tables); err != nil {
 		return 0, err
 	}
 	if err := c.checkWritable(ctx, s); err != nil {

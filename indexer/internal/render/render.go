@@ -27,6 +27,9 @@ type Renderer struct {
 	binding  pace.Lock // held while the table definitions are read
 	bound    *document.Bound
 	revision int
+	// tenants outlasts each bound. seen holds the number of each group of tenants, as of revision.
+	tenants document.TenantCache
+	seen    map[string]int64
 	// outdated makes the next call read the definitions again.
 	outdated atomic.Bool
 
@@ -121,9 +124,10 @@ func (r *Renderer) RenderRows(ctx context.Context, layout *document.Layout, rows
 }
 
 func (r *Renderer) bind(ctx context.Context, layout *document.Layout) (bound *document.Bound, err error) {
-	revision := 0
+	var revision int
+	var groups map[string]int64
 	if r.revisions != nil {
-		if _, revision, err = r.revisions.Load(ctx); err != nil {
+		if groups, revision, err = r.revisions.Load(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -132,9 +136,21 @@ func (r *Renderer) bind(ctx context.Context, layout *document.Layout) (bound *do
 	}
 	defer r.binding.Unlock()
 	outdated := r.outdated.Swap(false)
-	if outdated || r.bound == nil || r.revision < revision || r.bound.Layout != layout {
-		r.bound, err = layout.BindForBuilds(pace.WithClient(ctx, nil), r.db) // these queries do not show how quick the builds are
-		r.revision = revision
+	if r.revision < revision {
+		r.forgetChanged(groups)
+		outdated, r.revision = true, revision
+	}
+	if outdated || r.bound == nil || r.bound.Layout != layout {
+		r.bound, err = layout.BindForBuilds(pace.WithClient(ctx, nil), r.db, &r.tenants) // these queries do not show how quick the builds are
 	}
 	return r.bound, err
+}
+
+func (r *Renderer) forgetChanged(groups map[string]int64) {
+	for group, number := range groups {
+		if group != "" && number != r.seen[group] {
+			r.tenants.Forget(group)
+		}
+	}
+	r.seen = groups
 }

@@ -3,11 +3,13 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
@@ -59,7 +61,9 @@ type Sink struct {
 	routed   bool
 	// neverLoaded is set for an index that this process creates, until its first copy ends.
 	neverLoaded atomic.Bool
-	tenants     atomic.Pointer[change.Tenants]
+	// revised holds the definitions of the last call of ReviseSchema, if the rule has tenants.
+	revised atomic.Pointer[[]*schema.Table]
+	tenants atomic.Pointer[change.Tenants]
 	// changingSettings keeps Expect from saving a value that ChangeSettings is replacing.
 	changingSettings pace.Lock
 }
@@ -84,6 +88,24 @@ func New(options Options, index Index, p catalog.PhysicalIndex) (*Sink, error) {
 // Prepare readies the index for a copy.
 func (s *Sink) Prepare(ctx context.Context, tables []*schema.Table, scheduled []change.Request) (ceiling uint64, err error) {
 	return s.index.Prepare(ctx, s, tables, scheduled)
+}
+
+// ReviseSchema has those who render its documents read the definitions again. Of tenants, they read only the groups
+// in which these tables differ from those of the last call.
+func (s *Sink) ReviseSchema(ctx context.Context, tables []*schema.Table) error {
+	var groups []string
+	if s.Layout.HasTenants() {
+		groups = s.Layout.ChangedGroups(*cmp.Or(s.revised.Load(), new([]*schema.Table)), tables)
+	}
+	for _, group := range append(groups, "") {
+		if err := stored.Put(ctx, s.options.Log, catalog.SchemaRevisionKey(s.Name)+group, time.Now().UnixNano()); err != nil {
+			return err
+		}
+	}
+	if s.Layout.HasTenants() {
+		s.revised.Store(&tables)
+	}
+	return nil
 }
 
 // Publish ends a copy.
