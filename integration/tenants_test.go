@@ -145,8 +145,11 @@ func TestATenantIsCopiedWaitsAndGoesAlone(t *testing.T) {
 	s.requireEqual()
 
 	// A tenant without its items waits in the indexes that need them, and a later one overtakes it.
-	s.create(late, 2)
-	s.exec(late, "INSERT INTO @.orders VALUES (9, NULL, 'east', 9)")
+	s.create(late, 1)
+	s.Wait()
+	harness.Mentions(t, s.waitingTenants(s.indexes[1].name)[late], late+".orders", "does not exist")
+	s.Do("wait", "--strict")
+	s.exec(late, tenantTables[1], "INSERT INTO @.orders VALUES (9, NULL, 'east', 9)")
 	s.touchesOnly(s.tenant(4), func() {
 		s.add(s.tenant(4))
 		s.requireEqual(late + ":9")

@@ -101,7 +101,7 @@ type Index struct {
 	Drift      int
 	VerifiedAt time.Time
 	SpotCheck  SpotCheck
-	// Tenants is nil for a rule without any. While one of them waits, the index is degraded.
+	// Tenants is nil for a rule without any. While one waits that may have rows, the index is degraded.
 	Tenants *report.Tenants
 
 	// The rest are whole sentences. Anyone may read them, so they hold no row data or keys.

@@ -75,8 +75,8 @@ func (m *Monitor) wait(ctx context.Context, request waitRequest) (*report.Waited
 	result := &report.Waited{WaitedSeconds: seconds(time.Since(began))}
 	for _, index := range indexes {
 		result.Parked += index.Parked
-		if waiting := diagnose.WaitingTenants(index.Name, index.Tenants); request.strict && waiting != "" {
-			return nil, refusalError(waiting)
+		if request.strict && index.Tenants.LeaveOutRows() {
+			return nil, refusalError(diagnose.WaitingTenants(index.Name, index.Tenants))
 		}
 		if request.strict && index.Drift > 0 {
 			return nil, refusalError(diagnose.Drift(index.Name, index.Drift))

@@ -114,7 +114,7 @@ func remarksOn(outcome *pipeline.Outcome, commandName string) (text string) {
 		text += fmt.Sprintf("The removal of %d documents is held for your confirmation, because that is most of the index. If MySQL's address and tables are right, run: tailrace %s %s --allow-deletes\n",
 			outcome.HeldRemovals, commandName, printable(outcome.Index))
 	}
-	if tenants := outcome.Tenants; tenants != nil && tenants.WaitingCount > 0 {
+	if tenants := outcome.Tenants; tenants.LeaveOutRows() {
 		text += fmt.Sprintf("Tenants that wait, and were left out: %d; see `tailrace status`.\n", tenants.WaitingCount)
 	}
 	if outcome.Parked > 0 {

@@ -74,6 +74,8 @@ type Tenants struct {
 	// Count counts the root tables, with those that wait.
 	Count   int
 	Waiting []WaitingTenant
+	// Rootless lists those that have a joined table, and no root table. They have no rows to index, and are not counted.
+	Rootless []WaitingTenant
 }
 
 // A WaitingTenant has documents that are neither written nor removed. It is copied once it can go on.

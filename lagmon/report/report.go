@@ -123,7 +123,12 @@ type WaitingTenant struct {
 	Database string `json:"database"`
 	Table    string `json:"table"`
 	Reason   string `json:"reason"`
+	// Empty is set if it has no root table, so that search lacks nothing. Such tenants are listed last.
+	Empty bool `json:"empty,omitempty"`
 }
+
+// LeaveOutRows reports whether a tenant waits that may have rows. It is false for nil.
+func (t *Tenants) LeaveOutRows() bool { return t != nil && len(t.Waiting) > 0 && !t.Waiting[0].Empty }
 
 // A SpotCheck counts the documents that were compared with MySQL since the start, and those that differed.
 type SpotCheck struct {

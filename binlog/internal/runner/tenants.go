@@ -2,12 +2,14 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"tailrace/binlog/internal/jobs"
 	"tailrace/binlog/internal/plan"
 	"tailrace/internal/change"
+	"tailrace/internal/schema"
 )
 
 // Most causes of a tenant's wait end with a DDL, whose job reviews the tenants. Others, such as a missing unique key, end
@@ -55,8 +57,25 @@ func (w *worker) reviewTenants(ctx context.Context, run *jobs.Run) error {
 	if err := w.sink.SetWaiting(ctx, waiting, run); err != nil {
 		return err
 	}
-	index.NoteTenants(change.Tenants{Count: len(plans[0]) + countUnplanned(plans[0], waiting), Waiting: waiting})
+	index.NoteTenants(change.Tenants{Count: len(plans[0]) + countUnplanned(plans[0], waiting), Waiting: waiting, Rootless: findRootless(plans, waiting)})
 	return nil
+}
+
+// findRootless gives the tenants that only a joined table shows to exist.
+func findRootless(plans [][]*plan.Plan, waiting []change.WaitingTenant) (rootless []change.WaitingTenant) {
+	listed := map[schema.Name]bool{}
+	for _, tenant := range waiting {
+		listed[tenant.Root] = true
+	}
+	for _, p := range slices.Concat(plans[1:]...) {
+		if listed[p.Roots] || p.Roots == p.Spec.Inputs[0].Table {
+			continue
+		}
+		if listed[p.Roots] = true; len(plan.Matching(plans[0], p.Roots)) == 0 {
+			rootless = append(rootless, change.WaitingTenant{Root: p.Roots, Reason: fmt.Sprintf("the table %s does not exist", p.Roots)})
+		}
+	}
+	return rootless
 }
 
 // countUnplanned counts the waiting tenants whose root table has no plan.

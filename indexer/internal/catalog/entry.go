@@ -8,6 +8,7 @@ import (
 	"tailrace/indexer/internal/ownership"
 	"tailrace/internal/change"
 	"tailrace/internal/config"
+	"tailrace/internal/schema"
 )
 
 // An Entry is the stored state of one configured index. Readers share it, so a change is made to a Clone.
@@ -82,13 +83,16 @@ type PhysicalIndex struct {
 // know, and its writers would build other documents.
 const compiledFormat = 2
 
-// routedFormat is that of an entry with a routed index, which an earlier Tailrace would write by id alone.
-const routedFormat = 3
+// placedFormat is that of an entry with a routed index, which an earlier Tailrace would write by id alone. It is also that
+// of a rule with a pattern of databases or an origin, of which an earlier Tailrace would make other documents.
+const placedFormat = 3
 
 // StoredFormat is part of stored.Evolved.
 func (e *Entry) StoredFormat() int {
-	if slices.ContainsFunc(slices.Concat(e.Active(), e.Retired), func(p PhysicalIndex) bool { return p.IsRouted() }) {
-		return routedFormat
+	if slices.ContainsFunc(slices.Concat(e.Active(), e.Retired), func(p PhysicalIndex) bool {
+		return p.IsRouted() || p.Rule.OriginFields != config.OriginFields{} || schema.Name{Database: p.Rule.Database}.SpansDatabases()
+	}) {
+		return placedFormat
 	}
 	if slices.ContainsFunc(e.Active(), func(p PhysicalIndex) bool { return p.Rule.Compiled != nil }) {
 		return compiledFormat
@@ -97,7 +101,7 @@ func (e *Entry) StoredFormat() int {
 }
 
 // NewestFormat is part of stored.Evolved.
-func (*Entry) NewestFormat() int { return routedFormat }
+func (*Entry) NewestFormat() int { return placedFormat }
 
 // Clone gives a copy that may be changed.
 func (e *Entry) Clone() *Entry {

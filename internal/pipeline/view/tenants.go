@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"tailrace/internal/change"
 	"tailrace/lagmon/report"
 )
@@ -13,9 +15,12 @@ func Tenants(tenants *change.Tenants) *report.Tenants {
 	if tenants == nil {
 		return nil
 	}
-	reported := &report.Tenants{Count: tenants.Count, WaitingCount: len(tenants.Waiting), Waiting: []report.WaitingTenant{}}
-	for _, tenant := range tenants.Waiting[:min(len(tenants.Waiting), maxListedTenants)] {
-		reported.Waiting = append(reported.Waiting, report.WaitingTenant{Database: tenant.Root.Database, Table: tenant.Root.Table, Reason: tenant.Reason})
+	all := slices.Concat(tenants.Waiting, tenants.Rootless)
+	reported := &report.Tenants{Count: tenants.Count + len(tenants.Rootless), WaitingCount: len(all), Waiting: []report.WaitingTenant{}}
+	for i, tenant := range all[:min(len(all), maxListedTenants)] {
+		reported.Waiting = append(reported.Waiting, report.WaitingTenant{
+			Database: tenant.Root.Database, Table: tenant.Root.Table, Reason: tenant.Reason, Empty: i >= len(tenants.Waiting),
+		})
 	}
 	return reported
 }

@@ -83,7 +83,10 @@ func (f *Facts) threat(x *Index, down outage) string {
 	if f.Failure != "" {
 		return fails("checking the indexes fails", f.Failure, "")
 	}
-	return cmp.Or(down.why, WaitingTenants(x.Name, x.Tenants))
+	if down.why == "" && x.Tenants.LeaveOutRows() {
+		return WaitingTenants(x.Name, x.Tenants)
+	}
+	return down.why
 }
 
 // fails puts an error in brackets after what it stops, and its fix at the end, where no limit on length cuts it.
