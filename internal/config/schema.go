@@ -65,7 +65,9 @@ var (
 	embedReference = form{"$ref": "#/definitions/embed"}
 	indexForm      = sectionOf(indexKeys).with(form{
 		"type":  []string{"object"},
-		"oneOf": []form{{"required": []string{"table"}}, {"required": []string{"sql"}}}, "dependencies": form{"sql": []string{"id"}},
+		"anyOf": []form{{"required": []string{"table"}}, {"required": []string{"sql"}}},
+		// Beside sql, table can only give the pattern of the tenants.
+		"dependencies": form{"sql": form{"required": []string{"id"}, "properties": form{"table": form{"pattern": orVariable(`.*\*.*`)}}}},
 	})
 )
 

@@ -89,6 +89,7 @@ func TestSchemaAndReaderAgree(t *testing.T) {
 		minimal + "queue: {queues: '${N}', max_disk: 1.5 GB, flush: SYNC}": true,
 		minimal + "queue: {retention: 7d}\nverify: {every: 1h30m}":         true,
 		rule("table: 2024, columns: 'a, b', hide_secrets: yes"):            true,
+		rule("table: shop_*.p, sql: SELECT id FROM p, id: id"):             true,
 		rule("sql: SELECT id FROM p, id: id"):                              true,
 
 		minimal + "sorce: {}":                                                   false,

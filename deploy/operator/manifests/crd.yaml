@@ -111,7 +111,7 @@ spec:
                   additionalProperties:
                     type: object
                     x-kubernetes-validations:
-                      - {rule: "has(self.table) != has(self.sql)", message: give table or sql but not both}
+                      - {rule: "has(self.table) || has(self.sql)", message: give table or sql}
                       - {rule: "!has(self.columns) || !has(self.exclude)", message: give columns or exclude but not both}
                     properties:
                       # begin rule, which make generate writes
