@@ -154,9 +154,10 @@ func TestRunsWithoutAFile(t *testing.T) {
 	prefix, dir := search.NewIndexName(t)+"_", t.TempDir()
 	env := []string{"TAILRACE_TARGET=" + search.URL, "TAILRACE_LISTEN=" + listen, "TAILRACE_DATA_DIR=" + filepath.Join(dir, "data")}
 	run := harness.Launch(t, dir, env, harness.Binary(t), "run", "--source", database.URL(), "--prefix", prefix)
-	requireIndex := func(table string) {
+	requireIndex := func(table string, flags ...string) {
 		t.Helper()
-		wait := harness.Launch(t, dir, nil, harness.Binary(t), "wait", "--url", "http://"+listen, "--timeout", harness.Patience.Round(time.Second).String())
+		command := []string{harness.Binary(t), "wait", "--url", "http://" + listen, "--timeout", harness.Patience.Round(time.Second).String()}
+		wait := harness.Launch(t, dir, nil, append(command, flags...)...)
 		if result := wait.Exit(); result.Code != 0 {
 			t.Fatalf("wait: %s\n%s", result.Output(), run.Log())
 		}
@@ -169,7 +170,7 @@ func TestRunsWithoutAFile(t *testing.T) {
 	database.Exec(t, "CREATE TABLE keyless (id INT NOT NULL); INSERT INTO keyless VALUES (1); CREATE TABLE later (id INT PRIMARY KEY); INSERT INTO later VALUES (1)")
 	requireIndex("later")
 	database.Exec(t, "ALTER TABLE keyless ADD PRIMARY KEY (id)")
-	requireIndex("keyless")
+	requireIndex("keyless", "--index", prefix+"keyless") // a name that is about to have an index is not unknown
 	run.Stop()
 	harness.Mentions(t, run.Log(), "password_hash")
 }
