@@ -104,7 +104,7 @@ linters:
             - {pkg: vitess.io, desc: only internal/sqlplan and binlog/internal/access read syntax trees}
         command-line:
           list-mode: lax
-          files: ["**/{binlog,indexer,lagmon,queue}/**", "**/internal/pipeline/**"]
+          files: ["**/{binlog,indexer,lagmon,queue}/**", "**/internal/pipeline/**", "!$test"]
           deny:
             - {pkg: github.com/spf13, desc: flags belong to cmd}
 

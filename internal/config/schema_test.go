@@ -151,7 +151,7 @@ func TestEachKeyIsDescribedAsItIsRead(t *testing.T) {
 	eachKey(sectionOf(rootKeys), "", func(value string) string { return value }, func(path string, described form, file func(string) string) {
 		seen[path] = true
 		assert.Regexp(t, `^\S.+\.$`, described["description"], path)
-		want := ""
+		var want string
 		switch types, _ := described["type"].([]string); {
 		case described["examples"] != nil:
 			choices, _ := described["examples"].([]string)

@@ -35,17 +35,20 @@ func (t *Table) JobsFor(topic *sequencer.Topic, whole jobs.Job) (narrowed []jobs
 	return narrowed
 }
 
+func (t *Table) repairsOfDependents(job jobs.Job) (repairs []repair) {
+	for _, topic := range t.Dependents() {
+		for _, each := range t.JobsFor(topic, job) {
+			repairs = append(repairs, repair{topic, each})
+		}
+	}
+	return repairs
+}
+
 // repairsFor decides which jobs are needed when a pending schema is resolved to what a lookup has found. It changes
 // nothing.
 func repairsFor(found Lookup, charsets *value.Charsets) (repairs []repair) {
 	t, pending := found.Table, found.Table.pending
-	forDependents := func(job jobs.Job) {
-		for _, topic := range t.Dependents() {
-			for _, each := range t.JobsFor(topic, job) {
-				repairs = append(repairs, repair{topic, each})
-			}
-		}
-	}
+	forDependents := func(job jobs.Job) { repairs = append(repairs, t.repairsOfDependents(job)...) }
 	if t.Definition == nil && found.Definition == nil {
 		if t.Undecoded && found.Denied { // these were the table's first rows; later ones ask for a copy as they come
 			forDependents(jobs.Job{Reason: fmt.Sprintf("rows of %s changed, which the user may not SELECT", t.Name), Stale: true, All: true})
