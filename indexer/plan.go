@@ -23,7 +23,7 @@ func LoadStoredIndexes(ctx context.Context, log queue.Queue) (StoredIndexes, err
 	entries, err := stored.Load[*catalog.Entry](ctx, log, catalog.EntryPrefix)
 	indexes := StoredIndexes{}
 	for name, e := range entries {
-		e.Retired, e.Dropped, e.Live.SealKey = nil, nil, nil
+		e.Retired, e.Dropped, e.Live.SealKey, e.GivenUp = nil, nil, nil, ""
 		if e.Next != nil {
 			e.Next.SealKey = nil
 		}

@@ -32,6 +32,8 @@ type Status struct {
 	// says so in whole sentences, with the fix.
 	ParkedInNext int
 	HeldReason   string
+	// GivenUp says why the last reindex or rollback was abandoned. It may hold row data, so it is not for an open route.
+	GivenUp string
 
 	// SpotChecked and SpotDiffered count documents since the start.
 	SpotChecked, SpotDiffered uint64
@@ -116,7 +118,7 @@ func (m *Manager) status(x *lifecycle.Index) Status {
 		found := m.verifiers[x.Name()].Status(s.Jobs)
 		s.Drift, s.Differs, s.Warnings = Drift(found.Drift), found.Differs, slices.Concat(found.Warnings, x.SettingsWarnings())
 		s.SpotChecked, s.SpotDiffered, s.SpotCheckedAt = found.SpotChecked, found.SpotDiffered, found.SpotCheckedAt
-		s.Stopped = x.Stopped()
+		s.Stopped, s.GivenUp = x.Stopped(), e.GivenUp
 		if e == x.Entry() { // else a job may have passed from one physical index to another unseen
 			return s
 		}

@@ -121,7 +121,7 @@ func TestPlanSaysWhatThenHappens(t *testing.T) {
 		"retyped": {"fields.x", "reindex", "n + 1", "CONCAT(note, '!')"},
 	}
 	want := map[string]string{prefix + "new": "create", prefix + "old": "remove"}
-	p.Set("indexes."+prefix+"old.table", "t")
+	p.Set("indexes."+prefix+"old", map[string]any{"table": "t", "aliases": []string{prefix + "all"}})
 	for name, c := range changes {
 		p.Set("indexes."+prefix+name+".table", "t")
 		p.Set("indexes."+prefix+name+"."+c.key, c.from)
@@ -140,7 +140,8 @@ func TestPlanSaysWhatThenHappens(t *testing.T) {
 		p.Set("indexes."+prefix+name+"."+c.key, c.to)
 	}
 	p.Set("indexes."+prefix+"old", nil)
-	p.Set("indexes."+prefix+"new.table", "t")
+	p.Set("indexes."+prefix+"new", map[string]any{"table": "t", "aliases": []string{prefix + "all"}})
+	p.Search.Do(t, http.MethodPut, "/"+p.RealIndex(prefix+"old")+"/_alias/"+prefix+"mine", "")
 	p.Set("indexes."+prefix+"{database}.table", database.Name+"*.t")
 	want[prefix+database.Name] = "create"
 	next := p.WriteFile("next.yaml", p.ConfigText()+"queue: {flush: sync}\n")
@@ -149,12 +150,15 @@ func TestPlanSaysWhatThenHappens(t *testing.T) {
 		return fault
 	})
 	harness.Mentions(t, p.Command("plan", "--config", next).Stdout,
-		"index.number_of_shards has changed", "the type of x has changed", "columns has changed", "need a restart: queue.flush.")
+		"index.number_of_shards has changed", "the type of x has changed", "columns has changed", "need a restart: queue.flush.",
+		"as they are; it loses the alias "+prefix+"all")
 	plan, status := planOf(t, p)
 	front.Inject(nil)
 	assert.Equal(t, []any{0, true, want, []string{}}, []any{status, plan.Running, plan.actions(), plan.Restart})
 	requirePlanComesTrue(t, p, front, plan, func() { p.Do("reload") })
 	assert.Equal(t, [2]string{"", "0"}, loadSettings(t, p, prefix+"tuned"), "a setting that is taken out is reset")
+	assert.Equal(t, p.RealIndex(prefix+"new"), p.RealIndex(prefix+"all"), "a removed index leaves the aliases that its rule gave it")
+	assert.Equal(t, []int{30, 30}, []int{p.Count(prefix+"old", harness.MatchAll), p.Count(prefix+"mine", harness.MatchAll)})
 
 	t.Log("what the running process tells holds no secret")
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+p.Listen()+"/v1/plan/baseline", nil)

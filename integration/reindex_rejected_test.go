@@ -101,7 +101,7 @@ func TestARollbackToAnIndexThatRejectsEveryDocumentIsGivenUp(t *testing.T) {
 	x.follow()
 	x.follow("UPDATE t SET name = 'bad'")
 	live := x.RealIndex(x.name)
-	harness.Mentions(t, x.Command("reindex", x.name, "--rollback").Stderr, "given up")
+	harness.Mentions(t, x.Command("reindex", x.name, "--rollback").Stderr, "given up", "the previous index", "rejects 5 documents", "[name]", "integer")
 	assert.Equal(t, live, x.RealIndex(x.name))
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tailrace/integration/harness"
+	"tailrace/integration/proxy"
 	"tailrace/integration/servers"
 )
 
@@ -32,13 +33,15 @@ func TestReloadAppliesAWholeFileOrNothing(t *testing.T) {
 	p.Set("token", "the-token")
 	harness.CreateCounters(t, p.Database, "u", 100)
 	named := p.AddIndex("{table: u, columns: [id, note]}")
-	mysql := p.ProxySource()
+	mysql, engine := p.ProxySource(), p.ProxyTarget()
+	down := func(*proxy.Request) proxy.Fault { return proxy.Fault{Drop: true} }
 	mysql.Down()
 	p.Start()
 
 	// A signal during the start waits for it.
 	awaitLog(p, p.Process, "waiting for MySQL")
-	early := p.AddIndex("{table: t, where: id < 50}")
+	taken := p.Search.NewIndexName(t)
+	early := p.AddIndex("{table: t, where: id < 50, aliases: [" + taken + "_all]}")
 	p.WriteConfig()
 	p.HangUp()
 	awaitLog(p, p.Process, "only the active source reloads")
@@ -49,7 +52,9 @@ func TestReloadAppliesAWholeFileOrNothing(t *testing.T) {
 	code, _ := lagRequest(http.MethodPost, "http://"+p.Listen()+"/v1/reload")
 	assert.Equal(t, http.StatusUnauthorized, code)
 
-	// Each bad file also removes an index, which must not happen.
+	// Each bad file also removes an index, which must not happen. Only the caller learns what the file says.
+	require.Equal(t, p.RealIndex(early), p.RealIndex(taken+"_all"))
+	p.Search.Do(t, http.MethodPut, "/"+taken, "")
 	p.Set("indexes."+early, nil)
 	for _, bad := range []struct {
 		path  string
@@ -60,24 +65,38 @@ func TestReloadAppliesAWholeFileOrNothing(t *testing.T) {
 		{"queue.max_disk", "1GiB", "queue.max_disk"},
 		{"indexes." + named + ".where", "nope > 0", "nope"},
 		{"indexes." + named + ".settings", map[string]any{"no_such_setting": 1}, "no_such_setting"},
+		{"indexes." + named + ".settings", map[string]any{"blocks.write": true}, "blocks.write"},
+		{"indexes." + named + ".aliases", []string{taken}, "an index has that name"},
+		{"indexes." + named + ".where", "note = = 'x' OR note <> 'private'", "private"},
+		{"source.copy_rate", "private", "copy_rate"},
 	} {
 		p.Set(bad.path, bad.value)
 		p.WriteConfig()
 		refused := p.Command("reload")
 		assert.Equal(t, 2, refused.Code, refused.Output())
 		assert.Contains(t, refused.Stderr, bad.words)
+		for _, route := range []string{"/v1/status", "/v1/events?index=" + named, "/metrics"} {
+			_, body := lagRequest(http.MethodGet, "http://"+p.Listen()+route)
+			assert.NotContains(t, body, "private", route)
+		}
 		p.Set(bad.path, nil)
 	}
 	p.WriteConfig()
 	mysql.Down()
 	assert.Equal(t, 1, p.Command("reload").Code, "the file is good, and cannot be tested")
 	mysql.Up()
+	engine.Inject(down)
+	p.Set("indexes."+named+".settings.refresh_interval", "banana")
+	p.WriteConfig()
+	assert.Equal(t, 1, p.Command("reload").Code, "the engine cannot judge the rule")
+	p.Set("indexes."+named+".settings", nil)
+	engine.Inject(nil)
 	p.Wait()
 	p.Set("indexes."+named+".where", "still_nope")
 	p.WriteConfig()
 	p.HangUp()
 	awaitLog(p, p.Process, "still_nope")
-	harness.Mentions(t, p.Command("status").Stdout, "differs from what runs", "reload was refused", "still_nope")
+	harness.Mentions(t, p.Command("status").Stdout, "differs from what runs", "reload was refused", "tailrace.yaml:")
 	assert.Contains(t, p.Status().Indexes, early)
 	assert.Equal(t, 1, strings.Count(p.Log(), "replaced the stages"))
 
@@ -86,7 +105,12 @@ func TestReloadAppliesAWholeFileOrNothing(t *testing.T) {
 	p.Database.Exec(t, "ALTER TABLE u DROP note")
 	p.AwaitState("stalled")
 	p.RemoveIndex(early)
+	engine.Inject(down) // no rule has to be tested
 	reload(p)
+	p.Kill()
+	engine.Inject(nil)
+	p.Start()
+	p.Eventually("the removed index has left its alias", func() bool { return p.RealIndex(taken+"_all") == "" })
 	assert.NotContains(t, p.Status().Indexes, early)
 	assert.Equal(t, 49, p.Count(early, harness.MatchAll), "a removed index keeps its documents")
 	p.SetIndex(named, "{table: u, columns: [id, n]}")
@@ -105,6 +129,7 @@ func TestReloadAppliesAWholeFileOrNothing(t *testing.T) {
 	}()
 	p.AddIndex("{table: u}")
 	reload(p)
+	harness.Mentions(t, p.Command("plan").Stdout, "a copy has yet to finish")
 	p.Do("resume", "commit")
 	p.Do("resume", "index")
 	p.WaitFails()
@@ -120,6 +145,14 @@ func TestReloadAppliesAWholeFileOrNothing(t *testing.T) {
 	awaitLog(p, indexer, "reloaded the configuration")
 	indexer.Stop()
 	p.RequireEqual()
+
+	// A start stalls the index of a bad rule, and the status does not quote that either.
+	p.Stop()
+	p.Set("indexes."+named+".where", "n = = 1 OR n <> 'private'")
+	p.Start()
+	stalled := p.AwaitState("stalled").Text
+	assert.Contains(t, stalled, "SQL syntax")
+	assert.NotContains(t, stalled, "private")
 }
 
 func TestKafkaStandbyKeepsWhatWasReloaded(t *testing.T) {

@@ -106,6 +106,8 @@ func TestEachDatabaseGetsAnIndexOfItsOwn(t *testing.T) {
 	p.Set("spot_check.rate", 21)
 	reload(p)
 	assert.NotContains(t, p.Status().Indexes, embedding("a2"))
+	p.Wait()
+	assert.Equal(t, p.RealIndex(embedding("a")), p.RealIndex(prefix+"all"), "a forgotten index leaves its aliases")
 	create("a2", products+"; "+brands)
 	requireEqual("a", "a2")
 	exec("a", "DROP DATABASE @")

@@ -92,7 +92,7 @@ func TestLifeOfAPipeline(t *testing.T) {
 	s.declare("life", fmt.Sprintf(`indexes: {%sproducts: {table: products, columns: [nope]}}`, s.name)+more)
 	awaitReady(t, "life", "Reloading", "")
 	p.syncVolumes()
-	awaitReady(t, "life", "ReloadRefused", "nope")
+	awaitReady(t, "life", "ReloadRefused", "the log")
 
 	t.Log("a new password, and a new rule whose text stays text, reach the running pod")
 	s.exec("ALTER USER SHOP IDENTIFIED BY 'second'")

@@ -99,6 +99,8 @@ var faults = []struct{ text, want string }{
 	{rule("routing:"), "indexes.p needs routing, such as routing: tenant"},
 	{rule("routing: [a, b]"), "indexes.p.routing must be a single value"},
 	{rule("mapping: {_routing: {required: true}}"), "t.yaml:6: indexes.p.mapping._routing needs routing"},
+	{rule("settings: {blocks.write: true}"), `t.yaml:6: indexes.p.settings.blocks.write would block`},
+	{rule("settings: {index: {blocks: {read: false, read_only: 'true'}}}"), `settings.index.blocks.read_only would block`},
 	{rule("aliases: [All]"), `t.yaml:6: alias "All": an index name must be in lower case`},
 	{rule("aliases: [all, p]"), `t.yaml:6: the alias "p" is also the name of an index`},
 	{rule("aliases: [q]\n  q: {table: q}\nprefix: a_"), `the alias "a_q" is also the name of an index`},

@@ -91,11 +91,23 @@ func readIndexes(r *reader, n *node, database string) []Index {
 		}
 		if settings := rule.get("settings"); len(r.entries(settings)) > 0 {
 			index.Settings = r.json(settings)
+			refuseBlocks(r, settings, "")
 		}
 		checkTemplate(r, rule, &index)
 		indexes = append(indexes, index)
 	}
 	return indexes
+}
+
+// refuseBlocks refuses the settings that would keep Tailrace from writing or reading its own index. name is the dotted
+// name of n among the settings, which may be written flat or nested.
+func refuseBlocks(r *reader, n *node, name string) {
+	for _, child := range n.children {
+		refuseBlocks(r, child, strings.TrimPrefix(name+"."+child.key, "."))
+	}
+	if strings.HasPrefix(strings.TrimPrefix(name, "index."), "blocks.") && strings.Trim(string(r.json(n)), `"`) == "true" {
+		r.failf(n, "%s would block Tailrace from its own index; remove it, and use `tailrace pause index` to stop writes", n.path())
+	}
 }
 
 // readPrefix gives the text that starts the name of each index.

@@ -102,7 +102,7 @@ func (s *sourceSession) assemble(monitorDir string) (http.Handler, error) {
 	for name, handler := range operation.NewService(&s.current, counter.Jobs).Handlers() {
 		routes.Handle("POST /v1/"+name, s.monitor.Guard(handler))
 	}
-	routes.Handle("GET "+plan.Path, s.monitor.Guard(plan.Handler(s.log, p.Config.Fixed())))
+	routes.Handle("GET "+plan.Path, s.monitor.Guard(plan.Handler(s.log, &s.current, p.Config.Fixed())))
 	return routes, nil
 }
 

@@ -15,6 +15,8 @@ import (
 const (
 	// EntryPrefix is followed by a configured name, and holds an Entry.
 	EntryPrefix = "index/"
+	// AbandonedPrefix is followed by the name of a physical index whose rule is gone, and which may still have its aliases.
+	AbandonedPrefix = "abandoned/"
 	// SuspectPrefix holds lists of Suspects.
 	SuspectPrefix = "suspect/"
 	// WriterErrorPrefix is followed by a physical index's name, and holds the error of a writer in another process.

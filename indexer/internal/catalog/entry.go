@@ -19,6 +19,8 @@ type Entry struct {
 	// Dropped are no longer written to, and their consumer groups have yet to be deleted.
 	Dropped []PhysicalIndex `json:"dropped,omitempty"`
 	Orders  []Order         `json:"orders,omitempty"`
+	// GivenUp says why the last replacement was abandoned. It may quote the engine's rejection of a document.
+	GivenUp string `json:"given_up,omitempty"`
 	// Columns is nil only in an entry that an older Tailrace has stored.
 	Columns *document.History `json:"columns,omitempty"`
 }
@@ -106,6 +108,7 @@ func (*Entry) NewestFormat() int { return placedFormat }
 // Clone gives a copy that may be changed.
 func (e *Entry) Clone() *Entry {
 	clone := &Entry{Live: e.Live, Retired: slices.Clone(e.Retired), Dropped: slices.Clone(e.Dropped), Orders: slices.Clone(e.Orders), Columns: e.Columns}
+	clone.GivenUp = e.GivenUp
 	if e.Next != nil {
 		clone.Next = new(*e.Next)
 	}
@@ -131,8 +134,9 @@ func (e *Entry) Find(name string) *PhysicalIndex {
 }
 
 // AbandonNext gives up the replacement. Its index is to be deleted, unless it is the previous index of a rollback.
-func (e *Entry) AbandonNext() {
+func (e *Entry) AbandonNext(reason string) {
 	if e.Next != nil {
+		e.GivenUp = reason
 		dropped := *e.Next
 		dropped.Discard = !dropped.Pinned
 		if dropped.Pinned {

@@ -98,8 +98,7 @@ func (c *indexCheck) checkIndex(ctx context.Context) error {
 		return err
 	case len(found) == 0:
 		c.findings.Pass("it does not exist yet, and will be created")
-		c.checkDefinition(ctx)
-		return c.checkNewIndex(ctx)
+		return cmp.Or(c.checkDefinition(ctx), c.checkNewIndex(ctx))
 	}
 	name, chosen := ChooseLive(found)
 	if !chosen {
@@ -142,12 +141,13 @@ func (c *indexCheck) checkIndex(ctx context.Context) error {
 	if have, _ := index.Mappings["properties"].(engine.Object); m.Foreign && c.bound != nil {
 		c.compareMapping(have, index.Mappings["dynamic"])
 	} else if !m.Foreign {
-		c.checkDefinition(ctx)
+		return c.checkDefinition(ctx)
 	}
 	return nil
 }
 
-// RequireDefinition fails with a *config.Error if the engine refuses a rule's own mapping or settings.
+// RequireDefinition fails with a *config.Error if the engine refuses a rule's own mapping or settings, and with
+// another error if it does not answer.
 func RequireDefinition(ctx context.Context, client *engine.Client, db schema.Database, rule config.Index) error {
 	if len(rule.Mapping)+len(rule.Settings) == 0 {
 		return nil
@@ -156,7 +156,9 @@ func RequireDefinition(ctx context.Context, client *engine.Client, db schema.Dat
 	if err := c.checkRule(ctx, db); err != nil {
 		return err
 	}
-	c.checkDefinition(ctx)
+	if err := c.checkDefinition(ctx); err != nil {
+		return err
+	}
 	for _, each := range c.findings.Findings {
 		if each.Level == finding.Problem {
 			return rule.Origin.Errorf("", "", "%s", each.Text)
@@ -165,10 +167,11 @@ func RequireDefinition(ctx context.Context, client *engine.Client, db schema.Dat
 	return nil
 }
 
-// checkDefinition has the engine judge the rule's own mapping and settings, if the user may ask that.
-func (c *indexCheck) checkDefinition(ctx context.Context) {
+// checkDefinition has the engine judge the rule's own mapping and settings, if the user may ask that. It fails
+// only if the engine is down or overloaded.
+func (c *indexCheck) checkDefinition(ctx context.Context) error {
 	if c.bound == nil || len(c.rule.Mapping)+len(c.rule.Settings) == 0 {
-		return
+		return nil
 	}
 	settings := engine.Object{mapping.FieldLimitSetting: mapping.FieldLimit(c.wanted) + 1000}
 	mapping.FlattenSettings(settings, "", c.bound.Settings())
@@ -190,8 +193,10 @@ func (c *indexCheck) checkDefinition(ctx context.Context) {
 			causes := slices.DeleteFunc(strings.Split(refusal.Explain(), "; "), func(cause string) bool { return strings.Contains(cause, "simulate_template") })
 			c.findings.Add(finding.Problem, "correct mapping or settings in the rule", "the engine refuses its mapping or settings: %s",
 				cmp.Or(strings.Join(causes, "; "), refusal.Explain()))
+		case !refused || refusal.Status == http.StatusTooManyRequests || refusal.Status >= http.StatusBadGateway:
+			return err
 		}
-		return
+		return nil
 	}
 }
 

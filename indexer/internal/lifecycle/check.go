@@ -1,14 +1,15 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	"tailrace/indexer/internal/catalog"
+	"go.uber.org/zap"
+
 	"tailrace/indexer/internal/document"
-	"tailrace/indexer/internal/inspect"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
 	"tailrace/internal/schema"
@@ -23,6 +24,8 @@ type Checked struct {
 	byName  map[string]checkedRule
 	changed []config.Index
 	added   []config.Index
+	// outage is set once a server has not answered, so that each further rule does not wait for it again.
+	outage error
 }
 
 type checkedRule struct {
@@ -39,7 +42,7 @@ func (c *Checked) Changed() []config.Index {
 	return c.changed
 }
 
-// Refusal says why a changed rule cannot be used, or is nil. It is a *config.Error, unless a table was locked.
+// Refusal says why a changed rule cannot be used, or is nil. It is a *config.Error, unless a table was locked or a server was down.
 func (c *Checked) Refusal(name string) error { return c.byName[name].refusal }
 
 // NewClaims gives the claims on the names that are new.
@@ -57,7 +60,8 @@ func (c *Checked) find(name string) (rule checkedRule, found bool) {
 	return rule, found
 }
 
-// Check tests rules against both servers, and changes nothing. It fails only if a server does not answer.
+// Check tests rules against both servers, and changes nothing. It fails only if a server does not answer what Open would
+// have to ask. A changed rule of an open index needs no answer of the engine there, so it only gets a Refusal.
 func (m *Manager) Check(ctx context.Context, rules []config.Index) (*Checked, error) {
 	checked := &Checked{byName: make(map[string]checkedRule, len(rules))}
 	for _, rule := range rules {
@@ -69,34 +73,44 @@ func (m *Manager) Check(ctx context.Context, rules []config.Index) (*Checked, er
 		if !known {
 			checked.added = append(checked.added, rule)
 		}
-		began := time.Now()
-		err := pace.RetryUnlessFinal(ctx, func() (err error) {
-			checked.byName[rule.Name], err = m.checkRule(ctx, rule, changed)
-			return err
-		}, func(error) bool { return time.Since(began) > outagePatience }, func(error) {})
-		if err != nil {
+		if err := m.checkRule(ctx, checked, rule, changed); err != nil {
 			return nil, fmt.Errorf("the rule of the index %q cannot be tested: %w", rule.Name, err)
 		}
 	}
 	return checked, nil
 }
 
-func (m *Manager) checkRule(ctx context.Context, rule config.Index, changed bool) (result checkedRule, err error) {
+// checkRule adds a rule to checked.
+func (m *Manager) checkRule(ctx context.Context, checked *Checked, rule config.Index, changed bool) error {
 	patience := schema.BriefLockPatience
 	if changed {
 		patience = lockPatienceAtStart
 	}
 	ctx = schema.WithLockPatience(ctx, patience)
-	result.resolved, err = document.Resolve(ctx, m.deps.db, rule)
-	result.unresolved = err
-	if err == nil && changed {
-		err = m.tryInEngine(ctx, rule, result.resolved)
+	var result checkedRule
+	result.unresolved = untilAnswered(ctx, func() (err error) {
+		result.resolved, err = document.Resolve(ctx, m.deps.db, rule)
+		return err
+	})
+	err := result.unresolved
+	if err != nil && !isAnswer(err) {
+		return err
+	}
+	checked.byName[rule.Name] = result
+	if !changed {
+		return nil
+	}
+	if err = cmp.Or(err, checked.outage); err == nil {
+		err = untilAnswered(ctx, func() error { return m.tryPlan(ctx, checked, rule) })
 	}
 	_, located := errors.AsType[*config.Error](err)
 	switch {
-	case err != nil && !isRefusalOrLock(err):
-		return result, err
-	case err == nil || !changed:
+	case err == nil:
+	case !isAnswer(err) && m.byName[rule.Name] == nil:
+		return err
+	case !isAnswer(err):
+		checked.outage = err
+		fallthrough
 	case isLock(err):
 		result.refusal = fmt.Errorf("the rule of the index %q cannot be tested now: %w", rule.Name, err)
 	case located:
@@ -104,22 +118,29 @@ func (m *Manager) checkRule(ctx context.Context, rule config.Index, changed bool
 	default:
 		result.refusal = rule.Origin.Errorf("", "", "index %q: %w", rule.Name, err)
 	}
-	return result, nil
+	checked.byName[rule.Name] = result
+	return nil
 }
 
-// tryInEngine tests whether the rule may have its name, and whether an index could be created for it.
-func (m *Manager) tryInEngine(ctx context.Context, rule, resolved config.Index) error {
-	live, err := m.liveFor(ctx, rule, resolved)
-	if err != nil {
-		return err
+// tryPlan fails if a plan would find a problem with the rule.
+func (m *Manager) tryPlan(ctx context.Context, checked *Checked, rule config.Index) error {
+	quiet := &dependencies{client: m.deps.client, db: m.deps.db, logger: zap.NewNop()}
+	plan := indexPlan{index: newIndex(quiet, rule), checked: checked}
+	if x := m.byName[rule.Name]; x != nil {
+		plan.before = x.Entry()
 	}
-	return requireDefinition(ctx, m.deps, rule, live)
+	_, err := plan.make(ctx, rule)
+	return err
 }
 
-// requireDefinition has the engine judge a rule's mapping and settings.
-func requireDefinition(ctx context.Context, deps *dependencies, rule config.Index, live catalog.PhysicalIndex) error {
-	if live.Foreign { // its mapping may rest on settings that the rule does not have
-		return nil
-	}
-	return inspect.RequireDefinition(ctx, deps.client, deps.db, rule)
+// isAnswer tells a refusal or a lock from an outage.
+func isAnswer(err error) bool {
+	_, unusable := errors.AsType[unusableError](err)
+	return unusable || isRefusalOrLock(err)
+}
+
+// untilAnswered repeats a test while a server fails, for outagePatience at most.
+func untilAnswered(ctx context.Context, test func() error) error {
+	began := time.Now()
+	return pace.RetryUnlessFinal(ctx, test, func(err error) bool { return isAnswer(err) || time.Since(began) > outagePatience }, func(error) {})
 }

@@ -141,7 +141,7 @@ func (c Commands) Rollback(ctx context.Context, name, id string) (replaces strin
 		}
 		switch action {
 		case abandonReindex:
-			e.AbandonNext()
+			e.AbandonNext("a rollback was asked for")
 			return nil
 		case restorePrevious:
 			if _, err := c.manager.deps.client.Require(ctx, e.Retired[len(e.Retired)-1].Name); err != nil {

@@ -70,7 +70,7 @@ func promoteNext(e *catalog.Entry, name string, move aliasMove) {
 		e.Retired = append(e.Retired, e.Live)
 	}
 	e.Dropped = append(e.Dropped, e.Live)
-	e.Live, e.Next = *e.Next, nil
+	e.Live, e.Next, e.GivenUp = *e.Next, nil, ""
 }
 
 // A rollbackAction is what an operator's request for a rollback comes to.

@@ -103,7 +103,7 @@ func TestRollbackPreparesTheNewestRetiredIndexAgain(t *testing.T) {
 	assert.Empty(t, e.Next.Identity)
 	assert.True(t, e.Next.First.AllowDeletes, "rows that were deleted since it was retired must leave it")
 
-	e.AbandonNext()
+	e.AbandonNext("it has failed")
 	assert.Equal(t, []string{"p-1", "p-2"}, namesOf(e.Retired), "a rollback that is given up keeps its index")
 }
 

@@ -115,7 +115,7 @@ func (x *Index) newPhysical(first change.Request) catalog.PhysicalIndex {
 }
 
 func (x *Index) beginReplacement(e *catalog.Entry, request change.Request) {
-	e.AbandonNext()
+	e.AbandonNext(request.Reason)
 	next := x.newPhysical(request)
 	if e.Live.Foreign {
 		next.Foreign, next.Base = true, e.Live.Name
@@ -178,10 +178,7 @@ func (x *Index) commit(ctx context.Context, e *catalog.Entry) error {
 	x.live.Store(x.sinks[e.Live.Name])
 	x.entry.Store(e)
 	if len(e.Dropped) > 0 {
-		select {
-		case x.deps.wake <- struct{}{}:
-		default:
-		}
+		x.deps.wakeRun()
 	}
 	return nil
 }
@@ -286,7 +283,7 @@ func (x *Index) applyRule(e *catalog.Entry, outdated bool) {
 		takeSettings(e, rule)
 		return
 	}
-	e.AbandonNext()
+	e.AbandonNext(request.Reason)
 	if action == buildReplacement {
 		x.beginReplacement(e, request)
 		return

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -88,6 +89,13 @@ type dependencies struct {
 	life context.Context
 }
 
+func (d *dependencies) wakeRun() {
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
+}
+
 // A Manager makes each configured index exist with the right mapping, and replaces it when it has to.
 type Manager struct {
 	deps    *dependencies
@@ -96,8 +104,10 @@ type Manager struct {
 	misfits []*Misfit
 	rules   map[string]config.Index   // as they are configured
 	removed map[string]*catalog.Entry // see ReleaseRemoved
-	reports *writerReports
-	end     context.CancelFunc // ends deps.life
+	// abandoned has the physical indexes of the rules that ReleaseRemoved has forgotten, in this run or an earlier one.
+	abandoned *abandonedIndexes
+	reports   *writerReports
+	end       context.CancelFunc // ends deps.life
 }
 
 // Open brings the catalog in line with the rules. It waits for the search engine only if an index is new to it.
@@ -122,6 +132,12 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 	if deps.pipeline, err = catalog.EnsurePipelineName(ctx, options.Log); err != nil {
 		return nil, err
 	}
+	m.abandoned = &abandonedIndexes{deps: deps, names: map[string]abandonedIndex{}}
+	abandoned, err := stored.Load[abandonedIndex](ctx, options.Log, catalog.AbandonedPrefix)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(m.abandoned.names, abandoned)
 	if err := m.openIndexes(ctx, options, entries); err != nil {
 		return nil, err
 	}
@@ -133,11 +149,15 @@ func Open(ctx context.Context, options Options) (*Manager, error) {
 }
 
 // ReleaseRemoved forgets the indexes that are no longer configured. That waits for their writers, so a Manager that
-// replaces another leaves it until the other indexes run again.
+// replaces another leaves it until the other indexes run again. Run then takes them out of their shared aliases.
 func (m *Manager) ReleaseRemoved(ctx context.Context) error {
 	log := m.deps.log
 	for name, e := range m.removed {
 		m.deps.logger.Info("no longer configured; its documents stay as they are", zap.String("index", name))
+		if err := m.abandoned.add(ctx, name, e); err != nil {
+			return err
+		}
+		m.deps.wakeRun()
 		for _, p := range e.Active() { // this stops its writers, which would otherwise make their groups again
 			e.Find(p.Name).Identity, e.Find(p.Name).Blocked = "", ""
 		}
@@ -228,6 +248,8 @@ func (m *Manager) Run(ctx context.Context) error {
 	tick := time.NewTicker(reconcileEvery)
 	defer tick.Stop()
 	for reported := ""; ; {
+		// A failure here holds up no configured index, so it is not reported as theirs.
+		cause.Looped(ctx, "taking removed indexes out of their aliases", m.abandoned.withdraw(ctx, m.indexes))
 		err := errors.Join(m.tidy(ctx), reconcileAll(ctx, m.deps, m.indexes))
 		cause.Attempted(ctx, err)
 		cause.Looped(ctx, "checking the indexes", err)

@@ -34,7 +34,7 @@ type Misfit struct {
 func (f *Misfit) Reason() string { return *f.reason.Load() }
 
 func (f *Misfit) setReason(refusal error) {
-	reason := cause.Explain(refusal)
+	reason := cause.WithoutQuotedSQL(cause.Explain(refusal))
 	if !strings.Contains(reason, cause.FixPrefix) {
 		reason = strings.TrimSuffix(reason, ".") + cause.FixPrefix + "change the table or the index to fit the rule, or correct the rule and run `tailrace reload`"
 	}

@@ -102,7 +102,7 @@ func (o *owner) yield(ctx context.Context, job callingJob, e *catalog.Entry, p *
 	first := p.OwnedElsewhere == ""
 	p.OwnedElsewhere = message
 	if p == &e.Live {
-		e.AbandonNext()
+		e.AbandonNext(message)
 	}
 	if !first {
 		return nil

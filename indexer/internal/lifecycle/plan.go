@@ -15,6 +15,7 @@ import (
 	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/inspect"
 	"tailrace/indexer/internal/meta"
 	"tailrace/indexer/internal/ownership"
 	"tailrace/internal/config"
@@ -40,8 +41,8 @@ func (p Planner) Plan(ctx context.Context, rules []config.Index) ([]forecast.Ste
 	for _, rule := range rules {
 		one := indexPlan{index: newIndex(deps, rule), before: p.Entries[rule.Name], unread: p.Unread}
 		step, err := one.make(ctx, rule)
-		if err == nil && !step.Problem {
-			step, err = one.withSharedAliases(ctx, step)
+		if refusal, ok := errors.AsType[unusableError](err); ok {
+			step, err = forecast.Step{Action: forecast.None, Reason: "the rule cannot be used: " + refusal.Error(), Problem: true}, nil
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the index %s: %w", rule.Name, err)
@@ -52,8 +53,23 @@ func (p Planner) Plan(ctx context.Context, rules []config.Index) ([]forecast.Ste
 		steps = append(steps, step)
 		delete(left, rule.Name)
 	}
+	removals, err := p.removals(ctx, left)
+	return append(steps, removals...), err
+}
+
+// removals gives the steps for the entries that have no rule.
+func (p Planner) removals(ctx context.Context, left map[string]*catalog.Entry) (steps []forecast.Step, err error) {
 	for _, name := range slices.Sorted(maps.Keys(left)) {
-		steps = append(steps, forecast.Step{Index: name, Action: forecast.Remove, Reason: "it is no longer configured; its documents stay as they are"})
+		live := left[name].Live
+		all, err := p.Client.GetMany(ctx, []string{live.Name})
+		if err != nil {
+			return nil, fmt.Errorf("the index %s: %w", name, err)
+		}
+		clauses := []string{"it is no longer configured; its documents stay as they are"}
+		for _, alias := range aliasesAddedBy(live.Stamp.Pipeline, all[live.Name]) {
+			clauses = append(clauses, "it loses the alias "+alias)
+		}
+		steps = append(steps, forecast.Step{Index: name, Action: forecast.Remove, Reason: strings.Join(clauses, "; ")})
 	}
 	return steps, nil
 }
@@ -64,8 +80,16 @@ type indexPlan struct {
 	// before is the stored entry or nil, and after is what the opener has made of it.
 	before, after *catalog.Entry
 	unread        bool
+	// checked may have MySQL's answer about the rule.
+	checked *Checked
 }
 
+// An unusableError says why a server does not accept a rule.
+type unusableError struct{ error }
+
+func (e unusableError) Unwrap() error { return e.error }
+
+// make fails with an unusableError if the rule is at fault. It is the one test of a rule, for a plan and for a reload.
 func (p *indexPlan) make(ctx context.Context, rule config.Index) (forecast.Step, error) {
 	var e *catalog.Entry
 	if p.before != nil {
@@ -73,28 +97,28 @@ func (p *indexPlan) make(ctx context.Context, rule config.Index) (forecast.Step,
 	}
 	opening, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	refusal, err := opener{deps: p.index.deps, index: p.index, lockPatience: lockPatienceAtStart, giveUp: giveUp}.open(opening, rule, e)
+	refusal, err := opener{deps: p.index.deps, index: p.index, lockPatience: lockPatienceAtStart, checked: p.checked, giveUp: giveUp}.open(opening, rule, e)
 	switch err = cmp.Or(context.Cause(opening), err); {
 	case isLock(refusal):
 		return forecast.Step{}, refusal
 	case refusal != nil:
-		return unusable(refusal.Error()), nil
+		return forecast.Step{}, unusableError{refusal}
 	case err != nil:
 		return forecast.Step{}, err
 	}
 	p.after = p.index.Entry()
 	step, err := p.describe(ctx, rule)
-	if err == nil && step.Action != forecast.None {
-		err = requireDefinition(ctx, p.index.deps, rule, p.after.Live)
+	if err == nil {
+		step, err = p.withSharedAliases(ctx, step)
+	}
+	// The mapping of an index that another program has made may rest on settings that the rule does not have.
+	if err == nil && step.Action != forecast.None && !p.after.Live.Foreign {
+		err = inspect.RequireDefinition(ctx, p.index.deps.client, p.index.deps.db, rule)
 	}
 	if _, misconfigured := errors.AsType[*config.Error](err); misconfigured {
-		return unusable(err.Error()), nil
+		err = unusableError{err}
 	}
 	return step, err
-}
-
-func unusable(reason string) forecast.Step {
-	return forecast.Step{Action: forecast.None, Reason: "the rule cannot be used: " + reason, Problem: true}
 }
 
 // describe says how the entry has changed.
@@ -106,7 +130,7 @@ func (p *indexPlan) describe(ctx context.Context, rule config.Index) (forecast.S
 	changes := describeChanges(before.Live.Rule, p.index.layout.Rule)
 	switch {
 	case before.Live.OwnedElsewhere != "":
-		return unusable(before.Live.OwnedElsewhere), nil
+		return forecast.Step{}, unusableError{errors.New(before.Live.OwnedElsewhere)}
 	case after.Next != nil && before.Find(after.Next.Name) == nil:
 		return replacement(changes), nil
 	case catalog.DocumentHash(before.Live.Rule) != catalog.DocumentHash(after.Live.Rule):
@@ -116,7 +140,7 @@ func (p *indexPlan) describe(ctx context.Context, rule config.Index) (forecast.S
 	}
 	_, err := document.Resolve(ctx, p.index.deps.db, rule)
 	if isRefusal(err) {
-		return unusable(err.Error()), nil
+		return forecast.Step{}, unusableError{err}
 	} else if err != nil {
 		return forecast.Step{}, err
 	}
@@ -140,7 +164,7 @@ func (p *indexPlan) withoutEntry(ctx context.Context) (forecast.Step, error) {
 	}
 	switch stamp := meta.StampOf(found); {
 	case stamp != nil && !stamp.Same(ownership.SourceOf(deps.db, live.Rule)):
-		return unusable(ownership.RefusalMessage(p.index.name, stamp.Source)), nil
+		return forecast.Step{}, unusableError{errors.New(ownership.RefusalMessage(p.index.name, stamp.Source))}
 	case p.after.Next != nil:
 		return replacement("it was made for another table, id, mapping or static setting"), nil
 	case !p.unread:
@@ -185,7 +209,7 @@ func (p *indexPlan) inPlace() forecast.Step {
 	case len(changed) > 0:
 		return forecast.Step{Action: forecast.Settings, Reason: "the engine changes " + strings.Join(changed, ", ") + " in place" + remarks}
 	case remarks != "":
-		return forecast.Step{Action: forecast.None, Reason: "its documents stay as they are" + remarks}
+		return forecast.Step{Action: forecast.None, Reason: "the file calls for no copy" + remarks}
 	}
 	return forecast.Step{Action: forecast.None, Reason: nothingChanged}
 }

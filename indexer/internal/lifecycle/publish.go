@@ -117,9 +117,13 @@ func (c copySteps) giveUpFailedRollback(ctx context.Context, e *catalog.Entry, s
 	if rejectsAll := had > 0 && lost >= had; !rejectsAll && !change.IsMassRemoval(lost, had) {
 		return false, nil
 	}
+	reason, err := explainFailedRollback(ctx, s, parked)
+	if err != nil {
+		return false, err
+	}
 	c.index.logger.Error("gave up the rollback, because the previous index rejects most documents; correct its mapping, or reindex with the earlier rule",
 		zap.String("name", s.Name), zap.Int("parked", parked))
-	e.AbandonNext()
+	e.AbandonNext(reason)
 	return true, nil
 }
 

@@ -218,7 +218,7 @@ func (r *reconciler) replace(ctx context.Context, e *catalog.Entry, p *catalog.P
 	if jobs, _ := r.deps.source.Jobs(p.Name); len(jobs) > 0 && jobs[0].Stale { // search has been wrong since then
 		replacement.First.Since = jobs[0].Since
 	}
-	e.AbandonNext()
+	e.AbandonNext(reason)
 	e.Dropped, e.Live = append(e.Dropped, e.Live), replacement
 	r.index.owner.hasOwned.Store(false)
 	if outdated && p.AwaitsCreation() {

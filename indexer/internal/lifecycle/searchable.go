@@ -25,6 +25,7 @@ func (m *Manager) Refresh(ctx context.Context, names []string, force bool) (map[
 		}
 	}
 	if force {
+		_ = m.abandoned.withdraw(ctx, m.indexes) // Run reports a failure, which is not that of these indexes
 		for _, x := range indexes {
 			if err := x.blockIfViewReplaced(ctx); err != nil {
 				return nil, err

@@ -116,13 +116,16 @@ func (r *reconciler) withdrawSharedAliases(name string, found *engine.Index) (ac
 func (p *indexPlan) withSharedAliases(ctx context.Context, step forecast.Step) (forecast.Step, error) {
 	client, name := p.index.deps.client, p.after.Live.Name
 	all, err := client.GetMany(ctx, []string{name})
-	if err != nil || all[name] == nil {
+	if err != nil {
 		return step, err
 	}
-	add, remove := planSharedAliases(p.index.aliases, all[name])
+	add, remove := p.index.aliases, []string(nil)
+	if all[name] != nil {
+		add, remove = planSharedAliases(p.index.aliases, all[name])
+	}
 	if err := inspect.RequireShareable(ctx, client, p.index.layout.Rule, add...); isRefusal(err) {
-		return unusable(err.Error()), nil
-	} else if err != nil || len(add)+len(remove) == 0 {
+		return step, unusableError{err}
+	} else if err != nil || all[name] == nil || len(add)+len(remove) == 0 {
 		return step, err
 	}
 	var clauses []string

@@ -53,7 +53,11 @@ func (s *Service) reindex(ctx context.Context, indexes stages.IndexManager, requ
 	}
 	update := outcomeOf(indexes, request.Index)
 	if update.Outcome.Live == replaced && update.Outcome.HeldRemovals == 0 {
-		return fmt.Errorf("the new index was given up, and %s stands for %s as before", request.Index, replaced)
+		because := ""
+		if reason := indexes.StatusOf(request.Index).GivenUp; reason != "" {
+			because = ": " + reason
+		}
+		return fmt.Errorf("the new index was given up, and %s stands for %s as before%s", request.Index, replaced, because)
 	}
 	update.Outcome.Deleted = deleted
 	tell(update)

@@ -10,14 +10,17 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"slices"
 
 	"go.uber.org/zap"
 
 	"tailrace/binlog"
 	"tailrace/indexer"
+	"tailrace/internal/change"
 	"tailrace/internal/config"
 	"tailrace/internal/forecast"
 	"tailrace/internal/pipeline/discovery"
+	"tailrace/internal/pipeline/stages"
 	"tailrace/internal/pipeline/tenants"
 	"tailrace/internal/schema"
 	"tailrace/queue"
@@ -30,20 +33,36 @@ const Path = "/v1/plan/baseline"
 type Baseline struct {
 	Indexes  indexer.StoredIndexes `json:"indexes"`
 	Settings config.Fixed          `json:"settings"`
+	// Pending describes the first unfinished job of each live index that has one.
+	Pending map[string]string `json:"pending,omitempty"`
 }
 
 // Handler serves the Baseline of a process with these settings.
-func Handler(log queue.Queue, settings config.Fixed) http.Handler {
+func Handler(log queue.Queue, current *stages.Current, settings config.Fixed) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		indexes, err := indexer.LoadStoredIndexes(r.Context(), log)
-		var reply any = Baseline{Indexes: indexes, Settings: settings}
+		var reply any = Baseline{Indexes: indexes, Settings: settings, Pending: pendingJobs(current.Last())}
 		if err != nil {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			reply = map[string]string{"error": err.Error()}
 		}
 		_ = json.NewEncoder(w).Encode(reply) // the caller may have left
 	})
+}
+
+// pendingJobs leaves out a reindex, which the stored entries show. running may be nil.
+func pendingJobs(running *stages.Running) map[string]string {
+	pending := map[string]string{}
+	if running == nil {
+		return pending
+	}
+	for _, status := range running.Indexes.Status() {
+		if at := slices.IndexFunc(status.Jobs, func(job change.Job) bool { return !job.Next && job.Kind != "verify" }); at >= 0 {
+			pending[status.Name] = fmt.Sprintf("a %s has yet to finish (%s)", status.Jobs[at].Kind, status.Jobs[at].Reason)
+		}
+	}
+	return pending
 }
 
 // Make says what the settings would do, and changes nothing. running is nil if no process could be asked.
@@ -66,6 +85,12 @@ func Make(ctx context.Context, settings *config.Config, running *Baseline) (plan
 			"an unfinished copy, or a setting that needs a restart."
 	}
 	plan.Indexes, err = steps(ctx, settings, state)
+	for i, step := range plan.Indexes {
+		goesOn := !step.Problem && (step.Action == forecast.None || step.Action == forecast.Settings)
+		if goesOn && running != nil && running.Pending[step.Index] != "" {
+			plan.Indexes[i].Reason += "; " + running.Pending[step.Index]
+		}
+	}
 	return plan, err
 }
 

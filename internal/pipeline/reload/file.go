@@ -2,6 +2,7 @@ package reload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -49,7 +50,7 @@ func (w *fileWatcher) compare() {
 	next, err := running.LoadAgain()
 	var found report.Configuration
 	if err != nil {
-		found.Problem = err.Error()
+		found.Problem = withoutContents(err)
 	} else {
 		found.Differences, found.NeedRestart = config.Differences(running, next), config.NeedRestart(running, next)
 	}
@@ -65,6 +66,17 @@ func (w *fileWatcher) compare() {
 	w.found = found
 }
 
+// withoutContents says where a configuration has failed, and not why. Anyone may read the status, and the message of a
+// parser or a server may quote a rule or a secret.
+func withoutContents(err error) string {
+	const see = "; `tailrace reload` gives the reason, and so does the log after a reload"
+	located, misconfigured := errors.AsType[*config.Error](err)
+	if !misconfigured {
+		return "it could not be tested or started" + see
+	}
+	return (&config.Error{File: located.File, Line: located.Line, Err: errors.New("this cannot be used" + see)}).Error()
+}
+
 // noteReload takes the outcome of a reload.
 func (w *fileWatcher) noteReload(err error) {
 	w.mu.Lock()
@@ -72,7 +84,7 @@ func (w *fileWatcher) noteReload(err error) {
 	if err == nil {
 		w.found = report.Configuration{}
 	} else {
-		w.found.Differs, w.found.Refused = true, err.Error()
+		w.found.Differs, w.found.Refused = true, withoutContents(err)
 	}
 }
 

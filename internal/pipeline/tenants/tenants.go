@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"tailrace/indexer"
+	"tailrace/internal/cause"
 	"tailrace/internal/config"
 	"tailrace/internal/schema"
 )
@@ -267,11 +268,11 @@ func (t *Tenant) Sentence() string {
 	return fmt.Sprintf("The database %q waits for its index under %s: %s.", t.Database, t.Template, t.Reason())
 }
 
-// Reason is the Problem without its place in the file.
+// Reason is the Problem without its place in the file, and without any SQL that it quotes.
 func (t *Tenant) Reason() string {
 	problem := t.Problem
 	if located, ok := errors.AsType[*config.Error](problem); ok {
 		problem = located.Err
 	}
-	return strings.TrimSuffix(problem.Error(), ".")
+	return strings.TrimSuffix(cause.WithoutQuotedSQL(problem.Error()), ".")
 }
