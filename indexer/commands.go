@@ -58,7 +58,7 @@ func (m *Manager) Repair(ctx context.Context, name, key string) error {
 func (m *Manager) Verify(ctx context.Context, name string, verification change.Verification) (change.Report, error) {
 	x, err := m.indexes.Named(name)
 	if err == nil {
-		err = x.RequireDatabase(verification.Database)
+		err = x.RequireDatabase(ctx, verification.Database)
 	}
 	if err != nil {
 		return change.Report{}, err

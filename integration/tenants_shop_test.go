@@ -70,7 +70,7 @@ var (
 				FROM @.customers c WHERE c.id = o.customer_id), '$')` + noted + `) FROM @.orders o`},
 	}
 	queriedOrders = tenantIndex{
-		rule: `{id: [id], origin: {database: tenant}, routing: region, sql: "SELECT o.*, c.name, COUNT(i.id) AS items FROM @.orders o
+		rule: `{table: '@.orders', id: [id], origin: {database: tenant}, routing: region, sql: "SELECT o.*, c.name, COUNT(i.id) AS items FROM orders o
 			JOIN customers c ON c.id = o.customer_id LEFT JOIN items i ON i.order_id = o.id GROUP BY o.id"}`, routing: "region",
 		queries: []string{`SELECT CONCAT('@:', o.id), JSON_OBJECT('id', o.id, 'customer_id', customer_id, 'region', region, 'total', total, 'tenant', '@', 'name', c.name,
 			'items', (SELECT COUNT(*) FROM @.items WHERE order_id = o.id)` + noted + `) FROM @.orders o JOIN @.customers c ON c.id = o.customer_id`},
@@ -83,8 +83,8 @@ var (
 			'amounts', JSON_EXTRACT(CONCAT('[', COALESCE((SELECT GROUP_CONCAT(amount ORDER BY id) FROM @.lines_~ WHERE invoice_id = i.id), ''), ']'), '$'))`),
 	}
 	queriedInvoices = tenantIndex{
-		rule: `{table: '@.invoices_*', id: [id], sql: "SELECT ` + "`invoices_*`" + `.id, (SELECT MAX(amount) FROM lines_* l WHERE l.invoice_id = ` +
-			"`invoices_*`" + `.id) AS most FROM invoices_*"}`,
+		rule: `{id: [id], sql: "SELECT ` + "`invoices_*`" + `.id, (SELECT MAX(amount) FROM lines_* l WHERE l.invoice_id = ` +
+			"`invoices_*`" + `.id) AS most FROM @.invoices_*"}`,
 		queries: invoiceQueries(`JSON_OBJECT('id', id, 'most', (SELECT MAX(amount) FROM @.lines_~ WHERE invoice_id = i.id))`),
 	}
 )

@@ -205,6 +205,40 @@ func TestATenantIsCopiedWaitsAndGoesAlone(t *testing.T) {
 	})
 }
 
+func TestATenantWhoseGrantIsRevokedWaitsAndKeepsItsDocuments(t *testing.T) {
+	t.Parallel()
+	s := newTenantShops(t, flatOrders, embeddingOrders)
+	steady, revoked := s.tenant(1), s.tenant(2)
+	account := s.Database.User
+	grant, revoke := "GRANT SELECT ON @.* TO "+account, "REVOKE SELECT ON @.* FROM "+account
+	s.Database.Server.Exec(t, fmt.Sprintf("REVOKE SELECT ON `%s\\_t%%`.* FROM %s", s.Database.Name, account))
+	for _, tenant := range []string{steady, revoked} {
+		s.add(tenant)
+		s.exec(tenant, grant)
+	}
+	s.Start()
+	s.requireEqual()
+
+	s.exec(revoked, revoke, "UPDATE @.orders SET region = 'unseen' WHERE id = 1", "UPDATE @.customers SET name = 'unseen'")
+	s.exec(steady, "UPDATE @.customers SET name = 'seen'")
+	s.Wait()
+	s.exec(revoked, "ALTER TABLE @.customers ADD vip BOOL")
+	s.Do("verify", s.indexes[0].name)
+	for _, x := range s.indexes {
+		harness.Mentions(t, s.waitingTenants(x.name)[revoked], "GRANT SELECT ON `"+revoked+"`")
+		s.Do("resync", x.name)
+		assert.Equal(t, 3, s.Count(x.name, fmt.Sprintf(`{"term": {"tenant": %q}}`, revoked)))
+	}
+	assert.Equal(t, 2, s.Count(s.indexes[1].name, `{"match": {"customer.name": "seen"}}`))
+	s.exec(revoked, grant)
+	s.requireEqual()
+
+	// MySQL now answers for its tables as it did before, and only the binlog tells that they are gone.
+	s.exec(revoked, revoke)
+	s.drop(revoked)
+	s.requireEqual()
+}
+
 func TestVerifyAndResyncOfOneDatabase(t *testing.T) {
 	t.Parallel()
 	s := newTenantShops(t, embeddingInvoices)
@@ -228,6 +262,7 @@ func TestVerifyAndResyncOfOneDatabase(t *testing.T) {
 	s.touchesOnly(second, func() { s.Do("resync", index, "--database", second) })
 	s.requireEqual()
 	harness.Mentions(t, s.Command("resync", index, "--database", "elsewhere").Stderr, "elsewhere", "not one of the databases")
+	harness.Mentions(t, s.Command("verify", index, "--database", s.tenant(9)).Stderr, s.tenant(9), "there is no table")
 }
 
 func TestTenantsWithIDsOfTheirOwn(t *testing.T) {

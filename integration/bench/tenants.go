@@ -32,6 +32,9 @@ func (b *bench) tenants() {
 			must(b.source.Root.Exec(fmt.Sprintf("DROP DATABASE IF EXISTS %s_%d", shared.Name, number)))
 		}
 	}()
+	// With its default caches, MySQL holds the smaller number of tables open and not the larger.
+	defer setGlobal(b.source, "table_definition_cache", 4*many*shardsPerTenant)()
+	defer setGlobal(b.source, "table_open_cache", 8*many*shardsPerTenant)()
 	b.createTenants(shared, 0, few)
 	small := b.measureTenants(shared, few)
 	b.createTenants(shared, few, many)

@@ -33,7 +33,7 @@ func readOriginFields(r *reader, rule *node) (fields OriginFields) {
 }
 
 // readRoot gives a rule's root table. For sql it has only a database, unless the rule has tenants: their pattern is then
-// given under table, or is the first in the query.
+// given under table. Or it is the query's first pattern of databases, or else its first of tables.
 func readRoot(r *reader, rule *node, sql, database string) (root schema.Name) {
 	if sql == "" || rule.get("table") != nil {
 		root.Database, root.Table = readTable(r, rule, database)
@@ -42,12 +42,14 @@ func readRoot(r *reader, rule *node, sql, database string) (root schema.Name) {
 		}
 		return root
 	}
+	root.Database = database
 	for _, parts := range tableAfterKeyword.FindAllStringSubmatch(outsideStrings(sql), -1) {
-		if root = (schema.Name{Database: cmp.Or(unquote(parts[2]), database), Table: unquote(parts[3])}); root.IsPattern() && isQuotedPattern(parts) {
-			return root
+		name := schema.Name{Database: cmp.Or(unquote(parts[2]), database), Table: unquote(parts[3])}
+		if isQuotedPattern(parts) && (name.SpansDatabases() && !root.SpansDatabases() || name.IsPattern() && !root.IsPattern()) {
+			root = name
 		}
 	}
-	return schema.Name{Database: database}
+	return root
 }
 
 const sqlNamePart = "(`(?:[^`]|``)+`|[\\w$*]+)"

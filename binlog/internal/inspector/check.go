@@ -13,6 +13,7 @@ import (
 	"tailrace/binlog/internal/statement"
 	"tailrace/binlog/internal/tables"
 	"tailrace/binlog/internal/upstream"
+	"tailrace/binlog/internal/wire"
 	"tailrace/internal/schema"
 	"tailrace/internal/stored"
 )
@@ -25,6 +26,8 @@ type tableCheck struct {
 	signs      tables.Signs
 
 	fingerprint uint64
+	loaded      bool // its definition was asked for
+	denied      bool // and the user may not read it
 	differs     bool // the server has another definition
 	probed      bool // it was asked for a row
 	emptied     bool // and it has none
@@ -75,6 +78,7 @@ func examine(ctx context.Context, conn upstream.Conn, check *tableCheck, findEmp
 	findEmpty = findEmpty && check.definition != nil && len(check.table.Uses) > 0
 	if changed {
 		current, err := conn.Load(ctx, name)
+		check.loaded, check.denied = true, wire.IsDenied(err)
 		if err != nil {
 			return upstream.UnlessUnreadable(err)
 		}
@@ -83,7 +87,7 @@ func examine(ctx context.Context, conn upstream.Conn, check *tableCheck, findEmp
 	if check.differs {
 		// The catalog hides what the user may not read, so a revoked grant looks like a dropped column or table.
 		denied, err := conn.IsDenied(ctx, name)
-		check.differs = !denied
+		check.differs, check.denied = !denied, denied
 		return err
 	}
 	if !findEmpty {
@@ -113,9 +117,21 @@ func (in *Inspector) endChecks(ctx context.Context, checks []*tableCheck, listed
 	for _, name := range listed {
 		in.tables.Follow(tx, name)
 	}
-	for _, check := range checks {
+	checks = slices.DeleteFunc(checks, func(check *tableCheck) bool {
 		t := check.table
-		if t.Pending() || t.Definition != check.definition || in.tables.All(tx)[t.Name] != t {
+		return t.Pending() || t.Definition != check.definition || in.tables.All(tx)[t.Name] != t
+	})
+	revoked := map[*tables.Table]bool{}
+	for _, check := range checks {
+		if check.loaded {
+			revoked[check.table] = check.denied
+		}
+	}
+	if err := in.tables.NoteGrants(ctx, tx, revoked); err != nil {
+		return err
+	}
+	for _, check := range checks {
+		if check.table.Pending() { // the check of its parent has found a change
 			continue
 		}
 		if err := in.endCheck(ctx, tx, check); err != nil {

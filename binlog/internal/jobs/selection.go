@@ -24,6 +24,9 @@ func Select(spec *change.TopicSpec, only, except []schema.Name) *Selection {
 // Selection gives the root tables that the run copies.
 func (r *Run) Selection(spec *change.TopicSpec) *Selection { return Select(spec, r.Tables, r.Aside) }
 
+// HasAll reports whether every table is selected.
+func (s *Selection) HasAll() bool { return len(s.only)+len(s.except) == 0 }
+
 // Has reports whether a table is selected.
 func (s *Selection) Has(table schema.Name) bool {
 	has, decided := s.decided[table]
@@ -36,7 +39,7 @@ func (s *Selection) Has(table schema.Name) bool {
 
 // Keep takes the ids or keys of other tables out of a list. One that does not tell its table stays if every table may.
 func (s *Selection) Keep(ids []string) []string {
-	if len(s.only)+len(s.except) == 0 {
+	if s.HasAll() {
 		return ids
 	}
 	return slices.DeleteFunc(ids, func(id string) bool {

@@ -241,6 +241,9 @@ func (f *Facts) groupProblems() []Problem {
 	}}
 }
 
+// HasFilters reports whether the server may leave out some tables' changes. Only then does Tables matter.
+func (f *Facts) HasFilters() bool { return f.Head.Filtered() || len(f.Channels) > 0 }
+
 // namedTables leaves out the patterns of databases, since a filter can only be judged for the tables that they match.
 func (f *Facts) namedTables() []schema.Name {
 	return slices.DeleteFunc(slices.Clone(f.Tables), schema.Name.SpansDatabases)

@@ -89,6 +89,7 @@ func read(ctx context.Context, conn upstream.Conn, round *tables.Round) (locked,
 		case err != nil:
 			return nil, err
 		default:
+			round.Share(lookup.Definition)
 			answered = append(answered, lookup)
 		}
 	}

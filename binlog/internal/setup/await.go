@@ -29,7 +29,7 @@ func ReadFacts(ctx context.Context, conn upstream.Conn, patterns []schema.Name) 
 		return nil, err
 	}
 	facts.TakesWrites = facts.LastTransactionIsOwn
-	if facts.Head.Filtered() || len(facts.Channels) > 0 { // only filters make the tables matter
+	if facts.HasFilters() {
 		facts.Tables, err = withParents(ctx, conn, patterns)
 	}
 	return facts, err

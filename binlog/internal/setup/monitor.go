@@ -131,7 +131,9 @@ func (m *Monitor) Test(ctx context.Context, conn upstream.Conn) (*precondition.F
 		return nil, nil, err
 	}
 	defer m.recording.Unlock()
-	facts.Tables = m.tables()
+	if facts.HasFilters() {
+		facts.Tables = m.tables()
+	}
 	facts.TakesWrites = m.takesWrites(facts, earlierWrites)
 
 	problems := facts.Problems()

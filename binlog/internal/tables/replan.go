@@ -21,6 +21,7 @@ func (s *Set) replan(tx *sequencer.Tx) {
 	for _, topic := range s.topics {
 		plans[topic] = make([][]*plan.Plan, len(topic.Spec.Inputs))
 	}
+	codecs := alikeCodecs{}
 	for _, t := range s.byName {
 		old := t.Outputs
 		t.Outputs, t.Rules, t.ChildMaps, t.MapRules = nil, nil, nil, nil
@@ -28,7 +29,7 @@ func (s *Set) replan(tx *sequencer.Tx) {
 			continue
 		}
 		for _, use := range t.Uses {
-			p, err := s.planFor(use, t.Definition, old)
+			p, err := s.planFor(use, t, old, codecs)
 			if err != nil {
 				problems.add(use, t.Name, err)
 				continue
@@ -60,7 +61,7 @@ type problems map[*sequencer.Topic]sequencer.Problems
 // add stops a topic, or only the tenants that use the table.
 func (p problems) add(use Use, table schema.Name, err error) {
 	found, spec := p[use.Topic], use.Topic.Spec
-	if spec.Tenants && spec.Inputs[use.Input].Table.IsPattern() {
+	if use.isTenants() {
 		found.Waiting = append(found.Waiting, change.WaitingTenant{Root: spec.RootsOf(use.Input, table), Reason: err.Error()})
 	} else {
 		found.Stop = err
@@ -69,7 +70,11 @@ func (p problems) add(use Use, table schema.Name, err error) {
 }
 
 // planFor keeps the old plan if the definition is still the same.
-func (s *Set) planFor(use Use, definition *schema.Table, old []Output) (*plan.Plan, error) {
+func (s *Set) planFor(use Use, t *Table, old []Output, codecs alikeCodecs) (*plan.Plan, error) {
+	definition := t.Definition
+	if t.revoked && use.isTenants() {
+		return nil, errUnreadable(use, t.Name)
+	}
 	for _, output := range old {
 		if output.Topic == use.Topic && output.Plan.Input == use.Input && output.Plan.Table == definition {
 			return output.Plan, nil
@@ -81,7 +86,11 @@ func (s *Set) planFor(use Use, definition *schema.Table, old []Output) (*plan.Pl
 			return nil, &schema.MissingColumnError{Table: definition.Name, Column: column}
 		}
 	}
-	return plan.New(use.Topic.Spec, use.Input, definition, s.charsets)
+	p, err := plan.New(use.Topic.Spec, use.Input, definition, s.charsets)
+	if err == nil {
+		codecs.share(p)
+	}
+	return p, err
 }
 
 // findUnreadable lists the hidden parents, and stops the topics that need a table which the user may not read.
@@ -98,12 +107,15 @@ func (s *Set) findUnreadable(problems problems) {
 		}
 		for _, use := range t.Uses {
 			if t.Undecoded {
-				problems.add(use, t.Name, errUnreadable(t.Name))
+				problems.add(use, t.Name, errUnreadable(use, t.Name))
 			}
 		}
 	}
 }
 
-func errUnreadable(name schema.Name) error {
+func errUnreadable(use Use, name schema.Name) error {
+	if use.isTenants() {
+		return fmt.Errorf("the user may not read the table %s. To fix it: GRANT SELECT ON %s.* TO the user", name, schema.Quote(name.Database))
+	}
 	return fmt.Errorf("the table %s has changed, and the user may not read it. To fix it: GRANT SELECT ON %s TO the user", name, name.SQL())
 }

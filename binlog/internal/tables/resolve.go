@@ -16,12 +16,16 @@ type Round struct {
 	// Patterns are to be listed, and Listed are the tables that they cover.
 	Patterns, Listed []schema.Name
 
+	columns      alikeColumns
 	listing      bool
 	listingRound int
 }
 
 // Empty reports whether there is nothing to resolve.
 func (r *Round) Empty() bool { return len(r.Lookups) == 0 && !r.listing }
+
+// Share takes each definition as it is read, and has those that are alike use the same memory.
+func (r *Round) Share(definition *schema.Table) { r.columns.share(definition) }
 
 // A Lookup is the reading of one table's definition.
 type Lookup struct {
@@ -32,6 +36,12 @@ type Lookup struct {
 	round      int
 }
 
+// outlivesItsGrant reports whether a tenant's table can no longer be read, after statements that cannot have dropped it.
+func (l *Lookup) outlivesItsGrant() bool {
+	t := l.Table
+	return l.Denied && t.Definition != nil && t.pending.statements > 0 && !t.pending.touch.Rows && slices.ContainsFunc(t.Uses, Use.isTenants)
+}
+
 // A Resolved is a table that has its definition, with the rows that were held for it.
 type Resolved struct {
 	Table *Table
@@ -40,7 +50,7 @@ type Resolved struct {
 
 // BeginRound lists what is pending.
 func (s *Set) BeginRound(*sequencer.Tx) *Round {
-	round := &Round{listing: s.listing, listingRound: s.listingRound}
+	round := &Round{columns: alikeColumns{}, listing: s.listing, listingRound: s.listingRound}
 	if s.listing {
 		round.Patterns = s.Patterns()
 	}
@@ -84,9 +94,10 @@ func (s *Set) EndRound(ctx context.Context, tx *sequencer.Tx, round *Round) ([]R
 	for i, lookup := range current {
 		t := lookup.Table
 		resolved[i] = Resolved{Table: t, Held: s.takeHeld(t.pending)}
-		t.Definition, t.denied, t.pending = lookup.Definition, lookup.Denied, nil
+		exists := lookup.Exists || lookup.outlivesItsGrant()
+		t.Definition, t.denied, t.revoked, t.pending = lookup.Definition, lookup.Denied, false, nil
 		// A table that exists stops its indexes even before a row changes. Otherwise a copy would take it for empty.
-		t.Undecoded = t.Definition == nil && (t.Undecoded || lookup.Exists && len(t.Uses) > 0)
+		t.Undecoded = t.Definition == nil && (t.Undecoded || exists && len(t.Uses) > 0)
 		tx.CountPendingSchemas(-1, t.topics(), t.Name)
 		t.Store(tx, 0)
 	}

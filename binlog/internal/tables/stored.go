@@ -56,8 +56,9 @@ func Load(ctx context.Context, log queue.Queue, seq *sequencer.Sequencer, db ups
 	if err != nil {
 		return nil, err
 	}
-	known := map[schema.Name]storedTable{}
+	known, columns := map[schema.Name]storedTable{}, alikeColumns{}
 	for _, entry := range entries {
+		columns.share(entry.Definition)
 		known[entry.Name] = entry
 	}
 	tx, err := seq.Lock(ctx)

@@ -55,12 +55,18 @@ type Table struct {
 
 	pending *pendingSchema
 	denied  bool // it has no definition because the user may not read it
+	revoked bool // it has a definition, and the user may no longer read it
 }
 
 // A Use is a table's place in a topic: as its source table if Input is 0, and otherwise as a joined table.
 type Use struct {
 	Topic *sequencer.Topic
 	Input int
+}
+
+// isTenants reports whether the table belongs to tenants that can wait by themselves.
+func (u Use) isTenants() bool {
+	return u.Topic.Spec.Tenants && u.Topic.Spec.Inputs[u.Input].Table.IsPattern()
 }
 
 // An Output is a plan with the topic that it writes.

@@ -129,6 +129,9 @@ func (c *comparison) selection() *jobs.Selection {
 }
 
 func selectPlans(plans []*plan.Plan, selected *jobs.Selection) []*plan.Plan {
+	if selected.HasAll() {
+		return plans
+	}
 	return slices.DeleteFunc(slices.Clone(plans), func(p *plan.Plan) bool { return !selected.Has(p.Table.Name) })
 }
 

@@ -26,6 +26,8 @@ type Built struct {
 	// Waits is set if the key's tenant lacks a table or a column. Its document has to stay as it is, until the DDL that
 	// completes the tenant has it copied.
 	Waits bool
+	// Hidden goes with a Rejection if the user may not read the root table. MySQL says the same of a table that is gone.
+	Hidden bool
 	// Unordered lists the fields whose arrays MySQL may give in any order. A * in a path stands for any member.
 	Unordered []string
 }

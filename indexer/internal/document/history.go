@@ -139,7 +139,7 @@ func (h History) Warnings(l *Layout) (warnings []string) {
 		}
 		for _, column := range slices.DeleteFunc(h.Exclusions[n.exclusionKey()].Withholding(), n.renames) {
 			warnings = append(warnings, fmt.Sprintf("Index %q leaves out the column %q of %s, which may have taken the place of an excluded column. "+
-				"To fix it: list under exclude the columns that should stay out now, and run `tailrace reload`.", l.Rule.Name, column, n.table))
+				"To fix it: list under exclude the columns that should stay out now, and under optional those of them that a table lacks, and run `tailrace reload`.", l.Rule.Name, column, n.table))
 		}
 	}
 	return slices.Compact(warnings)

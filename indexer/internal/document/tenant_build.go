@@ -84,7 +84,7 @@ func (s *tenantSet) buildIn(ctx context.Context, db *tenantDatabase, keys, boole
 		return slices.Repeat([]Built{{Waits: true}}, len(keys)), nil
 	}
 	// Any other cause can end without a DDL, and so without a copy. A parked document is not forgotten.
-	return slices.Repeat([]Built{{Rejection: db.explain(err)}}, len(keys)), nil
+	return slices.Repeat([]Built{{Rejection: db.explain(err), Hidden: db.lacksRoot(err) != nil}}, len(keys)), nil
 }
 
 // rootParents is Bound.RootParents.

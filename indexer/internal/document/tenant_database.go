@@ -27,7 +27,7 @@ type missingTableError struct {
 
 func (e *missingTableError) Error() string {
 	if e.denied {
-		return fmt.Sprintf("the user may not read the table %s. To fix it: GRANT SELECT ON %s TO the user", e.table, e.table.SQL())
+		return fmt.Sprintf("the user may not read the table %s. To fix it: GRANT SELECT ON %s.* TO the user", e.table, schema.Quote(e.table.Database))
 	}
 	return fmt.Sprintf("the table %s does not exist. To fix it: create it, or drop the tenant's other tables", e.table)
 }

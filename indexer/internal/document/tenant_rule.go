@@ -72,7 +72,8 @@ func resolveInAnyTenant(ctx context.Context, db schema.Database, rule config.Ind
 	for _, root := range sample(roots) {
 		resolved, err := resolve(ctx, &tenantDatabase{Database: db, tenant: schema.Tenant{Root: root, Patterns: patterns}}, rule)
 		if missing, lacksTable := errors.AsType[*missingTableError](err); lacksTable {
-			incomplete = cmp.Or(incomplete, rule.Origin.Errorf("", "", "no tenant of %q has all of the rule's tables. For example, %v", rule.Name, missing))
+			incomplete = cmp.Or(incomplete, rule.Origin.Errorf("", "", "no tenant of %q has all of the rule's tables: for example, there is no %s that the user may SELECT. "+
+				"To fix it: correct the name, create the table, or grant SELECT on it", rule.Name, missing.table))
 		} else if isMisfit(err) {
 			misfit = cmp.Or(misfit, err)
 		} else {

@@ -119,10 +119,17 @@ func isUnfit(err error) bool {
 	return lacksTable || isMisfit(err) || errors.Is(err, schema.ErrUnreadable)
 }
 
+// lacksRoot gives the error if it is about the tenant's root table, and otherwise nil.
+func (d *tenantDatabase) lacksRoot(err error) *missingTableError {
+	if missing, ok := errors.AsType[*missingTableError](err); ok && missing.table == d.tenant.Root {
+		return missing
+	}
+	return nil
+}
+
 // isGone reports whether an error says that the tenant has no root table.
 func (d *tenantDatabase) isGone(err error) bool {
-	missing, lacksTable := errors.AsType[*missingTableError](err)
-	return lacksTable && missing.table == d.tenant.Own(d.tenant.Patterns[0])
+	return d.lacksRoot(err) != nil && !d.lacksRoot(err).denied
 }
 
 // explain words an error for which isUnfit holds.

@@ -75,7 +75,7 @@ func (c Commands) Resync(ctx context.Context, name, id string, allowDeletes bool
 // ResyncDatabase is Resync for one database of a pattern, or for all with "".
 func (c Commands) ResyncDatabase(ctx context.Context, name, database, id string, allowDeletes bool) error {
 	_, err := c.run(ctx, name, id, func(x *Index, e *catalog.Entry, _ *catalog.Order) error {
-		if err := cmp.Or(requireOwner(e), x.RequireDatabase(database)); err != nil {
+		if err := cmp.Or(requireOwner(e), x.RequireDatabase(ctx, database)); err != nil {
 			return err
 		}
 		request := change.Request{Reason: "a resync was asked for", Database: database, AllowDeletes: allowDeletes, Intact: true}

@@ -1,14 +1,16 @@
 package lifecycle
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
 	"tailrace/indexer/internal/document"
+	"tailrace/internal/schema"
 )
 
 // RequireDatabase refuses a request for one database unless the index can be limited to it. It accepts "" for all.
-func (x *Index) RequireDatabase(database string) error {
+func (x *Index) RequireDatabase(ctx context.Context, database string) error {
 	for _, p := range x.Entry().Active() {
 		layout, err := document.NewLayout(p.Rule)
 		switch {
@@ -22,5 +24,9 @@ func (x *Index) RequireDatabase(database string) error {
 			return fmt.Errorf("%w: %q is not one of the databases of %s; name one that %s matches", ErrRefused, database, x.name, layout.Table().Database)
 		}
 	}
-	return nil
+	roots, err := x.deps.db.Expand(ctx, schema.Name{Database: database, Table: x.layout.Table().Table})
+	if err == nil && len(roots) == 0 {
+		err = fmt.Errorf("%w: there is no table %s in the database %q that the user may SELECT; correct the name", ErrRefused, x.layout.Table().Table, database)
+	}
+	return err
 }

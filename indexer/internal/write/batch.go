@@ -69,6 +69,7 @@ type item struct {
 	// forThisIndex is set if a job has sent the record. inherited is set if an earlier writer may have had any message
 	// of the key, and mustWrite if that is so or a job has sent any.
 	forThisIndex, inherited, mustWrite bool
+	swept                              bool // it was a delete that ends a copy
 	supersedes                         bool // the batch has an older message of the key
 	failures                           int
 	rejection                          string

@@ -77,6 +77,9 @@ func (b *batch) sendBuilt(ctx context.Context, items []*item, built []document.B
 			continue
 		}
 		it.row, it.rejection, it.built = built[i].Document, built[i].Rejection, true
+		if it.swept && built[i].Hidden { // the source knows from the binlog that its tenant was dropped
+			it.rejection = ""
+		}
 		if it.row == nil {
 			it.op = change.Delete
 		}

@@ -124,7 +124,7 @@ func (b *batch) spareSkipped(ctx context.Context) error {
 		parked, _, err := b.writer.parking.find(ctx, b.items)
 		for i := 0; i < len(b.items) && err == nil; i++ {
 			if _, isParked := parked[string(b.items[i].id)]; isSwept(b.items[i]) && !isParked {
-				b.items[i].op = change.Rebuild
+				b.items[i].op, b.items[i].swept = change.Rebuild, true
 			}
 		}
 		return err
