@@ -36,10 +36,11 @@ type Lookup struct {
 	round      int
 }
 
-// outlivesItsGrant reports whether a tenant's table can no longer be read, after statements that cannot have dropped it.
+// outlivesItsGrant reports whether a tenant's table can no longer be read, though nothing suggests that it was dropped.
 func (l *Lookup) outlivesItsGrant() bool {
 	t := l.Table
-	return l.Denied && t.Definition != nil && t.pending.statements > 0 && !t.pending.touch.Rows && slices.ContainsFunc(t.Uses, Use.isTenants)
+	mayBeGone := t.pending.touch.Rows || t.pending.lost && !t.revoked
+	return l.Denied && t.Definition != nil && !mayBeGone && slices.ContainsFunc(t.Uses, Use.isTenants)
 }
 
 // A Resolved is a table that has its definition, with the rows that were held for it.
