@@ -8,6 +8,8 @@ RANDOM_FOR ?= 30m
 SOAK_FOR   ?= 1h
 SEEDS      ?= 1000
 STEADY     ?= 1
+# The costly tests that `make test` leaves out, so that CI ends within 30 minutes. `make test LEAVE_OUT=` runs them too.
+LEAVE_OUT  ?= TestCases/MINIMAL/behind|TestCases/FULL/live|TestLargeCopyUnderWrites|TestRowOverTheLimit|TestKafkaKills|TestKafkaMigrationThereAndBack
 # The last release, which later builds must be able to upgrade from.
 RELEASE    ?= 51aad2c
 # Each pair is a source and a search engine. Between them they hold every version once.
@@ -28,7 +30,7 @@ build:
 	CGO_ENABLED=0 go build -o bin/tailrace ./cmd/tailrace
 
 test:
-	TAILRACE_TEST_STEADY=$(STEADY) $(GO_TEST) -timeout 60m $(TESTFLAGS) $(PACKAGES)
+	TAILRACE_TEST_STEADY=$(STEADY) $(GO_TEST) -timeout 60m -skip '$(LEAVE_OUT)' $(TESTFLAGS) $(PACKAGES)
 
 test-race:
 	TAILRACE_TEST_RACE=1 $(GO_TEST) -race -timeout 90m $(TESTFLAGS) $(PACKAGES)
@@ -61,7 +63,7 @@ bench: build
 matrix:
 	@failed=; for pair in $(MATRIX); do \
 		TAILRACE_TEST_MYSQL= TAILRACE_TEST_SEARCH= TAILRACE_TEST_SOURCE=$${pair%:*} TAILRACE_TEST_ENGINE=$${pair#*:} \
-			$(MAKE) --no-print-directory test PACKAGES='$(MATRIX_OF)' || failed="$$failed $$pair"; \
+			$(MAKE) --no-print-directory test LEAVE_OUT= PACKAGES='$(MATRIX_OF)' || failed="$$failed $$pair"; \
 	done; \
 	if [ -n "$$failed" ]; then echo "Failed on:$$failed"; exit 1; fi
 
