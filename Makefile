@@ -9,13 +9,17 @@ SOAK_FOR   ?= 1h
 SEEDS      ?= 1000
 STEADY     ?= 1
 # The costly tests that `make test` leaves out, so that CI ends within 30 minutes. `make test LEAVE_OUT=` runs them too.
-LEAVE_OUT  ?= TestCases/MINIMAL/behind|TestCases/FULL/live|TestLargeCopyUnderWrites|TestRowOverTheLimit|TestKafkaKills|TestKafkaMigrationThereAndBack
+LEAVE_OUT  ?= TestCases/MINIMAL/behind TestCases/FULL/live TestLargeCopyUnderWrites TestRowOverTheLimit TestKafkaKills \
+	TestKafkaMigrationThereAndBack TestKafkaConnectionsDoNotGrow TestAnEngineThatComesBackWithOlderFiles \
+	TestEmbedRandomWorkloadWithSemiSync TestACascadeCostsWhatItReaches
 # The last release, which later builds must be able to upgrade from.
 RELEASE    ?= 51aad2c
 # Each pair is a source and a search engine. Between them they hold every version once.
 MATRIX     ?= mysql-8.4:elasticsearch-8 mysql-8.0:elasticsearch-7 mysql-9.6:opensearch-3 mariadb-10.11:opensearch-2
 # The packages whose tests depend on which servers they meet.
 MATRIX_OF  ?= ./binlog/... ./integration ./integration/examples ./integration/generator ./integration/oracle ./integration/randomsql
+
+space := $() $()
 
 # The tests of the binary do not import its code, so Go's test cache cannot tell when they are stale.
 GO_TEST = go run ./integration/servers/with go test -count=1
@@ -30,7 +34,7 @@ build:
 	CGO_ENABLED=0 go build -o bin/tailrace ./cmd/tailrace
 
 test:
-	TAILRACE_TEST_STEADY=$(STEADY) $(GO_TEST) -timeout 60m -skip '$(LEAVE_OUT)' $(TESTFLAGS) $(PACKAGES)
+	TAILRACE_TEST_STEADY=$(STEADY) $(GO_TEST) -timeout 60m -skip '$(subst $(space),|,$(strip $(LEAVE_OUT)))' $(TESTFLAGS) $(PACKAGES)
 
 test-race:
 	TAILRACE_TEST_RACE=1 $(GO_TEST) -race -timeout 90m $(TESTFLAGS) $(PACKAGES)
