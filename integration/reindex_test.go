@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"net/http"
 	"strings"
 	"sync"
@@ -16,20 +17,26 @@ import (
 // searchThroughout fails the test if a search errs or finds fewer documents, until stop is called.
 func searchThroughout(t *testing.T, p *harness.Pipeline, index, query string, least int) (stop func()) {
 	t.Helper()
+	return countThroughout(t, p, index, query, least, math.MaxInt)
+}
+
+// countThroughout is searchThroughout with an upper bound too.
+func countThroughout(t *testing.T, p *harness.Pipeline, index, query string, least, most int) (stop func()) {
+	t.Helper()
 	stopping := make(chan struct{})
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
 			var reply struct{ Count int }
 			body, err := p.Search.Call(http.MethodPost, "/"+index+"/_count", `{"query": `+query+`}`)
-			if err != nil || json.Unmarshal(body, &reply) != nil || reply.Count < least {
-				t.Errorf("a search for at least %d documents: %s %v", least, body, err)
+			if err != nil || json.Unmarshal(body, &reply) != nil || reply.Count < least || reply.Count > most {
+				t.Errorf("a search for %d to %d documents: %s %v", least, most, body, err)
 				return
 			}
 			select {
 			case <-stopping:
 				return
-			case <-time.After(10 * time.Millisecond):
+			case <-time.After(5 * time.Millisecond):
 			}
 		}
 	})

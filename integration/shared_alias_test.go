@@ -1,14 +1,11 @@
 package integration
 
 import (
-	"encoding/json"
 	"net/http"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -16,31 +13,6 @@ import (
 	"tailrace/integration/proxy"
 	"tailrace/integration/servers"
 )
-
-// countThroughout fails the test if a search ever finds another number of documents, until stop is called.
-func countThroughout(t *testing.T, search *servers.SearchServer, name string, want int) (stop func()) {
-	t.Helper()
-	stopping := make(chan struct{})
-	var running sync.WaitGroup
-	running.Go(func() {
-		for {
-			var reply struct{ Count int }
-			body, err := search.Call(http.MethodGet, "/"+name+"/_count", "")
-			if err != nil || json.Unmarshal(body, &reply) != nil || reply.Count != want {
-				t.Errorf("a search for %d documents: %s %v", want, body, err)
-				return
-			}
-			select {
-			case <-stopping:
-				return
-			case <-time.After(5 * time.Millisecond):
-			}
-		}
-	})
-	stop = sync.OnceFunc(func() { close(stopping); running.Wait() })
-	t.Cleanup(stop)
-	return stop
-}
 
 func TestTwoServersShareAnAlias(t *testing.T) {
 	t.Parallel()
@@ -62,7 +34,7 @@ func TestTwoServersShareAnAlias(t *testing.T) {
 	startEqual(west)
 	requireHolders(all, east.RealIndex(eastIndex), west.RealIndex(westIndex))
 
-	stopSearches := countThroughout(t, search, all, 2*rows)
+	stopSearches := countThroughout(t, east, all, harness.MatchAll, 2*rows, 2*rows)
 	// As after a crash, the aliases have moved and the stored state does not say so. They must not return to the old index.
 	front.Inject(func(r *proxy.Request) proxy.Fault { return proxy.Fault{LoseReply: r.URL.Path == "/_aliases"} })
 	for p, index := range map[*harness.Pipeline]string{east: eastIndex, west: westIndex} {
