@@ -48,6 +48,8 @@ type Source struct {
 	TLS              *secret.TLS // nil for none
 	CopyRate         int         // rows a second; 0 for no limit
 	MaxConnections   int
+	// AuthorityOnly accepts any name in a certificate that an authority of TLS has signed, as MySQL's VERIFY_CA does.
+	AuthorityOnly bool
 	// Dialer is nil except in the simulator, where it stands in for the network.
 	Dialer Dialer
 }

@@ -31,13 +31,13 @@ var rootKeys = keyList{
 }
 
 var sourceKeys = keyList{
-	{"url", textForm, sourceExample + ", or mariadb://. It takes ?socket=PATH and ?tls=true, false or skip-verify."},
+	{"url", textForm, sourceExample + ", or mariadb://. It takes ?socket=PATH, ?tls=true, false or skip-verify, and ?ssl-mode=VERIFY_CA."},
 	{"socket", textForm, "A Unix socket in place of the host."},
 	{"database", textForm, "The database, if it is not in the URL."},
 	{"user", textForm, "The user, if it is not in the URL."},
 	{"password", secretForm, "The password, if it is not in the URL."},
 	{"password_file", textForm, "A file that holds the password."},
-	clientTLSKey,
+	{"tls", switchOr(sourceTLSKeys), clientTLSHelp},
 	{"copy_rate", integerForm(0, unbounded), "Rows a second while copying. Default: no limit."},
 	{"max_connections", integerForm(1, 1024), "Connections to MySQL, including the one for the binlog. Default: 4."},
 }
@@ -58,7 +58,9 @@ var awsKeys = keyList{
 	{"service", choiceOf("es", "aoss"), "The service to sign for."},
 }
 
-var clientTLSKey = keyInfo{"tls", switchOr(clientTLSKeys), "true verifies the server against the system's certificate authorities. A map gives more control."}
+const clientTLSHelp = "true verifies the server against the system's certificate authorities. A map gives more control."
+
+var clientTLSKey = keyInfo{"tls", switchOr(clientTLSKeys), clientTLSHelp}
 
 var clientTLSKeys = keyList{
 	{"ca", textForm, "A PEM file of the authorities to trust, in place of the system's."},
@@ -67,6 +69,10 @@ var clientTLSKeys = keyList{
 	{"server_name", textForm, "The name to expect in the server's certificate. Default: the host."},
 	{"insecure_skip_verify", booleanForm, "true encrypts without checking who answers."},
 }
+
+var sourceTLSKeys = slices.Concat(clientTLSKeys, keyList{
+	{"verify", choiceOf("identity", "ca"), "ca accepts any name in a certificate that the authority in ca has signed, as MySQL's VERIFY_CA does."},
+})
 
 var serverTLSKeys = keyList{
 	{"cert", textForm, "A PEM file of the certificate with which to serve HTTPS."},

@@ -24,7 +24,7 @@ func readSource(r *reader, n *node) Source {
 	} else if n.get("socket") == nil {
 		r.failf(n, "no source is given; set source.url, --source or TAILRACE_SOURCE to %s", sourceExample)
 	}
-	socket, secure := readSourceParameters(r, at, found.RawQuery)
+	socket, secure, verifyCA := readSourceParameters(r, at, found.RawQuery)
 	source := Source{
 		Network:        "tcp",
 		Address:        net.JoinHostPort(found.Hostname(), cmp.Or(found.Port(), "3306")),
@@ -42,8 +42,8 @@ func readSource(r *reader, n *node) Source {
 		socket = r.path(given)
 	}
 	serverName := cmp.Or(found.Hostname(), "localhost")
-	if given := n.get("tls"); given != nil && (secure == nil || given.layer >= at.layer) {
-		source.TLS = readClientTLS(r, given, serverName)
+	if given := n.get("tls"); verifyCA != nil || given != nil && (secure == nil || given.layer >= at.layer) {
+		source.TLS, source.AuthorityOnly = readTLSSection(r, given, sourceTLSKeys, serverName), readAuthorityOnly(r, given, verifyCA)
 	} else if secure != nil {
 		secure.ServerName = serverName
 		source.TLS = secret.Fixed(at.setting(), secure)
@@ -59,19 +59,22 @@ func readSource(r *reader, n *node) Source {
 	return source
 }
 
-func readSourceParameters(r *reader, at *node, query string) (socket string, secure *tls.Config) {
+// readSourceParameters gives at as verifyCA if the URL asks to verify the authority alone.
+func readSourceParameters(r *reader, at *node, query string) (socket string, secure *tls.Config, verifyCA *node) {
 	for parameter := range strings.SplitSeq(query, "&") {
 		switch name, value, _ := strings.Cut(parameter, "="); {
 		case name == "socket" && value != "":
 			socket = unescape(value)
 		case parameter == "tls=true" || parameter == "tls=skip-verify":
 			secure = &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: value == "skip-verify"}
+		case strings.EqualFold(parameter, "ssl-mode=VERIFY_CA"):
+			verifyCA = at
 		case parameter != "" && parameter != "tls=false":
-			r.failf(at, "source.url takes only the parameters socket=PATH and tls=true, false or skip-verify; remove the others%s",
+			r.failf(at, "source.url takes only the parameters socket=PATH, ssl-mode=VERIFY_CA and tls=true, false or skip-verify; remove the others%s",
 				Nearest(name, []string{"socket"}))
 		}
 	}
-	return socket, secure
+	return socket, secure, verifyCA
 }
 
 func readTarget(r *reader, n *node) Target {

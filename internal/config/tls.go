@@ -12,10 +12,35 @@ import (
 
 // readClientTLS reads true, false or a map. It gives nil for no TLS settings. serverName is the default for server_name.
 func readClientTLS(r *reader, n *node, serverName string) *secret.TLS {
+	return readTLSSection(r, n, clientTLSKeys, serverName)
+}
+
+// readAuthorityOnly reports whether MySQL's certificate may have any name. n is source.tls, and inURL is the URL if that
+// asks for VERIFY_CA.
+func readAuthorityOnly(r *reader, n, inURL *node) bool {
+	asked, setting := inURL, "VERIFY_CA in source.url"
+	if given := n.get("verify"); given != nil && (inURL == nil || given.layer >= inURL.layer) {
+		if r.choice(given, "identity", "ca") != "ca" {
+			return false
+		}
+		asked, setting = given, "source.tls.verify: ca"
+	}
+	switch {
+	case asked == nil:
+		return false
+	case n.get("ca") == nil: // anybody can get a certificate for some name from the system's authorities
+		r.failf(asked, "%s needs the authority that signed MySQL's certificate; set source.tls.ca or --source-ca to its PEM file", setting)
+	case r.boolean(n.get("insecure_skip_verify"), false):
+		r.failf(asked, "%s contradicts source.tls.insecure_skip_verify; remove one of them", setting)
+	}
+	return true
+}
+
+func readTLSSection(r *reader, n *node, keys keyList, serverName string) *secret.TLS {
 	if n == nil || n.kind == yaml.ScalarNode && !r.boolean(n, false) {
 		return nil
 	}
-	r.sectionOrScalar(n, clientTLSKeys)
+	r.sectionOrScalar(n, keys)
 	base := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: serverName, InsecureSkipVerify: r.boolean(n.get("insecure_skip_verify"), false)}
 	if name := r.text(n.get("server_name")); name != "" {
 		base.ServerName = name
