@@ -57,6 +57,11 @@ func (d *Database) Databases(ctx context.Context, pattern string) (databases []s
 	return databases, exportError(err)
 }
 
+// RequireDatabase fails with a *ProblemError if a database does not exist, or if the user has no grant in it.
+func (d *Database) RequireDatabase(ctx context.Context, name string) error {
+	return exportError(d.mysql.WithSQL(ctx, func(conn upstream.Conn, raw *wire.Conn) error { return check.RequireDatabase(ctx, conn, raw, name) }))
+}
+
 // Expand gives the tables that a pattern covers, in order.
 func (d *Database) Expand(ctx context.Context, pattern schema.Name) (names []schema.Name, err error) {
 	err = upstream.Read(ctx, d.mysql, func(conn upstream.Conn) error {

@@ -119,7 +119,7 @@ func TestRotatedSecrets(t *testing.T) {
 		code, body := postStatus(client, "https://"+p.Listen()+path, old.text)
 		assert.Equal(t, http.StatusUnauthorized, code, body)
 	}
-	assert.NotContains(t, p.Status().Text, "password_file")
+	p.Eventually("each loop that has failed has run again", func() bool { return !strings.Contains(p.Status().Text, "password_file") })
 	assert.True(t, indexer.Running())
 	assert.NotContains(t, p.WholeLog(), next.text)
 }

@@ -31,7 +31,7 @@ var rootKeys = keyList{
 }
 
 var sourceKeys = keyList{
-	{"url", textForm, sourceExample + ", or mariadb://. It takes ?socket=PATH, ?tls=true, false or skip-verify, and ?ssl-mode=VERIFY_CA."},
+	{"url", textForm, sourceExample + ", a JDBC URL, or a Go DSN. It takes ?socket=PATH, ?tls=true, false or skip-verify, and ?ssl-mode=."},
 	{"socket", textForm, "A Unix socket in place of the host."},
 	{"database", textForm, "The database, if it is not in the URL."},
 	{"user", textForm, "The user, if it is not in the URL."},

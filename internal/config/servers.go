@@ -2,10 +2,11 @@ package config
 
 import (
 	"cmp"
-	"crypto/tls"
 	"net"
 	"net/url"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"tailrace/internal/secret"
 )
@@ -20,11 +21,11 @@ func readSource(r *reader, n *node) Source {
 	at := n.get("url")
 	found := address{URL: &url.URL{}}
 	if at != nil {
-		found = parseAddress(r, at, expandURL(r, at, r.template(at)), sourceExample, "mysql", "mariadb")
+		found = readSourceURL(r, at)
 	} else if n.get("socket") == nil {
 		r.failf(n, "no source is given; set source.url, --source or TAILRACE_SOURCE to %s", sourceExample)
 	}
-	socket, secure, verifyCA := readSourceParameters(r, at, found.RawQuery)
+	parameters := readSourceParameters(r, at, found.RawQuery)
 	source := Source{
 		Network:        "tcp",
 		Address:        net.JoinHostPort(found.Hostname(), cmp.Or(found.Port(), "3306")),
@@ -37,17 +38,12 @@ func readSource(r *reader, n *node) Source {
 	if at != nil && at.unknown && source.Database == "" { // offline, the URL may name one
 		source.Database = Unset + "database"
 	}
+	socket := parameters.socket
 	// A URL from a flag or a variable also replaces the file's socket.
 	if given := n.get("socket"); given != nil && (at == nil || given.layer >= at.layer) {
 		socket = r.path(given)
 	}
-	serverName := cmp.Or(found.Hostname(), "localhost")
-	if given := n.get("tls"); verifyCA != nil || given != nil && (secure == nil || given.layer >= at.layer) {
-		source.TLS, source.AuthorityOnly = readTLSSection(r, given, sourceTLSKeys, serverName), readAuthorityOnly(r, given, verifyCA)
-	} else if secure != nil {
-		secure.ServerName = serverName
-		source.TLS = secret.Fixed(at.setting(), secure)
-	}
+	source.TLS, source.AuthorityOnly = readSourceTLS(r, n.get("tls"), at, parameters, cmp.Or(found.Hostname(), "localhost"))
 	if socket != "" {
 		source.Network, source.Address = "unix", socket
 	} else if found.Hostname() == "" {
@@ -59,22 +55,29 @@ func readSource(r *reader, n *node) Source {
 	return source
 }
 
-// readSourceParameters gives at as verifyCA if the URL asks to verify the authority alone.
-func readSourceParameters(r *reader, at *node, query string) (socket string, secure *tls.Config, verifyCA *node) {
-	for parameter := range strings.SplitSeq(query, "&") {
-		switch name, value, _ := strings.Cut(parameter, "="); {
-		case name == "socket" && value != "":
-			socket = unescape(value)
-		case parameter == "tls=true" || parameter == "tls=skip-verify":
-			secure = &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: value == "skip-verify"}
-		case strings.EqualFold(parameter, "ssl-mode=VERIFY_CA"):
-			verifyCA = at
-		case parameter != "" && parameter != "tls=false":
-			r.failf(at, "source.url takes only the parameters socket=PATH, ssl-mode=VERIFY_CA and tls=true, false or skip-verify; remove the others%s",
-				Nearest(name, []string{"socket"}))
-		}
+// readSourceURL translates a pasted URL twice: as it is written, and as a variable may hold it whole.
+func readSourceURL(r *reader, at *node) address {
+	text := SourceURL(expandURL(r, at, SourceURL(r.template(at))))
+	_, _, place := cutCredentials(text)
+	if hosts, _, _ := strings.Cut(strings.TrimPrefix(place, "mysql://"), "/"); strings.Contains(hosts, ",") {
+		r.failf(at, "source.url names several servers, and Tailrace reads one at a time; keep one of them, or a name that leads to any")
 	}
-	return socket, secure, verifyCA
+	return parseAddress(r, at, text, sourceExample, "mysql", "mariadb")
+}
+
+// readSourceTLS combines the section source.tls with the parameters of the URL, at.
+func readSourceTLS(r *reader, section, at *node, inURL sourceParameters, serverName string) (settings *secret.TLS, authorityOnly bool) {
+	fromURL := inURL.mode.config(serverName)
+	// Tailrace's own parameter overrides a section from a lower layer. Another program's does not take its certificates away.
+	overrides := section == nil || at != nil && section.layer < at.layer && (inURL.hasOwnMode || section.kind == yaml.ScalarNode)
+	if fromURL != nil && overrides {
+		return secret.Fixed(at.setting(), fromURL), false
+	}
+	var verifyCA *node
+	if inURL.mode == tlsVerifyCA {
+		verifyCA = at
+	}
+	return readTLSSection(r, section, sourceTLSKeys, serverName), readAuthorityOnly(r, section, verifyCA)
 }
 
 func readTarget(r *reader, n *node) Target {

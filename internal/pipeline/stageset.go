@@ -122,7 +122,7 @@ func (s *sourceSession) openStages(ctx context.Context, b *blueprint, earlier *s
 	running := &stages.Running{Source: set.source, Indexes: indexes, Reading: &source.Reading, Copying: &source.Copying}
 	if settings.Discover != nil {
 		watcher := discovery.NewWatcher(settings, p.db, b.rules)
-		set.newTables, running.RequireNoNewTable = watcher, watcher.RequireNoNewTable
+		set.newTables, running.RequireNoNewTable, running.ListWaiting = watcher, watcher.RequireNoNewTable, watcher.Amend
 	} else if tenants.HasTemplates(settings) {
 		watcher := tenants.NewWatcher(b.tenants, p.db)
 		set.newTables, running.RequireNoNewTable, running.ListWaiting = watcher, watcher.RequireNoNewTable, watcher.Amend

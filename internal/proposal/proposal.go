@@ -56,6 +56,9 @@ func Write(ctx context.Context, given map[string]string) (file File, err error) 
 	if given["target.url"] == "" {
 		given["target.url"] = defaultTarget
 	}
+	if pasted := given["source.url"]; pasted != "" { // the header finds the password only in a URL of Tailrace's own
+		given["source.url"] = config.SourceURL(pasted)
+	}
 	wanted := "tables: '*'\n"
 	if given["tables"] != "" {
 		wanted = "tables: " + scalar(literal(given["tables"])) + "\n"
@@ -72,6 +75,9 @@ func Write(ctx context.Context, given map[string]string) (file File, err error) 
 	}
 	w.Database = binlog.Connect(settings.Source)
 	defer w.Close()
+	if err := w.RequireDatabase(ctx, settings.Source.Database); err != nil {
+		return file, err
+	}
 	if w.tables, err = w.Database.Describe(ctx, schema.Name{Database: settings.Source.Database, Table: "*"}); err != nil {
 		return file, err
 	}
@@ -88,9 +94,10 @@ func Write(ctx context.Context, given map[string]string) (file File, err error) 
 		}
 		rules = append(rules, indent(rule))
 	}
-	if len(w.names) == 0 {
-		return file, fmt.Errorf("no table of the database %q can have an index: each needs a primary key, and the user needs SELECT on it%s",
-			settings.Source.Database, strings.TrimRight("\n"+strings.Join(rules, ""), "\n"))
+	if len(chosen) == 0 {
+		return file, fmt.Errorf("the database %q has no table that the user can see; create the tables first, or grant SELECT on them", settings.Source.Database)
+	} else if len(w.names) == 0 {
+		return file, fmt.Errorf("no table of the database %q can have an index:\n%s", settings.Source.Database, strings.TrimRight(strings.Join(rules, ""), "\n"))
 	}
 	text := preamble + "\n" + w.header.text + ruleKeys + strings.Join(rules, "\n")
 	return File{text, len(w.names), slices.Sorted(maps.Keys(w.header.secrets))}, nil

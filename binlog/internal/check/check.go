@@ -154,6 +154,10 @@ func judgeRetention(found *finding.List, server wire.Server, hours string, reada
 
 func (c *checker) checkTables(ctx context.Context, patterns []schema.Name) error {
 	before := len(c.found.Findings)
+	patterns, err := c.checkDatabases(ctx, patterns)
+	if err != nil {
+		return err
+	}
 	for _, pattern := range patterns {
 		names, err := c.conn.Expand(ctx, plan.Fold(c.conn.Server(), pattern))
 		if err != nil {

@@ -291,7 +291,7 @@ spec:
                             server_name: {description: 'The name to expect in the server''s certificate. Default: the host.', type: string}
                             verify: {description: 'ca accepts any name in a certificate that the authority in ca has signed, as MySQL''s VERIFY_CA does.', enum: [identity, ca], type: string}
                           type: object
-                        url: {description: 'mysql://user:password@host:3306/database, or mariadb://. It takes ?socket=PATH, ?tls=true, false or skip-verify, and ?ssl-mode=VERIFY_CA.', type: string}
+                        url: {description: 'mysql://user:password@host:3306/database, a JDBC URL, or a Go DSN. It takes ?socket=PATH, ?tls=true, false or skip-verify, and ?ssl-mode=.', type: string}
                         user: {description: 'The user, if it is not in the URL.', type: string}
                       type: object
                     spot_check:

@@ -21,6 +21,7 @@ import (
 type Catalog interface {
 	List(ctx context.Context, database string) ([]schema.Name, error)
 	Describe(ctx context.Context, name schema.Name) ([]*schema.Table, error)
+	RequireDatabase(ctx context.Context, name string) error
 }
 
 // A candidate is a wanted table.
@@ -212,8 +213,8 @@ func RulesAtStart(ctx context.Context, settings *config.Config, db Catalog, stor
 			rules = append(rules, rule)
 		}
 	}
-	if len(rules) == 0 {
-		logger.Warn("there is no table to index yet; each will get its index when it appears", zap.String("database", settings.Source.Database))
+	if database := settings.Source.Database; len(rules) == 0 {
+		logger.Warn("there is no table to index yet; each will get its index when it appears", zap.String("database", database), zap.Error(db.RequireDatabase(ctx, database)))
 	}
 	return rules, nil
 }

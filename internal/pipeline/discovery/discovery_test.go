@@ -42,6 +42,8 @@ func (c fakeCatalog) Describe(_ context.Context, name schema.Name) ([]*schema.Ta
 	return slices.DeleteFunc(slices.Clone(c), func(table *schema.Table) bool { return !name.Matches(table.Name) }), nil
 }
 
+func (fakeCatalog) RequireDatabase(context.Context, string) error { return nil }
+
 func TestRulesAtStart(t *testing.T) {
 	db := fakeCatalog{table("Orders", true), table("orders", true), table("log", false)}
 	settings := discovering()

@@ -1,12 +1,14 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"tailrace/binlog"
 	"tailrace/internal/cause"
 	"tailrace/internal/config"
 	"tailrace/internal/pace"
@@ -28,6 +30,8 @@ type Watcher struct {
 	db       Catalog
 	rules    []config.Index
 	found    atomic.Bool
+	// noDatabase is set while there are no rules because the database is missing.
+	noDatabase atomic.Pointer[binlog.ProblemError]
 
 	looking pace.Lock
 	// unusable holds the tables that have a key and still get no index.
@@ -54,10 +58,11 @@ func (w *Watcher) RequireNoNewTable(ctx context.Context) error {
 
 // Await returns nil once a table has appeared that should have an index.
 func (w *Watcher) Await(ctx context.Context) error {
+	cause.Looped(ctx, "looking for new tables", w.lookForDatabase(ctx))
 	for lookedAt := time.Now(); pace.Sleep(ctx, noticeWithin) == nil; {
 		if time.Since(lookedAt) >= pollInterval && !w.found.Load() {
 			_, err := w.findNewTable(ctx)
-			cause.Looped(ctx, "looking for new tables", err)
+			cause.Looped(ctx, "looking for new tables", cmp.Or(err, w.lookForDatabase(ctx)))
 			lookedAt = time.Now()
 		}
 		if w.found.Load() {

@@ -67,6 +67,6 @@ type Running struct {
 	Reading, Copying *pace.Gate
 	// RequireNoNewTable fails while a table waits for its index. It is nil if the rules are all in the file.
 	RequireNoNewTable func(context.Context) error
-	// ListWaiting adds to a status the databases that wait for an index. It may be nil.
+	// ListWaiting adds to a status the databases that have no index yet. It may be nil.
 	ListWaiting func(*report.Status)
 }
