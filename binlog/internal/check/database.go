@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,51 +16,67 @@ import (
 	"tailrace/internal/schema"
 )
 
-// RequireDatabase fails with an *upstream.ProblemError if a database does not exist, or if the user has no grant in it.
-func RequireDatabase(ctx context.Context, conn upstream.Conn, raw *wire.Conn, name string) error {
-	folded := plan.Fold(conn.Server(), schema.Name{Database: name}).Database
-	if found, err := catalog.Databases(ctx, raw, folded); err != nil || len(found) > 0 {
-		return err
-	}
-	visible, err := catalog.Databases(ctx, raw, "*")
-	if err != nil {
-		return err
-	}
-	hint := config.Nearest(name, slices.DeleteFunc(visible, func(other string) bool { return schema.HasName(schema.SystemDatabases, other) }))
-	if hint != "" { // in brackets, because the message goes on
-		hint = " (" + strings.TrimPrefix(hint, "; ") + ")"
-	}
-
-	// MariaDB and MySQL 5.7 admit that a database does not exist only to a user who would be allowed to read it.
-	err = raw.Exec(ctx, "SHOW TABLES FROM "+schema.Quote(name)+" LIKE ''")
-	switch wire.ErrorCode(err) {
-	case 0:
-		return err
-	case mysql.ER_DBACCESS_DENIED_ERROR:
-		problem := conn.MissingGrant(ctx, "SELECT ON "+schema.Quote(name)+".*")
-		problem.Cause = fmt.Sprintf("the database %q does not exist%s, or %s", name, hint, problem.Cause)
-		problem.Fix = "correct the database's name, or if it is right, run: " + problem.Fix
-		return problem
-	}
-	return &upstream.ProblemError{Cause: fmt.Sprintf("the database %q does not exist%s", name, hint), Fix: "correct the database's name, or create it"}
+// An unseenDatabase is one that is not in the user's list of databases.
+type unseenDatabase struct {
+	name string
+	// denied is set if the server does not tell this user whether it exists.
+	denied bool
+	// hint suggests a similar name, in brackets, or is empty.
+	hint string
 }
 
-// checkDatabases gives the names that are worth testing further, which are those whose database is there.
+// findUnseen returns nil if the user sees the database.
+func findUnseen(ctx context.Context, raw *wire.Conn, name string) (*unseenDatabase, error) {
+	if found, err := catalog.Databases(ctx, raw, plan.Fold(raw.Server, schema.Name{Database: name}).Database); err != nil || len(found) > 0 {
+		return nil, err
+	}
+	refusal := raw.Exec(ctx, "SHOW TABLES FROM "+schema.Quote(name)+" LIKE ''")
+	if wire.ErrorCode(refusal) == 0 {
+		return nil, refusal
+	}
+	unseen := &unseenDatabase{name: name, denied: wire.ErrorCode(refusal) == mysql.ER_DBACCESS_DENIED_ERROR}
+	others, err := catalog.Databases(ctx, raw, "*")
+	others = slices.DeleteFunc(others, func(other string) bool { return schema.HasName(schema.SystemDatabases, other) })
+	if hint := config.Nearest(name, others); hint != "" {
+		unseen.hint = " (" + strings.TrimPrefix(hint, "; ") + ")"
+	}
+	return unseen, err
+}
+
+func (u *unseenDatabase) problem(ctx context.Context, conn upstream.Conn) *upstream.ProblemError {
+	missing := fmt.Sprintf("the database %q does not exist%s", u.name, u.hint)
+	if !u.denied {
+		return &upstream.ProblemError{Cause: missing, Fix: "correct the database's name, or create it"}
+	}
+	grant := conn.MissingGrant(ctx, "SELECT ON "+schema.Quote(u.name)+".*")
+	return &upstream.ProblemError{Cause: missing + ", or " + grant.Cause, Fix: "correct the database's name, or if it is right, run: " + grant.Fix}
+}
+
+// RequireDatabase fails with an *upstream.ProblemError if a database does not exist, or if the user has no grant in it.
+func RequireDatabase(ctx context.Context, conn upstream.Conn, raw *wire.Conn, name string) error {
+	unseen, err := findUnseen(ctx, raw, name)
+	if err != nil || unseen == nil {
+		return err
+	}
+	return unseen.problem(ctx, conn)
+}
+
+// checkDatabases returns the tables and patterns that are worth testing further.
 func (c *checker) checkDatabases(ctx context.Context, names []schema.Name) (left []schema.Name, err error) {
-	missing := map[string]bool{}
+	tested := map[string]*unseenDatabase{}
 	for _, name := range names {
-		if _, tested := missing[name.Database]; !tested && !name.SpansDatabases() {
-			err := RequireDatabase(ctx, c.conn, c.raw, name.Database)
-			problem, isProblem := errors.AsType[*upstream.ProblemError](err)
-			if isProblem {
-				c.addProblem(problem)
-			} else if err != nil {
+		unseen, known := tested[name.Database]
+		if !known && !name.SpansDatabases() {
+			if unseen, err = findUnseen(ctx, c.raw, name.Database); err != nil {
 				return nil, err
 			}
-			missing[name.Database] = isProblem
+			tested[name.Database] = unseen
 		}
-		if !missing[name.Database] {
+		// If nothing suggests a mistyped name, the test of a single table advises a narrower grant.
+		if unseen == nil || unseen.denied && unseen.hint == "" && !name.IsPattern() {
 			left = append(left, name)
+		} else {
+			c.addProblem(unseen.problem(ctx, c.conn))
 		}
 	}
 	return left, nil
