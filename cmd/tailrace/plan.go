@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -87,16 +86,15 @@ func formatPlan(plan forecast.Plan) string {
 	if plan.Note != "" {
 		text.WriteString(printable(plan.Note) + "\n\n")
 	}
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "INDEX\tACTION\tROWS\tREASON")
+	table := [][]string{{"INDEX", "ACTION", "ROWS", "REASON"}}
 	for _, step := range plan.Indexes {
 		rows := "-"
 		if step.Action.Reads() {
 			rows = humanize.Comma(step.Rows)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", printable(step.Index), step.Action, rows, printable(step.Reason))
+		table = append(table, []string{step.Index, string(step.Action), rows, step.Reason})
 	}
-	_ = table.Flush() // a strings.Builder cannot fail
+	text.WriteString(alignRows(table))
 	if len(plan.Restart) > 0 {
 		text.WriteString("\nThese settings have changed, and need a restart: " + printable(strings.Join(plan.Restart, ", ")) + ".\n")
 	}

@@ -69,7 +69,7 @@ It keeps trying while tailrace run starts or restarts. On a timeout it says what
 		},
 	}
 	command.Flags().DurationVar(&request.timeout, "timeout", 30*time.Second, "how long to wait")
-	command.Flags().BoolVar(&request.strict, "strict", false, "fail if any document is parked, or the last verify left a difference")
+	command.Flags().BoolVar(&request.strict, "strict", false, "fail if any document is parked, a tenant waits, or the last verify left a difference")
 	command.Flags().StringSliceVar(&request.indexes, "index", nil, "wait only for the indexes with these `NAMES`; repeat it, or use commas")
 	command.Flags().StringVar(&request.gtids, "gtid", "", "also wait for the transactions of this GTID `SET`, as on a replica")
 	addFleetFlags(command)

@@ -5,8 +5,6 @@ package main
 import (
 	"fmt"
 	"log"
-	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -86,8 +84,8 @@ func (r *joinRace) run(c *contender, withLatency bool, all *results) {
 	// measure calls begin, which starts the phase's work and says when the clock starts.
 	measure := func(phase string, board *scoreboard, begin func() usage) result {
 		log.Printf("%s: %s", phase, c.name)
-		if r.profiles != "" && c.isTailrace {
-			defer p.profile(filepath.Join(r.profiles, strings.ReplaceAll(c.name, " ", "-")+"-"+phase+".perf"))()
+		if c.isTailrace {
+			defer r.profile(p, c.name+" "+phase)()
 		}
 		p.peakMiB = 0
 		start := begin()

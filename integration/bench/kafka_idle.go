@@ -23,6 +23,7 @@ func (b *bench) idleOnKafka() {
 
 	b.withTables(200, false, func(p *process, _ time.Duration) {
 		time.Sleep(15 * time.Second) // what the copies left is still being tidied
+		defer b.profile(p, "idle on Kafka")()
 		cpu, began, connections := p.cpu(), time.Now(), 0
 		for range 30 {
 			time.Sleep(time.Second)

@@ -72,7 +72,7 @@ func main() {
 	peers := flag.String("peers", "debezium,canal,flink", "the peers to race")
 	rows := flag.Int("rows", 1_000_000, "rows to copy, and changes to drain: a multiple of 100,000")
 	products := flag.Int("products", 100_000, "documents in the parts joins and healing: a multiple of 5,000")
-	profiles := flag.String("profiles", "", "a directory for CPU profiles of Tailrace in each phase of the joins, which perf records")
+	profiles := flag.String("profiles", "", "a directory for CPU profiles of Tailrace in each phase of a race, which perf records")
 	release := flag.String("release", "", "the commit of the last release, for the part release")
 	chart := flag.String("chart", "", "an SVG file to draw the pipeline's drain in")
 	flag.Parse()

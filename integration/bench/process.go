@@ -87,9 +87,13 @@ func (b *bench) mysqlCPU() func() float64 {
 	return func() float64 { return cpuOf(pid) }
 }
 
-// profile records the process's stacks in a file for perf report, until stop is called.
-func (p *process) profile(file string) (stop func()) {
-	check(os.MkdirAll(filepath.Dir(file), 0o755))
+// profile records a process's stacks in a file for perf report until stop is called, if profiles were asked for.
+func (b *bench) profile(p *process, name string) (stop func()) {
+	if b.profiles == "" {
+		return func() {}
+	}
+	check(os.MkdirAll(b.profiles, 0o755))
+	file := filepath.Join(b.profiles, strings.ReplaceAll(name, " ", "-")+".perf")
 	perf := exec.Command("perf", "record", "--quiet", "-e", "cpu-clock", "-F", "999", "-g", "-o", file, "-p", strconv.Itoa(p.Process.Pid))
 	perf.Stderr = os.Stderr
 	check(perf.Start())

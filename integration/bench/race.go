@@ -93,6 +93,9 @@ func (r *race) deliver(c *contender, name string, phase int) result {
 	t := r.sink.expect(phase, r.shop.rows)
 	p := r.start(c, name)
 	defer p.stop()
+	if c.isTailrace {
+		defer r.profile(p, c.name+" "+name)()
+	}
 	p.await(t.started)
 	before := p.cpu()
 	p.await(t.done)
