@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tailrace/internal/config"
+	"tailrace/internal/finding"
 	"tailrace/internal/proposal"
 )
 
@@ -26,7 +28,8 @@ func newInitCommand() *cobra.Command {
 		Long: `Read a database's tables and write a commented configuration that runs as it is: an index for each table, with embeds
 proposed from foreign keys or guessed from the names of columns, and without the columns that look like secrets.
 Passwords are written as variables. Beside the file it writes ` + schemaFile + `, with which an editor completes it.
-Any other setting that you give with a flag of tailrace run is written into the file too.`,
+Any other setting that you give with a flag of tailrace run is written into the file too.
+If you name a search engine, it is tested as by tailrace check, and the file is written either way.`,
 		Example: "  tailrace init --source mysql://tailrace:secret@db:3306/shop --target http://search:9200",
 		RunE: func(command *cobra.Command, _ []string) error {
 			path, _ := command.Flags().GetString("config")
@@ -52,7 +55,7 @@ Any other setting that you give with a flag of tailrace run is written into the 
 			if err == nil && len(file.Variables) > 0 {
 				_, err = fmt.Fprintf(report, "Secrets are not written to the file. Export %s before `tailrace check` and `tailrace run`.\n", strings.Join(file.Variables, " and "))
 			}
-			return err
+			return errors.Join(err, warnOfTarget(command.ErrOrStderr(), file.Target))
 		},
 	}
 	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
@@ -60,6 +63,21 @@ Any other setting that you give with a flag of tailrace run is written into the 
 	addConfigFlags(command)
 	usesSettings(command, serverKeys...)
 	return command
+}
+
+// warnOfTarget prints the search engine's problems. They do not fail the command, since its file is right for the database.
+func warnOfTarget(out io.Writer, findings []finding.Finding) error {
+	var text string
+	for _, found := range findings {
+		if found.Level == finding.Problem {
+			text += formatFinding(found, false)
+		}
+	}
+	if text == "" {
+		return nil
+	}
+	_, err := fmt.Fprint(out, "The search engine cannot be used yet:\n"+text)
+	return err
 }
 
 func errFileExists(path string) error {

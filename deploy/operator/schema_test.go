@@ -24,6 +24,7 @@ func TestSchemaRefuses(t *testing.T) {
 		"spec.target: Required":                       `source: {url: "mysql://u@db/shop"}`,
 		"with the password in a Secret":               strings.Replace(neverRun, "tailrace@", "tailrace:secret@", 1),
 		"with the login in target.user":               strings.Replace(neverRun, "search", "u:secret@search", 1),
+		"either url or cloudId":                       target("cloudId: x"),
 		"both user and password":                      target("user: u"),
 		"a user or an apiKey":                         target("user: u, password: " + secret + ", apiKey: " + secret),
 		"tls needs an https":                          target("tls: {}"),

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -46,12 +47,15 @@ type Fault struct {
 	Hold      <-chan struct{} // wait for this to close first
 	Drop      bool            // close the connection, and forward nothing
 	Status    int             // answer with this status, and forward nothing
+	Body      string          // the JSON to answer with, if Status is set
+	Header    http.Header     // the headers to answer with, if Body is set
+	Hide      *regexp.Regexp  // forward, then take what this matches out of the reply
 	Reject    map[int]bool    // answer 429 for the writes at these places, and forward the rest
 	LoseReply bool            // forward, then close the connection
 }
 
 func (f Fault) isZero() bool {
-	return f.Delay == 0 && f.Hold == nil && !f.Drop && f.Status == 0 && len(f.Reject) == 0 && !f.LoseReply
+	return f.Delay == 0 && f.Hold == nil && !f.Drop && f.Status == 0 && f.Hide == nil && len(f.Reject) == 0 && !f.LoseReply
 }
 
 // A Rule chooses each request's fault. Calls come one at a time.
@@ -176,6 +180,8 @@ func (p *Search) serve(w http.ResponseWriter, r *http.Request) {
 	var answer reply
 	switch {
 	case fault.Drop:
+	case fault.Body != "":
+		answer = reply{fault.Status, fault.Header, []byte(fault.Body)}
 	case fault.Status != 0:
 		answer = refusal(fault.Status)
 	case request.Writes != nil:
@@ -185,6 +191,9 @@ func (p *Search) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil || fault.Drop || fault.LoseReply {
 		panic(http.ErrAbortHandler)
+	}
+	if fault.Hide != nil {
+		answer.body = fault.Hide.ReplaceAll(answer.body, nil)
 	}
 	maps.Copy(w.Header(), answer.header)
 	w.Header().Del("Content-Length")

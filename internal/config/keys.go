@@ -44,6 +44,7 @@ var sourceKeys = keyList{
 
 var targetKeys = keyList{
 	{"url", namesForm, targetExample + " or https://. For several nodes, a list or commas."},
+	{"cloud_id", textForm, "The Cloud ID of a deployment in Elastic Cloud, in place of url."},
 	{"user", textForm, "The user, if it is not in the URL."},
 	{"password", secretForm, "The password, if it is not in the URL."},
 	{"password_file", textForm, "A file that holds the password."},
@@ -55,7 +56,7 @@ var targetKeys = keyList{
 
 var awsKeys = keyList{
 	{"region", textForm, "The region, such as eu-west-1."},
-	{"service", choiceOf("es", "aoss"), "The service to sign for."},
+	{"service", textForm, "The service to sign for. It can only be es, which is the default."},
 }
 
 const clientTLSHelp = "true verifies the server against the system's certificate authorities. A map gives more control."

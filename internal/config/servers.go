@@ -82,13 +82,10 @@ func readSourceTLS(r *reader, section, at *node, inURL sourceParameters, serverN
 
 func readTarget(r *reader, n *node) Target {
 	r.section(n, targetKeys)
-	at := n.get("url")
-	if at == nil {
-		r.failf(n, "no target is given; set target.url, --target or TAILRACE_TARGET to %s", targetExample)
-	}
+	at, addresses := readTargetAddresses(r, n)
 	target := Target{APIKey: r.secret(n, "api_key", nil, "", oneLine), AWS: readAWS(r, n.get("aws")), TLS: readClientTLS(r, n.get("tls"), "")}
 	var login address
-	for _, found := range readHTTPAddresses(r, at, targetExample) {
+	for _, found := range addresses {
 		target.URLs = append(target.URLs, found.URL)
 		requireHTTPS(r, at, found.URL, target.TLS)
 		if found.user == "" && found.password == "" {
@@ -114,11 +111,4 @@ func requireHTTPS(r *reader, at *node, address *url.URL, settings *secret.TLS) {
 	if settings != nil && address.Scheme == "http" {
 		r.failf(at, "%s starts with http://, so its TLS settings would have no effect; use https:// or remove them", at.path())
 	}
-}
-
-func readAWS(r *reader, n *node) *AWS {
-	if r.section(n, awsKeys) == nil {
-		return nil
-	}
-	return &AWS{Region: r.required(n, "region", "eu-west-1"), Service: r.choice(n.get("service"), "es", "aoss")}
 }

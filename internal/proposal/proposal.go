@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"tailrace/binlog"
 	"tailrace/indexer"
@@ -39,6 +40,8 @@ type File struct {
 	Text      string
 	Indexes   int
 	Variables []string // that hold its secrets
+	// Target is what `tailrace check` would say of the search engine, if one was given.
+	Target []finding.Finding
 }
 
 type writer struct {
@@ -53,7 +56,8 @@ type writer struct {
 // Write proposes a file with the settings that were given, by their dotted keys, and an index for each wanted table.
 func Write(ctx context.Context, given map[string]string) (file File, err error) {
 	given = maps.Clone(given)
-	if given["target.url"] == "" {
+	hasTarget := given["target.url"] != "" || given["target.cloud_id"] != ""
+	if !hasTarget {
 		given["target.url"] = defaultTarget
 	}
 	if pasted := given["source.url"]; pasted != "" { // the header finds the password only in a URL of Tailrace's own
@@ -100,7 +104,25 @@ func Write(ctx context.Context, given map[string]string) (file File, err error) 
 		return file, fmt.Errorf("no table of the database %q can have an index:\n%s", settings.Source.Database, strings.TrimRight(strings.Join(rules, ""), "\n"))
 	}
 	text := preamble + "\n" + w.header.text + ruleKeys + strings.Join(rules, "\n")
-	return File{text, len(w.names), slices.Sorted(maps.Keys(w.header.secrets))}, nil
+	file = File{Text: text, Indexes: len(w.names), Variables: slices.Sorted(maps.Keys(w.header.secrets))}
+	if hasTarget {
+		file.Target = w.checkTarget(ctx, settings.Target)
+	}
+	return file, nil
+}
+
+// checkTarget asks the search engine briefly. The file does not depend on it, so it may be down.
+func (w *writer) checkTarget(ctx context.Context, target config.Target) []finding.Finding {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	search, err := indexer.Connect(ctx, target)
+	if err != nil {
+		return []finding.Finding{{Subject: "target", Level: finding.Problem, Text: err.Error()}}
+	}
+	defer search.Close()
+	findings, _ := search.CheckTarget(ctx, slices.Sorted(maps.Keys(w.names)))
+	return findings
 }
 
 // parse reads the header and more, as `run` will. Its errors name no line, since no file exists yet.

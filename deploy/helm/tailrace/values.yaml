@@ -11,7 +11,7 @@ config:
   source:
     url: "" # mysql://tailrace@mysql:3306/shop
   target:
-    url: "" # http://search:9200
+    url: "" # http://search:9200, or set cloud_id beside it
   queue:
     max_disk: 8GiB # keep it below persistence.size
 

@@ -80,11 +80,11 @@ spec:
                 target:
                   description: Elasticsearch or OpenSearch.
                   type: object
-                  required: [url]
                   x-kubernetes-validations:
+                    - {rule: "has(self.url) != has(self.cloudId)", message: give either url or cloudId}
                     - {rule: "has(self.user) == has(self.password)", message: give both user and password or neither}
                     - {rule: "!has(self.user) || !has(self.apiKey)", message: give a user or an apiKey but not both}
-                    - {rule: "!has(self.tls) || self.url.startsWith('https://')", message: "tls needs an https:// url"}
+                    - {rule: "!has(self.tls) || !has(self.url) || self.url.startsWith('https://')", message: "tls needs an https:// url"}
                   properties:
                     url:
                       description: http://host:9200 or https://, without a login. For several nodes, with commas.
@@ -93,6 +93,7 @@ spec:
                       x-kubernetes-validations:
                         - rule: "self.matches('^https?://[^@]+$')"
                           message: must look like http://host:9200, with the login in target.user and target.password
+                    cloudId: {type: string, minLength: 1, description: 'The Cloud ID of a deployment in Elastic Cloud, in place of url.'}
                     user: {type: string, minLength: 1}
                     password: *secretKey
                     apiKey: *secretKey
@@ -311,8 +312,9 @@ spec:
                           description: Signs requests with SigV4.
                           properties:
                             region: {description: 'The region, such as eu-west-1.', type: string}
-                            service: {description: The service to sign for., enum: [es, aoss], type: string}
+                            service: {description: 'The service to sign for. It can only be es, which is the default.', type: string}
                           type: object
+                        cloud_id: {description: 'The Cloud ID of a deployment in Elastic Cloud, in place of url.', type: string}
                         password: {description: 'The password, if it is not in the URL.', pattern: '^\$\{\w+\}$', type: string}
                         password_file: {description: A file that holds the password., type: string}
                         tls:

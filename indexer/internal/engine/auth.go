@@ -16,7 +16,7 @@ import (
 	"tailrace/internal/config"
 )
 
-const defaultLoginFix = "set the user and password, or the api_key, under target"
+const defaultLoginFix = "set target.user and target.password, or target.api_key"
 
 // A signer adds the credentials last, since a signature covers the node that was chosen.
 type signer struct {

@@ -11,12 +11,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 
+	"tailrace/internal/cause"
 	"tailrace/internal/config"
 	"tailrace/internal/secret"
 )
@@ -27,6 +29,8 @@ type Client struct {
 	http      *http.Client // only for closing idle connections
 	signer    *signer
 	nodes     int
+	onNetwork bool        // false if a test stands in for the network
+	supported atomic.Bool // see RequireSupported
 	// answeredAt is when a request last succeeded.
 	answeredAt  atomic.Pointer[time.Time]
 	replication replication
@@ -49,7 +53,7 @@ func New(ctx context.Context, target config.Target) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{signer: signer, nodes: len(target.URLs), http: &http.Client{Transport: next}}
+	c := &Client{signer: signer, nodes: len(target.URLs), onNetwork: target.Transport == nil, http: &http.Client{Transport: next}}
 	c.transport, err = elastictransport.NewClient(elastictransport.WithURLs(target.URLs...), elastictransport.WithDisableRetry(),
 		elastictransport.WithTransport(signer), elastictransport.WithUserAgent("tailrace"))
 	return c, err
@@ -69,8 +73,10 @@ type Error struct {
 	Cause  *Error `json:"caused_by"`
 	// request is the kind of request that was refused. An item's is the zero value, dataRequest.
 	request requestKind
-	// loginFix names the setting that holds a login which was refused.
-	loginFix string
+	// fromGateway is set if Reason is not the engine's, but that of something in front of it. It is then safe to log.
+	fromGateway bool
+	// fix says which setting to correct, if the login or the address is at fault.
+	fix string
 }
 
 func (e *Error) Error() string {
@@ -79,10 +85,10 @@ func (e *Error) Error() string {
 		text += ", " + e.publicWords()
 	}
 	switch {
-	case e.Status == http.StatusUnauthorized:
-		text += ". To fix it: " + cmp.Or(e.loginFix, defaultLoginFix)
+	case e.fix != "":
+		text += cause.FixPrefix + e.fix
 	case e.Type == "security_exception":
-		text += ". To fix it: give the user the privileges manage, read and write on the index's name followed by *"
+		text += cause.FixPrefix + privilegeFix(e.Reason)
 	}
 	return text
 }
@@ -90,7 +96,7 @@ func (e *Error) Error() string {
 // Explain gives the engine's own words, down to the first cause. They may hold row data, which those of Error never do.
 func (e *Error) Explain() string {
 	const maxReasonBytes = 1000
-	text := e.Type + ": " + e.Reason[:min(len(e.Reason), maxReasonBytes)]
+	text := strings.TrimPrefix(e.Type+": ", ": ") + e.Reason[:min(len(e.Reason), maxReasonBytes)]
 	if e.Cause != nil {
 		text += "; " + e.Cause.Explain()
 	}

@@ -43,7 +43,7 @@ var (
 
 // publicWords gives those of the engine's words that are known to hold no row data.
 func (e *Error) publicWords() string {
-	if e.request != dataRequest {
+	if e.request != dataRequest || e.fromGateway {
 		return e.Explain()
 	}
 	reason := missingPipeline.FindString(e.Reason) + noWriteIndex.FindString(e.Reason)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,6 +30,8 @@ type exchange struct {
 	client       *Client
 	method, path string
 	kind         requestKind
+	node         *url.URL    // where the last attempt went
+	sent         http.Header // with the credentials
 }
 
 // Perform sends the request, and tries the next node if one cannot be reached.
@@ -53,12 +56,16 @@ func (x *exchange) Perform(request *http.Request) (response *http.Response, err 
 			}
 		}
 		response, err = x.client.transport.Perform(attempt)
+		x.node = attempt.URL
 		if failure, ok := errors.AsType[*net.OpError](err); !ok || failure.Op != "dial" {
 			break
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the search engine is not reachable: %w", err)
+		return nil, x.client.explainFailure(request.Context(), x.node, err)
+	}
+	if response.Request != nil {
+		x.sent = response.Request.Header
 	}
 	return response, nil
 }
@@ -74,6 +81,9 @@ func (x *exchange) send(ctx context.Context, request esapi.Request, reply *bytes
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
+	if err := requireEngine(x.node, response.Header); err != nil {
+		return err
+	}
 	if _, err := reply.ReadFrom(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
 		return fmt.Errorf("the search engine's answer broke off: %w", err)
 	}
@@ -84,13 +94,11 @@ func (x *exchange) send(ctx context.Context, request esapi.Request, reply *bytes
 		x.client.answeredAt.Store(new(time.Now()))
 		return nil
 	}
-	var refused struct{ Error Error }
-	_ = json.Unmarshal(reply.Bytes(), &refused) // a proxy's page has only its status to tell
-	refused.Error.Status, refused.Error.request = response.StatusCode, x.kind
-	if response.StatusCode == http.StatusUnauthorized {
-		refused.Error.loginFix = x.client.signer.loginFix()
+	refusal := x.readRefusal(response, reply.Bytes())
+	if refusal.Status == http.StatusBadRequest && refusal.Type == "" { // so a proxy answers plain HTTP on its HTTPS port
+		return cmp.Or[error](x.client.requirePlainHTTP(ctx, x.node), refusal)
 	}
-	return &refused.Error
+	return refusal
 }
 
 // call makes a request and decodes the answer into reply, which may be nil.
@@ -103,7 +111,7 @@ func (c *Client) call(ctx context.Context, request esapi.Request, reply any) err
 	decoder := json.NewDecoder(&answer)
 	decoder.UseNumber()
 	if err := decoder.Decode(reply); err != nil {
-		return fmt.Errorf("the answer to %s %s is not a search engine's: check target.url", x.method, x.path)
+		return fmt.Errorf("the answer to %s %s is not a search engine's%s%s", x.method, x.path, cause.FixPrefix, addressFix)
 	}
 	return nil
 }

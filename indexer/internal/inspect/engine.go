@@ -5,6 +5,7 @@ package inspect
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -20,22 +21,40 @@ func CheckEngine(ctx context.Context, client *engine.Client, indexes []string) (
 	if len(indexes) > 0 {
 		anyIndex = indexes[0]
 	}
-	_, err := client.Get(ctx, anyIndex)
-	switch {
-	case err != nil && strings.Contains(err.Error(), "x509: "):
-		found.Add(finding.Problem, "set target.tls.ca to the authority that signed the engine's certificate", "%v", err)
-	case err != nil && engine.StatusOf(err) != http.StatusForbidden:
+	if err := requireUsable(ctx, client, anyIndex); err != nil {
 		found.AddMessage(finding.Problem, err.Error(), "check target.url, and that this machine can reach the engine")
-	default:
-		if version := client.Version(ctx); version != "" {
-			found.Pass("version %s answers", version)
-		} else {
-			found.Add(finding.Warning, "give the user the cluster privilege monitor, if the engine is Elasticsearch 7 and a column is a POINT",
-				"the engine answers, but does not tell its version")
-		}
-		usable = checkPrivileges(ctx, client, &found, indexes)
+		return found.Findings, false
 	}
+	if version := client.Version(ctx); version != "" {
+		found.Pass("version %s answers", version)
+	} else {
+		found.Add(finding.Warning, "give the user the cluster privilege monitor, if the engine is Elasticsearch 7 and a column is a POINT",
+			"the engine answers, but does not tell its version")
+	}
+	usable = checkPrivileges(ctx, client, &found, indexes)
 	return found.Findings, usable
+}
+
+// requireUsable asks about one index, which need not exist. The engine's own 403 is left to the checks of privileges and
+// of each index, but a gateway's says that no request gets through.
+func requireUsable(ctx context.Context, client *engine.Client, index string) error {
+	existing, err := client.Get(ctx, index)
+	refusal, refused := errors.AsType[*engine.Error](err)
+	if err != nil && (!refused || refusal.Status != http.StatusForbidden || refusal.Type == "") {
+		return err
+	}
+	if err := client.RequireSupported(ctx); err != nil {
+		return err
+	}
+	for name, found := range existing {
+		if found == nil {
+			continue
+		}
+		if err := found.RequireIdentity(name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkPrivileges gives one role for all indexes, since the request that sets a role replaces all of it.

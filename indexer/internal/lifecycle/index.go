@@ -238,6 +238,9 @@ func (x *Index) findLive(ctx context.Context) (p catalog.PhysicalIndex, outdated
 		}
 	}
 	found, err := x.deps.client.Get(ctx, x.name)
+	if err == nil {
+		err = x.deps.client.RequireSupported(ctx)
+	}
 	origin := x.layout.Rule.Origin
 	switch {
 	case err != nil:

@@ -90,7 +90,7 @@ func isFinal(err error) bool {
 	_, misconfigured := errors.AsType[*config.Error](err)
 	status := engine.StatusOf(err)
 	return misconfigured || errors.Is(err, meta.ErrNewerFormat) || status == http.StatusUnauthorized || status == http.StatusForbidden ||
-		err != nil && strings.Contains(err.Error(), "x509: ")
+		engine.IsMisconfigured(err) || err != nil && strings.Contains(err.Error(), "x509: ")
 }
 
 // resolveRule checks a rule against MySQL. One that has run before is not refused for what DDL has done since:

@@ -56,6 +56,9 @@ func (v provisioner) ensure(ctx context.Context, p *catalog.PhysicalIndex, bound
 		index = found
 		return false
 	})
+	if err == nil {
+		err = index.RequireIdentity(p.Name)
+	}
 	if err != nil {
 		return 0, nil, err
 	}

@@ -86,7 +86,8 @@ type Source struct {
 
 // Target is Elasticsearch or OpenSearch.
 type Target struct {
-	URL      string     `json:"url"`
+	URL      string     `json:"url,omitempty"`
+	CloudID  string     `json:"cloudId,omitempty"`
 	User     string     `json:"user,omitempty"`
 	Password *SecretKey `json:"password,omitempty"`
 	APIKey   *SecretKey `json:"apiKey,omitempty"`

@@ -52,7 +52,8 @@ func NewConfig(pipeline *api.Pipeline) (*Config, error) {
 			"copy_rate": spec.Source.CopyRate, "max_connections": spec.Source.MaxConnections,
 		},
 		"target": section{
-			"url": spec.Target.URL, "user": spec.Target.User, "password_file": c.file("target-password", spec.Target.Password),
+			"url": spec.Target.URL, "cloud_id": spec.Target.CloudID,
+			"user": spec.Target.User, "password_file": c.file("target-password", spec.Target.Password),
 			"api_key_file": c.file("target-api-key", spec.Target.APIKey), "tls": c.tls("target", spec.Target.TLS),
 		},
 		"tables": spec.Tables, "prefix": spec.Prefix, "indexes": spec.Indexes, "consumer": spec.Consumer, "verify": spec.Verify,
