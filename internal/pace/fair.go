@@ -13,6 +13,8 @@ const (
 	slowUse = 500 * time.Millisecond
 	// quickUses is how many quick uses in a row show that a slow client is quick again.
 	quickUses = 2
+	// loanRatio is how many times longer than its own last use a slow client waits for the others. See NewLendingSlots.
+	loanRatio = 5
 )
 
 // A Client is one piece of work that uses FairSlots, on any number of goroutines. The zero value is ready.
@@ -20,6 +22,7 @@ type Client struct {
 	// standing is negative for a slow client, positive for a quick one, and 0 while that is not known.
 	standing atomic.Int64
 	servedAt atomic.Uint64 // the number of its last turn
+	lastUse  atomic.Int64  // how long it last held a slot, as a time.Duration
 }
 
 func (c *Client) isSlow() bool { return c != nil && c.standing.Load() < 0 }
@@ -50,16 +53,24 @@ func ClientOf(ctx context.Context) *Client {
 // cannot be taken back, so taking turns is not enough: slow clients together also leave one slot to the others, and a new
 // client does not take the last slot while it has another.
 type FairSlots struct {
-	size int
+	size  int
+	lends bool
 
 	mu      sync.Mutex
 	held    []*Slot
 	waiting []*Slot
 	turns   uint64
+	// nextLoan is when the last slot may be lent again.
+	nextLoan time.Time
 }
 
 // NewFairSlots makes that many slots.
 func NewFairSlots(size int) *FairSlots { return &FairSlots{size: size} }
+
+// NewLendingSlots makes FairSlots for uses that may hang, which would leave the other slow clients without a turn. A slow
+// client borrows the last slot once all the others have been held for five times as long as its own last use. The slot is
+// then left to the quick clients for five times as long as the loan has lasted.
+func NewLendingSlots(size int) *FairSlots { return &FairSlots{size: size, lends: true} }
 
 // Size is the number of slots.
 func (f *FairSlots) Size() int { return f.size }
@@ -72,6 +83,7 @@ type Slot struct {
 	since   time.Time
 	// standing is what its client had when it was granted.
 	standing int64
+	borrowed bool
 }
 
 // For makes a handle for a client, which may be nil.
@@ -90,10 +102,8 @@ func (s *Slot) Take(ctx context.Context) error {
 	f.waiting = append(f.waiting, s)
 	f.grant()
 	f.mu.Unlock()
-	select {
-	case <-s.granted:
+	if s.await(ctx) {
 		return nil
-	case <-ctx.Done():
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -103,6 +113,27 @@ func (s *Slot) Take(ctx context.Context) error {
 		f.grant()
 	}
 	return ctx.Err()
+}
+
+// await reports whether the slot was granted before the context ended.
+func (s *Slot) await(ctx context.Context) bool {
+	f := s.slots
+	for {
+		var again <-chan time.Time
+		if f.lends && len(s.granted) == 0 { // a loan becomes due while nothing is released
+			again = time.After(slowUse)
+		}
+		select {
+		case <-s.granted:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-again:
+			f.mu.Lock()
+			f.grant()
+			f.mu.Unlock()
+		}
+	}
 }
 
 // Force takes a slot at once, even if none is free. Others then wait until the excess has been released too.
@@ -123,9 +154,16 @@ func (s *Slot) Release() {
 	if !remove(&f.held, s) {
 		return
 	}
+	took := time.Since(s.since)
+	if s.client != nil {
+		s.client.lastUse.Store(int64(took))
+	}
+	if s.borrowed {
+		f.nextLoan = time.Now().Add(loanRatio * took)
+	}
 	switch {
 	case s.client == nil:
-	case time.Since(s.since) <= slowUse:
+	case took <= slowUse:
 		s.client.standing.Add(1)
 	case s.standing > 0: // a pause of the server or of this process makes a quick client look slow once
 		s.client.standing.Store(0)
@@ -143,14 +181,16 @@ func (f *FairSlots) grant() {
 			return
 		}
 		remove(&f.waiting, next)
+		borrowed := next.client.isSlow() && f.isLastSlotKept()
 		f.hold(next)
+		next.borrowed = borrowed
 		next.granted <- struct{}{}
 	}
 }
 
 func (f *FairSlots) hold(s *Slot) {
 	f.turns++
-	f.held, s.since = append(f.held, s), time.Now()
+	f.held, s.since, s.borrowed = append(f.held, s), time.Now(), false
 	if s.client != nil {
 		s.standing = s.client.standing.Load()
 		s.client.servedAt.Store(f.turns)
@@ -159,23 +199,35 @@ func (f *FairSlots) hold(s *Slot) {
 
 // next chooses among the waiters, and gives nil if none may have a slot now.
 func (f *FairSlots) next() (chosen *Slot) {
-	slow := 0
-	for _, s := range f.held {
-		if s.standing < 0 || time.Since(s.since) > slowUse {
-			slow++
-		}
-	}
+	kept := f.isLastSlotKept()
 	for _, s := range f.waiting {
 		switch {
 		case s.client == nil:
 			return s
-		case s.client.isSlow() && slow > 0 && slow >= f.size-1:
+		case s.client.isSlow() && kept && !f.mayBorrow(s.client):
 		case s.client.standing.Load() == 0 && len(f.held) == f.size-1 && f.holds(s.client):
 		case chosen == nil || s.client.servedAt.Load() < chosen.client.servedAt.Load():
 			chosen = s
 		}
 	}
 	return chosen
+}
+
+// isLastSlotKept reports whether slow uses hold all the slots that they may.
+func (f *FairSlots) isLastSlotKept() bool {
+	slow := 0
+	for _, s := range f.held {
+		if s.standing < 0 || time.Since(s.since) > slowUse {
+			slow++
+		}
+	}
+	return slow > 0 && slow >= f.size-1
+}
+
+func (f *FairSlots) mayBorrow(client *Client) bool {
+	patience := max(loanRatio*time.Duration(client.lastUse.Load()), slowUse)
+	mayEndSoon := func(s *Slot) bool { return s.client == client || time.Since(s.since) < patience }
+	return f.lends && !time.Now().Before(f.nextLoan) && !slices.ContainsFunc(f.held, mayEndSoon)
 }
 
 func (f *FairSlots) holds(client *Client) bool {

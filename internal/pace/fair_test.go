@@ -92,3 +92,34 @@ func TestAForcedSlotCountsUntilItIsReleased(t *testing.T) {
 		assert.NoError(t, waiter.Take(t.Context()))
 	})
 }
+
+func TestASlowClientIsNotStarvedByOneThatHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots := NewLendingSlots(5)
+		slot := slots.For(new(Client))
+		use := func(each time.Duration) (waited time.Duration) {
+			asked := time.Now()
+			require.NoError(t, slot.Take(t.Context()))
+			defer slot.Release()
+			waited = time.Since(asked)
+			time.Sleep(each)
+			return waited
+		}
+		use(time.Second)
+		keepBusy(t, slots, 4, 90*time.Second)
+		time.Sleep(time.Second)
+		assert.Equal(t, 4*time.Second, use(time.Second), "until the others have taken five times as long")
+		assert.Equal(t, 5*time.Second, use(0), "the slot is left to the quick between two loans")
+		assert.Zero(t, use(0))
+	})
+}
+
+func TestClientsThatHangDoNotGetTheLastSlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots := NewLendingSlots(2)
+		keepBusy(t, slots, 4, 90*time.Second)
+		keepBusy(t, slots, 4, 90*time.Second)
+		time.Sleep(175 * time.Second)
+		assert.Zero(t, longestWait(t, slots))
+	})
+}

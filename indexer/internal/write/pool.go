@@ -73,7 +73,7 @@ type Pool struct {
 func NewPool(options Options) *Pool {
 	return &Pool{
 		options: options, entries: catalog.NewView[*catalog.Entry](options.Log, catalog.EntryPrefix),
-		bulks: pace.NewFairSlots(maxBulks), builds: pace.NewFairSlots(maxBulks),
+		bulks: pace.NewLendingSlots(maxBulks), builds: pace.NewLendingSlots(maxBulks),
 		fatal: make(chan error, 1), running: map[string]*writer{},
 	}
 }
