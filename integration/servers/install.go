@@ -95,13 +95,23 @@ func installMariaDB(r release) (string, error) {
 
 // installElasticsearch returns the home folder of Elastic's core build.
 func installElasticsearch(r release) (string, error) {
-	dir, err := installOnce(r.String(), r.String()+"/bin/elasticsearch", func(dir string) error {
-		archive := filepath.Join(dir, r.String()+".zip")
+	dir, err := installZip(r.String(), r.String()+"/bin/elasticsearch", "org.elasticsearch.distribution.integ-test-zip", "elasticsearch", r.version)
+	return filepath.Join(dir, r.String()), err
+}
+
+// installKNN returns the folder of OpenSearch's k-NN plugin. It lacks the native libraries, so only its lucene engine works.
+func installKNN(r release) (string, error) {
+	return installZip("knn-"+r.version, "plugin-descriptor.properties", "org.opensearch.plugin", "opensearch-knn", r.version+".0")
+}
+
+// installZip unpacks an archive from Maven Central.
+func installZip(name, proof, group, artifact, version string) (string, error) {
+	return installOnce(name, proof, func(dir string) error {
+		archive := filepath.Join(dir, artifact+"-"+version+".zip")
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
-		artifact := "org.elasticsearch.distribution.integ-test-zip:elasticsearch:" + r.version + ":zip"
-		if err := maven(dir, "dependency:copy", "-Dartifact="+artifact, "-DoutputDirectory=."); err != nil {
+		if err := maven(dir, "dependency:copy", "-Dartifact="+group+":"+artifact+":"+version+":zip", "-DoutputDirectory=."); err != nil {
 			return err
 		}
 		unpacked, err := zip.OpenReader(archive)
@@ -114,7 +124,6 @@ func installElasticsearch(r release) (string, error) {
 		}
 		return errors.Join(run(exec.Command("chmod", "-R", "a+rx", dir)), os.Remove(archive))
 	})
-	return filepath.Join(dir, r.String()), err
 }
 
 func maven(dir string, args ...string) error {

@@ -197,6 +197,12 @@ func (s *SearchServer) layOut(chosen release) (home, java string, err error) {
 		err = errors.Join(err, os.MkdirAll(dir, 0o755))
 	}
 	err = errors.Join(err, os.CopyFS(s.box.path("run/config"), os.DirFS(filepath.Join(installed, sub, "config"))))
+	if err == nil && chosen.flavor == FlavorOpenSearch && !strings.HasPrefix(chosen.version, "2.") { // as its image has it
+		var plugin string
+		if plugin, err = installKNN(chosen); err == nil {
+			err = linkTree(plugin, filepath.Join(home, "plugins/opensearch-knn"))
+		}
+	}
 	if err != nil {
 		return "", "", err
 	}
