@@ -109,6 +109,8 @@ var faults = []struct{ text, want string }{
 	{rule("aliases: [All]"), `t.yaml:6: alias "All": an index name must be in lower case`},
 	{rule("aliases: [all, p]"), `t.yaml:6: the alias "p" is also the name of an index`},
 	{rule("aliases: [q]\n  q: {table: q}\nprefix: a_"), `the alias "a_q" is also the name of an index`},
+	{rule("generated: [ml.*]"), `"ml.*" is not a field`},
+	{rule("generated: [_tailrace.parents]"), `the field name "_tailrace" is reserved`},
 	{rule("mapping: {a: keyword}"), "such as {type: keyword}"},
 	{rule("embed: {b: {table: b, mapping: {}}}"), `unknown key "mapping" in indexes.p.embed.b`},
 	{rule("embed: {b: {table: b, nested: true}}"), "needs many: true"},

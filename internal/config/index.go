@@ -24,6 +24,8 @@ type Index struct {
 	OriginFields OriginFields `json:"origin,omitzero"`
 	// Routing names the top-level field whose value chooses each document's shard.
 	Routing string `json:"routing,omitempty"`
+	// Generated has the dotted paths of the fields that the engine adds or changes.
+	Generated []string `json:"generated,omitempty"`
 	// Aliases are further search names, with the prefix. They are not stored, since they change nothing in the index.
 	Aliases []string `json:"-"`
 }

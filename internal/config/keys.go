@@ -98,6 +98,7 @@ var indexKeys = slices.Concat(shapeKeys, keyList{
 	{"id", namesForm, "The columns of _id. Default: the primary key, else a unique key without nulls."},
 	{"mapping", mapOf(objectForm), "Overrides the generated mapping, field by field."},
 	{"settings", objectForm, "The index's settings, as the engine takes them."},
+	{"generated", namesForm, "Fields that the engine adds or changes, as in an ingest pipeline. They may be mapped, and comparisons skip them."},
 	{"adopt", booleanForm, "true takes over an index that holds another program's documents."},
 	{"origin", sectionOf(originKeys), "Fields that say where a document's row is from."},
 	{"routing", textForm, "The top-level field whose value chooses each document's shard."},

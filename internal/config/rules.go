@@ -86,6 +86,7 @@ func readIndexes(r *reader, n *node, database string) []Index {
 			Aliases: readAliases(r, rule, prefix, rules),
 		}
 		index.Database, index.Table, index.OriginFields = root.Database, root.Table, readOriginFields(r, rule)
+		index.Generated = readGenerated(r, rule.get("generated"))
 		if sql != "" && len(index.ID) == 0 {
 			r.failf(rule.get("sql"), "%s needs an id beside sql: list the result columns that hold a unique key of one table, as in id: [id]", rule.path())
 		}
@@ -97,6 +98,22 @@ func readIndexes(r *reader, n *node, database string) []Index {
 		indexes = append(indexes, index)
 	}
 	return indexes
+}
+
+func readGenerated(r *reader, n *node) (paths []string) {
+	if n == nil || n.kind == yaml.SequenceNode && len(n.children) == 0 {
+		return nil
+	}
+	for _, word := range r.words(n) {
+		steps := strings.Split(word.text, ".")
+		if slices.Contains(steps, "") || strings.Contains(word.text, "*") {
+			r.failf(word, "%s: %q is not a field; give a name or a dotted path such as ml.vector, which covers all that is inside it", n.path(), word.text)
+		} else if IsReservedField(steps[0]) {
+			r.failf(word, "%s: the field name %q is reserved; remove it", n.path(), steps[0])
+		}
+		paths = append(paths, word.text)
+	}
+	return paths
 }
 
 // refuseBlocks refuses the settings that would keep Tailrace from writing or reading its own index. name is the dotted

@@ -2,6 +2,7 @@ package document
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -51,7 +52,8 @@ func (b *Bound) requireMapping() error {
 		if field := decodeObject(definition); field == nil {
 			return b.Rule.Origin.Errorf("mapping", name, "the mapping of %q must be a map such as {type: keyword}", name)
 		} else if properties[first] == nil && name != config.RoutingMapping && !b.isExtraField(name, field) && len(properties) > 0 && !b.isOptionalField(first) {
-			return b.Rule.Origin.Errorf("mapping", name, "documents have no field %q%s", first, config.Nearest(first, slices.Collect(maps.Keys(properties))))
+			return b.Rule.Origin.Errorf("mapping", name, "documents have no field %q%s", first,
+				cmp.Or(config.Nearest(first, slices.Collect(maps.Keys(properties))), "; if an ingest pipeline adds it, list it under generated"))
 		}
 	}
 	return err

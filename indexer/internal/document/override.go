@@ -24,8 +24,11 @@ func (l *Layout) Override(properties Object) {
 	}
 }
 
-// isExtraField reports whether a field is the engine's to fill: an alias, or the target of a copy_to.
+// isExtraField reports whether a field is the engine's to fill: an alias, the target of a copy_to, or one that is generated.
 func (l *Layout) isExtraField(name string, field Object) bool {
+	if l.touchesGenerated(name) {
+		return true
+	}
 	for _, other := range l.Rule.Mapping {
 		if bytes.Contains(other, []byte(`"copy_to"`)) && bytes.Contains(other, fmt.Appendf(nil, "%q", name)) {
 			return true

@@ -8,41 +8,11 @@ import (
 	"math/big"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tailrace/internal/change"
 )
-
-// Storage describes what an index does to a document between a write and a read. The zero value does nothing to it.
-type Storage struct {
-	// Ingested is set under an ingest pipeline, which may add fields.
-	Ingested bool
-	// Adds says which fields that pipeline adds. If it is nil, any field that is not wanted may be one of them.
-	Adds func(path string) bool
-	// Synthetic is set where the engine makes _source up again from the indexed values.
-	Synthetic bool
-
-	disabled           bool
-	includes, excludes *regexp.Regexp
-}
-
-// NewStorage takes the _source member of an index's mapping, which may be nil.
-func NewStorage(source map[string]any, ingested, synthetic bool) Storage {
-	return Storage{
-		Ingested: ingested, Synthetic: synthetic || source["mode"] == "synthetic", disabled: source["enabled"] == false,
-		includes: compile(source["includes"]), excludes: compile(source["excludes"]),
-	}
-}
-
-// compile is matchPaths for a list in a mapping.
-func compile(patterns any) *regexp.Regexp {
-	list, _ := patterns.([]any)
-	texts := make([]string, len(list))
-	for i, pattern := range list {
-		texts[i], _ = pattern.(string)
-	}
-	return matchPaths(texts)
-}
 
 // matchPaths matches the paths that these patterns name, and all that lie inside them. Without patterns it gives nil.
 func matchPaths(patterns []string) *regexp.Regexp {
@@ -54,15 +24,6 @@ func matchPaths(patterns []string) *regexp.Regexp {
 		return nil
 	}
 	return regexp.MustCompile(`^(?:` + strings.Join(choices, "|") + `)(?:\.|$)`)
-}
-
-// Hides reports whether some fields cannot be read back, so that no comparison can vouch for them.
-func (s Storage) Hides() bool { return s.disabled || s.includes != nil || s.excludes != nil }
-
-func (s Storage) mayBeAdded(path string) bool { return s.Ingested && (s.Adds == nil || s.Adds(path)) }
-
-func (s Storage) hidden(path string) bool {
-	return s.includes != nil && !s.includes.MatchString(path) || s.excludes != nil && s.excludes.MatchString(path)
 }
 
 // Fields lists the differences between the wanted document and the stored one, by path. In the unordered fields, and
@@ -88,6 +49,8 @@ func (s Storage) Fields(wanted, stored []byte, unordered ...string) []change.Fie
 type comparison struct {
 	Storage
 	absent map[string]bool // has an entry for each path that differs
+	// lacksVector is set once the stored document has lacked a vector that the engine may give only on request.
+	lacksVector bool
 }
 
 // nothing stands for a member that a document lacks.
@@ -95,9 +58,19 @@ type nothing struct{}
 
 func (c *comparison) compare(path string, wanted, stored any) {
 	_, lacking := stored.(nothing)
+	if !c.strict && c.isGenerated(path) {
+		return
+	}
+	if field, isVector := c.vectors[path]; isVector && !c.hidden(path) {
+		c.lacksVector = c.lacksVector || lacking && field.onRequest
+		if !field.same(wanted, stored) {
+			c.absent[path] = lacking
+		}
+		return
+	}
 	switch wanted := wanted.(type) {
 	case map[string]any:
-		if members, isObject := stored.(map[string]any); isObject || lacking && c.Hides() {
+		if members, isObject := stored.(map[string]any); isObject || lacking && c.mayVanish(path) {
 			c.compareMembers(path, wanted, members)
 			return
 		}
@@ -110,7 +83,7 @@ func (c *comparison) compare(path string, wanted, stored any) {
 			return
 		}
 		// A filter on _source drops the elements that it leaves empty, and then the array.
-		if c.Hides() && (isArray || lacking) {
+		if c.mayVanish(path) && (isArray || lacking) {
 			c.compareFiltered(path, wanted, items)
 			return
 		}
@@ -132,7 +105,7 @@ func (c *comparison) compareMembers(path string, wanted, stored map[string]any) 
 		}
 	}
 	for name := range stored {
-		if _, has := wanted[name]; !has && !c.mayBeAdded(path+name) {
+		if _, has := wanted[name]; !has && !c.isAdded(path+name, stored[name]) {
 			c.absent[path+name] = false
 		}
 	}
@@ -143,6 +116,7 @@ func (c *comparison) compareFiltered(path string, wanted, stored []any) {
 	shown := slices.DeleteFunc(slices.Clone(wanted), func(item any) bool {
 		trial := comparison{Storage: c.Storage, absent: map[string]bool{}}
 		trial.compare(path, item, nothing{})
+		c.lacksVector = c.lacksVector || trial.lacksVector
 		return len(trial.absent) == 0
 	})
 	if len(shown) == len(stored) {
@@ -159,12 +133,14 @@ func (c *comparison) same(wanted, stored any) bool {
 	}
 	a, isNumber := wanted.(json.Number)
 	b, alsoNumber := stored.(json.Number)
-	if !isNumber || !alsoNumber || !c.Ingested && !c.Hides() || !strings.ContainsAny(string(a), ".eE") {
+	if !isNumber || !alsoNumber || !c.reparses() || !strings.ContainsAny(string(a), ".eE") {
 		return false
 	}
 	x, errA := a.Float64()
 	y, errB := b.Float64()
-	return errA == nil && errB == nil && x == y
+	// With more digits than a double has, the stored number was not rounded, and is an older value.
+	rounded := !c.strict || Same(b, json.Number(strconv.FormatFloat(y, 'g', -1, 64)))
+	return errA == nil && errB == nil && x == y && rounded
 }
 
 // Decode reads JSON with every digit of its numbers. What is not JSON is given as text.

@@ -5,12 +5,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"tailrace/indexer/internal/engine"
 )
 
 func TestFields(t *testing.T) {
 	filtered := func(source string) Storage {
 		members, _ := Decode([]byte(source)).(map[string]any)
-		return NewStorage(members, false, false)
+		return StorageOf(&engine.Index{Mappings: engine.Object{"_source": members}}, nil)
 	}
 	const product = `{"id":1,"price":12.50,"brand":{"name":"a","notes":"n"},"variants":[{"sku":"x","cost":1},{"sku":"y","cost":2}]}`
 	for name, c := range map[string]struct {

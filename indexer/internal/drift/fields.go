@@ -1,19 +1,27 @@
 package drift
 
-import "bytes"
+import (
+	"bytes"
+	"maps"
+)
 
-// HasFields reports whether a stored document has each top-level field of the wanted one, with the same value. It may
-// have more, as an ingest pipeline adds them. But it may have the optional field only if the wanted document has it too.
-func HasFields(stored, wanted []byte, optional string) bool {
+// HasFields reports whether a stored document has each top-level field of the wanted one, with the same value under
+// Strict. It may have more, as an ingest pipeline adds them. But it may have the optional field only if the wanted
+// document has it too.
+func (s Storage) HasFields(stored, wanted []byte, optional string) bool {
 	if bytes.Equal(stored, wanted) {
 		return true
 	}
 	have, _ := Decode(stored).(map[string]any)
 	want, isObject := Decode(wanted).(map[string]any)
-	for name, value := range want {
-		if other, found := have[name]; !found || !Same(value, other) {
-			return false
-		}
+	if !isObject || have == nil || !Same(want[optional], have[optional]) {
+		return false
 	}
-	return isObject && have != nil && Same(want[optional], have[optional])
+	maps.DeleteFunc(have, func(name string, _ any) bool {
+		_, isWanted := want[name]
+		return !isWanted
+	})
+	c := comparison{Storage: s.Strict(nil), absent: map[string]bool{}}
+	c.compare("", want, have)
+	return len(c.absent) == 0
 }

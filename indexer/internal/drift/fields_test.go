@@ -18,6 +18,6 @@ func TestHasFieldsAllowsOnlyForAddedTopLevelFields(t *testing.T) {
 		`{"price":12.50,"meta":{"a":null},"own":{}}`:    false,
 		``: false,
 	} {
-		assert.Equal(t, has, HasFields([]byte(stored), []byte(wanted), "own"), stored)
+		assert.Equal(t, has, Storage{}.HasFields([]byte(stored), []byte(wanted), "own"), stored)
 	}
 }

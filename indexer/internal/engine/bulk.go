@@ -108,7 +108,7 @@ func (e *Error) Verdict() Verdict {
 	switch {
 	case e.Status == http.StatusConflict:
 		return Outdated
-	case e.Status == http.StatusRequestEntityTooLarge:
+	case e.Status == http.StatusRequestEntityTooLarge, e.Type == "fail_processor_exception": // the latter has the status 500
 		return Rejected
 	case e.Status != http.StatusBadRequest, e.Type == "", e.Type == "index_closed_exception", e.Type == "cluster_block_exception",
 		e.Type == "invalid_index_name_exception", e.Type == "validation_exception",

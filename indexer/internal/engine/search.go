@@ -57,7 +57,7 @@ func (c *Client) getDocuments(ctx context.Context, index string, ids []string) (
 // multiGet fails unless the engine answers for each of the count documents that the request asks for.
 func (c *Client) multiGet(ctx context.Context, index string, request esapi.MgetRequest, count int) ([]Document, error) {
 	var reply struct{ Docs []Document }
-	if err := c.call(ctx, request, &reply); err != nil {
+	if err := c.callForDocuments(ctx, request, &reply); err != nil {
 		return nil, err
 	}
 	for _, document := range reply.Docs {

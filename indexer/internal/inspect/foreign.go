@@ -40,7 +40,7 @@ func (c *indexCheck) checkForeign(ctx context.Context, name string, index *engin
 	case count > 0 && c.rule.Routing == "":
 		c.findings.Pass("routing: its documents can be written by id alone")
 	}
-	if drift.StorageOf(index).Hides() {
+	if drift.StorageOf(index, c.rule.Generated).Hides() {
 		c.findings.Add(finding.Warning, "", "its mapping leaves fields out of _source, so `tailrace verify` and spot checks cannot compare them")
 	}
 	if c.bound == nil {
@@ -141,6 +141,7 @@ func (c *indexCheck) compareFields(sources []engine.Object) {
 		return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { _, has := others[name]; return has })
 	}
 	lost, added := without(theirs, c.wanted), without(c.wanted, theirs)
+	lost = slices.DeleteFunc(lost, func(name string) bool { return slices.Contains(c.rule.Generated, name) })
 	var renames []string
 	for _, field := range lost {
 		if at := slices.IndexFunc(added, func(ours string) bool { return looseName(ours) == looseName(field) }); at >= 0 {

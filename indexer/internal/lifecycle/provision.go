@@ -123,6 +123,9 @@ func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, prope
 	if limit := mapping.FieldLimit(properties); limit > 0 {
 		settings[mapping.FieldLimitSetting] = limit
 	}
+	if mapping.NeedsKNN(properties) && settings[mapping.KNNSetting] == nil {
+		settings[mapping.KNNSetting] = true
+	}
 	mapping.FlattenSettings(settings, "", v.sink.Layout.Settings())
 	metas := engine.Object{}
 	others, _ := mappings["_meta"].(engine.Object)

@@ -247,7 +247,7 @@ func (r *reconciler) checkRestart(ctx context.Context, job callingJob, p *catalo
 		return nil
 	}
 	const reason = "the search engine has restarted, and may have lost writes"
-	if err := r.index.recopy(ctx, job, p, change.Request{Reason: reason, Compare: !drift.StorageOf(found).Hides()}); err != nil {
+	if err := r.index.recopy(ctx, job, p, change.Request{Reason: reason, Compare: !drift.StorageOf(found, p.Rule.Generated).Hides()}); err != nil {
 		return err
 	}
 	r.index.logger.Info("comparing the index with MySQL", zap.String("reason", reason), zap.String("name", p.Name))

@@ -21,13 +21,16 @@ import (
 // A changed dynamic setting is stored with its rule as a catalog.SettingsChange, and the reconciler sends it. So a start
 // does not wait for the engine, a crash loses nothing, and a setting that an operator has changed by hand is left alone.
 
-// takeSettings gives the rule's dynamic settings to each active physical index, except one that the rule has outdated.
+// takeSettings gives the rule's dynamic settings, and its list of generated fields, to each active physical index,
+// except one that the rule has outdated.
 func takeSettings(e *catalog.Entry, rule config.Index) {
 	if e.Next != nil {
 		e.Next.TakeSettings(rule)
+		e.Next.Rule.Generated = rule.Generated
 	}
 	if e.Next == nil || catalog.StaticHash(e.Live.Rule) == catalog.StaticHash(rule) {
 		e.Live.TakeSettings(rule)
+		e.Live.Rule.Generated = rule.Generated
 	}
 }
 

@@ -20,6 +20,15 @@ func FieldLimit(properties Object) (limit int) {
 	return limit + 1000
 }
 
+// KNNSetting has OpenSearch index the knn_vector fields for nearest-neighbour search. It cannot be turned on later.
+const KNNSetting = "index.knn"
+
+// NeedsKNN reports whether any of these fields is a knn_vector.
+func NeedsKNN(properties Object) (needs bool) {
+	Walk(properties, func(_ string, field Object) { needs = needs || TypeOf(field) == "knn_vector" })
+	return needs
+}
+
 // FlattenSettings adds settings under their full names, so that two spellings of one cannot both be sent.
 func FlattenSettings(into Object, prefix string, settings Object) {
 	for name, value := range settings {

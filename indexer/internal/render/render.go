@@ -100,6 +100,15 @@ func (r *Renderer) RootParents(ctx context.Context, layout *document.Layout, key
 	return bound.RootParents(ctx, keys)
 }
 
+// MayProduceGenerated is document.Bound.MayProduceGenerated. It is true too if the tables cannot be read.
+func (r *Renderer) MayProduceGenerated(ctx context.Context, layout *document.Layout) bool {
+	if len(layout.Rule.Generated) == 0 {
+		return false
+	}
+	bound, err := r.bind(ctx, layout)
+	return err != nil || bound.MayProduceGenerated()
+}
+
 // RenderRows is Render for rows that have been read already. It queries MySQL only if the rule needs more than the row.
 func (r *Renderer) RenderRows(ctx context.Context, layout *document.Layout, rows []change.Row, booleans []string, take func(keys []string, built []document.Built) error) error {
 	keys := make([]string, len(rows))

@@ -31,7 +31,7 @@ func (s *Sink) Outdated(ctx context.Context, rows []change.Row) (keys []string, 
 	for i, row := range rows {
 		keys, ids[i] = append(keys, row.Key), string(change.ID([]byte(row.Key)))
 	}
-	storage := drift.StorageOf(found)
+	storage := s.StorageOf(found)
 	if storage.Hides() || storage.Synthetic {
 		return keys, nil
 	}
@@ -39,8 +39,7 @@ func (s *Sink) Outdated(ctx context.Context, rows []change.Row) (keys []string, 
 	if err != nil {
 		return nil, err
 	}
-	storage.Adds = effect.Adds
-	differences, err := s.compare(ctx, rows, &storage)
+	differences, err := s.compare(ctx, rows, new(storage.Strict(effect.Adds)))
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +52,11 @@ func (s *Sink) Outdated(ctx context.Context, rows []change.Row) (keys []string, 
 		_, isParked := parked[string(change.ID([]byte(key)))]
 		return !isParked && !differs[key]
 	}), err
+}
+
+// StorageOf says how the index, as it was found, stores the documents of its rule.
+func (s *Sink) StorageOf(found *engine.Index) drift.Storage {
+	return drift.StorageOf(found, s.Layout.Rule.Generated)
 }
 
 // compare reads how the index stores its documents only if storage is nil, and a document seems stale.
@@ -77,16 +81,34 @@ func (s *Sink) compare(ctx context.Context, rows []change.Row, storage *drift.St
 }
 
 // differences also gives the documents that it has read from the index.
-func (s *Sink) differences(ctx context.Context, keys []string, wanted []document.Built, storage *drift.Storage) (differences []change.Difference, _ []engine.Document, err error) {
+func (s *Sink) differences(ctx context.Context, keys []string, wanted []document.Built, storage *drift.Storage) ([]change.Difference, []engine.Document, error) {
 	ids := make([]string, len(keys))
 	for i, key := range keys {
 		ids[i] = string(change.ID([]byte(key)))
 	}
-	current, err := s.documents(ctx, ids)
+	read := func(ctx context.Context) ([]engine.Document, error) { return s.documents(ctx, ids) }
+	current, err := read(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	differences, storage, err := s.judge(ctx, keys, wanted, current, storage)
+	for i := 0; i < len(current) && storage != nil; i++ {
+		if storage.LacksVectors(wanted[i].Document, current[i].Source) {
+			if current, err = engine.WithVectors(ctx, current, read); err == nil {
+				differences, _, err = s.judge(ctx, keys, wanted, current, storage)
+			}
+			break
+		}
+	}
+	return differences, current, err
+}
+
+// judge compares documents that have been read. It passes storage on, and reads it if it is nil and a document seems stale.
+func (s *Sink) judge(ctx context.Context, keys []string, wanted []document.Built, current []engine.Document, storage *drift.Storage) (differences []change.Difference, _ *drift.Storage, _ error) {
 	sealer := s.newSealer()
 	var sealed []byte
 	for i, have := range current {
-		d, want := change.Difference{Key: keys[i], ID: ids[i], Version: have.Version}, wanted[i]
+		d, want := change.Difference{Key: keys[i], Version: have.Version}, wanted[i]
 		sealed = sealer.AppendDocument(sealed[:0], want.Document)
 		switch exists := want.Document != nil || want.Rejection != ""; {
 		case want.Waits:
@@ -103,7 +125,7 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 				if err != nil {
 					return nil, nil, err
 				}
-				storage = new(drift.StorageOf(found))
+				storage = new(s.StorageOf(found))
 			}
 			d.Kind, d.Fields = change.Stale, storage.Fields(sealed, have.Source, want.Unordered...)
 			if slices.ContainsFunc(d.Fields, holdsReferences) && sealer.Covers(have.Source, want.Document) {
@@ -115,19 +137,25 @@ func (s *Sink) differences(ctx context.Context, keys []string, wanted []document
 		default:
 			continue
 		}
+		d.ID = string(change.ID([]byte(d.Key)))
 		differences = append(differences, d)
 	}
-	return differences, current, err
+	return differences, storage, nil
 }
 
 func holdsReferences(field change.Field) bool {
 	return field.Path == document.OwnField || field.Path == document.ParentsField
 }
 
-// HidesFields reports whether the index keeps some fields out of _source.
+// HidesFields reports whether Compare passes over a field that the rule produces, because it is generated or the index
+// keeps it out of _source.
 func (s *Sink) HidesFields(ctx context.Context) (bool, error) {
 	found, err := s.options.Client.Require(ctx, s.Name)
-	return err == nil && drift.StorageOf(found).Hides(), err
+	if err != nil {
+		return false, err
+	}
+	layout, err := s.renderer.Layout(s.index.Entry().Columns)
+	return err == nil && (s.StorageOf(found).Hides() || s.renderer.MayProduceGenerated(ctx, layout)), err
 }
 
 // Inspect compares one document with MySQL as both are now. It reports whether the rule gives a document for the key,

@@ -3,11 +3,13 @@ package verify
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
 	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/drift"
 	"tailrace/indexer/internal/ingest"
 	"tailrace/indexer/internal/inspect"
@@ -89,7 +91,7 @@ func (s *sampler) Sample(ctx context.Context, documents int, keys []string) (cha
 	if err != nil {
 		return report, err
 	}
-	s.storage = drift.StorageOf(found)
+	s.storage = live.StorageOf(found)
 	s.effect, err = s.verifier.options.Pipelines.Effect(ctx, live.Name, found, live.IsRouted())
 	return report, err
 }
@@ -125,6 +127,9 @@ func (s *sampler) compare(ctx context.Context, live *sink.Sink, sample change.Sa
 func (s *sampler) MayAlter(field change.Field) bool {
 	if s.storage.Synthetic {
 		return true
+	}
+	if strings.HasPrefix(field.Path+".", document.OwnField+".") && s.storage.Ingested { // cascades miss a document without it
+		return false
 	}
 	if s.verifier.options.SpotCheck.Repair { // the document has just been written again, which is evidence enough
 		return s.storage.Ingested || field.Absent

@@ -32,13 +32,15 @@ func (v *Verifier) Status(jobs []change.Job) (s Status) {
 	case slices.ContainsFunc(jobs, func(job change.Job) bool { return job.Reason == spotReason }):
 		s.Differs = found + " The whole index is being compared and repaired."
 	case spot.Unrepaired && v.options.SpotCheck.Repair:
-		s.Differs = found + " Writing them again did not help. To fix it: look for another program that writes to the index, or a proxy that drops writes."
+		s.Differs = found + " Writing them again did not help. To fix it: look for another program that writes to the index, a proxy that drops writes, " +
+			"or an ingest pipeline that drops documents or changes _tailrace."
 	case spot.Unrepaired:
 		s.Differs = found + " To fix it: tailrace verify " + v.index.Name() + " --repair"
 	}
 	if skipped := nameableFields(spot.Skipped); len(skipped) > 0 {
 		const shown = 10
-		s.Warnings = append(s.Warnings, fmt.Sprintf("Spot checks of the index %q skip fields that the search engine changes or does not store: %s.",
+		s.Warnings = append(s.Warnings, fmt.Sprintf("Spot checks of the index %q skip fields that the search engine changes or does not store: %s. "+
+			"If that is intended, list them under generated, so that verify skips them too.",
 			v.index.Name(), strings.Join(skipped[:min(len(skipped), shown)], ", ")))
 	}
 	if spot.Dropped {

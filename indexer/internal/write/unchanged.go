@@ -45,14 +45,18 @@ func (b *batch) withoutUnchanged(ctx context.Context, built []*item) []*item {
 		return built
 	}
 	odds, skipped := &b.writer.odds, map[*item]bool{}
-	for count := odds.toCompare(len(candidates), time.Now()); count > 0; count = len(candidates) {
+	count := len(candidates)
+	if !b.writer.enriches() {
+		count = odds.toCompare(count, time.Now())
+	}
+	for ; count > 0; count = len(candidates) {
 		var some []*item
 		some, candidates = takeSpread(candidates, count)
 		unchanged := b.findUnchanged(ctx, some)
 		for _, it := range unchanged {
 			skipped[it], it.settled = true, true
 		}
-		if !odds.record(len(some), len(unchanged), time.Now()) {
+		if !odds.record(len(some), len(unchanged), time.Now()) && !b.writer.enriches() {
 			break
 		}
 	}
@@ -76,16 +80,61 @@ func (b *batch) findUnchanged(ctx context.Context, items []*item) (unchanged []*
 	if b.bulkSlot.Take(ctx) != nil {
 		return nil
 	}
-	stored, err := b.readStored(ctx, idsOf(items))
+	storage, err := b.writer.readStorage(ctx)
+	if err != nil {
+		return nil
+	}
+	stored, err := b.readComparable(ctx, items, storage)
 	if err != nil {
 		return nil
 	}
 	for i, it := range items {
-		if b.isStored(it, &stored[i]) {
+		if b.isStored(it, &stored[i], storage) {
 			unchanged = append(unchanged, it)
 		}
 	}
 	return unchanged
+}
+
+// storageKeptFor is how long a writer goes by what it has read of the index's mapping and pipelines.
+const storageKeptFor = 30 * time.Second
+
+// A knownStorage is how the index stored its documents at some time.
+type knownStorage struct {
+	drift.Storage
+	at time.Time
+}
+
+func (w *writer) readStorage(ctx context.Context) (drift.Storage, error) {
+	if known := w.storage.Load(); known != nil && time.Since(known.at) < storageKeptFor {
+		return known.Storage, nil
+	}
+	found, err := w.pool.options.Client.Require(ctx, w.index.Name)
+	if err != nil {
+		return drift.Storage{}, err
+	}
+	storage := drift.StorageOf(found, w.index.Rule.Generated).Strict(nil)
+	w.storage.Store(&knownStorage{storage, time.Now()})
+	return storage, nil
+}
+
+// enriches reports whether a write is known to pass an ingest pipeline or a model. It may then cost a thousand reads,
+// so every document is compared first.
+func (w *writer) enriches() bool {
+	known := w.storage.Load()
+	return known != nil && known.Enriches()
+}
+
+// readComparable gives the stored documents, with their vectors if the comparison needs those.
+func (b *batch) readComparable(ctx context.Context, items []*item, storage drift.Storage) ([]engine.Document, error) {
+	read := func(ctx context.Context) ([]engine.Document, error) { return b.readStored(ctx, idsOf(items)) }
+	stored, err := read(ctx)
+	for i := 0; i < len(stored) && err == nil; i++ {
+		if storage.LacksVectors(items[i].row, stored[i].Source) {
+			return engine.WithVectors(ctx, stored, read)
+		}
+	}
+	return stored, err
 }
 
 func (b *batch) readStored(ctx context.Context, ids []string) ([]engine.Document, error) {
@@ -96,7 +145,7 @@ func (b *batch) readStored(ctx context.Context, ids []string) ([]engine.Document
 	return client.Documents(ctx, index.Name, ids)
 }
 
-func (b *batch) isStored(it *item, stored *engine.Document) bool {
+func (b *batch) isStored(it *item, stored *engine.Document, storage drift.Storage) bool {
 	if it.op == change.Delete || !stored.Found {
 		return it.op == change.Delete && !stored.Found
 	}
@@ -107,7 +156,7 @@ func (b *batch) isStored(it *item, stored *engine.Document) bool {
 		}
 	}
 	b.body = b.sealer.AppendDocument(b.body[:0], it.row)
-	return drift.HasFields(stored.Source, b.body, document.OwnField)
+	return storage.HasFields(stored.Source, b.body, document.OwnField)
 }
 
 // spareSkipped turns the deletes with which a copy ends into builds. A document is also older than the copy if its

@@ -47,6 +47,7 @@ type writer struct {
 	started   time.Time
 	inherited inheritedMessages
 	odds      comparisonOdds
+	storage   atomic.Pointer[knownStorage] // nil until a built document has been compared
 	lane      slowLane
 	// The writer is a client of the process's bulk slots, of its build slots, and of its connections to MySQL.
 	bulks, builds, mysql pace.Client
