@@ -150,6 +150,7 @@ spec:
                         type: object
                       exclude: {description: The columns to leave out., items: {x-kubernetes-int-or-string: true}, type: array}
                       fields: {additionalProperties: {type: string}, description: Maps a field name to an SQL expression over the row., type: object}
+                      generated: {description: 'Fields that the engine adds or changes, as in an ingest pipeline. They may be mapped, and comparisons skip them.', items: {x-kubernetes-int-or-string: true}, type: array}
                       hide_secrets: {description: 'true leaves out columns that look like secrets, also those that are added later.', type: boolean}
                       id: {description: 'The columns of _id. Default: the primary key, else a unique key without nulls.', items: {x-kubernetes-int-or-string: true}, type: array}
                       mapping: {additionalProperties: {type: object, x-kubernetes-preserve-unknown-fields: true}, description: 'Overrides the generated mapping, field by field.', type: object}
