@@ -14,8 +14,8 @@ LEAVE_OUT  ?= TestCases/MINIMAL/behind TestCases/FULL/live TestLargeCopyUnderWri
 	TestEmbedRandomWorkloadWithSemiSync TestACascadeCostsWhatItReaches
 # The last release, which later builds must be able to upgrade from.
 RELEASE    ?= 51aad2c
-# Each pair is a source and a search engine. Between them they hold every version once.
-MATRIX     ?= mysql-8.4:elasticsearch-8 mysql-8.0:elasticsearch-7 mysql-9.6:opensearch-3 mariadb-10.11:opensearch-2
+# Each pair is a source and a search engine. Between them they hold every version.
+MATRIX     ?= mysql-8.4:elasticsearch-8 mysql-8.0:elasticsearch-7 mysql-5.7:elasticsearch-7 mysql-9.6:opensearch-3 mariadb-10.11:opensearch-2
 # The packages whose tests depend on which servers they meet.
 MATRIX_OF  ?= ./binlog/... ./integration ./integration/examples ./integration/generator ./integration/oracle ./integration/randomsql
 

@@ -17,7 +17,7 @@ import (
 type faultCase struct {
 	name    string
 	rules   []string // one for each index; expectations are about the first
-	only    string   // a flavour, and perhaps its least version
+	only    string   // flavours with commas between them, each perhaps with its least version
 	alone   bool     // needs a process of its own
 	server  string   // "server" or "gtid" if it needs a MySQL of its own too
 	writes  int      // the most that its changes may cost when live; -1 for any number
@@ -60,10 +60,15 @@ func loadCases(t *testing.T, server *servers.MySQLServer) []*faultCase {
 }
 
 func (c *faultCase) appliesTo(server *servers.MySQLServer) bool {
-	var flavor string
-	var major, minor int
-	_, _ = fmt.Sscanf(c.only, "%s %d.%d", &flavor, &major, &minor)
-	return c.only == "" || flavor == string(server.Flavor) && server.AtLeast(major, minor)
+	for choice := range strings.SplitSeq(c.only, ", ") {
+		var flavor string
+		var major, minor int
+		_, _ = fmt.Sscanf(choice, "%s %d.%d", &flavor, &major, &minor)
+		if flavor == string(server.Flavor) && server.AtLeast(major, minor) {
+			return true
+		}
+	}
+	return c.only == ""
 }
 
 func parseCase(text string) (*faultCase, error) {

@@ -29,8 +29,8 @@ func TestCases(t *testing.T) {
 	for _, metadata := range []string{"MINIMAL", "FULL"} {
 		t.Run(metadata, func(t *testing.T) {
 			t.Parallel()
-			options := servers.MySQLOptions{
-				GTID: metadata == "FULL", Flags: []string{"--binlog-row-metadata=" + metadata, "--default-time-zone=-03:30"},
+			options := servers.MySQLOptions{ // MySQL 5.7 logs no metadata, and ignores the flag
+				GTID: metadata == "FULL", Flags: []string{"--loose-binlog-row-metadata=" + metadata, "--default-time-zone=-03:30"},
 			}
 			server := servers.PrivateMySQL(t, options)
 			modes := []mode{live, behind}

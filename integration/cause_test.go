@@ -190,7 +190,7 @@ func TestErrorThatStopsAnIndexIsTheHeadline(t *testing.T) {
 			words: []string{"pipeline with id [no_such_pipeline] does not exist"},
 		},
 		"a column of its SQL is renamed": {
-			rule: `{table: t, fields: {twice: "n * 2"}}`, after: "ALTER TABLE t RENAME COLUMN n TO m; UPDATE t SET m = 1",
+			rule: `{table: t, fields: {twice: "n * 2"}}`, after: "ALTER TABLE t CHANGE n m BIGINT NOT NULL; UPDATE t SET m = 1",
 			words: []string{`column "n"`},
 		},
 		"a column's grant is missing": {
@@ -249,6 +249,8 @@ func TestRowDataStaysOffOpenRoutesAndOutOfTheLog(t *testing.T) {
 			database := servers.MySQL(t).NewDatabase(t)
 			if database.Server.IsMariaDB() { // it lacks UUID_TO_BIN, and only warns of a value that it cannot convert
 				rule = `{table: t, mapping: {meta: {type: ip}}}`
+			} else if database.Server.IsMySQL57() { // it lacks UUID_TO_BIN too
+				rule = strings.Replace(rule, "UUID_TO_BIN", "ST_LatFromGeoHash", 1)
 			}
 			database.Exec(t, "CREATE TABLE t (id INT PRIMARY KEY, meta VARCHAR(40))")
 			p := harness.New(t, database)

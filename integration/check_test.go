@@ -86,7 +86,7 @@ func obeyCheck(t *testing.T, p *harness.Pipeline) string {
 
 func TestCheckPrintsWhatFixesEachProblem(t *testing.T) {
 	t.Parallel()
-	server := servers.PrivateMySQL(t, servers.MySQLOptions{Flags: []string{"--binlog-format=MIXED", "--binlog-row-image=MINIMAL", "--binlog-expire-logs-seconds=600"}})
+	server := servers.PrivateMySQL(t, servers.MySQLOptions{Flags: []string{"--binlog-format=MIXED", "--binlog-row-image=MINIMAL", "--loose-binlog-expire-logs-seconds=600"}})
 	x := newRuledIndex(t, server, `CREATE TABLE brands (id INT PRIMARY KEY); INSERT INTO brands VALUES (1), (2);
 		CREATE TABLE p (id INT PRIMARY KEY, sku INT NOT NULL, brand INT, FOREIGN KEY (brand) REFERENCES brands (id) ON DELETE CASCADE);
 		CREATE TABLE notes (p INT, n INT); INSERT INTO p VALUES (1, 10, 1), (2, 20, 2); INSERT INTO notes VALUES (2, 5)`,
@@ -97,9 +97,12 @@ func TestCheckPrintsWhatFixesEachProblem(t *testing.T) {
 	x.Database.Exec(t, "REVOKE ALL PRIVILEGES, GRANT OPTION FROM "+x.Database.User)
 
 	said := obeyCheck(t, x.Pipeline)
-	harness.Mentions(t, said, "binlog_format is MIXED", "binlog_row_image is MINIMAL", "retention is only 10m", "lacks REPLICATION CLIENT",
+	harness.Mentions(t, said, "binlog_format is MIXED", "binlog_row_image is MINIMAL", "lacks REPLICATION CLIENT",
 		"lacks REPLICATION SLAVE", "`p`", "`brands`, whose changes cascade", "notes has no primary key", "no unique key", "has no index on",
 		"is closed", "index.blocks.write")
+	if !server.IsMySQL57() { // which keeps whole days
+		harness.Mentions(t, said, "retention is only 10m")
+	}
 	if server.IsMariaDB() {
 		harness.Mentions(t, said, "whether this server is a replica, or how late")
 	}

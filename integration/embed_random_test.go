@@ -21,7 +21,7 @@ func TestEmbedRandomWorkloadWithSemiSync(t *testing.T) {
 	server := servers.PrivateMySQL(t, servers.MySQLOptions{SemiSync: true})
 	server.SetSemiSync(t, 80*time.Millisecond)
 	rearm := "SET GLOBAL rpl_semi_sync_source_enabled = OFF; SET GLOBAL rpl_semi_sync_source_enabled = ON"
-	if server.IsMariaDB() {
+	if !server.IsMySQL8() {
 		rearm = strings.ReplaceAll(rearm, "_source_", "_master_")
 	}
 	randomShopWithKills(t, server, func() error {

@@ -98,7 +98,8 @@ func TestAKeyTakesAnyNameAndAnyValue(t *testing.T) {
 		INSERT INTO posts VALUES (1), (2), (3);
 		INSERT INTO meta VALUES (1, 1, 'color', 'red'), (2, 1, 'a.b', NULL), (3, 1, 'q"\\\\', 'x'), (4, 2, 'long', REPEAT('x', 40000)), (5, 1, 'a', '')`,
 		"{table: posts, exclude: [id], embed: {meta: {table: meta, join: meta.post_id = posts.id, key: name, value: value}}}",
-		"SELECT id, JSON_OBJECT('meta', JSON_EXTRACT(COALESCE((SELECT JSON_OBJECTAGG(name, value) FROM meta WHERE post_id = posts.id), '{}'), '$')) FROM posts")
+		"SELECT id, JSON_OBJECT('meta', JSON_EXTRACT((SELECT CONCAT('{', COALESCE(GROUP_CONCAT(JSON_QUOTE(name), ':', COALESCE(JSON_QUOTE(value), 'null')), ''), '}') "+
+			"FROM meta WHERE post_id = posts.id), '$')) FROM posts")
 	x.Start()
 	x.Wait()
 	var parked []string
@@ -117,7 +118,7 @@ func TestEmbedsJoinThroughExpressions(t *testing.T) {
 		"tags.code = posts.code COLLATE utf8mb4_unicode_ci", "FIND_IN_SET(tags.code, posts.list)",
 		"tags.id = posts.id OR tags.list = posts.list",
 	}
-	if !servers.MySQL(t).IsMariaDB() {
+	if servers.MySQL(t).IsMySQL8() {
 		joins = append(joins, "tags.id MEMBER OF (posts.ids)", "posts.id MEMBER OF (tags.ids)")
 	}
 	embeds, members := "", ""

@@ -25,6 +25,9 @@ func followGuide(t *testing.T, p *harness.Pipeline, index, heading string) {
 			p.Set("indexes."+index, file.Indexes["products"])
 			p.WriteConfig()
 		case "sql":
+			if p.Database.Server.IsMySQL57() {
+				block.text = strings.Replace(block.text, "RENAME COLUMN title TO name", "CHANGE title name VARCHAR(40)", 1)
+			}
 			p.Database.Exec(t, block.text)
 		default:
 			for line := range strings.Lines(block.text) {
@@ -63,7 +66,7 @@ func TestGuidesToChangingAPipeline(t *testing.T) {
 	p.Wait()
 	assert.Equal(t, []int{1, 1}, []int{found(index, "boots"), found(index, "tent")})
 	assert.NotContains(t, p.Log(), "stalled")
-	p.Database.Exec(t, "ALTER TABLE products RENAME COLUMN name TO title")
+	p.Database.Exec(t, "ALTER TABLE products CHANGE name title VARCHAR(40)")
 
 	t.Log("staging, first without its prefix")
 	staging, prefix := p.Twin(), p.Search.NewIndexName(t)+"_"

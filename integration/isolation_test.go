@@ -18,7 +18,7 @@ import (
 
 // failsOnOneRow gives an expression that the server cannot evaluate if n is 0, with an error that is no data exception.
 func failsOnOneRow(server *servers.MySQLServer) string {
-	if server.IsMariaDB() {
+	if !server.IsMySQL8() {
 		return "(SELECT 1 UNION ALL SELECT 2 FROM DUAL WHERE n = 0)"
 	}
 	return "LENGTH(BIN_TO_UUID(REPEAT('a', 16 * n)))"

@@ -56,7 +56,7 @@ func joinTypes(server *servers.MySQLServer) (types []joinType) {
 	if server.IsMariaDB() {
 		collations = append(collations, "utf8mb4_nopad_bin", "utf8mb4_uca1400_ai_ci")
 		add([]string{joinUUID, "'00000000-0000-0000-0000-000000000000'"}, "UUID")
-	} else {
+	} else if server.IsMySQL8() {
 		collations = append(collations, "utf8mb4_0900_ai_ci", "utf8mb4_0900_as_cs", "utf8mb4_0900_bin")
 	}
 	for _, collation := range collations {
@@ -199,7 +199,7 @@ func followJoins(t *testing.T, server *servers.MySQLServer, random *rand.Rand, p
 		return err
 	}
 	harness.Must(t, exec("SET sql_mode = '', time_zone = '+00:00'; CREATE TABLE ids (id INT PRIMARY KEY);"+
-		"INSERT INTO ids WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 130) SELECT i FROM n WHERE i < 40 OR i > 120"))
+		"INSERT INTO ids SELECT i - 1 FROM "+harness.Sequence(131)+" WHERE i <= 40 OR i > 121"))
 	p := harness.New(t, database)
 	p.Env = []string{"TAILRACE_SPOT_CHECK=false"} // they would repair what the lookup misses
 	var joined []*joinPair

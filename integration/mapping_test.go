@@ -47,7 +47,7 @@ var mappedColumns = []mappedColumn{
 	{"plane", "POINT", "POINT(500, 900)", "POINT(0, 0)", "object", ""},
 }
 
-// geographicColumns need a reference system on the column, which only MySQL has.
+// geographicColumns need a reference system on the column, which only MySQL 8 has.
 var geographicColumns = []mappedColumn{
 	{"place", "POINT SRID 4326", fmt.Sprintf(point, "10 120"), fmt.Sprintf(point, "10 10"), "geo_point object",
 		`{"geo_distance": {"distance": "1km", "%s": {"lat": 10, "lon": 120}}}`},
@@ -74,7 +74,7 @@ func checkMapping(t *testing.T, search *servers.SearchServer) {
 	t.Helper()
 	database := servers.MySQL(t).NewDatabase(t)
 	columns := mappedColumns
-	if !database.Server.IsMariaDB() {
+	if database.Server.IsMySQL8() {
 		columns = slices.Concat(columns, geographicColumns)
 	}
 	definitions, first, second := "id INT PRIMARY KEY", "1", "2"

@@ -109,10 +109,10 @@ func (m *migration) awaitEmptyQueues() {
 
 func TestNamedColumnDisappears(t *testing.T) {
 	t.Parallel()
-	const renameBack = "ALTER TABLE products RENAME COLUMN name TO title"
+	const renameBack = "ALTER TABLE products CHANGE name title VARCHAR(40)"
 	for name, c := range map[string]struct{ away, back string }{
-		"rename, live":    {"ALTER TABLE products RENAME COLUMN title TO name, RENAME COLUMN cost TO unit_cost", renameBack},
-		"rename, behind":  {"ALTER TABLE products RENAME COLUMN title TO name; ALTER TABLE products RENAME COLUMN cost TO unit_cost", renameBack},
+		"rename, live":    {"ALTER TABLE products CHANGE title name VARCHAR(40), CHANGE cost unit_cost DECIMAL(9,2)", renameBack},
+		"rename, behind":  {"ALTER TABLE products CHANGE title name VARCHAR(40); ALTER TABLE products CHANGE cost unit_cost DECIMAL(9,2)", renameBack},
 		"change, stopped": {"ALTER TABLE products CHANGE title name VARCHAR(40), CHANGE cost unit_cost DOUBLE FIRST", renameBack},
 		"drop, live": {
 			"ALTER TABLE products DROP title, DROP cost; ALTER TABLE products ADD unit_cost INT DEFAULT 7777",
@@ -216,14 +216,14 @@ func TestRuleIsCorrectedAfterARename(t *testing.T) {
 	listed, rest := m.addUncompared("{table: products, columns: [id, title]}"), m.addUncompared("{table: products, exclude: [cost]}")
 	m.Start()
 	m.Wait()
-	m.Database.Exec(t, "ALTER TABLE products RENAME COLUMN title TO name, RENAME COLUMN cost TO unit_cost, ADD weight DECIMAL(9,2) DEFAULT 2")
+	m.Database.Exec(t, "ALTER TABLE products CHANGE title name VARCHAR(40), CHANGE cost unit_cost DECIMAL(9,2), ADD weight DECIMAL(9,2) DEFAULT 2")
 	m.awaitStatus(`column "title" no longer exists`, `leaves out the column "weight"`)
 	m.awaitDocuments(rest, `"name":"boots"`)
 	m.Stop()
 	m.Twin().Refused(`has no column "title"|has no column "cost"`) // without the data directory, nothing says what to keep out
 
 	// The next run reads these rows under a name that its rule does not exclude.
-	m.Database.Exec(t, "UPDATE products SET stock = 1; ALTER TABLE products RENAME COLUMN unit_cost TO net_cost")
+	m.Database.Exec(t, "UPDATE products SET stock = 1; ALTER TABLE products CHANGE unit_cost net_cost DECIMAL(9,2)")
 	m.setRule(listed, "{table: products, columns: [id, name]}")
 	m.setRule(rest, "{table: products, exclude: [net_cost]}")
 	m.Start()
@@ -238,10 +238,10 @@ func TestRuleIsCorrectedAfterARename(t *testing.T) {
 
 func TestKeyColumnOfARuleDisappears(t *testing.T) {
 	t.Parallel()
-	for column, c := range map[string]struct{ table, rule string }{
-		"title":    {"products", "{table: products, id: [title], columns: [stock], fields: {twice: 2 * stock}}"},
-		"brand_id": {"products", "{table: products, columns: [stock], embed: {brand: {table: brands, join: brand.id = products.brand_id, value: label}}}"},
-		"id":       {"brands", "{table: products, columns: [stock], embed: {brand: {table: brands, join: brand.id = products.brand_id, value: label}}}"},
+	for column, c := range map[string]struct{ table, kind, rule string }{
+		"title":    {"products", "VARCHAR(40)", "{table: products, id: [title], columns: [stock], fields: {twice: 2 * stock}}"},
+		"brand_id": {"products", "INT", "{table: products, columns: [stock], embed: {brand: {table: brands, join: brand.id = products.brand_id, value: label}}}"},
+		"id":       {"brands", "INT NOT NULL", "{table: products, columns: [stock], embed: {brand: {table: brands, join: brand.id = products.brand_id, value: label}}}"},
 	} {
 		t.Run(column, func(t *testing.T) {
 			t.Parallel()
@@ -251,13 +251,13 @@ func TestKeyColumnOfARuleDisappears(t *testing.T) {
 			m.Start()
 			m.Wait()
 			before := m.documents(index)
-			m.Database.Exec(t, fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO other; UPDATE products SET stock = 4; UPDATE brands SET label = 'Nord'", c.table, column))
+			m.Database.Exec(t, fmt.Sprintf("ALTER TABLE %s CHANGE %s other %s; UPDATE products SET stock = 4; UPDATE brands SET label = 'Nord'", c.table, column, c.kind))
 			m.awaitStatus(fmt.Sprintf("column %q no longer exists in %s.%s", column, m.Database.Name, c.table))
 			m.awaitEmptyQueues()
 			if now := m.documents(index); now != before {
 				t.Fatalf("a stalled index changed from %s to %s", before, now)
 			}
-			m.Database.Exec(t, fmt.Sprintf("ALTER TABLE %s RENAME COLUMN other TO %s", c.table, column))
+			m.Database.Exec(t, fmt.Sprintf("ALTER TABLE %s CHANGE other %s %s", c.table, column, c.kind))
 			m.Wait()
 			if documents := m.documents(index); strings.Count(documents, `"stock":4`) != 3 || strings.Contains(documents, "Fjell") {
 				t.Errorf("the index did not catch up: %s", documents)
@@ -292,7 +292,7 @@ func TestOneRuleFitsBeforeAndAfterAMigration(t *testing.T) {
 	for index, wanted := range indexes {
 		harness.Mentions(t, m.documents(index), wanted.before)
 	}
-	m.Database.Exec(t, "ALTER TABLE products RENAME COLUMN title TO name, RENAME COLUMN cost TO unit_cost")
+	m.Database.Exec(t, "ALTER TABLE products CHANGE title name VARCHAR(40), CHANGE cost unit_cost DECIMAL(9,2)")
 	m.Wait()
 	m.Stop()
 	m.Database.Exec(t, "UPDATE products SET stock = 2")
@@ -310,11 +310,11 @@ func TestOneRuleFitsBeforeAndAfterAMigration(t *testing.T) {
 func TestRenamedSecretStaysHidden(t *testing.T) {
 	t.Parallel()
 	m := newMigration(t)
-	m.Database.Exec(t, "ALTER TABLE products RENAME COLUMN cost TO api_token")
+	m.Database.Exec(t, "ALTER TABLE products CHANGE cost api_token DECIMAL(9,2)")
 	index := m.addUncompared("{table: products, hide_secrets: true}")
 	m.Start()
 	m.Wait()
-	for _, statement := range []string{"RENAME COLUMN api_token TO t1", "RENAME COLUMN t1 TO t2", "ADD color INT DEFAULT 3"} {
+	for _, statement := range []string{"CHANGE api_token t1 DECIMAL(9,2)", "CHANGE t1 t2 DECIMAL(9,2)", "ADD color INT DEFAULT 3"} {
 		m.Database.Exec(t, "ALTER TABLE products "+statement+"; UPDATE products SET stock = stock + 1")
 		m.Wait()
 	}

@@ -106,9 +106,9 @@ func TestRoutedDocumentsFollowTheirRows(t *testing.T) {
 	// The sweep of a copy has only ids.
 	follow("TRUNCATE t; INSERT INTO t VALUES (4, 3, 'again', 0), (200, 3, 'new', 1)")
 
-	p.Database.Exec(t, "ALTER TABLE t RENAME COLUMN tenant TO customer")
+	p.Database.Exec(t, "ALTER TABLE t CHANGE tenant customer VARCHAR(9)")
 	p.Eventually("the lost field is named", func() bool { return strings.Contains(p.Status().Text, `no top-level field \"tenant\"`) })
-	follow("ALTER TABLE t RENAME COLUMN customer TO tenant; UPDATE t SET tenant = 'last'")
+	follow("ALTER TABLE t CHANGE customer tenant VARCHAR(9); UPDATE t SET tenant = 'last'")
 }
 
 func TestRoutingSurvivesKills(t *testing.T) {

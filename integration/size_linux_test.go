@@ -25,7 +25,7 @@ func TestLargeTransactionInBoundedMemory(t *testing.T) {
 	rows := harness.Size(256<<20, 2<<30) / rowSize
 	database.Exec(t, fmt.Sprintf("INSERT INTO t SELECT i, REPEAT(SHA2(i, 256), %d) FROM %s ORDER BY i", rowSize/64, harness.Sequence(rows)))
 	p.RequireEqual()
-	if !database.Server.IsMariaDB() {
+	if database.Server.IsMySQL8() {
 		// One compressed event now holds all those rows.
 		database.Exec(t, "SET binlog_transaction_compression = ON; DELETE FROM t WHERE id > 1")
 		p.RequireEqual()

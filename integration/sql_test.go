@@ -103,7 +103,9 @@ func TestSQLDocumentsFollowEveryTable(t *testing.T) {
 			`SELECT p.id, JSON_OBJECT('title', title, 'brand', name, 'twins', name, 'reviews', (SELECT COUNT(*) FROM reviews WHERE product_id = p.id))
 			FROM products p LEFT JOIN brands b ON b.id = p.brand_id WHERE p.id IN (SELECT product_id FROM reviews)`},
 	} {
-		pairs = append(pairs, pair...)
+		if usesMySQL8 := strings.Contains(pair[0], "WITH ") || strings.Contains(pair[0], " OVER "); !usesMySQL8 || !servers.MySQL(t).IsMySQL57() {
+			pairs = append(pairs, pair...)
+		}
 	}
 	all := newRuledIndexes(t, reviewTables, pairs...)
 	all.follow(reviewWrites...)
@@ -170,6 +172,9 @@ func TestSQLParksOnlyTheDocumentsThatItCannotMake(t *testing.T) {
 
 func TestAnArrayInAnotherOrderIsNoDrift(t *testing.T) {
 	t.Parallel()
+	if servers.MySQL(t).IsMySQL57() {
+		t.Skip("MySQL 5.7.20 has no JSON_ARRAYAGG")
+	}
 	x := newRuledIndex(t, servers.MySQL(t), reviewTables,
 		`{id: [id], sql: "SELECT p.id, JSON_ARRAYAGG(r.stars) AS stars FROM products p JOIN reviews r ON r.product_id = p.id GROUP BY p.id", mapping: {stars: {type: integer}}}`, "")
 	x.Drifts = true

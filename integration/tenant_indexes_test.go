@@ -39,8 +39,8 @@ func TestEachDatabaseGetsAnIndexOfItsOwn(t *testing.T) {
 		p.Wait()
 		for _, tenant := range tenants {
 			var want string
-			require.NoError(t, server.Root.QueryRow(fmt.Sprintf("SELECT JSON_OBJECTAGG(CONCAT('%s:', p.id), b.name) FROM `%[1]s`.products p "+
-				"JOIN `%[1]s`.brands b ON b.id = p.brand_id", shop+tenant)).Scan(&want))
+			require.NoError(t, server.Root.QueryRow(fmt.Sprintf("SELECT CONCAT('{', GROUP_CONCAT(JSON_QUOTE(CONCAT('%s:', p.id)), ':', JSON_QUOTE(b.name)), '}') "+
+				"FROM `%[1]s`.products p JOIN `%[1]s`.brands b ON b.id = p.brand_id", shop+tenant)).Scan(&want))
 			assert.JSONEq(t, want, brandsByID(t, p, embedding(tenant)))
 			assert.JSONEq(t, want, brandsByID(t, p, queried(tenant)))
 		}

@@ -45,7 +45,7 @@ func TestBinlogFilterThatLeavesOutDDL(t *testing.T) {
 			"TRUNCATE shop.cart; INSERT INTO shop.cart VALUES (1, 1, 'one')",
 			"INSERT INTO shop.cart VALUES (3, 3, 'three'); TRUNCATE shop.cart",
 			"RENAME TABLE shop.tags TO shop.old, shop.spare TO shop.tags",
-			"ALTER TABLE shop.tags RENAME COLUMN n TO label",
+			"ALTER TABLE shop.tags CHANGE n label BIGINT NOT NULL",
 			"RENAME TABLE shop.old TO shop.part_2",
 			"DROP TABLE shop.part_1",
 			"RENAME TABLE shop.cart TO shop.part_1, shop.part_2 TO shop.cart",
@@ -57,7 +57,7 @@ func TestBinlogFilterThatLeavesOutDDL(t *testing.T) {
 		}
 
 		p.Stop()
-		run("TRUNCATE shop.part_1; ALTER TABLE shop.tags RENAME COLUMN label TO n")
+		run("TRUNCATE shop.part_1; ALTER TABLE shop.tags CHANGE label n BIGINT NOT NULL")
 		startEqual(p)
 
 		// A restart of the server sets its counts of statements back.
@@ -95,20 +95,20 @@ func TestDDLWithTheBinlogTurnedOff(t *testing.T) {
 	unlogged := func(statement string) { p.Database.Exec(t, "SET sql_log_bin = 0; "+statement+"; SET sql_log_bin = 1") }
 	startEqual(p)
 
-	unlogged("ALTER TABLE t RENAME COLUMN n TO m")
+	unlogged("ALTER TABLE t CHANGE n m BIGINT NOT NULL")
 	p.Database.Exec(t, "UPDATE t SET m = 1 WHERE id = 1")
 	p.RequireEqual()
 
 	p.Stop()
-	unlogged("ALTER TABLE t RENAME COLUMN m TO k")
+	unlogged("ALTER TABLE t CHANGE m k BIGINT NOT NULL")
 	startEqual(p)
 
-	unlogged("ALTER TABLE t RENAME COLUMN k TO n")
+	unlogged("ALTER TABLE t CHANGE k n BIGINT NOT NULL")
 	p.Eventually("the new name is searchable", func() bool { return p.Count(index, `{"exists": {"field": "n"}}`) > 0 })
 	p.RequireEqual()
 
 	// The periodic inspection has only just run, so wait has to ask for one.
-	unlogged("ALTER TABLE t RENAME COLUMN n TO last")
+	unlogged("ALTER TABLE t CHANGE n last BIGINT NOT NULL")
 	p.RequireEqual()
 }
 

@@ -48,6 +48,9 @@ type site struct {
 
 func newSite(t *testing.T, e example, server *servers.MySQLServer) *site {
 	t.Helper()
+	if server.IsMySQL57() {
+		t.Skip("the examples, or the queries that check them, use WITH RECURSIVE and the JSON aggregates")
+	}
 	dir, err := filepath.Abs(filepath.Join("..", "..", "docs", "examples", e.name))
 	harness.Must(t, err)
 	database := server.NewDatabase(t)

@@ -112,7 +112,11 @@ func (g *Generator) retypeColumn(t *table) {
 func (g *Generator) renameColumn(t *table) {
 	columns, i := slices.Clone(t.columns), g.random.IntN(len(t.columns))
 	columns[i].name = g.newColumn(false).name
-	g.alter(t, pick(g, "RENAME COLUMN "+t.columns[i].name+" TO "+columns[i].name, "CHANGE "+t.columns[i].name+" "+columns[i].definition()), columns)
+	clauses := []string{"RENAME COLUMN " + t.columns[i].name + " TO " + columns[i].name, "CHANGE " + t.columns[i].name + " " + columns[i].definition()}
+	if g.isMySQL57 {
+		clauses = clauses[1:]
+	}
+	g.alter(t, pick(g, clauses...), columns)
 }
 
 func (g *Generator) moveColumn(t *table) {

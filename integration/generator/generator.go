@@ -26,7 +26,8 @@ type Generator struct {
 	// Accepted and Refused count statements. Some random ones are impossible, such as a key on repeated values.
 	Accepted, Refused int
 
-	err error
+	isMySQL57 bool
+	err       error
 }
 
 type table struct {
@@ -46,6 +47,9 @@ const parents = 20
 // New creates that many tables in the session's database, with some rows.
 func New(random *rand.Rand, session *sql.Conn, tables int) (*Generator, error) {
 	g := &Generator{random: random, session: session}
+	if err := session.QueryRowContext(context.Background(), "SELECT VERSION() LIKE '5.7.%'").Scan(&g.isMySQL57); err != nil {
+		return nil, err
+	}
 	g.run("SET sql_mode = 'ALLOW_INVALID_DATES'")
 	g.run("CREATE TABLE parent (id INT PRIMARY KEY)")
 	g.refillParents()

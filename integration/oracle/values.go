@@ -31,7 +31,7 @@ func (c column) expression() string {
 	switch {
 	case c.kind == "float", c.kind == "double":
 		// A FLOAT alone is printed with six digits, which loses some.
-		return "CAST(" + name + " AS DOUBLE)"
+		return "(" + name + " * 1e0)"
 	case slices.Contains(exactKinds, c.kind):
 		return "CAST(" + name + " + 0 AS CHAR)"
 	case slices.Contains(spatialKinds, c.kind):

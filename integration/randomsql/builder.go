@@ -87,7 +87,7 @@ func (b *builder) derived(write func() string) string {
 	switch {
 	case b.chance(20):
 		return b.createView(write)
-	case b.with != nil && b.chance(35):
+	case b.with != nil && !b.isMySQL57 && b.chance(35):
 		b.note("CTE")
 		body := write()
 		name := "c" + b.newAlias()
@@ -186,7 +186,7 @@ func (b *builder) newBlockOfMany(t *table) *block {
 func (b *builder) selectRanked(t *table) string {
 	k := b.newBlock(t)
 	own := k.sources[0]
-	if b.chance(50) {
+	if b.isMySQL57 || b.chance(50) {
 		return fmt.Sprintf("SELECT %s %s ORDER BY %s.day, %s LIMIT %d", withNumber(own, own.alias+".n"), k, own.alias, qualified(own.alias, names(t.key)), t.size/2)
 	}
 	return fmt.Sprintf("SELECT %s %s", withNumber(own, fmt.Sprintf("COUNT(*) OVER (PARTITION BY %s.s)", own.alias)), k)

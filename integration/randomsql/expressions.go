@@ -74,11 +74,14 @@ func (b *builder) aggregate(own []source, name string) field {
 		value := pick(b.dice, s, s, "REPEAT(COALESCE("+s+", '-'), 120)")
 		return field{name, fmt.Sprintf("GROUP_CONCAT(%s ORDER BY %s DESC, %s SEPARATOR '|')", value, n, s)}
 	case 2, 3:
+		if b.isMySQL57 {
+			break // 5.7.20 has no JSON aggregates
+		}
 		b.note("JSON_ARRAYAGG")
 		return field{bagPrefix + name, "JSON_ARRAYAGG(" + pick(b.dice, n, s, "JSON_OBJECT('n', "+n+", 's', "+s+")") + ")"}
 	case 4:
-		if b.isMariaDB {
-			break // it repeats a key that two rows have, and the engine refuses such an object
+		if b.isMariaDB || b.isMySQL57 {
+			break // MariaDB repeats a key that two rows have, and the engine refuses such an object
 		}
 		b.note("JSON_OBJECTAGG")
 		// Rows with one key have one value, because the server may keep any of them.
@@ -101,7 +104,7 @@ func (b *builder) having(own []source) string {
 func (b *builder) field(scope []source, name string) field {
 	steps := b.steps(scope, func(e edge) bool { return len(e.target().key) > 0 })
 	switch {
-	case len(steps) > 0 && b.mayGrow(6):
+	case len(steps) > 0 && !b.isMySQL57 && b.mayGrow(6):
 		b.note("JSON_OBJECTAGG")
 		next := pick(b.dice, steps...)
 		k := b.newBlock(next.target())

@@ -3,6 +3,7 @@ package randomsql
 import (
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 
 	"tailrace/integration/harness"
@@ -41,8 +42,11 @@ func TestWritesChangeRulesOfEveryForm(t *testing.T) {
 		"subquery in where", "subquery in fields", "embed beside sql", "embed in an embed", "embed's through", "embed's aggregate",
 		"embed's order", "embed's limit", "embed's distinct", "embed's key", "embed's required", "embed's ancestors",
 	}
-	if !servers.MySQL(t).IsMariaDB() {
+	if servers.MySQL(t).IsMySQL8() {
 		forms = append(forms, "MEMBER OF", "LATERAL")
+	} else if servers.MySQL(t).IsMySQL57() {
+		lacking := []string{"CTE", "window", "JSON_ARRAYAGG", "JSON_OBJECTAGG"}
+		forms = slices.DeleteFunc(forms, func(form string) bool { return slices.Contains(lacking, form) })
 	}
 	for _, form := range forms {
 		if !changed[form] {

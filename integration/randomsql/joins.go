@@ -125,7 +125,7 @@ func (b *builder) joinOne(k *block) {
 	case b.isLoose && b.chance(15):
 		b.note("no path to the root")
 		b.attach(k, b.summary(pick(b.dice, b.tables...), nil), "TRUE")
-	case roll < 5 && !b.isMariaDB:
+	case roll < 5 && !b.isMariaDB && !b.isMySQL57:
 		b.joinLateral(k)
 	case len(downs) > 0 && (roll < 45 || len(ups) == 0):
 		pick(b.dice, b.joinGrouped, b.joinGrouped, b.joinLatest, b.antiJoin, b.joinDescendants)(k, pick(b.dice, downs...))
@@ -177,7 +177,7 @@ func (b *builder) joinGrouped(k *block, down step) {
 // joinLatest joins the first child of each row, as a window function numbers them.
 func (b *builder) joinLatest(k *block, down step) {
 	t := down.child
-	if len(t.key) == 0 {
+	if len(t.key) == 0 || b.isMySQL57 {
 		b.joinGrouped(k, down)
 		return
 	}
@@ -197,7 +197,7 @@ func (b *builder) joinLatest(k *block, down step) {
 // joinDescendants joins a sum over three levels of a tree, by a recursive CTE.
 func (b *builder) joinDescendants(k *block, down step) {
 	t := down.child
-	if t != down.parent || len(t.key) > 1 || !b.isLoose {
+	if t != down.parent || len(t.key) > 1 || !b.isLoose || b.isMySQL57 {
 		b.joinGrouped(k, down)
 		return
 	}

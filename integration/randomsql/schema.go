@@ -84,14 +84,15 @@ type reference struct {
 type Schema struct {
 	dice
 	isMariaDB bool
+	isMySQL57 bool
 	collation string
 	tables    []*table
 	viewCount int
 }
 
 // NewSchema returns a random schema, with only the types and the SQL that the server has.
-func NewSchema(random *rand.Rand, isMariaDB bool) *Schema {
-	s := &Schema{dice: dice{random}, isMariaDB: isMariaDB}
+func NewSchema(random *rand.Rand, isMariaDB, isMySQL57 bool) *Schema {
+	s := &Schema{dice: dice{random}, isMariaDB: isMariaDB, isMySQL57: isMySQL57}
 	s.collation = pick(s.dice, "utf8mb4_general_ci", "utf8mb4_unicode_ci")
 	foreignKeys := pick(s.dice, 0, 60, 60, 90, 100)
 	for range 4 + s.IntN(2) {
@@ -148,7 +149,7 @@ func (s *Schema) styleFor(parent *table) style {
 		return equal
 	case parent.key[0].isText:
 		return pick(s.dice, equal, collated)
-	case s.isMariaDB:
+	case s.isMariaDB || s.isMySQL57:
 		return pick(s.dice, equal, cast, list)
 	}
 	return pick(s.dice, equal, cast, cast, list, jsonList)

@@ -32,7 +32,7 @@ type trial struct {
 func newTrial(t *testing.T, random *rand.Rand, ruleCount int) *trial {
 	t.Helper()
 	server := servers.MySQL(t)
-	x := &trial{dice: dice{random}, t: t, database: server.NewDatabase(t), schema: NewSchema(random, server.IsMariaDB())}
+	x := &trial{dice: dice{random}, t: t, database: server.NewDatabase(t), schema: NewSchema(random, server.IsMariaDB(), server.IsMySQL57())}
 	x.reader, x.cautiousReader = harness.Session(t, x.database), harness.Session(t, x.database)
 	_, err := x.cautiousReader.ExecContext(t.Context(), "SET optimizer_switch = 'semijoin=off,materialization=off,derived_merge=off'")
 	harness.Must(t, err)

@@ -44,6 +44,24 @@ func (s *MySQLServer) identify() error {
 // IsMariaDB reports whether the server is MariaDB.
 func (s *MySQLServer) IsMariaDB() bool { return s.Flavor == FlavorMariaDB }
 
+// IsMySQL57 reports whether the server is MySQL 5.7.
+func (s *MySQLServer) IsMySQL57() bool { return !s.IsMariaDB() && !s.AtLeast(8, 0) }
+
+// IsMySQL8 reports whether the server is MySQL 8.0 or later.
+func (s *MySQLServer) IsMySQL8() bool { return !s.IsMariaDB() && s.AtLeast(8, 0) }
+
+var olderWords = strings.NewReplacer("START REPLICA", "START SLAVE", "STOP REPLICA", "STOP SLAVE", "RESET REPLICA", "RESET SLAVE",
+	"CHANGE REPLICATION SOURCE", "CHANGE MASTER", ", GET_SOURCE_PUBLIC_KEY=1", "", "SOURCE_", "MASTER_", "SHOW BINARY LOG STATUS", "SHOW MASTER STATUS",
+	"rpl_semi_sync_source_", "rpl_semi_sync_master_")
+
+// Spell rewrites statements about replication for MySQL 5.7, which has older words for them. Exec does so by itself.
+func (s *MySQLServer) Spell(statement string) string {
+	if s.IsMySQL57() {
+		return olderWords.Replace(statement)
+	}
+	return statement
+}
+
 // AtLeast reports whether the server's version is major.minor or later.
 func (s *MySQLServer) AtLeast(major, minor int) bool {
 	var ownMajor, ownMinor int
@@ -69,7 +87,7 @@ func (s *MySQLServer) Open(database string) *sql.DB {
 // Exec runs a statement as root, and fails the test if the server refuses it.
 func (s *MySQLServer) Exec(t testing.TB, statement string, args ...any) {
 	t.Helper()
-	execute(t, s.Root, statement, args)
+	execute(t, s.Root, s.Spell(statement), args)
 }
 
 // Database is a scratch database, and a user with the three grants that Tailrace needs for it.

@@ -16,7 +16,7 @@ import (
 type MySQLOptions struct {
 	Source       string        // such as mysql-8.4; default: TAILRACE_TEST_SOURCE, else mysql-8.4
 	GTID         bool          // MariaDB always has them
-	FullMetadata bool          // binlog_row_metadata=FULL
+	FullMetadata bool          // binlog_row_metadata=FULL, except on MySQL 5.7, which logs none
 	SemiSync     bool          // make semi-synchronous replication available; SetSemiSync turns it on
 	NoBinlog     bool          // turn the binlog off
 	Native       bool          // never in a container, as for servers that must reach each other on loopback
@@ -81,7 +81,7 @@ func (s *MySQLServer) prepare(chosen release, options MySQLOptions) error {
 	if s.launch.docker != "" {
 		box.data = box.path("data")
 	}
-	flags := append(options.flags(chosen.flavor),
+	flags := append(options.flags(chosen),
 		"--datadir="+box.data, "--socket="+s.Socket, "--server-id="+port)
 	if options.TLS != nil {
 		if err := os.CopyFS(box.path("tls"), os.DirFS(filepath.Dir(options.TLS.CA))); err != nil {
@@ -110,22 +110,26 @@ func (s *MySQLServer) prepare(chosen release, options MySQLOptions) error {
 	return native.newDataDir(chosen, box.data)
 }
 
-func (o MySQLOptions) flags(flavor Flavor) []string {
+func (o MySQLOptions) flags(chosen release) []string {
 	flags := []string{"--max-connections=1000", "--max-allowed-packet=1G", "--innodb-flush-log-at-trx-commit=2"}
 	add := func(wanted bool, more ...string) {
 		if wanted {
 			flags = append(flags, more...)
 		}
 	}
-	isMySQL := flavor == FlavorMySQL
-	add(isMySQL, "--mysqlx=OFF", "--performance-schema=OFF")
+	isMySQL, is57 := chosen.flavor == FlavorMySQL, chosen.isMySQL57()
+	add(isMySQL, "--performance-schema=OFF")
+	add(isMySQL && !is57, "--mysqlx=OFF", "--innodb-log-writer-threads=OFF")
+	// The first makes TIMESTAMP columns behave as on the other servers. With the second, a test can tell who turns the cache off.
+	add(is57, "--explicit-defaults-for-timestamp", "--query-cache-type=ON", "--query-cache-size=0")
 	// These save CPU time on a machine with few cores. Doublewrite guards only against a power cut.
-	add(isMySQL, "--innodb-log-writer-threads=OFF", "--innodb-sync-spin-loops=0", "--innodb-doublewrite=OFF")
+	add(isMySQL, "--innodb-sync-spin-loops=0", "--innodb-doublewrite=OFF")
 	add(isMySQL && o.GTID, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
 	add(isMySQL && !o.GTID, "--gtid-mode=OFF", "--enforce-gtid-consistency=OFF") // MySQL 9.6 has them on by default
-	add(isMySQL && o.SemiSync, "--plugin-load-add=semisync_source.so")
-	add(!isMySQL && !o.NoBinlog, "--log-bin=binlog", "--binlog-format=ROW", "--log-slave-updates", "--expire-logs-days=30")
-	add(o.FullMetadata, "--binlog-row-metadata=FULL")
+	add(isMySQL && !is57 && o.SemiSync, "--plugin-load-add=semisync_source.so")
+	add(is57 && o.SemiSync, "--plugin-load-add=semisync_master.so")
+	add((!isMySQL || is57) && !o.NoBinlog, "--log-bin=binlog", "--binlog-format=ROW", "--log-slave-updates", "--expire-logs-days=30")
+	add(o.FullMetadata && !is57, "--binlog-row-metadata=FULL")
 	add(o.NoBinlog, "--skip-log-bin")
 	return append(flags, o.Flags...)
 }
@@ -143,7 +147,14 @@ func installSource(chosen release) (nativeSource, error) {
 		common = append(common, "--user=root")
 	}
 	if chosen.flavor == FlavorMySQL {
-		prefix, err := installConda(chosen.String(), "bin/mysqld", "mysql-server="+chosen.version, "mysql-client="+chosen.version)
+		packages := []string{"mysql-server=" + chosen.version, "mysql-client=" + chosen.version}
+		if chosen.isMySQL57() {
+			packages = []string{"mysql=" + chosen.version}
+		}
+		prefix, err := installConda(chosen.String(), "bin/mysqld", packages...)
+		if chosen.isMySQL57() { // this build looks for its error messages in the wrong folder
+			common = append(common, "--lc-messages-dir="+filepath.Join(prefix, "share/mysql"))
+		}
 		mysqld := filepath.Join(prefix, "bin/mysqld")
 		return nativeSource{server: mysqld, initializer: mysqld, common: common, initFlags: []string{"--initialize-insecure"}}, err
 	}

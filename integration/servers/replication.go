@@ -31,11 +31,11 @@ func (s *MySQLServer) hasGTIDs(t testing.TB) (has bool) {
 	return has
 }
 
-// BinlogHead gives the place at which the binlog of MySQL 8.2 or later ends.
+// BinlogHead gives the place at which the binlog of MySQL 5.7, or 8.2 or later, ends.
 func (s *MySQLServer) BinlogHead(t testing.TB) (file, offset string) {
 	t.Helper()
 	var ignored string
-	must(t, s.Root.QueryRow("SHOW BINARY LOG STATUS").Scan(&file, &offset, &ignored, &ignored, &ignored))
+	must(t, s.Root.QueryRow(s.Spell("SHOW BINARY LOG STATUS")).Scan(&file, &offset, &ignored, &ignored, &ignored))
 	return file, offset
 }
 
@@ -52,7 +52,7 @@ func (s *MySQLServer) AwaitReplica(t testing.TB, primary *MySQLServer) {
 	var position string
 	must(t, primary.Root.QueryRow(head).Scan(&position))
 	var timedOut int
-	must(t, s.Root.QueryRow(wait, position).Scan(&timedOut))
+	must(t, s.Root.QueryRow(s.Spell(wait), position).Scan(&timedOut))
 	if timedOut != 0 {
 		t.Fatalf("the replica did not reach %s", position)
 	}

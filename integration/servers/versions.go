@@ -29,7 +29,10 @@ type release struct {
 
 func (r release) String() string { return string(r.flavor) + "-" + r.version }
 
+func (r release) isMySQL57() bool { return r.flavor == FlavorMySQL && r.version == "5.7" }
+
 var sources = map[string]release{
+	"mysql-5.7":     {FlavorMySQL, "5.7", "mysql:5.7"},
 	"mysql-8.0":     {FlavorMySQL, "8.0", "mysql:8.0"},
 	"mysql-8.4":     {FlavorMySQL, "8.4", "mysql:8.4"},
 	"mysql-9.6":     {FlavorMySQL, "9.6", "mysql:9.6"},
@@ -37,7 +40,7 @@ var sources = map[string]release{
 }
 
 var engines = map[string]release{
-	"elasticsearch-7": {FlavorElasticsearch, "7.17.29", "elasticsearch:7.17.29"},
+	"elasticsearch-7": {FlavorElasticsearch, "7.17.29", "elasticsearch:7.17.28"}, // Docker Hub has no later image
 	"elasticsearch-8": {FlavorElasticsearch, "8.19.21", "elasticsearch:8.19.21"},
 	"opensearch-2":    {FlavorOpenSearch, "2.19.1", "opensearchproject/opensearch:2.19.1"},
 	"opensearch-3":    {FlavorOpenSearch, "3.5.0", "opensearchproject/opensearch:3.5.0"},

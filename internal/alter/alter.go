@@ -35,6 +35,15 @@ func Statement(table schema.Name, clauses ...string) string {
 	return "ALTER TABLE " + table.SQL() + " " + strings.Join(clauses, ", ") + ";"
 }
 
+// AddKey gives the statement that gives a table a primary key. Where the new column cannot be invisible, a warning follows it.
+func AddKey(table schema.Name, server schema.Server) string {
+	const clause = "ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY"
+	if server.MySQL57 {
+		return Statement(table, clause) + " (each INSERT must then name its columns)"
+	}
+	return Statement(table, clause+" INVISIBLE")
+}
+
 // CanIndex reports whether an ordinary index can hold a column.
 func CanIndex(column *schema.Column) bool {
 	return !slices.Contains([]schema.Kind{schema.JSON, schema.Point, schema.Geometry, schema.Vector}, column.Kind)

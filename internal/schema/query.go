@@ -31,6 +31,8 @@ type Server struct {
 	// ID stays the same through restarts and a change of address, and differs between a primary and its replicas.
 	ID      string
 	Address string
+	// MySQL57 is set for MySQL 5.7, which lacks some of the SQL that the other servers have.
+	MySQL57 bool
 }
 
 // A Runner runs one query.

@@ -12,6 +12,7 @@ import (
 	"tailrace/binlog/internal/access"
 	"tailrace/binlog/internal/upstream"
 	"tailrace/binlog/internal/wire"
+	"tailrace/integration/harness"
 	"tailrace/integration/servers"
 	"tailrace/internal/config"
 	"tailrace/internal/secret"
@@ -86,7 +87,9 @@ func TestSmallTablesWithAnIndexAreNotScans(t *testing.T) {
 			`WITH RECURSIVE up AS (SELECT id, parent FROM @p WHERE id IN (#1, #2) UNION SELECT q.id, q.parent FROM up JOIN @p q ON q.id = up.parent)
 				SELECT 1 FROM up JOIN @link ON link.p = up.id`,
 		} {
-			assert.Empty(t, f.scans(t, sql), sql)
+			if !strings.HasPrefix(sql, "WITH") || !f.Server.IsMySQL57() {
+				assert.Empty(t, f.scans(t, sql), sql)
+			}
 		}
 	}
 }
@@ -149,8 +152,7 @@ func TestNoIndexIsAdvisedWhereNoneCanHelp(t *testing.T) {
 }
 
 func TestALargeTableIsJudgedByThePlan(t *testing.T) {
-	f := newFixture(t, tables+`INSERT INTO p (id, parent, brand) WITH RECURSIVE n AS (SELECT 0 AS i UNION ALL SELECT i + 1 FROM n WHERE i < 59)
-		SELECT 60 * a.i + b.i, 900001, a.i FROM n a, n b; ANALYZE TABLE p`)
+	f := newFixture(t, tables+`INSERT INTO p (id, parent, brand) SELECT i - 1, 900001, (i - 1) DIV 60 FROM `+harness.Sequence(3600)+`; ANALYZE TABLE p`)
 	for sql, cause := range map[string]string{
 		"SELECT code FROM @p WHERE parent IN (#1, #2)":                              "does not use its index parent",
 		"SELECT 1 FROM @p NATURAL JOIN (SELECT 1 AS one) o WHERE brand IN (#1, #2)": "plan uses no index",

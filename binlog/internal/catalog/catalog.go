@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"tailrace/binlog/internal/value"
+	"tailrace/binlog/internal/wire"
 	"tailrace/internal/schema"
 )
 
@@ -18,11 +19,15 @@ type Querier = value.Querier
 
 // Load reads a table's present definition, or gives nil if the user sees no such table. The result has the name as the
 // server spells it. Load takes several statements, so the caller must watch for DDL that falls between them.
-func Load(ctx context.Context, q Querier, name schema.Name, mariadb bool) (*schema.Table, error) {
+func Load(ctx context.Context, q Querier, name schema.Name, server wire.Server) (*schema.Table, error) {
 	t, err := find(ctx, q, name)
 	if err == nil && t != nil {
-		l := loader{q: q, table: t, mariadb: mariadb}
-		if err = l.load(ctx); err != nil {
+		l := loader{q: q, table: t, mariadb: server.MariaDB, mysql57: server.IsMySQL57()}
+		err = l.load(ctx)
+		if l.isHidden(ctx) {
+			return nil, nil
+		}
+		if err != nil {
 			if still, again := find(ctx, q, name); again == nil && still == nil {
 				return nil, nil // dropped meanwhile
 			}
@@ -146,6 +151,7 @@ type loader struct {
 	q       Querier
 	table   *schema.Table
 	mariadb bool
+	mysql57 bool
 }
 
 func (l *loader) load(ctx context.Context) error {
@@ -159,4 +165,19 @@ func (l *loader) load(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// isHidden reports whether the user has no privilege on a table that load has found no columns of. MySQL 5.7 shows such
+// a table to a query that gives its whole name, and leaves it out of any other.
+func (l *loader) isHidden(ctx context.Context) bool {
+	if !l.mysql57 || len(l.table.Columns) > 0 {
+		return false
+	}
+	listed := false
+	sql := "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = " + value.TextLiteral(l.table.Name.Database)
+	err := l.q.Query(ctx, sql, func(row [][]byte) error {
+		listed = listed || string(row[0]) == l.table.Name.Table
+		return nil
+	})
+	return err == nil && !listed
 }

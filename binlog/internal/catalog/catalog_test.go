@@ -28,19 +28,23 @@ func (f fixture) name(table string) schema.Name { return schema.Name{Database: f
 
 func (f fixture) load(t testing.TB, table string) *schema.Table {
 	t.Helper()
-	loaded, err := catalog.Load(t.Context(), f.session, f.name(table), f.Server.IsMariaDB())
+	loaded, err := catalog.Load(t.Context(), f.session, f.name(table), f.session.Server)
 	require.NoError(t, err)
 	return loaded
 }
 
 func TestColumns(t *testing.T) {
 	f := newFixture(t, `CREATE TABLE t (id MEDIUMINT UNSIGNED AUTO_INCREMENT PRIMARY KEY, d DECIMAL(10,2) NOT NULL, b BIT(9), c CHAR(3) COLLATE gbk_bin,
-		v VARBINARY(7) INVISIBLE, e ENUM('unsigned','a''b\\','x,)','why?') COLLATE latin1_bin, ts TIMESTAMP(4) NULL,
+		v VARBINARY(7) /*!80023 INVISIBLE */ /*M! INVISIBLE */, e ENUM('unsigned','a''b\\','x,)','why?') COLLATE latin1_bin, ts TIMESTAMP(4) NULL,
 		p POINT /*!80003 SRID 4326 */ /*M! REF_SYSTEM_ID=4326 */, j JSON, g BIGINT AS (d + 1),
 		x LONGTEXT COMMENT 'CHECK (json_valid(`+"`x`"+`))', y LONGTEXT CHECK (json_valid(y) OR y = ''))`)
 	columns := f.load(t, "t").Columns
 	assert.Equal(t, "decimal(10,2)", columns[1].Type)
 	assert.Contains(t, columns[9].Generated, "`d` + 1")
+	srid := uint32(4326)
+	if f.Server.IsMySQL57() { // its columns have none
+		srid = 0
+	}
 	for i := range columns {
 		columns[i].Type = ""
 	}
@@ -52,7 +56,7 @@ func TestColumns(t *testing.T) {
 		{Name: "v", Kind: schema.Binary, Size: 7, Octets: 7, Nullable: true},
 		{Name: "e", Kind: schema.Enum, Labels: []string{"unsigned", `a'b\`, "x,)", "why?"}, Charset: "latin1", Collation: "latin1_bin", Nullable: true},
 		{Name: "ts", Kind: schema.Timestamp, Scale: 4, Nullable: true},
-		{Name: "p", Kind: schema.Point, SRID: 4326, Nullable: true},
+		{Name: "p", Kind: schema.Point, SRID: srid, Nullable: true},
 	}, columns[:8])
 	assert.Equal(t, []schema.Kind{schema.JSON, schema.Text, schema.Text}, []schema.Kind{columns[8].Kind, columns[10].Kind, columns[11].Kind})
 }
@@ -83,6 +87,8 @@ func TestKeysThatTheServerAdds(t *testing.T) {
 			assert.Equal(t, []string{"id"}, f.load(t, name).Key())
 		}
 		return
+	} else if servers.MySQL(t).IsMySQL57() {
+		t.Skip("MySQL 5.7 adds no keys")
 	}
 	f := newFixture(t, "SET sql_generate_invisible_primary_key = ON; CREATE TABLE t (v INT); SET sql_generate_invisible_primary_key = OFF")
 	f.session.Rows(t, "SET show_gipk_in_create_table_and_information_schema = OFF")
@@ -91,9 +97,12 @@ func TestKeysThatTheServerAdds(t *testing.T) {
 
 func TestForeignKeys(t *testing.T) {
 	other := newFixture(t, "CREATE TABLE p (id INT PRIMARY KEY)")
-	const odd = "a`, 'b) \\"
+	odd := "a`, 'b) \\"
+	if other.Server.IsMySQL57() { // after that backslash, it drops the table's foreign keys without a word
+		odd = "a`, 'b)"
+	}
 	f := newFixture(t, fmt.Sprintf(`CREATE TABLE %[1]s (x INT, %[1]s INT, PRIMARY KEY (x, %[1]s));
-		CREATE TABLE t (a INT COMMENT 'it''s \\', %[1]s INT, c CHAR(9) DEFAULT (CONCAT('(''', ',')),
+		CREATE TABLE t (a INT COMMENT 'it''s \\', %[1]s INT, c CHAR(9) AS (CONCAT('(''', ',')),
 			CONSTRAINT one FOREIGN KEY (a, %[1]s) REFERENCES %[1]s (x, %[1]s) ON DELETE SET NULL ON UPDATE CASCADE,
 			CONSTRAINT three FOREIGN KEY (a) REFERENCES %[2]s.p (id) ON DELETE CASCADE,
 			CONSTRAINT two FOREIGN KEY (a) REFERENCES %[2]s.p (id) ON DELETE NO ACTION);
@@ -110,7 +119,7 @@ func TestForeignKeys(t *testing.T) {
 	assert.Empty(t, f.load(t, "ignored").ForeignKeys)
 	assert.Equal(t, "MyISAM", f.load(t, "ignored").Engine)
 
-	hidden, err := catalog.Load(t.Context(), f.session, other.name("p"), f.Server.IsMariaDB())
+	hidden, err := catalog.Load(t.Context(), f.session, other.name("p"), f.session.Server)
 	require.NoError(t, err)
 	assert.Nil(t, hidden, "a table that the user may not read")
 }

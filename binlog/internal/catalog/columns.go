@@ -53,7 +53,7 @@ const columnFields = `COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, CHARACTE
 
 func (l *loader) columns(ctx context.Context) error {
 	srid := "SRS_ID"
-	if l.mariadb {
+	if l.mariadb || l.mysql57 {
 		srid = "NULL"
 	}
 	t := l.table

@@ -4,6 +4,8 @@ import (
 	"context"
 	"regexp"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"tailrace/binlog/internal/wire"
 )
 
@@ -19,7 +21,7 @@ func (l *loader) viewDefinition(ctx context.Context) error {
 		}
 		return nil
 	})
-	if wire.IsDenied(err) {
+	if wire.IsDenied(err) || l.mysql57 && wire.ErrorCode(err) == mysql.ER_WRONG_OBJECT { // MySQL 5.7 then denies that it is a view
 		return nil
 	}
 	return err

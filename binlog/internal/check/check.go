@@ -36,6 +36,9 @@ func Server(ctx context.Context, db *upstream.MySQL, tables []schema.Name) (find
 	err := db.WithSQL(ctx, func(conn upstream.Conn, raw *wire.Conn) error {
 		c.conn, c.raw = conn, raw
 		c.found.Pass("version %s answers at %s", conn.Server().Variables["version"], db.Settings().Address)
+		if err := c.checkProxy(ctx); err != nil {
+			return err
+		}
 		facts, err := setup.ReadFacts(ctx, conn, tables)
 		if err != nil {
 			return err
@@ -59,7 +62,10 @@ func (c *checker) addProblem(problem *upstream.ProblemError) {
 
 func checkPreconditions(found *finding.List, facts *precondition.Facts) {
 	server := facts.Server
-	services := map[precondition.Host]string{precondition.RDS: "Amazon RDS", precondition.Aurora: "Amazon Aurora", precondition.CloudSQL: "Google Cloud SQL"}
+	services := map[precondition.Host]string{
+		precondition.RDS: "Amazon RDS", precondition.Aurora: "Amazon Aurora", precondition.CloudSQL: "Google Cloud SQL",
+		precondition.Azure: "Azure Database for MySQL",
+	}
 	if service := services[precondition.HostOf(server)]; service != "" {
 		found.Pass("this is %s: the fixes for it follow its documentation, and have not been tested on it", service)
 	}
@@ -82,6 +88,18 @@ func checkPreconditions(found *finding.List, facts *precondition.Facts) {
 	}
 }
 
+// checkProxy looks for ProxySQL, which passes a binlog dump, and answers exactly this statement itself. For a user with
+// fast_forward it passes everything, as a plain TCP proxy does.
+func (c *checker) checkProxy(ctx context.Context) error {
+	comment, err := c.raw.Value(ctx, "select @@version_comment limit 1")
+	if strings.Contains(comment, "ProxySQL") {
+		c.found.Add(finding.Problem, "point source.url at the server itself, or set fast_forward = 1 for this user in ProxySQL's mysql_users, "+
+			"with a default_hostgroup that has one server",
+			"ProxySQL answers at this address. It may send queries to another server than the one whose binlog is read, or answer them from its cache")
+	}
+	return err
+}
+
 // checkDump tries to read the binlog, which also tests a grant that comes through a role.
 func (c *checker) checkDump(ctx context.Context, facts *precondition.Facts) error {
 	reader, err := c.db.Dial(ctx)
@@ -96,7 +114,7 @@ func (c *checker) checkDump(ctx context.Context, facts *precondition.Facts) erro
 	switch {
 	case wire.IsDenied(err):
 		c.addProblem(c.conn.MissingGrant(ctx, "REPLICATION SLAVE ON *.*"))
-	case err != nil && c.conn.Server().Variables["log_bin"] == "ON":
+	case err != nil && c.conn.Server().Variables["log_bin"] == "ON" && c.conn.Server().Variables["server_id"] != "0":
 		c.found.Add(finding.Problem, "connect to the server itself, not through a proxy", "the binlog cannot be read: %v", err)
 	case err == nil && !facts.HeadDenied:
 		c.found.Pass("the user may read the binlog")
@@ -138,6 +156,14 @@ func judgeRetention(found *finding.List, server wire.Server, hours string, reada
 		found.Add(finding.Warning, "gcloud sql instances patch NAME --retained-transaction-log-days=3; where the logs go to Cloud Storage, "+fix,
 			"Cloud SQL's own settings decide how long the binlog is kept, and SQL does not show them: %s", costs)
 		return
+	case precondition.Azure:
+		if server.Variables["binlog_expire_logs_seconds"] == "" {
+			found.Add(finding.Warning, fix, "SQL does not show how long Azure keeps the binlog, and by default it does not keep it")
+			return
+		} else if kept == 0 {
+			found.Add(finding.Problem, fix, "binlog_expire_logs_seconds is 0, so Azure removes a binlog file as soon as nothing reads it, and every table is then copied again")
+			return
+		}
 	case precondition.SelfHosted:
 	}
 	switch {

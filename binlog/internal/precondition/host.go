@@ -16,6 +16,7 @@ const (
 	RDS
 	Aurora
 	CloudSQL
+	Azure
 )
 
 // HostOf recognizes a hosted service by its variables.
@@ -27,6 +28,8 @@ func HostOf(server wire.Server) Host {
 		return RDS
 	case strings.Contains(server.Variables["version"], "-google") || server.Variables["cloudsql_iam_authentication"] != "":
 		return CloudSQL
+	case strings.Contains(server.Variables["version"], "-azure") || server.Variables["aad_auth_only"] != "":
+		return Azure
 	}
 	return SelfHosted
 }
@@ -43,10 +46,26 @@ func HowToSet(server wire.Server, variable, to string) string {
 		return fmt.Sprintf("set %s to %s in the DB cluster parameter group, and reboot the writer", variable, to)
 	case CloudSQL:
 		return fmt.Sprintf("set the database flag %s to %s (gcloud sql instances patch NAME --database-flags, which replaces the whole list)", variable, to)
+	case Azure:
+		return fmt.Sprintf("az mysql flexible-server parameter set --resource-group GROUP --server-name NAME --name %s --value %s", variable, to)
 	case SelfHosted:
 	}
-	if server.MariaDB {
+	if server.MariaDB || server.IsMySQL57() {
 		return fmt.Sprintf("SET GLOBAL %s = %s; and put the same into the server's option file", variable, to)
 	}
 	return fmt.Sprintf("SET PERSIST %s = %s;", variable, to)
+}
+
+// olderStatements turns the statements of a fix into those of MySQL 5.7.
+var olderStatements = strings.NewReplacer("START REPLICA", "START SLAVE", "STOP REPLICA", "STOP SLAVE", "RESET REPLICA", "RESET SLAVE",
+	"SHOW REPLICA", "SHOW SLAVE")
+
+// spelledFor rewrites the fixes of problems so that the server accepts them.
+func spelledFor(server wire.Server, problems []Problem) []Problem {
+	if server.IsMySQL57() {
+		for i := range problems {
+			problems[i].Fix = olderStatements.Replace(problems[i].Fix)
+		}
+	}
+	return problems
 }

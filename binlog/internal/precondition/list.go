@@ -20,7 +20,7 @@ type Problem struct {
 
 // Problems gives every precondition that fails, the most basic first.
 func (f *Facts) Problems() []Problem {
-	return slices.Concat(f.binlogProblems(), f.replicaProblems(), f.galeraProblems(), f.groupProblems())
+	return slices.Concat(f.binlogProblems(), spelledFor(f.Server, f.replicaProblems()), f.galeraProblems(), f.groupProblems())
 }
 
 // Warnings gives what works, but with less evidence or at a cost.
@@ -53,11 +53,15 @@ func (f *Facts) binlogProblems() (problems []Problem) {
 			RDS:        "turn on automated backups: aws rds modify-db-instance --db-instance-identifier NAME --backup-retention-period 1",
 			Aurora:     "set binlog_format to ROW in the DB cluster parameter group, and reboot the writer",
 			CloudSQL:   "turn on point-in-time recovery: gcloud sql instances patch NAME --enable-bin-log",
+			Azure:      "point source.url at a flexible server, whose binlog is always on",
 		}[HostOf(f.Server)]})
 	} else if format := f.Server.Variables["binlog_format"]; format != "ROW" && format != "" {
 		problems = append(problems, Problem{
 			Cause: fmt.Sprintf("MySQL's binlog_format is %s, not ROW", format), Fix: HowToSet(f.Server, "binlog_format", "'ROW'"), Hides: true,
 		})
+	}
+	if f.Server.Variables["server_id"] == "0" {
+		problems = append(problems, Problem{Cause: "server_id is 0, so MySQL sends its binlog to nobody", Fix: HowToSet(f.Server, "server_id", "1")})
 	}
 	if f.HeadDenied {
 		problems = append(problems, MissingGrant(f.Account, "REPLICATION CLIENT ON *.*"))

@@ -30,12 +30,17 @@ func TestLoggedText(t *testing.T) {
 	if server.IsMariaDB() {
 		own, other = other, own
 	}
+	ownVersion, otherVersion := "[not 5.7] ", "[5.7] "
+	if server.IsMySQL57() {
+		ownVersion, otherVersion = otherVersion, ownVersion
+	}
 	names := strings.NewReplacer(" DB", " "+database.Name, ":DB", ":"+database.Name, "'DB'", "'"+database.Name+"'", "HEX", fmt.Sprintf("%x", database.Name))
 	for line := range strings.Lines(names.Replace(string(script))) {
-		if line[0] == '#' || strings.HasPrefix(line, other) {
+		line = strings.TrimPrefix(strings.TrimPrefix(line, own), ownVersion)
+		if line[0] == '#' || strings.HasPrefix(line, other) || strings.HasPrefix(line, otherVersion) {
 			continue
 		}
-		text, want, checked := strings.Cut(strings.TrimSpace(strings.TrimPrefix(line, own)), " => ")
+		text, want, checked := strings.Cut(strings.TrimSpace(line), " => ")
 		mode := query(t, database.DB, "SELECT @@sql_mode")[0][0]
 		session := Session{database.Name, strings.Contains(mode, "ANSI_QUOTES"), strings.Contains(mode, "NO_BACKSLASH_ESCAPES")}
 		logs := query(t, server.Root, "SHOW BINARY LOGS")

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -109,7 +110,11 @@ func (c connection) FileSizes(ctx context.Context) (map[string]uint64, error) {
 }
 
 func (c connection) Retention(ctx context.Context) time.Duration {
-	if host := precondition.HostOf(c.raw.Server); host != precondition.RDS && host != precondition.Aurora {
+	const unset = 5 * time.Minute // RDS removes files with the next backup, and Azure once nothing reads them
+	host := precondition.HostOf(c.raw.Server)
+	if host == precondition.Azure {
+		return cmp.Or(c.raw.Server.Retention(), unset)
+	} else if host != precondition.RDS && host != precondition.Aurora {
 		return c.raw.Server.Retention()
 	}
 	text, err := c.raw.Value(ctx, "SELECT value FROM mysql.rds_configuration WHERE name = 'binlog retention hours'")
@@ -119,7 +124,7 @@ func (c connection) Retention(ctx context.Context) time.Duration {
 	if hours, err := strconv.Atoi(text); err == nil && hours > 0 {
 		return time.Duration(hours) * time.Hour
 	}
-	return 5 * time.Minute // unset, files go with the next backup
+	return unset
 }
 
 func (c connection) Clock(ctx context.Context) (int64, error) {

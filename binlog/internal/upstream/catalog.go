@@ -11,7 +11,7 @@ import (
 )
 
 func (c connection) Load(ctx context.Context, name schema.Name) (*schema.Table, error) {
-	table, err := catalog.Load(ctx, c.raw, name, c.raw.Server.MariaDB)
+	table, err := catalog.Load(ctx, c.raw, name, c.raw.Server)
 	if err != nil || table == nil {
 		return nil, err
 	}

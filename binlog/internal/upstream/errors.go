@@ -30,6 +30,9 @@ func Refusal(problem precondition.Problem) *ProblemError {
 const errSecureTransportRequired = 3159
 
 func explainSignIn(err error, settings config.Source) error {
+	if old, ok := errors.AsType[*wire.TooOldError](err); ok {
+		return &ProblemError{old.Error(), "upgrade the server, or point source.url at a replica of it that runs a later version"}
+	}
 	switch code := wire.ErrorCode(err); code {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_PLUGIN_IS_NOT_LOADED:
 		cause := fmt.Sprintf("MySQL at %s denied access to the user %q", settings.Address, settings.User)

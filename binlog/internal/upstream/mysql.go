@@ -16,13 +16,13 @@ type MySQL struct {
 	settings config.Source
 	pool     *wire.Pool
 	charsets *value.Charsets
-	serverID *atomic.Pointer[string] // of the newest connection
+	reached  *atomic.Pointer[schema.Server] // by the newest connection
 	locked   *lockedTables
 }
 
 // Connect makes a MySQL. It dials when it is first used.
 func Connect(settings config.Source) *MySQL {
-	m := &MySQL{settings: settings, charsets: new(value.Charsets), serverID: new(atomic.Pointer[string])}
+	m := &MySQL{settings: settings, charsets: new(value.Charsets), reached: new(atomic.Pointer[schema.Server])}
 	m.locked = &lockedTables{testedAt: map[schema.Name]time.Time{}}
 	// The stream and the sampler take one connection each.
 	m.pool = wire.NewPool(max(1, settings.MaxConnections-2), m.dial)
@@ -53,17 +53,16 @@ func (m *MySQL) dial(ctx context.Context) (*wire.Conn, error) {
 		conn.Close()
 		return nil, err
 	}
-	m.serverID.Store(&id)
+	m.reached.Store(&schema.Server{ID: id, Address: m.settings.Address, MySQL57: conn.Server.IsMySQL57()})
 	return conn, nil
 }
 
 // Identity tells which server answered the newest connection. Its ID is empty before the first.
 func (m *MySQL) Identity() schema.Server {
-	server := schema.Server{Address: m.settings.Address}
-	if id := m.serverID.Load(); id != nil {
-		server.ID = *id
+	if server := m.reached.Load(); server != nil {
+		return *server
 	}
-	return server
+	return schema.Server{Address: m.settings.Address}
 }
 
 // Settings returns what Connect was given.

@@ -79,7 +79,7 @@ func difference(m *mappedColumn, c *schema.Column, charsets *Charsets) string {
 	return ""
 }
 
-// modernName is for the releases of MySQL 8.0 that use both names of utf8mb3.
+// modernName is for MySQL 5.7 and the releases of 8.0 that call utf8mb3 by its old name.
 func modernName(charset string) string {
 	if charset == "utf8" {
 		return "utf8mb3"

@@ -107,8 +107,9 @@ var mysqlExtremes = []extreme{
 		"'[1e14, 1e15, 1e-15, 1e-16, -0.0, 1234567890123456.5]'", `[100000000000000.0,1e15,0.000000000000001,1e-16,-0.0,1234567890123456.5]`,
 		"JSON_ARRAY(x'"+strings.Repeat("00", 60)+"')", `["base64:type15:`+strings.Repeat("A", 76)+`\nAAAA"]`,
 		"JSON_OBJECT('a', JSON_ARRAY(70000, REPEAT('x', 70000), true), 'b', -70000)", `{"a":[70000,"`+strings.Repeat("x", 70000)+`",true],"b":-70000}`),
-	ofType("POINT SRID 4326", "ST_GeomFromText('POINT(10 120)', 4326)", `{"type":"Point","coordinates":[120,10]}`),
 }
+
+var geographicExtreme = ofType("POINT SRID 4326", "ST_GeomFromText('POINT(10 120)', 4326)", `{"type":"Point","coordinates":[120,10]}`)
 
 var vectorExtreme = ofType("VECTOR(3)", "STRING_TO_VECTOR('[0.1,-2,3e38]')", "[0.1,-2,3e+38]")
 
@@ -132,6 +133,9 @@ func TestExtremes(t *testing.T) {
 			return
 		}
 		l.requireExtremes(t, mysqlExtremes)
+		if l.Server.AtLeast(8, 0) {
+			l.requireExtremes(t, []extreme{geographicExtreme})
+		}
 		if l.Server.AtLeast(9, 0) {
 			l.requireExtremes(t, []extreme{vectorExtreme})
 		}
@@ -151,14 +155,18 @@ func (l *lab) requireExtremes(t *testing.T, extremes []extreme) {
 		}
 		t.Run(e.column[:min(40, len(e.column))], func(t *testing.T) {
 			var rows []string
+			spelling := strings.NewReplacer()
+			if l.Server.IsMySQL57() { // it takes a hexadecimal literal in JSON for a BIT
+				spelling = strings.NewReplacer(" EMPTY", "()", "base64:type15", "base64:type16")
+			}
 			for i := 0; i < len(e.pairs); i += 2 {
-				rows = append(rows, e.pairs[i]+", 7, 'z'")
+				rows = append(rows, spelling.Replace(e.pairs[i])+", 7, 'z'")
 			}
 			// The last two columns show up a miscount in the map's lists of signs and charsets.
 			r := l.record(t, "SET @unused = 0 /*M! , check_constraint_checks = OFF */; DROP TABLE IF EXISTS t; "+
 				"CREATE TABLE t (id INT PRIMARY KEY, v "+e.column+", n INT UNSIGNED, s CHAR(1) CHARSET ascii); "+insert("t", rows))
 			for i, got := range l.bothWays(t, r, l.load(t, "t"))[1] {
-				assert.Equal(t, e.pairs[2*i+1], got.JSON)
+				assert.Equal(t, spelling.Replace(e.pairs[2*i+1]), got.JSON)
 			}
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -59,12 +60,14 @@ func fullMetadataLab(t testing.TB) *lab {
 
 func withEachMetadata(t *testing.T, test func(*testing.T, *lab)) {
 	t.Run("default", func(t *testing.T) { test(t, newLab(t, servers.MySQL(t))) })
-	t.Run("full", func(t *testing.T) { test(t, fullMetadataLab(t)) })
+	if !servers.MySQL(t).IsMySQL57() { // it logs no metadata
+		t.Run("full", func(t *testing.T) { test(t, fullMetadataLab(t)) })
+	}
 }
 
 func (l *lab) load(t testing.TB, table string) *schema.Table {
 	t.Helper()
-	loaded, err := catalog.Load(t.Context(), l.session, schema.Name{Database: l.Name, Table: table}, l.mariadb)
+	loaded, err := catalog.Load(t.Context(), l.session, schema.Name{Database: l.Name, Table: table}, l.session.Server)
 	require.NoError(t, err)
 	require.NotNil(t, loaded)
 	require.NoError(t, charsets.Learn(t.Context(), l.session, loaded))
@@ -224,6 +227,8 @@ func (l *lab) copied(t testing.TB, table *schema.Table, column int) (values []wr
 	return values
 }
 
+var wholeDouble = regexp.MustCompile(`\.0([],}]|$)`)
+
 // bothWays requires that the inserts in r gave what SELECT gives, and returns that by column and row.
 func (l *lab) bothWays(t testing.TB, r recording, table *schema.Table) (columns [][]written) {
 	t.Helper()
@@ -237,7 +242,12 @@ func (l *lab) bothWays(t testing.TB, r recording, table *schema.Table) (columns 
 				require.ErrorIs(t, err, value.ErrReadAgain)
 				continue
 			}
-			require.Equal(t, values[row], streamed(t, layout, cells, column), "%s, row %d", table.Columns[column].Type, row)
+			got := streamed(t, layout, cells, column)
+			if l.Server.IsMySQL57() && table.Columns[column].Kind == schema.JSON { // its SELECT prints the double 2.0 as 2
+				require.Equal(t, wholeDouble.ReplaceAllString(values[row].JSON, "$1"), wholeDouble.ReplaceAllString(got.JSON, "$1"))
+				values[row] = got
+			}
+			require.Equal(t, values[row], got, "%s, row %d", table.Columns[column].Type, row)
 		}
 		columns = append(columns, values)
 	}

@@ -22,7 +22,15 @@ func TestLiteralsAndCursorsAgreeWithTheServer(t *testing.T) {
 			l.Exec(t, "SET sql_mode = 'ALLOW_INVALID_DATES'; DELETE FROM t WHERE c0 <=> NULL; ALTER TABLE t ADD KEY k (c0)")
 			codec := value.NewCodec(&table.Columns[1], &charsets)
 			// The server ranks the rows, so the expected counts owe nothing to the codec.
-			rows := l.session.Rows(t, "SELECT id, "+codec.Select("c0")+", "+codec.SelectCursor("c0")+", RANK() OVER (ORDER BY c0) FROM t ORDER BY c0")
+			rank := "RANK() OVER (ORDER BY c0)"
+			if l.Server.IsMySQL57() {
+				order := "%s.c0"
+				if table.Columns[1].Labels != nil {
+					order = "CAST(%s.c0 AS UNSIGNED)"
+				}
+				rank = fmt.Sprintf("1 + (SELECT COUNT(*) FROM t AS lower IGNORE INDEX (k) WHERE "+order+" < "+order+")", "lower", "t")
+			}
+			rows := l.session.Rows(t, "SELECT id, "+codec.Select("c0")+", "+codec.SelectCursor("c0")+", "+rank+" FROM t ORDER BY c0")
 			require.NotEmpty(t, rows)
 			rankOfKey := map[string]string{}
 			for _, row := range rows {

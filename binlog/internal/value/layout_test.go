@@ -1,6 +1,7 @@
 package value_test
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func TestPartialImages(t *testing.T) {
 
 func TestGeneratedAndInvisibleColumns(t *testing.T) {
 	withEachMetadata(t, func(t *testing.T, l *lab) {
-		r := l.record(t, `CREATE TABLE t (id INT PRIMARY KEY, a INT INVISIBLE, v INT AS (a + 1) VIRTUAL, s INT AS (a * 2) STORED,
+		r := l.record(t, `CREATE TABLE t (id INT PRIMARY KEY, a INT /*!80023 INVISIBLE */ /*M! INVISIBLE */, v INT AS (a + 1) VIRTUAL, s INT AS (a * 2) STORED,
 			x TEXT AS (CONCAT('n', a)) VIRTUAL /*!80013 , KEY ((a + 100)), KEY ((CAST(JSON_ARRAY(a) AS SIGNED ARRAY))) */);
 			ALTER TABLE t ADD z INT DEFAULT 9;
 			INSERT INTO t (id, a) VALUES (1, 1); UPDATE t SET a = 5; DELETE FROM t`)
@@ -65,7 +66,9 @@ func TestEachServersOwnImages(t *testing.T) {
 		`SET sql_generate_invisible_primary_key = ON; CREATE TABLE t (v INT); SET sql_generate_invisible_primary_key = OFF; INSERT INTO t VALUES (7)`: {"1 7"},
 		`CREATE TABLE t (id INT, j JSON NOT NULL); INSERT INTO t (id) VALUES (1)`:                                                                     {"1 null"},
 	}
-	if servers.MySQL(t).IsMariaDB() {
+	if servers.MySQL(t).IsMySQL57() {
+		maps.DeleteFunc(cases, func(statements string, _ []string) bool { return strings.Contains(statements, "SET ") })
+	} else if servers.MySQL(t).IsMariaDB() {
 		const writes = "; INSERT INTO t (id, v) VALUES (1, 'a'); UPDATE t SET v = 'b'; DELETE FROM t"
 		versioned := []string{`1 "a"`, `1 "a"`, `1 "b"`, `1 "a" historic`, `1 "b"`, `1 "b" historic`}
 		cases = map[string][]string{
@@ -90,7 +93,7 @@ func TestBindRefusesAnotherDefinition(t *testing.T) {
 	withEachMetadata(t, func(t *testing.T, l *lab) {
 		changes := []string{"ADD z BIGINT", "DROP h", "MODIFY a BIGINT", "MODIFY b VARCHAR(10) CHARSET latin1", "MODIFY c DECIMAL(5,1)",
 			"MODIFY d DATETIME(4)", "MODIFY e MEDIUMTEXT", "MODIFY f SET('x')", "MODIFY g BIT(4)", "MODIFY h VARCHAR(2)"}
-		if full := l.Server == fullServer; full || !l.mariadb {
+		if full := l.Server == fullServer; full || !l.mariadb && !l.Server.IsMySQL57() {
 			changes = append(changes, "MODIFY a INT UNSIGNED", "MODIFY b VARCHAR(9) CHARSET latin2", "MODIFY e BLOB")
 			if full {
 				changes = append(changes, "RENAME COLUMN a TO z")

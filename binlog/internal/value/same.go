@@ -36,7 +36,7 @@ func SameValues(before, after *schema.Column) bool {
 }
 
 func keepsCharacters(before, after *schema.Column) bool {
-	return before.Charset == after.Charset || before.Charset == "utf8mb3" && after.Charset == "utf8mb4"
+	return before.Charset == after.Charset || modernName(before.Charset) == "utf8mb3" && after.Charset == "utf8mb4"
 }
 
 func holdsAsMuch(before, after *schema.Column) bool {

@@ -27,8 +27,11 @@ const (
 		"lock_wait_timeout=1, wait_timeout=20, net_write_timeout=20, sql_select_limit=18446744073709551615, group_concat_max_len=100663296"
 	// The server ends a query before queryTimeout does, so that it does not run on, and so that it is tried again smaller.
 	// MySQL sorts whole rows, and takes the sort buffer's memory only as a sort needs it.
-	mysqlSetup = "SET sort_buffer_size=134217728, " +
-		"max_execution_time=CAST(IF(@@max_execution_time BETWEEN 1 AND 50000, @@max_execution_time, 50000) AS UNSIGNED)"
+	mysqlSetup = "SET sort_buffer_size=134217728, " + timeLimit
+	timeLimit  = "max_execution_time=CAST(IF(@@max_execution_time BETWEEN 1 AND 50000, @@max_execution_time, 50000) AS UNSIGNED)"
+	// MySQL 5.7 needs no larger sort buffer, since it leaves long values out of a sort. Its query cache would fill with pages
+	// that are read once, and would answer without taking the locks that Reserve asks for.
+	mysql57Setup = "SET query_cache_type=OFF, " + timeLimit
 	mariaDBSetup = "SET max_statement_time=IF(@@max_statement_time BETWEEN 0.000001 AND 50, @@max_statement_time, 50)"
 )
 
@@ -81,16 +84,23 @@ func Dial(ctx context.Context, source config.Source) (*Conn, error) {
 
 func (c *Conn) setUp(ctx context.Context) (err error) {
 	for _, sql := range []string{sessionSetup, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"} {
-		if err := c.Exec(ctx, sql); err != nil {
-			return err
+		if err == nil {
+			err = c.Exec(ctx, sql)
 		}
 	}
-	c.Server, err = describe(ctx, c)
-	if err != nil {
+	if err != nil && ErrorCode(err) == 0 {
 		return err
 	}
-	if c.Server.MariaDB {
+	refusal := err // the server's age may explain it
+	c.Server, err = describe(ctx, c)
+	if err = cmp.Or(c.Server.requireVersion(), refusal, err); err != nil {
+		return err
+	}
+	switch {
+	case c.Server.MariaDB:
 		return c.Exec(ctx, mariaDBSetup)
+	case c.Server.IsMySQL57():
+		return c.Exec(ctx, mysql57Setup)
 	}
 	return c.Exec(ctx, mysqlSetup)
 }

@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,7 @@ type Server struct {
 const describeSQL = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'server_uuid', 'server_id',
 'log_bin', 'binlog_format', 'binlog_row_image', 'gtid_mode', 'binlog_order_commits', 'lower_case_table_names', 'basedir',
 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'log_slave_updates', 'log_replica_updates',
-'aurora_version', 'cloudsql_iam_authentication', 'read_only', 'wsrep_on', 'group_replication_group_name',
+'aurora_version', 'aad_auth_only', 'cloudsql_iam_authentication', 'read_only', 'wsrep_on', 'group_replication_group_name',
 'replicate_do_db', 'replicate_ignore_db', 'replicate_do_table', 'replicate_ignore_table', 'replicate_wild_do_table',
 'replicate_wild_ignore_table', 'replicate_rewrite_db')`
 
@@ -59,6 +60,31 @@ func (s Server) Retention() time.Duration {
 		seconds = days * 24 * 3600
 	}
 	return time.Duration(seconds) * time.Second
+}
+
+// IsMySQL57 reports whether the server is MySQL from before 8.0. Dial accepts no such version but 5.7.
+func (s Server) IsMySQL57() bool {
+	return !s.MariaDB && s.Variables["version"] != "" && !s.atLeast(8, 0, 0)
+}
+
+// A TooOldError is a server of a version that Tailrace cannot follow.
+type TooOldError struct{ Product, Version, Least string }
+
+func (e *TooOldError) Error() string {
+	return fmt.Sprintf("%[1]s %[2]s is too old: Tailrace needs %[1]s %[3]s or later", e.Product, e.Version, e.Least)
+}
+
+// requireVersion refuses an old server. MySQL 5.6 does not mark the start of a transaction without a GTID, and cannot
+// tell which transactions SELECT sees. MariaDB 10.2 cannot open a table without waiting for its lock.
+func (s Server) requireVersion() error {
+	number, _, _ := strings.Cut(s.Variables["version"], "-")
+	switch {
+	case s.MariaDB && !s.atLeast(10, 3, 0):
+		return &TooOldError{"MariaDB", number, "10.3"}
+	case s.IsMySQL57() && !s.atLeast(5, 7, 9): // the first release of 5.7 for production
+		return &TooOldError{"MySQL", number, "5.7.9"}
+	}
+	return nil
 }
 
 func (s Server) atLeast(major, minor, patch int) bool {

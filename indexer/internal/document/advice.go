@@ -29,11 +29,7 @@ func notUnique(ctx context.Context, db schema.Database, table *schema.Table, id 
 	case len(table.Key()) > 0:
 		return fmt.Sprintf("%sthe id cannot be made unique, so name the table's key, with id: [%s]%s", problem, strings.Join(table.Key(), ", "), orEmbed), err
 	}
-	return problem + "the id cannot be made unique, so leave it out of the rule, and run " + addKey(table), err
-}
-
-func addKey(table *schema.Table) string {
-	return alter.Statement(table.Name, "ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY INVISIBLE")
+	return problem + "the id cannot be made unique, so leave it out of the rule, and run " + alter.AddKey(table.Name, db.Server()), err
 }
 
 // A joinedColumn is one side of an equality.

@@ -286,7 +286,11 @@ func columnsOf(ctx context.Context, db schema.Database, sql string, tables ...sc
 	if err != nil {
 		return nil, err
 	}
-	return db.Columns(ctx, sql)
+	columns, err := db.Columns(ctx, sql)
+	if errors.Is(err, schema.ErrRefused) && db.Server().MySQL57 {
+		err = explainMySQL57(sql, err)
+	}
+	return columns, err
 }
 
 // tablesOf lists the table of each dependency once.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"tailrace/internal/alter"
 	"tailrace/internal/config"
 	"tailrace/internal/schema"
 )
@@ -216,7 +217,7 @@ func (l *Layout) requireKey(ctx context.Context, db schema.Database, n *node, ta
 	}
 	if len(id) == 0 && len(table.Key()) == 0 {
 		return e.Origin.Errorf("table", "", "the table %s has no primary key and no unique key without nulls, so its rows cannot be told apart. "+
-			"To fix it: %s or name a unique key as id", table.Name, addKey(table))
+			"To fix it: %s or name a unique key as id", table.Name, alter.AddKey(table.Name, db.Server()))
 	}
 	if len(id) > 0 && !table.IsUnique(id) {
 		problem, err := notUnique(ctx, db, table, id)

@@ -21,6 +21,8 @@ func (keylessCatalog) List(context.Context, string) ([]schema.Name, error) {
 	return []schema.Name{keyless}, nil
 }
 
+func (keylessCatalog) Server() schema.Server { return schema.Server{} }
+
 func (keylessCatalog) Describe(context.Context, schema.Name) ([]*schema.Table, error) {
 	return []*schema.Table{{Name: keyless}}, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"tailrace/internal/alter"
 	"tailrace/internal/config"
 	"tailrace/internal/finding"
 	"tailrace/internal/pace"
@@ -19,6 +20,7 @@ import (
 
 // A Catalog lists and describes MySQL's tables.
 type Catalog interface {
+	Server() schema.Server
 	List(ctx context.Context, database string) ([]schema.Name, error)
 	Describe(ctx context.Context, name schema.Name) ([]*schema.Table, error)
 	RequireDatabase(ctx context.Context, name string) error
@@ -46,7 +48,7 @@ func Discover(ctx context.Context, settings *config.Config, db Catalog, previous
 		return nil, nil, err
 	}
 	found := &finding.List{Subject: "source"}
-	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return c.reportIfUnfit(found) })
+	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return c.reportIfUnfit(found, db.Server()) })
 	names := assignIndexNames(settings.Discover.Prefix, candidates)
 	var rules []config.Index
 	for _, c := range candidates {
@@ -139,7 +141,7 @@ func describeOneByOne(ctx context.Context, db Catalog, pattern schema.Name) (can
 }
 
 // reportIfUnfit reports whether the table has to be left out, and then adds the reason to found.
-func (c candidate) reportIfUnfit(found *finding.List) bool {
+func (c candidate) reportIfUnfit(found *finding.List, server schema.Server) bool {
 	secret := slices.IndexFunc(c.Key(), c.holdsSecret)
 	switch {
 	case c.named:
@@ -147,7 +149,7 @@ func (c candidate) reportIfUnfit(found *finding.List) bool {
 	case c.unreadable:
 		found.Add(finding.Warning, "GRANT SELECT ON "+c.Name.SQL()+" TO the user", "%s gets no new index, because the user may read only some of its columns", c.Name)
 	case len(c.Key()) == 0:
-		found.Add(finding.Warning, "ALTER TABLE "+c.Name.SQL()+" ADD COLUMN row_id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY INVISIBLE;",
+		found.Add(finding.Warning, alter.AddKey(c.Name, server),
 			"%s has no primary key and no unique key without nulls, so it gets no index", c.Name)
 	case c.Name.IsPattern():
 		found.Add(finding.Warning, "rename the table", "%s gets no index, because a rule would read the * in its name as a pattern", c.Name)

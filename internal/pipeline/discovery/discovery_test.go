@@ -38,6 +38,8 @@ func (c fakeCatalog) List(context.Context, string) (names []schema.Name, err err
 	return names, nil
 }
 
+func (fakeCatalog) Server() schema.Server { return schema.Server{} }
+
 func (c fakeCatalog) Describe(_ context.Context, name schema.Name) ([]*schema.Table, error) {
 	return slices.DeleteFunc(slices.Clone(c), func(table *schema.Table) bool { return !name.Matches(table.Name) }), nil
 }

@@ -9,11 +9,16 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/stretchr/testify/require"
 
+	"tailrace/binlog/internal/wire"
 	"tailrace/integration/servers"
 )
 
 // A Session is a Querier that hands over the server's bytes untouched.
-type Session struct{ conn *client.Conn }
+type Session struct {
+	// Server has only the flavour and the version.
+	Server wire.Server
+	conn   *client.Conn
+}
 
 // Connect logs in as the database's user, who has only the grants that Tailrace asks for.
 func Connect(t testing.TB, db *servers.Database) *Session {
@@ -23,7 +28,7 @@ func Connect(t testing.TB, db *servers.Database) *Session {
 	t.Cleanup(func() { _ = conn.Close() })
 	_, err = conn.Execute("SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES'")
 	require.NoError(t, err)
-	return &Session{conn}
+	return &Session{wire.Server{MariaDB: db.Server.IsMariaDB(), Variables: map[string]string{"version": db.Server.Version}}, conn}
 }
 
 // Query runs one statement.

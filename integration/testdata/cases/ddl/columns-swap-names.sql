@@ -1,4 +1,5 @@
 -- Two columns of one type change names, and then places.
+-- @only mysql 8.0, mariadb
 CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT);
 INSERT INTO t VALUES (1, 10, 20);
 -- @run

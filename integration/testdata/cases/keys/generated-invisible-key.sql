@@ -1,5 +1,5 @@
 -- The server adds a key to a table that has none.
--- @only mysql
+-- @only mysql 8.0
 SET sql_generate_invisible_primary_key = ON;
 CREATE TABLE t (v INT);
 -- @run

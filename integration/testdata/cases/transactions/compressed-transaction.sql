@@ -1,5 +1,5 @@
 -- Any session may pack its whole transaction into one event.
--- @only mysql
+-- @only mysql 8.0
 CREATE TABLE t (id INT PRIMARY KEY, body TEXT);
 -- @run
 SET binlog_transaction_compression = ON;

@@ -1,5 +1,5 @@
 -- MySQL's binary JSON holds SQL types that JSON lacks.
--- @only mysql
+-- @only mysql 8.0
 CREATE TABLE t (id INT PRIMARY KEY, j JSON);
 -- @run
 INSERT INTO t VALUES (1, JSON_OBJECT('dec', 1.50, 'dbl', 2e0, 'big', 18446744073709551615, 'day', DATE'2024-02-29', 'bin', x'00FF'));

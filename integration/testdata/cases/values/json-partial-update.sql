@@ -1,5 +1,5 @@
 -- The binlog holds edits of the value: three at once, then none.
--- @only mysql
+-- @only mysql 8.0
 CREATE TABLE t (id INT PRIMARY KEY, n INT, j JSON);
 -- @run
 INSERT INTO t VALUES (1, 0, JSON_OBJECT('a', 1, 'b', 1, 'c', 1, 'pad', REPEAT('x', 200)));
