@@ -79,7 +79,11 @@ func TestRoutesOfTheIndexPage(t *testing.T) {
 	p := harness.New(t, database)
 	const shared = "table: t, where: id <> 4711, mapping: {price: {type: long}}, "
 	flat := p.AddIndex("{" + shared + "exclude: [ref]}")
-	built := p.AddIndex("{" + shared + "exclude: [ref], fields: {uuid: BIN_TO_UUID(ref)}, embed: {parts: {table: parts, many: true, value: id}}}")
+	function := "bin_to_uuid"
+	if database.Server.IsMySQL57() { // it lacks that one, and this one also fails for 'short'
+		function = "st_geometryfromwkb"
+	}
+	built := p.AddIndex("{" + shared + "exclude: [ref], fields: {uuid: " + function + "(ref)}, embed: {parts: {table: parts, many: true, value: id}}}")
 	routed := p.AddIndex("{table: parts, where: id < 3, routing: t_id, settings: {number_of_shards: 2}}")
 	p.Set("token", "secret")
 	withoutSpotChecks(p)
@@ -127,7 +131,7 @@ func TestRoutesOfTheIndexPage(t *testing.T) {
 
 	c := dashboardClient{t, p.Listen(), "secret", built}
 	unbuildable, _ := c.compare("6")
-	assert.Contains(t, unbuildable.Rejection, "bin_to_uuid")
+	assert.Contains(t, unbuildable.Rejection, function)
 
 	// One of these values puts a second copy on the other shard.
 	c.index = routed

@@ -52,6 +52,9 @@ func TestRetentionIsReadWhereTheHostKeepsIt(t *testing.T) {
 		{onRDS, "", false, finding.Warning, "CALL mysql.rds_show_configuration;"},
 		{onAurora, "2", true, finding.Warning, procedure},
 		{onAurora + "binlog_expire_logs_seconds=60", "24", true, finding.OK, ""},
+		{"version=8.0.40-azure binlog_expire_logs_seconds=0", "", true, finding.Problem, "az mysql"},
+		{"version=5.7.44-azure-log binlog_expire_logs_seconds=", "", true, finding.Warning, "az mysql"},
+		{"version=5.7.44-log binlog_expire_logs_seconds= expire_logs_days=1", "", true, finding.OK, ""},
 		{onCloudSQL, "", true, finding.Warning, "--retained-transaction-log-days"},
 	} {
 		var found finding.List
@@ -65,6 +68,7 @@ func TestRetentionIsReadWhereTheHostKeepsIt(t *testing.T) {
 func TestFixesFollowTheHost(t *testing.T) {
 	for want, variables := range map[string]map[string]string{
 		"SET PERSIST binlog_format = 'ROW'": {},
+		"SET GLOBAL binlog_format = 'ROW'":  {"version": "5.7.44-log"},
 		"DB parameter group":                {"basedir": "/rdsdbbin/mysql-8.0/"},
 		"DB cluster parameter group":        {"aurora_version": "3.05"},
 		"database flag":                     {"version": "8.0.31-google"},
