@@ -6,7 +6,9 @@ INSERT INTO partx VALUES (1, 1);
 -- @run
 CREATE TABLE part_1 LIKE part_0;
 INSERT INTO part_1 VALUES (1, 1);
-CREATE TABLE part_2 (PRIMARY KEY (id)) SELECT * FROM partx;
+-- With GTIDs, MySQL 5.7 refuses CREATE TABLE with SELECT. The INSERT adds a row only there.
+CREATE TABLE part_2 (id INT PRIMARY KEY, v INT) /*!80021 SELECT * FROM partx */ /*M! SELECT * FROM partx */;
+INSERT IGNORE INTO part_2 SELECT * FROM partx;
 CREATE TABLE staging LIKE part_0;
 INSERT INTO staging VALUES (3, 3);
 RENAME TABLE staging TO part_3;
