@@ -9,7 +9,8 @@ SOAK_FOR   ?= 1h
 SEEDS      ?= 1000
 STEADY     ?= 1
 # The costly tests that `make test` leaves out, so that CI ends within 30 minutes. `make test LEAVE_OUT=` runs them too.
-LEAVE_OUT  ?= TestCases/MINIMAL/behind TestCases/FULL/live TestLargeCopyUnderWrites TestRowOverTheLimit TestKafkaKills \
+LEAVE_OUT  ?= TestGroupReplication TestGalera \
+	TestCases/MINIMAL/behind TestCases/FULL/live TestLargeCopyUnderWrites TestRowOverTheLimit TestKafkaKills \
 	TestKafkaMigrationThereAndBack TestKafkaConnectionsDoNotGrow TestAnEngineThatComesBackWithOlderFiles \
 	TestEmbedRandomWorkloadWithSemiSync TestACascadeCostsWhatItReaches
 # The last release, which later builds must be able to upgrade from.

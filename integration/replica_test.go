@@ -267,17 +267,3 @@ func promotedReplica(r *replicated) {
 	startEqual(r.Pipeline)
 	harness.Mentions(r.t, r.AwaitState("ok").Text, "taken for the primary")
 }
-
-func TestSecondaryOfGroupReplication(t *testing.T) {
-	t.Parallel()
-	primary, secondary := servers.PrivateMySQL(t, servers.GroupOptions()), servers.PrivateMySQL(t, servers.GroupOptions())
-	servers.StartGroup(t, primary, secondary)
-	r := newReplicated(t, primary, secondary)
-	grants := runCheck(t, r.Pipeline).only(t, "problem").Fix
-	r.Refused("Group Replication", "performance_schema")
-	primary.Exec(t, grants)
-	blockedReplica(r)
-
-	secondary.Exec(t, "STOP GROUP_REPLICATION")
-	requireUnfit(t, r.Pipeline, "is OFFLINE", "START GROUP_REPLICATION")
-}

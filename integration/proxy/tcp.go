@@ -11,16 +11,19 @@ import (
 type TCP struct {
 	Addr string
 
-	mu       sync.Mutex
-	changed  *sync.Cond // a link was silenced, resumed or closed
-	upstream string
-	links    map[*link]struct{}
-	down     bool
-	frozen   bool
-	cutAfter int  // bytes; 0 when not armed
-	stayDown bool // after that cut
-	faults   int
-	peak     int
+	mu        sync.Mutex
+	changed   *sync.Cond // a link was silenced, resumed or closed
+	upstreams []string   // new connections go to each in turn
+	turn      int
+	holdDump  bool // silence the next link that asks for the binlog
+	links     map[*link]struct{}
+	down      bool
+	frozen    bool
+	cutAfter  int  // bytes; 0 when not armed
+	stayDown  bool // after that cut
+	faults    int
+	peak      int
+	dumps     int
 }
 
 // A link is one forwarded connection.
@@ -28,6 +31,7 @@ type link struct {
 	client, server net.Conn
 	received       int // from the server, since CutAfter
 	silent, closed bool
+	dump           bool // the client has asked to follow the binlog
 }
 
 // NewTCP starts a proxy that lasts as long as the test.
@@ -37,7 +41,7 @@ func NewTCP(t testing.TB, upstream string) *TCP {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &TCP{Addr: listener.Addr().String(), upstream: upstream, links: map[*link]struct{}{}}
+	p := &TCP{Addr: listener.Addr().String(), upstreams: []string{upstream}, links: map[*link]struct{}{}}
 	p.changed = sync.NewCond(&p.mu)
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -63,9 +67,10 @@ func NewTCP(t testing.TB, upstream string) *TCP {
 func (p *TCP) connect(client net.Conn) *link {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.turn++
 	if p.down {
 		p.faults++
-	} else if server, err := net.Dial("tcp", p.upstream); err == nil {
+	} else if server, err := net.Dial("tcp", p.upstreams[p.turn%len(p.upstreams)]); err == nil {
 		l := &link{client: client, server: server, silent: p.frozen}
 		p.links[l] = struct{}{}
 		p.peak = max(p.peak, len(p.links))
@@ -79,6 +84,9 @@ func (p *TCP) pump(l *link, from, to net.Conn) {
 	buffer := make([]byte, 64<<10)
 	for {
 		read, readErr := from.Read(buffer)
+		if from == l.client && followsBinlog(buffer[:read]) {
+			p.noteDump(l)
+		}
 		allowed := p.admit(l, read, from == l.server)
 		if _, err := to.Write(buffer[:allowed]); err != nil || readErr != nil || allowed < read {
 			p.mu.Lock()
@@ -87,6 +95,19 @@ func (p *TCP) pump(l *link, from, to net.Conn) {
 			return
 		}
 	}
+}
+
+// followsBinlog recognizes the command COM_BINLOG_DUMP without the flag that ends it at the head.
+func followsBinlog(packet []byte) bool {
+	const sequence, command, flags, binlogDump = 3, 4, 9, 0x12
+	return len(packet) > flags && packet[sequence] == 0 && packet[command] == binlogDump && packet[flags] == 0
+}
+
+func (p *TCP) noteDump(l *link) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l.dump, l.silent, p.holdDump = true, l.silent || p.holdDump, false
+	p.dumps++
 }
 
 // admit blocks while the link is silent, and says how many of the bytes may pass.
@@ -158,7 +179,28 @@ func (p *TCP) Up() {
 }
 
 // Retarget puts another server behind the address, and closes the connections to the old one.
-func (p *TCP) Retarget(upstream string) { p.change(func() { p.upstream = upstream }, p.close) }
+func (p *TCP) Retarget(upstream string) {
+	p.change(func() { p.upstreams = []string{upstream} }, p.close)
+}
+
+// Balance sends new connections to these servers in turn, and leaves the open ones as they are.
+func (p *TCP) Balance(upstreams ...string) {
+	p.change(func() { p.upstreams = upstreams }, func(*link) {})
+}
+
+// SilenceDumps is Silence for only the connections that follow the binlog.
+func (p *TCP) SilenceDumps() { p.change(func() {}, func(l *link) { l.silent = l.silent || l.dump }) }
+
+// HoldNextDump keeps the next request for the binlog from the server until Up. The server's thread is alive meanwhile,
+// and sends nothing.
+func (p *TCP) HoldNextDump() { p.change(func() { p.holdDump = true }, func(*link) {}) }
+
+// Dumps counts the requests to follow the binlog.
+func (p *TCP) Dumps() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.dumps
+}
 
 // Faults counts the connections that were cut, silenced or turned away.
 func (p *TCP) Faults() int {

@@ -22,12 +22,15 @@ type MySQLOptions struct {
 	Native       bool          // never in a container, as for servers that must reach each other on loopback
 	TLS          *Certificates // serve TLS with these, and trust their CA for clients
 	Flags        []string      // more arguments for the server
+
+	galera bool
 }
 
 type mysqlLaunch struct {
 	box     *sandbox
 	docker  string // the container helper, or ""
 	command func() *exec.Cmd
+	galera  bool
 	extra   []string // the flags of the last RestartWith
 }
 
@@ -52,7 +55,7 @@ func StartMySQL(options MySQLOptions) (*MySQLServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &MySQLServer{Addr: addr, Socket: box.path("sock"), launch: &mysqlLaunch{box: box, docker: docker}}
+	server := &MySQLServer{Addr: addr, Socket: box.path("sock"), launch: &mysqlLaunch{box: box, docker: docker, galera: options.galera}}
 	server.Root = server.Open("")
 	if err = server.prepare(chosen, options); err == nil {
 		err = server.start()
@@ -81,8 +84,7 @@ func (s *MySQLServer) prepare(chosen release, options MySQLOptions) error {
 	if s.launch.docker != "" {
 		box.data = box.path("data")
 	}
-	flags := append(options.flags(chosen),
-		"--datadir="+box.data, "--socket="+s.Socket, "--server-id="+port)
+	flags := append([]string{"--datadir=" + box.data, "--socket=" + s.Socket, "--server-id=" + port}, options.flags(chosen)...)
 	if options.TLS != nil {
 		if err := os.CopyFS(box.path("tls"), os.DirFS(filepath.Dir(options.TLS.CA))); err != nil {
 			return err
@@ -191,9 +193,16 @@ func (n nativeSource) newDataDir(chosen release, dir string) error {
 }
 
 func (s *MySQLServer) start() error {
+	ready := s.identify
+	if s.launch.galera {
+		ready = s.requireSynced
+		if err := openToRsync(s.DataDir()); err != nil {
+			return err
+		}
+	}
 	command := s.launch.command()
 	command.Args = append(command.Args, s.launch.extra...)
-	return s.launch.box.start(command, s.identify)
+	return s.launch.box.start(command, ready)
 }
 
 // Stop shuts a private server down and keeps its data.

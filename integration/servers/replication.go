@@ -94,30 +94,6 @@ func (s *MySQLServer) RewriteReplication(t testing.TB, from, to string) {
 	s.Exec(t, "STOP REPLICA; "+strings.NewReplacer("((, ))", "()", "'->'", "''").Replace(change)+"; START REPLICA")
 }
 
-// StartGroup makes new servers, started with GroupOptions, members of one Group Replication. The first is the primary.
-func StartGroup(t testing.TB, members ...*MySQLServer) {
-	t.Helper()
-	var seed string
-	for i, member := range members {
-		addr, err := FreeAddr()
-		must(t, err)
-		if i == 0 {
-			seed = addr
-		}
-		member.Exec(t, fmt.Sprintf(`SET GLOBAL group_replication_group_name = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa',
-			GLOBAL group_replication_local_address = '%s', GLOBAL group_replication_group_seeds = '%s', GLOBAL group_replication_bootstrap_group = %t;
-			START GROUP_REPLICATION USER = 'root'; SET GLOBAL group_replication_bootstrap_group = OFF`, addr, seed, i == 0))
-	}
-}
-
-// GroupOptions start a MySQL for StartGroup.
-func GroupOptions() MySQLOptions {
-	return MySQLOptions{Source: "mysql-8.4", GTID: true, Native: true, Flags: []string{
-		"--plugin-load-add=group_replication.so", "--group-replication-start-on-boot=OFF", "--group-replication-recovery-get-public-key=ON",
-		"--group-replication-ip-allowlist=127.0.0.1", "--report-host=127.0.0.1", "--performance-schema=ON",
-	}}
-}
-
 // ResetBinlog deletes every binlog and starts again from the first file and GTID.
 func (s *MySQLServer) ResetBinlog(t testing.TB) {
 	t.Helper()

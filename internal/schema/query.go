@@ -29,6 +29,7 @@ type Database interface {
 // A Server is one MySQL or MariaDB server.
 type Server struct {
 	// ID stays the same through restarts and a change of address, and differs between a primary and its replicas.
+	// The members of a Galera cluster or a replication group share one.
 	ID      string
 	Address string
 	// MySQL57 is set for MySQL 5.7, which lacks some of the SQL that the other servers have.

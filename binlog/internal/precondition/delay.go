@@ -26,6 +26,8 @@ type Delay struct {
 	// caughtUp is a moment before which every transaction of the primary is applied.
 	caughtUp    time.Time
 	interrupted time.Time
+	// unknown is set until a member of a group has applied the backlog that it was first seen with, whose age nothing tells.
+	unknown bool
 }
 
 // A receipt is what a replica had received at one moment.
@@ -45,7 +47,7 @@ func (d *Delay) Observe(now time.Time, f *Facts) time.Duration {
 		reported = max(reported, channel.Behind)
 	}
 	if d.caughtUp.IsZero() { // of what came before the first observation, only the replica's own estimate tells
-		d.caughtUp = now.Add(-reported - time.Second)
+		d.caughtUp, d.unknown = now.Add(-reported-time.Second), f.Group != nil
 	}
 	latest := receipt{at: now, channels: f.Channels}
 	var executed mysql.GTIDSet
@@ -62,12 +64,15 @@ func (d *Delay) Observe(now time.Time, f *Facts) time.Duration {
 		applied = len(d.receipts)
 	}
 	if applied > 0 {
-		d.caughtUp = d.receipts[applied-1].at
+		d.caughtUp, d.unknown = d.receipts[applied-1].at, false
 		d.receipts = slices.Delete(d.receipts, 0, applied)
 	}
 	// The replica's own estimate is the larger one when it is slow to receive.
 	return max(now.Sub(d.caughtUp)+inFlight, reported)
 }
+
+// Known reports whether the last observation gave the whole delay.
+func (d *Delay) Known() bool { return !d.unknown }
 
 func parseGTIDs(text string) mysql.GTIDSet {
 	set, err := mysql.ParseMysqlGTIDSet(text)

@@ -75,4 +75,11 @@ func TestDelayOfAGroupsMember(t *testing.T) {
 	assert.Equal(t, time.Second+inFlight, delay.Observe(second(1), member("1-5", "1-5", 1)))
 	assert.Equal(t, 2*time.Second+inFlight, delay.Observe(second(2), member("1-6", "1-5", 0)))
 	assert.Equal(t, inFlight, delay.Observe(second(3), member("1-6", "1-6", 0)))
+
+	var late Delay
+	late.Observe(second(0), member("1-6", "1-2", 0))
+	late.Observe(second(1), member("1-7", "1-5", 0))
+	assert.False(t, late.Known(), "the first backlog may be of any age")
+	assert.Equal(t, 2*time.Second+inFlight, late.Observe(second(2), member("1-8", "1-6", 0)))
+	assert.True(t, late.Known())
 }

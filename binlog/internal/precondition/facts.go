@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -60,21 +59,6 @@ type Channel struct {
 }
 
 const running = "Yes"
-
-// Galera is the state of a Galera node.
-type Galera struct {
-	State   string // wsrep_local_state_comment
-	Primary bool   // it is in the part of the cluster that has a quorum
-}
-
-// Group is the state of a member of Group Replication.
-type Group struct {
-	Denied bool // the user may not read the rest
-	State  string
-	// Received is the GTIDs that the member has been sent. Queued counts those sent and not yet certified.
-	Received string
-	Queued   int
-}
 
 // Read asks a server for the facts. The caller passes the server's settings, which it may have kept for a moment.
 // The head is read last, so that it includes all that the channels say they have applied.
@@ -193,65 +177,4 @@ func ownTransactionIsLast(serverID, replicated, logged string) bool {
 		}
 	}
 	return false
-}
-
-func (f *Facts) readGalera(ctx context.Context, conn *wire.Conn) error {
-	if f.Server.Variables["wsrep_on"] != "ON" {
-		return nil
-	}
-	status, err := conn.GlobalStatus(ctx, "wsrep_local_state_comment", "wsrep_cluster_status")
-	if err != nil || status["wsrep_local_state_comment"] == "" { // without a provider, the server stands alone
-		return err
-	}
-	f.Galera = &Galera{State: status["wsrep_local_state_comment"], Primary: strings.EqualFold(status["wsrep_cluster_status"], "Primary")}
-	if !f.Galera.synced() {
-		return nil
-	}
-	return awaitGalera(ctx, conn)
-}
-
-// galeraTimeout is shorter than the time limit of a sample, so that the error names the node's delay.
-const galeraTimeout = 3 * time.Second
-
-// awaitGalera returns once the node has applied all that its cluster had committed, as any SELECT does under
-// wsrep_sync_wait. So a node's delay needs no measuring: the head that is read next includes those changes.
-func awaitGalera(ctx context.Context, conn *wire.Conn) error {
-	if err := conn.Exec(ctx, "SET SESSION wsrep_sync_wait = 1"); err != nil {
-		return err
-	}
-	bounded, cancel := context.WithTimeout(ctx, galeraTimeout)
-	defer cancel()
-	err := conn.Exec(bounded, "SELECT 1")
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return fmt.Errorf("this Galera node is more than %s behind its cluster. To fix it: see SHOW PROCESSLIST there for what blocks its applier", galeraTimeout)
-	}
-	return errors.Join(err, conn.Exec(ctx, "SET SESSION wsrep_sync_wait = DEFAULT"))
-}
-
-func (g *Galera) synced() bool { return g.Primary && g.State == "Synced" }
-
-// groupTables are what groupSQL needs SELECT on.
-var groupTables = []string{"replication_group_members", "replication_group_member_stats", "replication_connection_status"}
-
-const groupSQL = `SELECT
-(SELECT MEMBER_STATE FROM performance_schema.replication_group_members WHERE MEMBER_ID = @@server_uuid),
-(SELECT COUNT_TRANSACTIONS_IN_QUEUE FROM performance_schema.replication_group_member_stats WHERE MEMBER_ID = @@server_uuid),
-(SELECT RECEIVED_TRANSACTION_SET FROM performance_schema.replication_connection_status WHERE CHANNEL_NAME = 'group_replication_applier')`
-
-func (f *Facts) readGroup(ctx context.Context, conn *wire.Conn) error {
-	if f.Server.Variables["group_replication_group_name"] == "" {
-		return nil
-	}
-	f.Group = &Group{}
-	err := conn.Query(ctx, groupSQL, func(values [][]byte) error {
-		f.Group.State = cmp.Or(string(values[0]), "OFFLINE")
-		f.Group.Queued, _ = strconv.Atoi(string(values[1]))
-		f.Group.Received = strings.ReplaceAll(string(values[2]), "\n", "")
-		return nil
-	})
-	f.Group.Denied = wire.IsDenied(err)
-	if f.Group.Denied {
-		return nil
-	}
-	return err
 }

@@ -3,7 +3,6 @@ package precondition
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"tailrace/internal/schema"
 )
@@ -20,7 +19,7 @@ type Problem struct {
 
 // Problems gives every precondition that fails, the most basic first.
 func (f *Facts) Problems() []Problem {
-	return slices.Concat(f.binlogProblems(), spelledFor(f.Server, f.replicaProblems()), f.galeraProblems(), f.groupProblems())
+	return slices.Concat(f.binlogProblems(), spelledFor(f.Server, f.replicaProblems()), f.clusterProblems())
 }
 
 // Warnings gives what works, but with less evidence or at a cost.
@@ -38,10 +37,7 @@ func (f *Facts) Warnings() (warnings []Problem) {
 			Fix:   f.monitorGrant(),
 		})
 	}
-	if f.Group != nil && f.Group.Denied && !f.readOnly() {
-		warnings = append(warnings, Problem{Cause: groupDenied + ", which is needed once it is a secondary", Fix: f.groupGrants()})
-	}
-	return warnings
+	return append(warnings, f.clusterWarnings()...)
 }
 
 const removeBinlogFilter = "remove binlog_do_db and binlog_ignore_db from the server's settings, and restart it"
@@ -102,6 +98,9 @@ func (f *Facts) mayBePromoted() bool { return !f.readOnly() && !f.Receiving() }
 // Writes to a replica whose SQL thread has failed are taken for an operator's repair.
 func (f *Facts) Promoted() bool {
 	failed := slices.ContainsFunc(f.Channels, func(c Channel) bool { return c.Failed })
+	if f.Group != nil && f.Group.Denied { // it may well be ONLINE
+		return false
+	}
 	return (len(f.Channels) > 0 || f.Group != nil) && f.mayBePromoted() && f.TakesWrites && !failed
 }
 
@@ -192,57 +191,6 @@ func (f *Facts) filteredTables() []Problem {
 		}
 	}
 	return nil
-}
-
-func (f *Facts) galeraProblems() []Problem {
-	if f.Galera == nil {
-		return nil
-	}
-	problems := f.unloggedUpdates("a Galera node")
-	if f.Galera.synced() {
-		return problems
-	}
-	state := f.Galera.State
-	if !f.Galera.Primary {
-		state = "cut off from the primary component"
-	}
-	return append(problems, Problem{
-		Cause: "this Galera node is not synced with its cluster: it is " + state,
-		Fix:   "wait until wsrep_local_state_comment is Synced, or point source.url at a node that is",
-		// Any node but a donor may be sent a snapshot, which replaces its tables without the binlog.
-		Hides:   !f.Galera.Primary || !strings.HasPrefix(state, "Donor"),
-		MayPass: true,
-	})
-}
-
-const (
-	online      = "ONLINE"
-	groupDenied = "the user cannot read this server's state and delay in Group Replication"
-)
-
-func (f *Facts) groupGrants() string {
-	grants := make([]string, len(groupTables))
-	for i, table := range groupTables {
-		grants[i] = MissingGrant(f.Account, "SELECT ON performance_schema."+table).Fix
-	}
-	return strings.Join(grants, " ")
-}
-
-func (f *Facts) groupProblems() []Problem {
-	switch {
-	case f.Group == nil || f.Promoted():
-		return nil
-	case f.Group.Denied && f.readOnly():
-		return []Problem{{Cause: groupDenied, Fix: f.groupGrants()}}
-	case f.Group.Denied || f.Group.State == online:
-		return nil
-	}
-	return []Problem{{
-		Cause: "this member of Group Replication is " + f.Group.State + ", not ONLINE, so it lacks the group's changes",
-		Fix: "wait for it to recover, run START GROUP_REPLICATION, or point source.url at a member that is ONLINE. " +
-			"If it has left the group for good, remove group_replication_group_name from its settings",
-		MayPass: true,
-	}}
 }
 
 // HasFilters reports whether the server may leave out some tables' changes. Only then does Tables matter.

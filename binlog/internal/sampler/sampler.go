@@ -18,7 +18,11 @@ const (
 	sampleTimeout = 5 * time.Second
 	// slowFactsEvery spaces the questions whose answers seldom change.
 	slowFactsEvery = 5 * time.Second
+	// redialEvery spaces the attempts to find another member at the address, while this one is out of its cluster.
+	redialEvery = 2 * time.Second
 )
+
+var errDelayUnknown = errors.New("this member of Group Replication has not been seen to catch up with its group yet, so its delay is unknown")
 
 // A Sample is the head of the binlog at one moment.
 type Sample struct {
@@ -45,10 +49,11 @@ type Sampler struct {
 	progress *progress.Tracker
 	fail     func(error)
 
-	mu        sync.Mutex
-	askedAt   time.Time // for the two below
-	retention time.Duration
-	fileSizes map[string]uint64
+	mu         sync.Mutex
+	redialedAt time.Time
+	askedAt    time.Time // for the two below
+	retention  time.Duration
+	fileSizes  map[string]uint64
 }
 
 // New makes a Sampler. It calls fail once another process has taken the claims for good.
@@ -67,7 +72,7 @@ func (s *Sampler) Sample(ctx context.Context) (sample Sample, err error) {
 		sample, err = s.takeSample(ctx, conn)
 		return err
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, errDelayUnknown) {
 		s.setup.Interrupt()
 	}
 	switch {
@@ -91,6 +96,9 @@ func (s *Sampler) takeSample(ctx context.Context, conn upstream.Conn) (Sample, e
 		if err := s.progress.CheckServer(conn.Server().ID); errors.Is(err, progress.ErrOtherServer) {
 			return Sample{}, err
 		}
+		if facts.Detached() != nil {
+			s.redial()
+		}
 		return Sample{}, upstream.Refusal(problems[0])
 	}
 	if err := s.setup.RepairMissed(ctx, conn, facts.Head.Filtered()); err != nil {
@@ -100,8 +108,25 @@ func (s *Sampler) takeSample(ctx context.Context, conn upstream.Conn) (Sample, e
 	if err != nil {
 		return Sample{}, err
 	}
-	sample := Sample{ID: id, Replica: facts.IsReplica(), Behind: s.setup.ReplicaDelay(askedAt, facts), Promoted: facts.Promoted()}
+	behind, known := s.setup.ReplicaDelay(askedAt, facts)
+	if !known {
+		return Sample{}, errDelayUnknown
+	}
+	sample := Sample{ID: id, Replica: facts.IsReplica(), Behind: behind, Promoted: facts.Promoted()}
 	return sample, s.askSlowFacts(ctx, conn, facts.Head.File != before.File)
+}
+
+// redial has the next sample use a new connection. A change in DNS or in a balancer leaves the open ones as they are.
+func (s *Sampler) redial() {
+	s.mu.Lock()
+	due := time.Since(s.redialedAt) >= redialEvery
+	if due {
+		s.redialedAt = time.Now()
+	}
+	s.mu.Unlock()
+	if due {
+		s.claims.db.DropConnections()
+	}
 }
 
 func (s *Sampler) askSlowFacts(ctx context.Context, conn upstream.Conn, filesBehind bool) (err error) {

@@ -27,6 +27,8 @@ const (
 type Checkpoint struct {
 	wire.Position        // after the last whole transaction
 	GTIDs         string `json:"gtids,omitempty"`
+	// GTIDScope names the Galera cluster whose other nodes know the same transactions by these GTIDs, if there is one.
+	GTIDScope string `json:"gtid_scope,omitempty"`
 	// Events counts the rows events of the next transaction that are appended already.
 	Events int `json:"events,omitempty"`
 	// A reset binlog reuses file names. FileBorn (the file's creation time) and the anchor (the offset and checksum of

@@ -226,15 +226,16 @@ func (m *Monitor) Interrupt() {
 	m.delay.Interrupt(time.Now())
 }
 
-// ReplicaDelay gives how late the server is, from facts that were asked for at the given time.
-func (m *Monitor) ReplicaDelay(askedAt time.Time, facts *precondition.Facts) time.Duration {
+// ReplicaDelay gives how late the server is, from facts that were asked for at the given time, and whether that is known.
+func (m *Monitor) ReplicaDelay(askedAt time.Time, facts *precondition.Facts) (delay time.Duration, known bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !facts.IsReplica() {
 		m.delay = precondition.Delay{}
-		return 0
+		return 0, true
 	}
-	return m.delay.Observe(askedAt, facts)
+	delay = m.delay.Observe(askedAt, facts)
+	return delay, m.delay.Known()
 }
 
 // RepairMissed starts the comparisons and inspections that make up for what the binlog lacks. Call it only when every

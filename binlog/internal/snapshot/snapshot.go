@@ -68,6 +68,9 @@ func Read(ctx context.Context, db *upstream.MySQL, consistent bool, read func(sc
 
 func readOnce(ctx context.Context, db *upstream.MySQL, consistent bool, read func(schema.Runner) error) error {
 	return db.WithSQL(ctx, func(_ upstream.Conn, conn *wire.Conn) (err error) {
+		if err := db.BeforeRead(ctx, conn); err != nil {
+			return err
+		}
 		if consistent {
 			if err := conn.Exec(ctx, "START TRANSACTION READ ONLY"); err != nil {
 				return err

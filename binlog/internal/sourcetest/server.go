@@ -53,6 +53,8 @@ func (s *Server) PoolSize() int { return 1 }
 
 func (s *Server) DropConnections() {}
 
+func (s *Server) Following(string) {}
+
 func (s *Server) Charsets() *value.Charsets { return &s.charsets }
 
 type conn struct {

@@ -33,21 +33,35 @@ func (s *Stream) requireContinuity(ctx context.Context, conn upstream.Conn, head
 	if tx.Cursor.GTIDs != nil {
 		tx.Cursor.Checkpoint.GTIDs = tx.Cursor.GTIDs.String()
 	}
+	if tx.Cursor.Checkpoint.Server == conn.Server().StandaloneID() { // its file will show whether it is this node
+		tx.Cursor.Checkpoint.Server = head.Server
+	}
 	from := tx.Cursor.Checkpoint
 	tx.Unlock()
 
 	switch {
 	case from.Server != head.Server && (!conn.Server().HasGTIDs() || from.GTIDs == ""):
 		return &gapError{"another server answers at MySQL's address, and there are no GTIDs to go on by"}
-	case from.Server == head.Server && head.Before(from.Position):
+	case from.Server != head.Server:
+		if err := requireSharedGTIDs(from, conn.Server()); err != nil {
+			return err
+		}
+	case head.Before(from.Position):
 		return &gapError{fmt.Sprintf("the binlog was reset: it ends at %s, before %s", head.Position, from.Position)}
-	case from.Server == head.Server && from.FileBorn != 0:
+	case from.FileBorn != 0:
 		err := s.db.With(ctx, func(probe upstream.Conn) error { return recogniseFile(ctx, probe, from) })
 		// With GTIDs a file that was read to its end may be gone. The server itself refuses if it held more.
-		if err != nil && (wire.ErrorCode(err) != mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG || !conn.Server().HasGTIDs()) {
+		// But a state transfer gives a Galera node another node's binlog, and so that node's GTIDs.
+		byGTID := conn.Server().HasGTIDs() && requireSharedGTIDs(from, conn.Server()) == nil
+		if err != nil && (wire.ErrorCode(err) != mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG || !byGTID) {
 			return err
 		}
 	}
+	return requireExecuted(ctx, conn, from)
+}
+
+// requireExecuted gives a gapError if MySQL lacks transactions that the stream has read.
+func requireExecuted(ctx context.Context, conn upstream.Conn, from sequencer.Checkpoint) error {
 	if conn.Server().MariaDB || !conn.Server().HasGTIDs() { // MariaDB refuses a GTID that it lacks
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 
 	"tailrace/binlog/internal/inspector"
 	"tailrace/binlog/internal/jobs"
+	"tailrace/binlog/internal/precondition"
 	"tailrace/binlog/internal/progress"
 	"tailrace/binlog/internal/sequencer"
 	"tailrace/binlog/internal/setup"
@@ -117,7 +118,11 @@ func (s *Stream) followConnection(ctx context.Context) error {
 	defer disconnect(nil)
 	context.AfterFunc(connection, conn.Close)
 
-	head, err := s.requireCompleteBinlog(ctx, conn)
+	facts, err := s.requireCompleteBinlog(ctx, conn)
+	if err != nil {
+		return err
+	}
+	head, err := s.awaitMember(ctx, conn, facts)
 	if err != nil {
 		return err
 	}
@@ -132,7 +137,9 @@ func (s *Stream) followConnection(ctx context.Context) error {
 		dump, err = s.startDump(ctx, conn, head, born, disconnect)
 	}
 	if err == nil {
+		s.db.Following(head.Server)
 		err = s.follow(ctx, dump)
+		s.db.Following("")
 	}
 	if code := wire.ErrorCode(err); code == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || code == mysql.ER_ACCESS_DENIED_ERROR {
 		err = s.db.With(ctx, func(conn upstream.Conn) error { return conn.MissingGrant(ctx, "REPLICATION SLAVE ON *.*") })
@@ -143,19 +150,19 @@ func (s *Stream) followConnection(ctx context.Context) error {
 	return err
 }
 
-// requireCompleteBinlog gives the head of a server whose binlog has every change. A problem that only delays changes does
+// requireCompleteBinlog gives the facts of a server whose binlog has every change. A problem that only delays changes does
 // not keep the stream from following: the samples report it, and the stream may find that a replica has been promoted.
-func (s *Stream) requireCompleteBinlog(ctx context.Context, conn upstream.Conn) (wire.Head, error) {
+func (s *Stream) requireCompleteBinlog(ctx context.Context, conn upstream.Conn) (*precondition.Facts, error) {
 	facts, problems, err := s.setup.Test(ctx, conn)
 	if err != nil {
-		return wire.Head{}, err
+		return nil, err
 	}
 	for _, problem := range problems {
 		if problem.Hides && !problem.MayPass || facts.HeadDenied {
-			return wire.Head{}, upstream.Refusal(problem)
+			return nil, upstream.Refusal(problem)
 		}
 	}
-	return facts.Head, nil
+	return facts, nil
 }
 
 // startDump asks the server for the events after the position. After a gap, it first moves the position to the head.
@@ -175,16 +182,11 @@ func (s *Stream) startDump(ctx context.Context, conn upstream.Conn, head wire.He
 	}
 	s.decoder.reset(tx, server)
 	if checkpoint.Server != head.Server {
-		s.logger.Info("another server answers at MySQL's address; going on by GTID", zap.String("server", head.Server))
-		s.tables.MapStore(tx).ForgetAfter(0)
-		if checkpoint.Events > 0 { // that transaction may be cut into other events here, or be missing
-			s.decoder.rereadNext = true
-			if err := s.sinks.ScheduleAll(ctx, jobs.Job{Reason: "a failover interrupted a transaction", Stale: true, All: true, Heal: true}); err != nil {
-				return nil, err
-			}
+		if err := s.switchServer(ctx, tx, conn, head); err != nil {
+			return nil, err
 		}
-		*checkpoint = sequencer.Checkpoint{Position: wire.Position{Server: head.Server}, GTIDs: checkpoint.GTIDs, Version: checkpoint.Version}
 	}
+	checkpoint.GTIDScope = galeraGTIDScope(server)
 	if tx.Cursor.GTIDs == nil {
 		tx.Cursor.GTIDs, err = server.ParseGTIDs(checkpoint.GTIDs)
 		if err != nil {
@@ -209,6 +211,26 @@ func (s *Stream) startDump(ctx context.Context, conn upstream.Conn, head wire.He
 		offset, s.decoder.skipTo = uint64(max(checkpoint.Anchor, wire.FirstOffset)), checkpoint.Position
 	}
 	return conn.DumpFile(ctx, checkpoint.File, uint32(offset), true)
+}
+
+// switchServer moves the position to another server's binlog, in which only the GTIDs mean anything.
+func (s *Stream) switchServer(ctx context.Context, tx *sequencer.Tx, conn upstream.Conn, head wire.Head) error {
+	checkpoint := &tx.Cursor.Checkpoint
+	s.tables.MapStore(tx).ForgetAfter(0)
+	if checkpoint.Events > 0 { // that transaction may be cut into other events here, or be missing
+		s.decoder.rereadNext = true
+		if err := s.sinks.ScheduleAll(ctx, jobs.Job{Reason: "a failover interrupted a transaction", Stale: true, All: true, Heal: true}); err != nil {
+			return err
+		}
+	}
+	if wire.IsGaleraNodeID(head.Server) {
+		if err := moveToNode(ctx, tx, conn, head); err != nil {
+			return err
+		}
+	}
+	s.logger.Info("another server answers at MySQL's address; going on by GTID", zap.String("server", head.Server))
+	*checkpoint = sequencer.Checkpoint{Position: wire.Position{Server: head.Server}, GTIDs: checkpoint.GTIDs, Version: checkpoint.Version}
+	return nil
 }
 
 // restartAt moves the position to the head. It first stores the copies that make up for what is skipped, or a crash in

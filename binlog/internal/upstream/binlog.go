@@ -97,6 +97,11 @@ func (c connection) DumpFile(ctx context.Context, file string, offset uint32, fo
 }
 
 func (c connection) DumpAfter(ctx context.Context, seen mysql.GTIDSet) (Dump, error) {
+	if c.raw.Server.MariaDB {
+		if err := c.excuseSkipping(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return c.raw.DumpAfter(ctx, seen)
 }
 

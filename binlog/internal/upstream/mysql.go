@@ -15,6 +15,8 @@ import (
 type MySQL struct {
 	settings config.Source
 	pool     *wire.Pool
+	readers  *wire.Pool // the pool that reads rows; the same as pool, except in the result of ForSampler
+	members  *members
 	charsets *value.Charsets
 	reached  *atomic.Pointer[schema.Server] // by the newest connection
 	locked   *lockedTables
@@ -26,6 +28,7 @@ func Connect(settings config.Source) *MySQL {
 	m.locked = &lockedTables{testedAt: map[schema.Name]time.Time{}}
 	// The stream and the sampler take one connection each.
 	m.pool = wire.NewPool(max(1, settings.MaxConnections-2), m.dial)
+	m.readers, m.members = m.pool, new(members)
 	return m
 }
 
@@ -41,12 +44,14 @@ func (m *MySQL) ForSampler() *MySQL {
 }
 
 func (m *MySQL) dial(ctx context.Context) (*wire.Conn, error) {
-	conn, err := wire.Dial(ctx, m.settings)
+	conn, err := m.dialMember(ctx)
 	if err != nil {
 		return nil, explainSignIn(err, m.settings)
 	}
 	id := conn.Server.ID
-	if conn.Server.MariaDB { // it has no UUID, and unrelated servers often share a server_id
+	if conn.Server.Cluster != "" { // its members have the same data
+		id = conn.Server.Cluster
+	} else if conn.Server.MariaDB { // it has no UUID, and unrelated servers often share a server_id
 		id, err = conn.Value(ctx, "SELECT CONCAT('mariadb-', @@server_id, '@', @@hostname, ':', @@datadir)")
 	}
 	if err != nil {
@@ -57,7 +62,7 @@ func (m *MySQL) dial(ctx context.Context) (*wire.Conn, error) {
 	return conn, nil
 }
 
-// Identity tells which server answered the newest connection. Its ID is empty before the first.
+// Identity tells which server or cluster answered the newest connection. Its ID is empty before the first.
 func (m *MySQL) Identity() schema.Server {
 	if server := m.reached.Load(); server != nil {
 		return *server
@@ -80,7 +85,7 @@ func (m *MySQL) With(ctx context.Context, use func(Conn) error) error {
 
 // WithSQL is With for a caller that also sends statements of its own.
 func (m *MySQL) WithSQL(ctx context.Context, use func(conn Conn, raw *wire.Conn) error) error {
-	return m.pool.With(ctx, func(raw *wire.Conn) error { return use(connection{raw, m.charsets}, raw) })
+	return m.pool.With(ctx, func(raw *wire.Conn) error { return use(m.connection(raw), raw) })
 }
 
 func (m *MySQL) Dial(ctx context.Context) (Conn, error) {
@@ -88,14 +93,17 @@ func (m *MySQL) Dial(ctx context.Context) (Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return connection{raw, m.charsets}, nil
+	return m.connection(raw), nil
 }
 
 // connection is the real Conn.
 type connection struct {
 	raw      *wire.Conn
 	charsets *value.Charsets
+	db       *MySQL
 }
+
+func (m *MySQL) connection(raw *wire.Conn) connection { return connection{raw, m.charsets, m} }
 
 func (c connection) Server() wire.Server { return c.raw.Server }
 

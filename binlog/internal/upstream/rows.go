@@ -15,8 +15,16 @@ import (
 	"tailrace/internal/schema"
 )
 
+// reserve precedes each read of rows.
+func (c connection) reserve(ctx context.Context, tables []schema.Name) error {
+	if err := c.beforeRead(ctx); err != nil {
+		return err
+	}
+	return c.raw.Reserve(ctx, tables)
+}
+
 func (c connection) ReadPage(ctx context.Context, into *page.Page, query page.Query) error {
-	if err := c.raw.Reserve(ctx, append([]schema.Name{query.Plan.Table.Name}, query.Joined...)); err != nil {
+	if err := c.reserve(ctx, append([]schema.Name{query.Plan.Table.Name}, query.Joined...)); err != nil {
 		return err
 	}
 	return into.Read(ctx, c.raw, query)
@@ -28,14 +36,14 @@ func (c connection) ReadKeys(ctx context.Context, into *page.Page, plans []*plan
 	for _, p := range plans {
 		tables = append(tables, p.Table.Name)
 	}
-	if err := c.raw.Reserve(ctx, tables); err != nil {
+	if err := c.reserve(ctx, tables); err != nil {
 		return err
 	}
 	return into.ReadKeys(ctx, c.raw, plans, keys, keysOnly)
 }
 
 func (c connection) Scan(ctx context.Context, query page.Query, columns []int, visit func(plan.Image)) ([]string, error) {
-	if err := c.raw.Reserve(ctx, []schema.Name{query.Plan.Table.Name}); err != nil {
+	if err := c.reserve(ctx, []schema.Name{query.Plan.Table.Name}); err != nil {
 		return nil, err
 	}
 	return page.Scan(ctx, c.raw, query, columns, visit)
@@ -46,7 +54,7 @@ func (c connection) EstimateRows(ctx context.Context, name schema.Name) (int64, 
 }
 
 func (c connection) IsEmpty(ctx context.Context, name schema.Name) (bool, error) {
-	if err := c.raw.Reserve(ctx, []schema.Name{name}); err != nil {
+	if err := c.reserve(ctx, []schema.Name{name}); err != nil {
 		return false, err
 	}
 	row, err := c.raw.Value(ctx, "SELECT 1 FROM "+name.SQL()+" LIMIT 1")
@@ -54,7 +62,7 @@ func (c connection) IsEmpty(ctx context.Context, name schema.Name) (bool, error)
 }
 
 func (c connection) KeyBounds(ctx context.Context, p *plan.Plan) (low, high *big.Int, err error) {
-	if err := c.raw.Reserve(ctx, []schema.Name{p.Table.Name}); err != nil {
+	if err := c.reserve(ctx, []schema.Name{p.Table.Name}); err != nil {
 		return nil, nil, err
 	}
 	low, high = new(big.Int), new(big.Int)
@@ -72,7 +80,7 @@ func (c connection) Childless(ctx context.Context, p *plan.Plan, key *plan.Forei
 	if filter == "" {
 		return parents, nil
 	}
-	if err := c.raw.Reserve(ctx, []schema.Name{p.Table.Name}); err != nil {
+	if err := c.reserve(ctx, []schema.Name{p.Table.Name}); err != nil {
 		return nil, err
 	}
 	selected := p.ColumnsSQL(key.Columns)

@@ -30,6 +30,9 @@ type Server interface {
 	DropConnections()
 	// Dial opens a connection outside the pool. The caller closes it.
 	Dial(ctx context.Context) (Conn, error)
+	// Following is told the ID of the server whose binlog the stream has begun to read, and "" when it stops. A read
+	// of rows from any other member of a cluster first waits for that member to catch up.
+	Following(id string)
 	// Charsets knows the character sets of every table that has been loaded.
 	Charsets() *value.Charsets
 }
@@ -115,6 +118,8 @@ type Setup interface {
 	// Describe reads the server's variables afresh.
 	Describe(ctx context.Context) (wire.Server, error)
 	Facts(ctx context.Context, server wire.Server) (*precondition.Facts, error)
+	// AwaitCluster is precondition.AwaitCluster.
+	AwaitCluster(ctx context.Context) error
 	DDLCounts(ctx context.Context) (precondition.DDLCounts, error)
 	// StartedAt returns when the server was started, in Unix seconds by its own clock. It may be a second too early.
 	StartedAt(ctx context.Context) (int64, error)

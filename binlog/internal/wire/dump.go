@@ -57,6 +57,9 @@ func (c *Conn) DumpAfter(ctx context.Context, seen mysql.GTIDSet) (*Dump, error)
 	return c.dump(ctx, append(command, set...))
 }
 
+// ExcuseSilence has the connection ask, each time that the server has been silent for too long, whether to go on waiting.
+func (c *Conn) ExcuseSilence(excused func() bool) { c.packets.excused = excused }
+
 // readerID is new for each dump, since the server drops an earlier reader with the same one.
 func readerID() uint32 { return 1<<31 | rand.Uint32() }
 

@@ -20,15 +20,20 @@ const (
 type packets struct {
 	socket     net.Conn
 	timeout    time.Duration // the longest silence
+	excused    func() bool   // if set, it is asked after each such silence whether to wait for another
 	buffer     []byte
 	start, end int
 }
 
 func (p *packets) read(into []byte) (int, error) {
-	if err := p.socket.SetReadDeadline(time.Now().Add(p.timeout)); err != nil {
-		return 0, err
+	n, err := p.readWithin(into, p.timeout)
+	for n == 0 && p.excused != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+		if !p.excused() {
+			n, err = p.readWithin(into, time.Second) // the server may have ended its silence while it was asked
+			break
+		}
+		n, err = p.readWithin(into, p.timeout)
 	}
-	n, err := p.socket.Read(into)
 	switch {
 	case n > 0:
 		return n, nil
@@ -38,6 +43,13 @@ func (p *packets) read(into []byte) (int, error) {
 		return 0, errors.New("MySQL closed the connection")
 	}
 	return 0, err
+}
+
+func (p *packets) readWithin(into []byte, limit time.Duration) (int, error) {
+	if err := p.socket.SetReadDeadline(time.Now().Add(limit)); err != nil {
+		return 0, err
+	}
+	return p.socket.Read(into)
 }
 
 // fill waits until count bytes, which must fit, are buffered.

@@ -15,7 +15,9 @@ import (
 // A Server is what a connection found at its other end.
 type Server struct {
 	// ID tells this server from another behind the same address.
-	ID        string
+	ID string
+	// Cluster is the same for all members of a Galera cluster or a replication group. It is empty for other servers.
+	Cluster   string
 	MariaDB   bool
 	Variables map[string]string
 }
@@ -24,6 +26,8 @@ const describeSQL = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'v
 'log_bin', 'binlog_format', 'binlog_row_image', 'gtid_mode', 'binlog_order_commits', 'lower_case_table_names', 'basedir',
 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'log_slave_updates', 'log_replica_updates',
 'aurora_version', 'aad_auth_only', 'cloudsql_iam_authentication', 'read_only', 'wsrep_on', 'group_replication_group_name',
+'wsrep_provider', 'wsrep_cluster_name', 'wsrep_node_name', 'wsrep_gtid_mode', 'wsrep_gtid_domain_id', 'gtid_domain_id',
+'wsrep_sst_method', 'wsrep_reject_queries', 'hostname', 'datadir',
 'replicate_do_db', 'replicate_ignore_db', 'replicate_do_table', 'replicate_ignore_table', 'replicate_wild_do_table',
 'replicate_wild_ignore_table', 'replicate_rewrite_db')`
 
@@ -37,9 +41,8 @@ func describe(ctx context.Context, c *Conn) (Server, error) {
 		return nil
 	})
 	server.MariaDB = strings.Contains(server.Variables["version"], "MariaDB")
-	server.ID = server.Variables["server_uuid"]
-	if server.MariaDB {
-		server.ID = "mariadb-" + server.Variables["server_id"]
+	if err == nil {
+		err = server.identify(ctx, c)
 	}
 	return server, err
 }
