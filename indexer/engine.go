@@ -51,11 +51,19 @@ func CheckIndex(ctx context.Context, rule config.Index, db schema.Database, sear
 
 // DescribeRule checks a rule against the database, and gives its mapping, its tables and the queries that build its documents.
 func DescribeRule(ctx context.Context, rule config.Index, db schema.Database) (explanation.Rule, error) {
-	return inspect.DescribeRule(ctx, rule, db)
+	return inspect.DescribeRule(ctx, rule, db, nil)
 }
 
-// Preview gives the document that a rule makes for an id now, and writes nothing. With an engine, the mapping of an
-// index that exists decides which fields are booleans.
+// DescribeRule is the function of that name, with the engine's index templates in the mapping. e may be nil.
+func (e *Engine) DescribeRule(ctx context.Context, rule config.Index, db schema.Database) (explanation.Rule, error) {
+	if e == nil {
+		return DescribeRule(ctx, rule, db)
+	}
+	return inspect.DescribeRule(ctx, rule, db, e.client)
+}
+
+// Preview gives the document that a rule makes for an id now, and writes nothing. With an engine, its templates or an
+// adopted index decide which fields are booleans or points.
 func Preview(ctx context.Context, rule config.Index, id string, db schema.Database, search *Engine) ([]byte, error) {
 	if search == nil {
 		return inspect.Preview(ctx, rule, id, db, nil)

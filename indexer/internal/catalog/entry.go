@@ -57,6 +57,7 @@ type PhysicalIndex struct {
 	// Identity is empty until the index has been prepared. Nothing is written before.
 	Identity string         `json:"identity,omitempty"`
 	Booleans []string       `json:"booleans,omitempty"`
+	Points   []string       `json:"points,omitempty"`
 	First    change.Request `json:"first"`
 	// Unsent is nil unless Rule has dynamic settings that the engine has yet to take.
 	Unsent *SettingsChange `json:"unsent,omitempty"`
@@ -152,6 +153,11 @@ func (p *PhysicalIndex) SetRule(layout *document.Layout) {
 	p.WasRouted = p.IsRouted() && layout.Rule.Routing == ""
 	p.Rule, p.Topic, p.Identity = layout.Rule, layout.Spec().Topic, ""
 	p.Group = "tailrace.index." + document.SafeName(p.Name) + "." + document.Fingerprint(p.Topic)
+}
+
+// Forms says how the index's mapping wants documents to be spelled.
+func (p *PhysicalIndex) Forms() document.Forms {
+	return document.Forms{Booleans: p.Booleans, Points: p.Points}
 }
 
 // IsRouted reports whether a document may be on another shard than its id leads to.

@@ -36,11 +36,11 @@ type row struct {
 // A batch reads the rows of some documents from one snapshot.
 type batch struct {
 	*Bound
-	db       schema.Database
-	run      schema.Runner
-	booleans []string
-	bytes    int
-	limit    int
+	db    schema.Database
+	run   schema.Runner
+	forms Forms
+	bytes int
+	limit int
 	// ancestors has, for each entry with a tree, the parent of each row by the row's key.
 	ancestors map[*node]map[string]*row
 

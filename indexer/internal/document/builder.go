@@ -36,10 +36,10 @@ var errBatchTooLarge = errors.New("too much for one batch")
 
 // Build makes the documents of these keys from MySQL as it is now, with a query for each table and batch.
 // It hands them over in order, batch by batch, so that only one is in memory.
-func (b *Bound) Build(ctx context.Context, keys, booleans []string, take func(keys []string, built []Built) error) error {
+func (b *Bound) Build(ctx context.Context, keys []string, forms Forms, take func(keys []string, built []Built) error) error {
 	for size := keysPerBatch; len(keys) > 0; {
 		some := keys[:min(size, b.limits.batchSize(), len(keys))]
-		built, err := b.buildBatch(ctx, some, booleans)
+		built, err := b.buildBatch(ctx, some, forms)
 		tooMuch := errors.Is(err, schema.ErrTooMuch)
 		switch {
 		case err == nil:
@@ -53,7 +53,7 @@ func (b *Bound) Build(ctx context.Context, keys, booleans []string, take func(ke
 			}
 			continue
 		default:
-			built, err = b.rejectAlone(ctx, keys, booleans, err)
+			built, err = b.rejectAlone(ctx, keys, forms, err)
 			if err != nil {
 				return err
 			}
@@ -68,13 +68,13 @@ func (b *Bound) Build(ctx context.Context, keys, booleans []string, take func(ke
 
 // rejectAlone decides on the first of the keys, whose build has failed by itself. A passing fault of the server can look
 // like a bad document, so that one has to fail again, while the server is healthy.
-func (b *Bound) rejectAlone(ctx context.Context, keys, booleans []string, failure error) ([]Built, error) {
-	if errors.Is(failure, schema.ErrTooMuch) && !b.buildsAnother(ctx, keys, booleans) {
+func (b *Bound) rejectAlone(ctx context.Context, keys []string, forms Forms, failure error) ([]Built, error) {
+	if errors.Is(failure, schema.ErrTooMuch) && !b.buildsAnother(ctx, keys, forms) {
 		return nil, failure
 	}
 	if !errors.Is(failure, errBatchTooLarge) {
-		built, err := b.buildBatch(ctx, keys[:1], booleans)
-		if err == nil || errors.Is(err, schema.ErrTooMuch) && !b.buildsAnother(ctx, keys, booleans) {
+		built, err := b.buildBatch(ctx, keys[:1], forms)
+		if err == nil || errors.Is(err, schema.ErrTooMuch) && !b.buildsAnother(ctx, keys, forms) {
 			return built, err
 		}
 		failure = err
@@ -94,35 +94,35 @@ func (b *Bound) rejectAlone(ctx context.Context, keys, booleans []string, failur
 
 // buildsAnother reports whether the server manages some other document than that of the first key. If not, the server or
 // the rule is too slow, and parking would only move the whole index into the parked list.
-func (b *Bound) buildsAnother(ctx context.Context, keys, booleans []string) bool {
+func (b *Bound) buildsAnother(ctx context.Context, keys []string, forms Forms) bool {
 	return slices.ContainsFunc(append(b.limits.knownKeys(), keys[len(keys)-1]), func(other string) bool {
 		if other == keys[0] {
 			return false
 		}
-		built, err := b.buildBatch(ctx, []string{other}, booleans)
+		built, err := b.buildBatch(ctx, []string{other}, forms)
 		return err == nil && built[0].Document != nil
 	})
 }
 
-func (b *Bound) buildBatch(ctx context.Context, keys, booleans []string) ([]Built, error) {
+func (b *Bound) buildBatch(ctx context.Context, keys []string, forms Forms) ([]Built, error) {
 	limit := maxBatchBytes
 	if len(keys) == 1 {
 		limit = change.MaxRowBytes
 	}
 	if b.tenants != nil {
-		return b.tenants.build(ctx, keys, booleans, limit)
+		return b.tenants.build(ctx, keys, forms, limit)
 	}
-	return b.buildFrom(ctx, b.db, keys, booleans, limit)
+	return b.buildFrom(ctx, b.db, keys, forms, limit)
 }
 
 // buildFrom builds documents of at most limit bytes in all, from one snapshot.
-func (b *Bound) buildFrom(ctx context.Context, db schema.Database, keys, booleans []string, limit int) ([]Built, error) {
+func (b *Bound) buildFrom(ctx context.Context, db schema.Database, keys []string, forms Forms, limit int) ([]Built, error) {
 	var work *batch
 	var roots map[string]*row
 	memory := newRowMemory()
 	defer memory.release()
 	err := db.Snapshot(ctx, len(b.nodes) > 1 || b.compiled, func(run schema.Runner) error {
-		work = &batch{Bound: b, db: db, rowMemory: memory, run: run, booleans: booleans, limit: limit, ancestors: map[*node]map[string]*row{}}
+		work = &batch{Bound: b, db: db, rowMemory: memory, run: run, forms: forms, limit: limit, ancestors: map[*node]map[string]*row{}}
 		roots = make(map[string]*row, len(keys))
 		for _, r := range b.readers[b.root()] {
 			found, err := work.readRoots(r, keys)

@@ -28,7 +28,10 @@ func OwnProperties() Object {
 }
 
 // Properties gives the mapping of the fields: generated, with the rule's own over it.
-func (b *Bound) Properties() (Object, error) {
+func (b *Bound) Properties() (Object, error) { return b.PropertiesUnder(nil) }
+
+// PropertiesUnder is Properties with the mapping of index templates between the two.
+func (b *Bound) PropertiesUnder(templated Object) (Object, error) {
 	properties, err := b.generate(b.root())
 	if err != nil {
 		return nil, err
@@ -40,6 +43,7 @@ func (b *Bound) Properties() (Object, error) {
 		}
 		mapping.Widen(properties, own)
 	}
+	mapping.Template{Mappings: templated, Overruled: b.overrules}.Apply(properties)
 	b.Override(properties)
 	return properties, nil
 }

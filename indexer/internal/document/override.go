@@ -24,6 +24,16 @@ func (l *Layout) Override(properties Object) {
 	}
 }
 
+// overrules reports whether the rule's mapping of a field cannot be added to a template's, which is then left out.
+func (l *Layout) overrules(path string, templated Object) bool {
+	own, theirs := decodeObject(l.Rule.Mapping[path]), mapping.TypeOf(templated)
+	if own["type"] != nil {
+		return own["type"] != theirs && (own["type"] != "nested" || theirs != "object")
+	}
+	analyzed := theirs == "text" || theirs == "search_as_you_type" || theirs == "completion"
+	return !analyzed && (own["analyzer"] != nil || own["search_analyzer"] != nil)
+}
+
 // isExtraField reports whether a field is the engine's to fill: an alias, the target of a copy_to, or one that is generated.
 func (l *Layout) isExtraField(name string, field Object) bool {
 	if l.touchesGenerated(name) {
@@ -44,14 +54,14 @@ func overlay(properties Object, name string, over Object) {
 	inner, hasInner := field["properties"].(Object)
 	switch {
 	case mapping.IsStoredOnly(field) && isObject && over["enabled"] != false: // the keys inside a JSON column are now wanted
-		field = Object{"dynamic": true}
+		field = Object{"type": "object", "dynamic": true}
 		if over["properties"] != nil {
 			field["dynamic"] = false
 		}
 	case mapping.TypeOf(field) == "flattened" && isObject && over["properties"] != nil: // only the named members are wanted
 		field = Object{"dynamic": false}
 	case mapping.TypeOf(field) == "flattened" && !typed && over["dynamic"] != nil:
-		field = Object{}
+		field = Object{"type": "object"}
 	case field == nil || typed && mapping.TypeOf(over) != mapping.TypeOf(field) && (!isObject || !hasInner):
 		field = Object{}
 	}

@@ -22,7 +22,7 @@ type rendering struct {
 }
 
 func (w *batch) render(key string, root *row) Built {
-	d := rendering{booleans: w.booleans, ancestors: w.ancestors, out: w.document[:0]}
+	d := rendering{booleans: w.forms.Booleans, ancestors: w.ancestors, out: w.document[:0]}
 	d.openObject(w.root(), root, "")
 	if d.rejection != "" {
 		return Built{Rejection: d.rejection}
@@ -39,6 +39,9 @@ func (w *batch) render(key string, root *row) Built {
 		key = ""
 	}
 	w.document = finish(d.out, bytes.Join(d.parents, []byte(",")), key)
+	if len(w.forms.Points) > 0 {
+		return Built{Document: appendWithPoints(nil, w.document, "", w.forms.Points), Unordered: w.unordered}
+	}
 	return Built{Document: bytes.Clone(w.document), Unordered: w.unordered}
 }
 

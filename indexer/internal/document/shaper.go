@@ -13,12 +13,12 @@ import (
 
 // A Shaper makes documents of a flat index from the rows in records. It serves one goroutine.
 type Shaper struct {
-	layout   *Layout
-	root     *node
-	booleans []string
-	plain    bool // a row is its own document
-	members  map[string]member
-	needed   []string // the columns without which a row makes no document
+	layout  *Layout
+	root    *node
+	forms   Forms
+	plain   bool // a row is its own document
+	members map[string]member
+	needed  []string // the columns without which a row makes no document
 }
 
 // A member is what becomes of one column. It has no name if it is left out.
@@ -28,11 +28,11 @@ type member struct {
 	needed  bool
 }
 
-// NewShaper makes one. booleans are the paths of the fields that are mapped as such, which take no numbers.
-func (l *Layout) NewShaper(booleans []string) *Shaper {
+// NewShaper makes one.
+func (l *Layout) NewShaper(forms Forms) *Shaper {
 	e := &l.root().embed
-	plain := len(e.Columns)+len(e.Exclude)+len(e.Rename)+len(booleans) == 0 && !e.HideSecrets && l.Rule.OriginFields == config.OriginFields{}
-	s := &Shaper{booleans: booleans, plain: plain}
+	plain := len(e.Columns)+len(e.Exclude)+len(e.Rename)+len(forms.Booleans)+len(forms.Points) == 0 && !e.HideSecrets && l.Rule.OriginFields == config.OriginFields{}
+	s := &Shaper{forms: forms, plain: plain}
 	s.Follow(l)
 	return s
 }
@@ -71,13 +71,18 @@ func (s *Shaper) Append(dst, row, parents []byte, hashedKey string) []byte {
 	if s.plain {
 		return finish(append(dst, row[:len(row)-1]...), parents, hashedKey)
 	}
+	start := len(dst)
 	dst = append(dst, '{')
 	for quoted, value := range change.Members(row) {
 		if m := s.member(quoted); m.name != nil {
 			dst = appendValue(append(separate(dst), m.name...), value, m.boolean)
 		}
 	}
-	return finish(dst, parents, hashedKey)
+	dst = finish(dst, parents, hashedKey)
+	if len(s.forms.Points) > 0 {
+		return appendWithPoints(dst[:start], bytes.Clone(dst[start:]), "", s.forms.Points)
+	}
+	return dst
 }
 
 func (s *Shaper) member(quoted []byte) member {
@@ -94,7 +99,7 @@ func (s *Shaper) learn(quoted []byte) (m member) {
 		m.name = memberOf(field)
 	} else if readable && !isOrigin && s.root.shows(column) {
 		name := s.root.fieldName(column)
-		m = member{memberOf(name), slices.Contains(s.booleans, name), schema.HasName(s.needed, column)}
+		m = member{memberOf(name), slices.Contains(s.forms.Booleans, name), schema.HasName(s.needed, column)}
 	}
 	s.members[string(quoted)] = m
 	return m

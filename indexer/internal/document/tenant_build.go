@@ -45,14 +45,14 @@ func pick(keys []string, positions []int) []string {
 }
 
 // build makes the documents of each tenant from a snapshot of its own.
-func (s *tenantSet) build(ctx context.Context, keys, booleans []string, limit int) ([]Built, error) {
+func (s *tenantSet) build(ctx context.Context, keys []string, forms Forms, limit int) ([]Built, error) {
 	byRoot, err := s.split(ctx, keys)
 	if err != nil {
 		return nil, err
 	}
 	built := make([]Built, len(keys))
 	for _, root := range slices.SortedFunc(maps.Keys(byRoot), schema.Name.Compare) {
-		own, err := s.buildIn(ctx, s.databaseOf(root), pick(keys, byRoot[root]), booleans, limit)
+		own, err := s.buildIn(ctx, s.databaseOf(root), pick(keys, byRoot[root]), forms, limit)
 		if err != nil {
 			return nil, err
 		}
@@ -65,13 +65,13 @@ func (s *tenantSet) build(ctx context.Context, keys, booleans []string, limit in
 	return built, nil
 }
 
-func (s *tenantSet) buildIn(ctx context.Context, db *tenantDatabase, keys, booleans []string, limit int) ([]Built, error) {
+func (s *tenantSet) buildIn(ctx context.Context, db *tenantDatabase, keys []string, forms Forms, limit int) ([]Built, error) {
 	variant, err := s.variantOf(ctx, db)
 	missing, lacksTable := errors.AsType[*missingTableError](err)
 	_, lacksColumn := errors.AsType[*schema.MissingColumnError](err)
 	switch isolated := s.layout.IsolatesTenants(); {
 	case err == nil:
-		built, err := variant.buildFrom(ctx, db, keys, booleans, limit)
+		built, err := variant.buildFrom(ctx, db, keys, forms, limit)
 		if errors.Is(err, schema.ErrRefused) { // a DDL that the stream has not reached may be the cause
 			s.cache.drop(db.tenant.Root)
 		}

@@ -23,11 +23,3 @@ func (c *Client) Pipeline(ctx context.Context, name string) (Object, error) {
 	}
 	return reply[name], err
 }
-
-// FromTemplates gives the settings and aliases that index templates would give a new index of that name, with the
-// settings nested. It gives an empty index if the engine will not say, since that takes a privilege which is optional.
-func (c *Client) FromTemplates(ctx context.Context, name string) *Index {
-	var reply struct{ Template Index }
-	_ = c.call(ctx, esapi.IndicesSimulateIndexTemplateRequest{Name: escape(name)}, &reply)
-	return &reply.Template
-}

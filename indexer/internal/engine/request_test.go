@@ -66,7 +66,6 @@ func TestRequestsEscapeNames(t *testing.T) {
 	_, _ = c.Refreshes(ctx, name)
 	_, _ = c.Health(ctx, name)
 	_, _ = c.Pipeline(ctx, name)
-	c.FromTemplates(ctx, name)
 	_, _ = c.Documents(ctx, name, []string{"1"})
 	_, _ = c.Routing().Count(ctx, name)
 	_, _ = c.Bulk(ctx, name, true, []byte("{}\n"), 1, new(bytes.Buffer))
@@ -89,7 +88,6 @@ POST /NAME/_refresh
 GET /NAME/_stats/refresh?filter_path=_all.primaries
 GET /_cluster/health/NAME
 GET /_ingest/pipeline/NAME
-POST /_index_template/_simulate_index/NAME
 POST /NAME/_mget
 POST /NAME/_count
 POST /NAME/_bulk?filter_path=errors,items.*.status,items.*.error&require_alias=true

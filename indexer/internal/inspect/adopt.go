@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/meta"
@@ -21,7 +22,7 @@ func ChooseLive(behind map[string]*engine.Index) (name string, chosen bool) {
 			return "", false
 		}
 	}
-	return slices.Max(slices.Collect(maps.Keys(behind))), true // their names end in the time
+	return slices.MaxFunc(slices.Sorted(maps.Keys(behind)), catalog.CompareAges), true
 }
 
 const adoptFix = "choose another name, or add `adopt: true` after `tailrace check` has shown what that would change"
@@ -115,7 +116,7 @@ func SeemsToHaveAnotherSource(ctx context.Context, client *engine.Client, name s
 		after = stretch.Next
 	}
 	rowless := 0
-	err := bound.Build(ctx, keys, nil, func(_ []string, built []document.Built) error {
+	err := bound.Build(ctx, keys, document.Forms{}, func(_ []string, built []document.Built) error {
 		for _, each := range built {
 			if each.Document == nil && each.Rejection == "" {
 				rowless++

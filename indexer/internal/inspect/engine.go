@@ -15,6 +15,9 @@ import (
 	"tailrace/internal/finding"
 )
 
+// neededPrivileges are those on each index.
+var neededPrivileges = []string{"manage", "read", "write"}
+
 // CheckEngine tests that the engine answers, and the user's privileges on these indexes. usable says whether they can be looked at.
 func CheckEngine(ctx context.Context, client *engine.Client, indexes []string) (findings []finding.Finding, usable bool) {
 	found, anyIndex := finding.List{Subject: "target"}, "tailrace"
@@ -63,10 +66,9 @@ func checkPrivileges(ctx context.Context, client *engine.Client, found *finding.
 	for _, name := range indexes {
 		names = append(names, name, name+"-*")
 	}
-	needed := []string{"manage", "read", "write"}
-	missing, known := client.MissingPrivileges(ctx, names, needed)
+	missing, known := client.MissingPrivileges(ctx, names, neededPrivileges)
 	if len(missing) > 0 {
-		role, _ := json.Marshal(engine.Object{"cluster": []string{"monitor"}, "indices": []engine.Object{{"names": names, "privileges": needed}}}) // plain data cannot fail
+		role, _ := json.Marshal(engine.Object{"cluster": []string{"monitor"}, "indices": []engine.Object{{"names": names, "privileges": neededPrivileges}}}) // plain data cannot fail
 		found.Add(finding.Problem, fmt.Sprintf("give the user this role: PUT /_security/role/tailrace %s", role),
 			"the user lacks %s on an index, or on the names that Tailrace makes from it", strings.Join(missing, ", "))
 	} else if known {

@@ -12,7 +12,6 @@ import (
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/drift"
 	"tailrace/indexer/internal/engine"
-	"tailrace/indexer/internal/mapping"
 	"tailrace/internal/config"
 	"tailrace/internal/finding"
 )
@@ -58,10 +57,10 @@ func (c *indexCheck) checkForeign(ctx context.Context, name string, index *engin
 	if err != nil {
 		return err
 	}
-	return c.compareSample(ctx, sample, mapping.Booleans(have))
+	return c.compareSample(ctx, sample, c.bound.FormsUnder(have))
 }
 
-func (c *indexCheck) compareSample(ctx context.Context, sample []engine.Document, booleans []string) error {
+func (c *indexCheck) compareSample(ctx context.Context, sample []engine.Document, forms document.Forms) error {
 	ids, sources := make([]string, len(sample)), make([]engine.Object, len(sample))
 	for i, each := range sample {
 		ids[i] = each.ID
@@ -73,7 +72,7 @@ func (c *indexCheck) compareSample(ctx context.Context, sample []engine.Document
 	}
 	rowless, changes := 0, map[string]int{}
 	var documents [][]byte
-	err := c.bound.Build(ctx, ids, booleans, func(_ []string, built []document.Built) error {
+	err := c.bound.Build(ctx, ids, forms, func(_ []string, built []document.Built) error {
 		for _, each := range built {
 			documents = append(documents, each.Document)
 			theirs := sources[0]

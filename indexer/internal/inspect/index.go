@@ -5,13 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
-	"tailrace/indexer/internal/catalog"
 	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
 	"tailrace/indexer/internal/ingest"
@@ -34,6 +30,9 @@ type indexCheck struct {
 	// bound and wanted are nil unless the rule fits the database.
 	bound  *document.Bound
 	wanted engine.Object
+	// templates are those of the next index of this name, and templated is what they give it.
+	templates engine.Templates
+	templated *engine.Index
 }
 
 // CheckIndex tests a rule against the database and the engine, leaving out either if db or client is nil.
@@ -93,12 +92,15 @@ func (c *indexCheck) checkTenants(ctx context.Context, db schema.Database) error
 
 func (c *indexCheck) checkIndex(ctx context.Context) error {
 	found, err := c.client.Get(ctx, c.rule.Name)
+	if err == nil {
+		err = c.readTemplates(ctx, len(found) > 0)
+	}
 	switch {
 	case err != nil:
 		return err
 	case len(found) == 0:
 		c.findings.Pass("it does not exist yet, and will be created")
-		return cmp.Or(c.checkDefinition(ctx), c.checkNewIndex(ctx))
+		return cmp.Or(c.checkDefinition(ctx), c.checkFields(nil), c.checkNewIndex(ctx))
 	}
 	name, chosen := ChooseLive(found)
 	if !chosen {
@@ -141,7 +143,7 @@ func (c *indexCheck) checkIndex(ctx context.Context) error {
 	if have, _ := index.Mappings["properties"].(engine.Object); m.Foreign && c.bound != nil {
 		c.compareMapping(have, index.Mappings["dynamic"])
 	} else if !m.Foreign {
-		return c.checkDefinition(ctx)
+		return cmp.Or(c.checkDefinition(ctx), c.checkFields(index))
 	}
 	return nil
 }
@@ -156,6 +158,9 @@ func RequireDefinition(ctx context.Context, client *engine.Client, db schema.Dat
 	if err := c.checkRule(ctx, db); err != nil {
 		return err
 	}
+	if err := c.readTemplates(ctx, true); err != nil {
+		return err
+	}
 	if err := c.checkDefinition(ctx); err != nil {
 		return err
 	}
@@ -165,39 +170,6 @@ func RequireDefinition(ctx context.Context, client *engine.Client, db schema.Dat
 		}
 	}
 	return nil
-}
-
-// checkDefinition has the engine judge the rule's own mapping and settings, if the user may ask that. It fails
-// only if the engine is down or overloaded.
-func (c *indexCheck) checkDefinition(ctx context.Context) error {
-	if c.bound == nil || len(c.rule.Mapping)+len(c.rule.Settings) == 0 {
-		return nil
-	}
-	settings := engine.Object{mapping.FieldLimitSetting: mapping.FieldLimit(c.wanted) + 1000}
-	mapping.FlattenSettings(settings, "", c.bound.Settings())
-	mappings := engine.Object{"properties": c.wanted}
-	if routing := c.bound.RoutingMapping(); routing != nil {
-		mappings[config.RoutingMapping] = routing
-	}
-	for {
-		err := c.client.TryDefinition(ctx, engine.Object{"settings": settings, "mappings": mappings})
-		refusal, refused := errors.AsType[*engine.Error](err)
-		switch {
-		case len(mapping.Substitute(c.wanted, engine.UnknownType(err))) > 0:
-			continue
-		case err == nil:
-			c.findings.Pass("the engine accepts its mapping and settings")
-		case refused && refusal.Status == http.StatusBadRequest && refusal.Type != "":
-			// The definition was sent inside a simulated index template. Causes that mention the template would only
-			// confuse.
-			causes := slices.DeleteFunc(strings.Split(refusal.Explain(), "; "), func(cause string) bool { return strings.Contains(cause, "simulate_template") })
-			c.findings.Add(finding.Problem, "correct mapping or settings in the rule", "the engine refuses its mapping or settings: %s",
-				cmp.Or(strings.Join(causes, "; "), refusal.Explain()))
-		case !refused || refusal.Status == http.StatusTooManyRequests || refusal.Status >= http.StatusBadGateway:
-			return err
-		}
-		return nil
-	}
 }
 
 // checkOwner says why a pipeline without stored state would not write the index, or gives "".
@@ -217,7 +189,7 @@ func (c *indexCheck) checkOwner(ctx context.Context, name string, stamp *ownersh
 
 // checkNewIndex tests what the engine's templates and the rule's settings would make of the next index of this name.
 func (c *indexCheck) checkNewIndex(ctx context.Context) error {
-	templated := c.client.FromTemplates(ctx, catalog.NewIndexName(c.rule.Name))
+	templated := c.templated
 	if templated.HasAlias(c.rule.Name) {
 		c.findings.Add(finding.Warning, "take the alias out of the index template; Tailrace sets it",
 			"an index template gives each new index the alias %q, so a reindex starts with a moment in which the name also covers an empty index", c.rule.Name)
@@ -229,6 +201,10 @@ func (c *indexCheck) checkNewIndex(ctx context.Context) error {
 	}
 	if c.rule.Routing != "" && index.IsPartitioned() {
 		c.findings.Add(finding.Problem, "take the setting out of the index template", "a new index would have %s, which routing does not support", engine.PartitionSetting)
+	}
+	if routing, _ := templated.Mappings[config.RoutingMapping].(engine.Object); routing["required"] == true && c.rule.Routing == "" {
+		c.findings.Add(finding.Problem, routingFix+", or take _routing out of the index template",
+			"an index template requires a routing value, and the rule gives none, so a new index would reject every write")
 	}
 	return c.checkIngest(ctx, "", index)
 }

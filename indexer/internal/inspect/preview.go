@@ -15,30 +15,21 @@ import (
 	"tailrace/internal/schema"
 )
 
-// Preview gives the document that a rule makes for an id now, and writes nothing. With an engine, the mapping of an
-// index that exists decides which fields are booleans. The parent references are left out, since only a running
+// Preview gives the document that a rule makes for an id now, and writes nothing. With an engine, its templates or an
+// adopted index decide which fields are booleans or points. The parent references are left out, since only a running
 // pipeline has the key to seal them.
 func Preview(ctx context.Context, rule config.Index, id string, db schema.Database, client *engine.Client) ([]byte, error) {
 	bound, err := render.Bind(ctx, db, rule)
 	if err != nil {
 		return nil, err
 	}
-	properties, err := bound.Properties()
+	properties, err := previewedProperties(ctx, client, bound)
 	if err != nil {
 		return nil, err
 	}
-	if client != nil {
-		found, err := client.Get(ctx, rule.Name)
-		if err != nil {
-			return nil, err
-		}
-		for _, index := range found {
-			properties, _ = index.Mappings["properties"].(engine.Object)
-		}
-	}
 	key, known := change.KeyOf(id)
 	var built document.Built
-	err = render.ForBound(db, bound).Render(ctx, bound.Layout, []string{key}, mapping.Booleans(properties), func(_ []string, all []document.Built) error {
+	err = render.ForBound(db, bound).Render(ctx, bound.Layout, []string{key}, bound.FormsUnder(properties), func(_ []string, all []document.Built) error {
 		built = all[0]
 		return nil
 	})
@@ -62,4 +53,19 @@ func Preview(ctx context.Context, rule config.Index, id string, db schema.Databa
 		return nil, fmt.Errorf("no row of %s has the id %q and meets the rule's where", bound.Table(), id)
 	}
 	return nil, fmt.Errorf("no row of %s has the id %q (the parts of a composite id are joined by a colon)", bound.Table(), id)
+}
+
+// previewedProperties gives the fields of an adopted index, or else those that a new one would get. client may be nil.
+func previewedProperties(ctx context.Context, client *engine.Client, bound *document.Bound) (engine.Object, error) {
+	if client == nil || !bound.Rule.Adopt {
+		return newProperties(ctx, client, bound)
+	}
+	found, err := client.Get(ctx, bound.Rule.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, index := range found {
+		return mapping.PropertiesOf(index.Mappings), nil
+	}
+	return newProperties(ctx, client, bound)
 }

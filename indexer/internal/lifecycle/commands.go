@@ -169,7 +169,7 @@ func (c Commands) Prune(ctx context.Context, name string) (deleted []string, err
 			return err
 		}
 		// The engine may hold some that a lost data directory knew of.
-		found, err := c.manager.deps.client.Get(ctx, name+"-*")
+		found, err := c.manager.deps.client.GetMany(ctx, e.NamePatterns(x.name))
 		if err != nil {
 			return err
 		}

@@ -9,8 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"go.uber.org/zap"
+
 	"tailrace/indexer/internal/catalog"
+	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine"
+	"tailrace/indexer/internal/inspect"
 	"tailrace/indexer/internal/ownership"
 	"tailrace/indexer/internal/sink"
 	"tailrace/internal/change"
@@ -60,6 +64,10 @@ func (c copySteps) Prepare(ctx context.Context, s *sink.Sink, tables []*schema.T
 			}
 			return err
 		})
+		if template := engine.DataStreamTemplate(err); template != "" {
+			superseded = true
+			return c.rename(ctx, e, p, template)
+		}
 		superseded = len(conflicts) > 0
 		if superseded && err == nil {
 			err = c.replaceFor(ctx, e, p, conflicts)
@@ -110,6 +118,23 @@ func (c copySteps) requireWritable(s *sink.Sink) error {
 	if obstacle := cmp.Or(p.OwnedElsewhere, p.Rerouted); obstacle != "" {
 		return errors.New(obstacle)
 	}
+	return nil
+}
+
+// rename gives another name to an index that could not be created, because its name falls under a data-stream template.
+func (c copySteps) rename(ctx context.Context, e *catalog.Entry, p *catalog.PhysicalIndex, template string) error {
+	name, err := inspect.ChooseName(ctx, c.deps.client, c.index.name, catalog.NamesAfter(c.index.name, p.Name), template)
+	if err != nil {
+		return err
+	}
+	layout, err := document.NewLayout(p.Rule)
+	if err != nil {
+		return err
+	}
+	c.index.logger.Info("a template keeps the usual name for data streams, so the index gets another", zap.String("template", template), zap.String("name", name))
+	e.Dropped = append(e.Dropped, *p)
+	p.Name, p.WriteTo = name, catalog.WriteAlias(name)
+	p.SetRule(layout)
 	return nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"go.uber.org/zap"
 
@@ -30,7 +29,7 @@ type provisioner struct {
 // ensure makes the index exist with the fields of bound, and records it in p. conflicts are the fields that its mapping
 // cannot hold. With live, a new index gets the configured name as an alias.
 func (v provisioner) ensure(ctx context.Context, p *catalog.PhysicalIndex, bound *document.Bound, live bool) (ceiling uint64, conflicts []string, err error) {
-	wanted, existing, err := v.look(ctx, p, bound)
+	existing, err := v.look(ctx, p)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -38,9 +37,9 @@ func (v provisioner) ensure(ctx context.Context, p *catalog.PhysicalIndex, bound
 	case existing == nil && (!p.Owned || p.Identity != ""):
 		return 0, nil, fmt.Errorf("the index %s has been deleted", p.Name)
 	case existing == nil:
-		err = v.create(ctx, p, wanted, live)
+		err = v.create(ctx, p, bound, live)
 	case !p.Foreign:
-		conflicts, err = v.extend(ctx, p, existing, wanted)
+		conflicts, err = v.extend(ctx, p, existing, bound)
 		if p.Pinned && !live {
 			p.Fitted = len(conflicts) == 0
 		}
@@ -51,10 +50,14 @@ func (v provisioner) ensure(ctx context.Context, p *catalog.PhysicalIndex, bound
 	if err != nil {
 		return 0, nil, err
 	}
+	generated, err := fieldChooser{v.deps.client, bound, existing}.under(ctx, nil)
+	if err != nil {
+		return 0, nil, err
+	}
 	var index *engine.Index
-	current, err := v.deps.meta.Edit(ctx, p.Name, func(_ *meta.Meta, found *engine.Index) bool {
+	current, err := v.deps.meta.Edit(ctx, p.Name, func(m *meta.Meta, found *engine.Index) bool {
 		index = found
-		return false
+		return len(conflicts) == 0 && !toleratesConflicts(p) && noteTemplated(m, found, generated)
 	})
 	if err == nil {
 		err = index.RequireIdentity(p.Name)
@@ -62,8 +65,8 @@ func (v provisioner) ensure(ctx context.Context, p *catalog.PhysicalIndex, bound
 	if err != nil {
 		return 0, nil, err
 	}
-	have, _ := index.Mappings["properties"].(engine.Object)
-	p.Identity, p.Booleans = index.Identity(), mapping.Booleans(have)
+	forms := bound.FormsUnder(mapping.PropertiesOf(index.Mappings))
+	p.Identity, p.Booleans, p.Points = index.Identity(), forms.Booleans, forms.Points
 	v.sink.Refresher.Observe(index)
 	v.sink.Refresher.SetLoading(current.Restore != nil)
 	return current.Ceiling, conflicts, nil
@@ -71,39 +74,37 @@ func (v provisioner) ensure(ctx context.Context, p *catalog.PhysicalIndex, bound
 
 // foresee gives the conflicts that ensure would for the live index, and changes nothing.
 func (v provisioner) foresee(ctx context.Context, p *catalog.PhysicalIndex, bound *document.Bound) (conflicts []string, err error) {
-	wanted, existing, err := v.look(ctx, p, bound)
+	existing, err := v.look(ctx, p)
 	if err != nil || existing == nil || toleratesConflicts(p) {
 		return nil, err
 	}
-	have, _ := existing.Mappings["properties"].(engine.Object)
-	_, conflicts = mapping.Difference(have, wanted)
-	return conflicts, nil
+	return fieldChooser{v.deps.client, bound, existing}.conflicts(ctx, p.Name)
 }
 
 // toleratesConflicts reports whether an index stays, although its mapping cannot hold a field.
 func toleratesConflicts(p *catalog.PhysicalIndex) bool { return p.Foreign || p.Pinned && !p.Fitted }
 
-// look gives the fields that the index needs, and the index if it exists.
-func (v provisioner) look(ctx context.Context, p *catalog.PhysicalIndex, bound *document.Bound) (wanted engine.Object, existing *engine.Index, err error) {
-	if wanted, err = bound.Properties(); err != nil {
-		return nil, nil, err
-	}
-	v.avoidOldPoints(ctx, wanted)
+// look gives the index, or nil if it does not exist.
+func (v provisioner) look(ctx context.Context, p *catalog.PhysicalIndex) (*engine.Index, error) {
 	found, err := v.deps.client.Get(ctx, p.Name)
-	return wanted, found[p.Name], err
+	return found[p.Name], err
 }
 
-// avoidOldPoints keeps points out of the geo_point of Elasticsearch 7, which does not read GeoJSON.
-func (v provisioner) avoidOldPoints(ctx context.Context, properties engine.Object) {
-	mapping.Walk(properties, func(_ string, field engine.Object) {
-		if mapping.TypeOf(field) == "geo_point" && strings.HasPrefix(v.deps.client.Version(ctx), "7.") {
-			field["type"] = "geo_shape"
-		}
-	})
-}
-
-func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, properties engine.Object, live bool) error {
+func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, bound *document.Bound, live bool) error {
+	templates, err := v.deps.client.TemplatesFor(ctx, p.Name)
+	if err != nil {
+		return err
+	}
+	// The engine applies the templates too, but under the request. So the request repeats what is to win, or leaves it out.
+	templated := mapping.Compose(templates)
+	properties, err := fieldChooser{v.deps.client, bound, nil}.under(ctx, templated.Mappings)
+	if err != nil {
+		return err
+	}
 	mappings, settings := engine.Object{"dynamic": false, "properties": properties}, engine.Object{}
+	if dynamic := templated.Mappings["dynamic"]; dynamic != nil {
+		mappings["dynamic"] = dynamic
+	}
 	if p.Base != "" {
 		base, err := v.deps.client.Require(ctx, p.Base)
 		if err != nil {
@@ -120,10 +121,10 @@ func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, prope
 	} else if p.Rule.Routing == "" { // an inherited mapping may require routing values
 		delete(mappings, config.RoutingMapping)
 	}
-	if limit := mapping.FieldLimit(properties); limit > 0 {
+	if limit := mapping.RaisedFieldLimit(properties, templated.Settings); limit > 0 {
 		settings[mapping.FieldLimitSetting] = limit
 	}
-	if mapping.NeedsKNN(properties) && settings[mapping.KNNSetting] == nil {
+	if mapping.NeedsKNN(properties) && settings[mapping.KNNSetting] == nil && templated.Settings[mapping.KNNSetting] == nil {
 		settings[mapping.KNNSetting] = true
 	}
 	mapping.FlattenSettings(settings, "", v.sink.Layout.Settings())
@@ -141,7 +142,7 @@ func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, prope
 	if err := v.deps.log.Commit(ctx); err != nil { // else a crash could forget the name of an index that exists
 		return err
 	}
-	err := v.withFallbacks(properties, func() error {
+	err = v.withFallbacks(properties, func() error {
 		return v.deps.client.Create(ctx, p.Name, engine.Object{"settings": settings, "mappings": mappings, "aliases": aliases})
 	})
 	if refusal, ok := errors.AsType[*engine.Error](err); ok && refusal.Type == "invalid_alias_name_exception" {
@@ -154,17 +155,20 @@ func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, prope
 	return nil
 }
 
-func (v provisioner) extend(ctx context.Context, p *catalog.PhysicalIndex, existing *engine.Index, wanted engine.Object) (conflicts []string, err error) {
-	have, _ := existing.Mappings["properties"].(engine.Object)
-	missing, conflicts := mapping.Difference(have, wanted)
-	if len(missing) == 0 {
-		return conflicts, nil
+func (v provisioner) extend(ctx context.Context, p *catalog.PhysicalIndex, existing *engine.Index, bound *document.Bound) (conflicts []string, err error) {
+	fields, have := fieldChooser{v.deps.client, bound, existing}, mapping.PropertiesOf(existing.Mappings)
+	if conflicts, err = fields.conflicts(ctx, p.Name); err != nil {
+		return nil, err
+	}
+	missing, err := fields.missing(ctx)
+	if err != nil || len(missing) == 0 {
+		return conflicts, err
 	}
 	// A document that was written before its field was mapped has the right _source, and cannot be found by that field.
 	if jobs, _ := v.deps.source.Jobs(p.Name); slices.ContainsFunc(jobs, func(job change.Job) bool { return job.Heals }) {
 		return nil, change.ErrMustRewrite
 	}
-	if limit := mapping.FieldLimit(engine.Object{"": engine.Object{"properties": have}, "+": engine.Object{"properties": missing}}); limit > 0 {
+	if limit := mapping.RaisedFieldLimit(engine.Object{"": engine.Object{"properties": have}, "+": engine.Object{"properties": missing}}, existing.Settings); limit > 0 {
 		if err := v.deps.client.PutSettings(ctx, p.Name, engine.Object{mapping.FieldLimitSetting: limit}); err != nil {
 			return nil, err
 		}

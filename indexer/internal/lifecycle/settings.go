@@ -83,12 +83,23 @@ func (x *Index) sendSettings(ctx context.Context, p *catalog.PhysicalIndex) erro
 	return err
 }
 
-// unsentValues gives the value of each unsent setting, which is nil for the engine's default.
+// unsentValues gives the value of each unsent setting, which is the rule's, or else a template's, or else nil for the engine's default.
 func (x *Index) unsentValues(ctx context.Context, p *catalog.PhysicalIndex) (engine.Object, error) {
 	_, dynamic := catalog.SplitSettings(p.Rule)
 	settings := engine.Object{}
 	for _, name := range p.Unsent.Names {
 		settings[name] = dynamic[name]
+	}
+	if slices.Contains(slices.Collect(maps.Values(settings)), nil) {
+		templates, err := x.deps.client.TemplatesFor(ctx, p.Name)
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range mapping.Compose(templates).Settings {
+			if _, inRule := dynamic[name]; !inRule && slices.Contains(p.Unsent.Names, name) {
+				settings[name] = value
+			}
+		}
 	}
 	if limit, unsent := settings[mapping.FieldLimitSetting]; !unsent || limit != nil {
 		return settings, nil

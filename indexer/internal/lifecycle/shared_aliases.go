@@ -55,7 +55,7 @@ func (r *reconciler) repairSharedAliases(ctx context.Context) error {
 		if e.Live.Identity == "" || e.Live.OwnedElsewhere != "" {
 			return nil
 		}
-		all, err := r.deps.client.GetMany(ctx, []string{r.index.name, r.index.name + "-*"})
+		all, err := r.deps.client.GetMany(ctx, append([]string{r.index.name}, e.NamePatterns(r.index.name)...))
 		live := all[e.Live.Name]
 		// Without the name, the live index has been replaced just before a crash, and its aliases have moved too.
 		if err != nil || live == nil || !live.HasAlias(r.index.name) && e.Live.Name != r.index.name {

@@ -20,7 +20,7 @@ func Difference(have, want Object) (missing Object, conflicts []string) {
 		switch {
 		case !ok:
 			missing[name] = wanted
-		case !holdsOrReplaces(had, wanted):
+		case !Serves(had, wanted):
 			conflicts = append(conflicts, name)
 		case wanted["properties"] != nil:
 			innerHad, _ := had["properties"].(Object)
@@ -37,9 +37,9 @@ func Difference(have, want Object) (missing Object, conflicts []string) {
 	return missing, conflicts
 }
 
-// holdsOrReplaces is Holds for the wanted field or for any that an engine may have got in its place.
-func holdsOrReplaces(have, want Object) bool {
-	return want != nil && (Holds(have, want) || holdsOrReplaces(have, Fallback(TypeOf(want))))
+// Serves is Holds for the wanted field or for any that an engine may have got in its place.
+func Serves(have, want Object) bool {
+	return want != nil && (Holds(have, want) || Serves(have, Fallback(TypeOf(want))))
 }
 
 // Fallback gives the nearest field that holds every value of a type which an engine lacks, or nil.
@@ -60,4 +60,22 @@ func Substitute(properties Object, missing string) (paths []string) {
 		}
 	})
 	return paths
+}
+
+// Settle changes each field of want that have cannot hold to the one that it has, if accept agrees. Difference then
+// finds no conflict there, and looks at the fields inside.
+func Settle(have, want Object, accept func(path string, had, wanted Object) bool) {
+	fields := ByPath(have)
+	Walk(want, func(path string, wanted Object) {
+		had := fields[path]
+		if had == nil || Serves(had, wanted) || !accept(path, had, wanted) {
+			return
+		}
+		if !isObject(had) || IsStoredOnly(had) || wanted["properties"] == nil {
+			clear(wanted)
+		}
+		if wanted["type"] = TypeOf(had); IsStoredOnly(had) {
+			wanted["enabled"] = false
+		}
+	})
 }

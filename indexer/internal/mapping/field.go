@@ -111,6 +111,13 @@ func Walk(properties Object, visit func(path string, field Object)) {
 	}
 }
 
+// ByPath gives each field under its dotted path.
+func ByPath(properties Object) map[string]Object {
+	fields := map[string]Object{}
+	Walk(properties, func(path string, field Object) { fields[path] = field })
+	return fields
+}
+
 // Booleans lists the paths of the fields that are mapped as booleans.
 func Booleans(properties Object) (paths []string) {
 	Walk(properties, func(path string, field Object) {

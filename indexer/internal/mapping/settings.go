@@ -1,8 +1,10 @@
 package mapping
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tailrace/indexer/internal/engine"
@@ -10,6 +12,9 @@ import (
 
 // FieldLimitSetting bounds the number of fields in an index.
 const FieldLimitSetting = "index.mapping.total_fields.limit"
+
+// ownFields is how many fields the writers may add to a mapping.
+const ownFields = 2
 
 // FieldLimit gives the limit of fields that these need, or 0 where the default is plenty.
 func FieldLimit(properties Object) (limit int) {
@@ -27,6 +32,19 @@ const KNNSetting = "index.knn"
 func NeedsKNN(properties Object) (needs bool) {
 	Walk(properties, func(_ string, field Object) { needs = needs || TypeOf(field) == "knn_vector" })
 	return needs
+}
+
+// RaisedFieldLimit is FieldLimit, or 0 if settings have a limit that holds these fields.
+func RaisedFieldLimit(properties, settings Object) int {
+	count := ownFields
+	Walk(properties, func(_ string, field Object) {
+		subfields, _ := field["fields"].(Object)
+		count += 1 + len(subfields)
+	})
+	if limit, err := strconv.Atoi(fmt.Sprint(settings[FieldLimitSetting])); err == nil && limit >= count {
+		return 0
+	}
+	return FieldLimit(properties)
 }
 
 // FlattenSettings adds settings under their full names, so that two spellings of one cannot both be sent.

@@ -33,6 +33,8 @@ type Meta struct {
 	Restore map[string]string `json:"restore,omitempty"`
 	// Aliases are those of the rule's aliases that Tailrace has added, and so may remove.
 	Aliases []string `json:"aliases,omitempty"`
+	// Templated are the fields that have a template's type in place of the generated one, each as path=generated type.
+	Templated []string `json:"templated,omitempty"`
 	// Owner is nil in an index that an earlier release wrote, until it is stamped.
 	Owner *ownership.Stamp `json:"owner,omitempty"`
 }

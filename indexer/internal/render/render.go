@@ -78,13 +78,12 @@ func (r *Renderer) Layout(history *document.History) (*document.Layout, error) {
 }
 
 // Render makes the documents of these keys from MySQL as it is now, and hands them to take batch by batch.
-// booleans are the paths of the fields that the index maps as booleans.
-func (r *Renderer) Render(ctx context.Context, layout *document.Layout, keys, booleans []string, take func(keys []string, built []document.Built) error) error {
+func (r *Renderer) Render(ctx context.Context, layout *document.Layout, keys []string, forms document.Forms, take func(keys []string, built []document.Built) error) error {
 	bound, err := r.bind(ctx, layout)
 	if err != nil {
 		return err
 	}
-	err = bound.Build(ctx, keys, booleans, take)
+	err = bound.Build(ctx, keys, forms, take)
 	if err != nil { // a DDL that the stream has not reached may be the cause, so the next call reads the definitions again
 		r.outdated.Store(true)
 	}
@@ -110,15 +109,15 @@ func (r *Renderer) MayProduceGenerated(ctx context.Context, layout *document.Lay
 }
 
 // RenderRows is Render for rows that have been read already. It queries MySQL only if the rule needs more than the row.
-func (r *Renderer) RenderRows(ctx context.Context, layout *document.Layout, rows []change.Row, booleans []string, take func(keys []string, built []document.Built) error) error {
+func (r *Renderer) RenderRows(ctx context.Context, layout *document.Layout, rows []change.Row, forms document.Forms, take func(keys []string, built []document.Built) error) error {
 	keys := make([]string, len(rows))
 	for i, row := range rows {
 		keys[i] = row.Key
 	}
 	if r.layout.Built() {
-		return r.Render(ctx, layout, keys, booleans, take)
+		return r.Render(ctx, layout, keys, forms, take)
 	}
-	built, shaper := make([]document.Built, len(rows)), layout.NewShaper(booleans)
+	built, shaper := make([]document.Built, len(rows)), layout.NewShaper(forms)
 	for i, row := range rows {
 		if len(row.JSON) == 0 {
 			continue

@@ -72,7 +72,7 @@ func (s *Sink) compare(ctx context.Context, rows []change.Row, storage *drift.St
 	if err != nil {
 		return nil, err
 	}
-	err = s.renderer.RenderRows(ctx, layout, rows, p.Booleans, func(keys []string, built []document.Built) error {
+	err = s.renderer.RenderRows(ctx, layout, rows, p.Forms(), func(keys []string, built []document.Built) error {
 		found, _, err := s.differences(ctx, keys, built, storage)
 		differences = append(differences, found...)
 		return err
@@ -187,7 +187,7 @@ func (s *Sink) inspect(ctx context.Context, key string) (seen inspection, err er
 	if err != nil {
 		return seen, err
 	}
-	err = s.renderer.Render(ctx, layout, []string{key}, p.Booleans, func(keys []string, built []document.Built) error {
+	err = s.renderer.Render(ctx, layout, []string{key}, p.Forms(), func(keys []string, built []document.Built) error {
 		seen.wanted = built[0]
 		if indexes[p.Name] == nil { // it has not been created yet, or has been deleted
 			if seen.hasRow() {

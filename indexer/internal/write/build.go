@@ -48,7 +48,7 @@ func (b *batch) build(ctx context.Context, items []*item) (sent int, err error) 
 	}
 	started, patience := time.Now(), time.AfterFunc(buildSlotLasts, b.buildSlot.Release)
 	defer patience.Stop()
-	err = b.writer.renderer.Render(ctx, b.layout, keys, b.writer.index.Booleans, func(_ []string, built []document.Built) error {
+	err = b.writer.renderer.Render(ctx, b.layout, keys, b.writer.index.Forms(), func(_ []string, built []document.Built) error {
 		patience.Stop()
 		b.buildSlot.Force()
 		some := items[sent:][:len(built)]

@@ -156,7 +156,7 @@ func (w *writer) startWorker(ctx context.Context) {
 
 func (w *writer) newWorker() worker {
 	return worker{
-		shaper: w.layout.NewShaper(w.index.Booleans), sealer: seal.New(w.index.SealKey),
+		shaper: w.layout.NewShaper(w.index.Forms()), sealer: seal.New(w.index.SealKey),
 		bulkSlot: w.pool.bulks.For(&w.bulks), buildSlot: w.pool.builds.For(&w.builds),
 	}
 }

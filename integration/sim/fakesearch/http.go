@@ -66,6 +66,8 @@ var endpoints = map[route]endpoint{
 	{"GET", true, "_stats", "refresh"}:                   {handle: refreshStats},
 	{"GET", false, "_cluster", "*"}:                      {handle: health, cached: true},
 	{"GET", false, "_nodes", "_local"}:                   {handle: nodeInfo},
+	{"GET", false, "_index_template", ""}:                {handle: noTemplates},
+	{"GET", false, "_template", ""}:                      {handle: noTemplates},
 	{"POST", false, "_index_template", "*"}:              {handle: simulateTemplate},
 	{"POST", false, "_security", "user/_has_privileges"}: {handle: hasPrivileges},
 }

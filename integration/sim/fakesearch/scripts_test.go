@@ -136,7 +136,6 @@ var scripts = map[string][]step{
 		bulk("~-clone", put("a", 2, `{}`), put("b", 1, `{}`)),
 		read("POST /~/_mget", `{"ids": ["a", "b"]}`, getFields),
 		refused("PUT /~/_settings", `{"index.refresh_interval": "soon"}`, 400),
-		read("POST /_index_template/_simulate_index/~-new", "", "."),
 		accepted("DELETE /~-clone", ""),
 		read("GET /~*", "", "*.aliases"),
 	},

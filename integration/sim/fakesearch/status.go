@@ -59,17 +59,16 @@ func nodeInfo(*request) ([]byte, *failure) {
 	return []byte(`{"nodes":{"fake":{"version":"8.19.0"}}}`), nil
 }
 
-// simulateTemplate checks a template's definition, or says that no template matches the name of a new index.
+// simulateTemplate checks a template's definition.
 func simulateTemplate(r *request) ([]byte, *failure) {
-	switch {
-	case r.argument == "_simulate":
-		_, failed := parseIndex("", r.body.get("template"))
-		return []byte("{}"), failed
-	case strings.HasPrefix(r.argument, "_simulate_index/"):
-		return []byte("{}"), nil
+	if r.argument != "_simulate" {
+		return nil, unsupported("index templates")
 	}
-	return nil, unsupported("index templates")
+	_, failed := parseIndex("", r.body.get("template"))
+	return []byte("{}"), failed
 }
+
+func noTemplates(*request) ([]byte, *failure) { return []byte("{}"), nil }
 
 func hasPrivileges(*request) ([]byte, *failure) {
 	return nil, illegalArgument("no handler found for this uri, since security is off")

@@ -13,7 +13,7 @@ import (
 	"tailrace/internal/schema"
 )
 
-// Explain says how an index is kept right, and what that costs. It needs only MySQL.
+// Explain says how an index is kept right, and what that costs. It needs only MySQL, and reads the engine's templates if it can.
 func Explain(ctx context.Context, settings *config.Config, index string) (explanation.Index, error) {
 	db := binlog.Connect(settings.Source)
 	defer db.Close()
@@ -21,10 +21,34 @@ func Explain(ctx context.Context, settings *config.Config, index string) (explan
 	if err != nil {
 		return explanation.Index{}, err
 	}
-	return ExplainRule(ctx, db, rule)
+	search := connectIfUp(ctx, settings.Target, rule.Name)
+	if search != nil {
+		defer search.Close()
+	}
+	described, err := search.DescribeRule(ctx, rule, db)
+	if err != nil {
+		return explanation.Index{}, err
+	}
+	return db.Explain(ctx, described)
 }
 
-// ExplainRule is Explain for a rule and a connection that the caller has.
+// connectIfUp gives nil unless the engine answers soon.
+func connectIfUp(ctx context.Context, target config.Target, index string) *indexer.Engine {
+	const patience = 3 * time.Second
+	search, err := indexer.Connect(ctx, target)
+	if err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if search.Ping(ctx, index) != nil {
+		search.Close()
+		return nil
+	}
+	return search
+}
+
+// ExplainRule is Explain for a rule and a connection that the caller has. It leaves out the templates.
 func ExplainRule(ctx context.Context, db *binlog.Database, rule config.Index) (explanation.Index, error) {
 	described, err := indexer.DescribeRule(ctx, rule, db)
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 	"tailrace/internal/pipeline/tenants"
 )
 
-// Preview builds one document from MySQL. It needs the search engine only for the mapping of an adopted index.
+// Preview builds one document from MySQL. It needs the search engine only for the mapping of an adopted index, and
+// otherwise reads its templates if it can.
 func Preview(ctx context.Context, settings *config.Config, index, id string) (document []byte, err error) {
 	db := binlog.Connect(settings.Source)
 	defer db.Close()
@@ -24,6 +25,10 @@ func Preview(ctx context.Context, settings *config.Config, index, id string) (do
 		if search, err = indexer.Connect(ctx, settings.Target); err != nil {
 			return nil, err
 		}
+	} else {
+		search = connectIfUp(ctx, settings.Target, rule.Name)
+	}
+	if search != nil {
 		defer search.Close()
 	}
 	return indexer.Preview(ctx, rule, id, db, search)
