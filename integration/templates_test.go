@@ -60,7 +60,7 @@ func TestTemplatesWinOverTheGeneratedMapping(t *testing.T) {
 	front := p.ProxyTarget()
 	composed, legacy, unread := p.Search.NewIndexName(t), p.Search.NewIndexName(t), p.Search.NewIndexName(t)
 	putTemplate(t, p.Search, "_component_template", composed, `{"template": {
-		"settings": {"number_of_shards": 2, "max_inner_result_window": 77, "analysis": {"analyzer": {"words": {"tokenizer": "whitespace"}}}},
+		"settings": {"number_of_shards": 2, "max_inner_result_window": 77, "analysis": {"analyzer": {"words": {"tokenizer": "standard"}}}},
 		"mappings": {"dynamic": "strict", "properties": {"sku": {"type": "text", "analyzer": "words"}, "location": {"type": "geo_point"}},
 			"dynamic_templates": [{"strings": {"match_mapping_type": "string", "mapping": {"type": "keyword"}}}]}}}`)
 	putTemplate(t, p.Search, "_index_template", composed, `{"index_patterns": ["~*"], "priority": 9, "composed_of": ["~"], "template": {

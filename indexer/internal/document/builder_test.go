@@ -45,7 +45,7 @@ func buildAll(t *testing.T, refuse func(keys []string) error) (rejected []string
 	bound, err := layout.BindTo(t.Context(), db, []*schema.Table{{Name: layout.Table()}})
 	require.NoError(t, err)
 	var done []string
-	err = bound.Build(t.Context(), numberedKeys(1000), nil, func(keys []string, built []Built) error {
+	err = bound.Build(t.Context(), numberedKeys(1000), Forms{}, func(keys []string, built []Built) error {
 		for i, key := range keys {
 			if built[i].Rejection != "" {
 				rejected = append(rejected, key)

@@ -27,7 +27,7 @@ func TestUpgradeExcusesOnlyWhatWasAlreadyMissing(t *testing.T) {
 		t.Fatal(err)
 	}
 	for row, want := range map[string]bool{`{"id":1,"stock":2}`: true, `{"id":1,"title":"hat"}`: false} {
-		if got := layout.NewShaper(nil).Fits([]byte(row)); got != want {
+		if got := layout.NewShaper(document.Forms{}).Fits([]byte(row)); got != want {
 			t.Errorf("the row %s fits: %v, want %v", row, got, want)
 		}
 	}

@@ -98,7 +98,7 @@ func TestUndoneWritesAtTheFrontOfAQueueAreWrittenFirst(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := newBatch(new(writer), worker{shaper: layout.NewShaper(nil)})
+	b := newBatch(new(writer), worker{shaper: layout.NewShaper(document.Forms{})})
 	b.deliveries = []queue.Delivery{r}
 	if err := b.collapse(); err != nil {
 		t.Fatal(err)
