@@ -66,7 +66,7 @@ linters:
           ]
         shared:
           list-mode: lax
-          files: ["**/internal/{alter,cause,change,config,disk,estimate,explanation,finding,forecast,jsontext,pace,schema,secret,sqlplan,sqltext,stored,strategy}/*.go", "!$test"]
+          files: ["**/internal/{alter,awslogin,cause,change,config,disk,estimate,explanation,finding,forecast,jsontext,pace,schema,secret,sqlplan,sqltext,stored,strategy}/*.go", "!$test"]
           deny:
             - {pkg: tailrace/binlog, desc: what the stages share lies below them}
             - {pkg: tailrace/indexer, desc: what the stages share lies below them}

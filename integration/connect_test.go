@@ -118,7 +118,7 @@ func TestSigV4(t *testing.T) {
 	p, _ := counters(t, servers.MySQL(t), 10)
 	p.Env = []string{
 		"AWS_ACCESS_KEY_ID=" + credentials.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + credentials.SecretAccessKey,
-		"AWS_SESSION_TOKEN=" + credentials.SessionToken,
+		"AWS_SESSION_TOKEN=" + credentials.SessionToken, "AWS_EC2_METADATA_DISABLED=true",
 	}
 	p.Set("target.aws.region", "eu-west-1")
 	requireLogin(t, p, func(request *proxy.Request) bool {

@@ -19,11 +19,11 @@ import (
 
 var (
 	// ErrKafkaRefused means that Kafka has turned down the login or a request, or that its certificate is not trusted.
-	ErrKafkaRefused = errors.New("refused by Kafka")
+	ErrKafkaRefused = kafka.ErrRefused
 	// ErrKafkaDenied is the kind of ErrKafkaRefused that the cluster's ACLs cause.
 	ErrKafkaDenied = fmt.Errorf("%w's ACLs", ErrKafkaRefused)
 	// ErrKafkaLogin is the kind of ErrKafkaRefused that another password or certificate would cure.
-	ErrKafkaLogin = fmt.Errorf("%w", ErrKafkaRefused)
+	ErrKafkaLogin = kafka.ErrLogin
 	// ErrDeposed means that another source has been elected, and this one can append nothing more.
 	ErrDeposed = kafka.ErrDeposed
 )
@@ -32,11 +32,16 @@ var (
 type KafkaOptions struct {
 	Brokers []string // host:port
 	TLS     *tls.Config
-	// Mechanism is that of SASL: "plain", "scram-sha-256", "scram-sha-512", or empty for none.
+	// Mechanism is that of SASL: "plain", "scram-sha-256", "scram-sha-512", "oauthbearer", "aws-msk-iam", or empty for none.
 	Mechanism, User, Password string
 	// CurrentTLS and CurrentPassword take the place of TLS and Password if they are set. Each new connection calls them.
 	CurrentTLS      func() *tls.Config
 	CurrentPassword func() string
+	// CurrentToken and Extensions are for "oauthbearer", and CurrentAWSKeys is for "aws-msk-iam". Each new connection calls
+	// the function, and again when the broker ends its session. Their errors are waited out unless they are ErrKafkaLogin.
+	CurrentToken   func(context.Context) (string, error)
+	Extensions     map[string]string
+	CurrentAWSKeys func(context.Context) (id, secret, sessionToken string, err error)
 	// LoginSettings tells the operator what to check when the login is refused, or the cluster is not trusted.
 	LoginSettings string
 	// Name starts the names of the topics, the groups and the transactional id. It has letters, digits, _ and -.
@@ -66,12 +71,10 @@ var (
 
 // OpenKafka connects to a cluster.
 func OpenKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
-	switch {
-	case len(options.Brokers) == 0 || !kafkaName.MatchString(options.Name):
-		return nil, record.Invalid("a queue in Kafka needs brokers, and a name of 1 to 48 letters, digits, _ and -")
-	case !slices.Contains([]string{"", "plain", "scram-sha-256", "scram-sha-512"}, options.Mechanism):
-		return nil, record.Invalid("the SASL mechanism is plain, scram-sha-256 or scram-sha-512, not %q", options.Mechanism)
-	case options.Seat != "":
+	if err := cmp.Or(options.checkPlace(), options.checkLogin()); err != nil {
+		return nil, err
+	}
+	if options.Seat != "" {
 		options.Seat = fmt.Sprintf("%x", record.KeyHash([]byte(options.Seat)))
 	}
 	options.Queues, options.Retention = cmp.Or(options.Queues, 8), cmp.Or(options.Retention, 72*time.Hour)
@@ -85,10 +88,42 @@ func OpenKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
 
 // PingKafka connects and signs in, and changes nothing.
 func PingKafka(ctx context.Context, options KafkaOptions) error {
+	if err := options.checkLogin(); err != nil {
+		return err
+	}
 	return markRefusal(kafka.Ping(ctx, kafka.Options(options)))
 }
 
+// CheckKafka is PingKafka that also tests whether the topic of the state keeps the state, or could be created. It warns of
+// the topic's settings that are risky, each with its fix.
+func CheckKafka(ctx context.Context, options KafkaOptions) (warnings []string, err error) {
+	if err := cmp.Or(options.checkPlace(), options.checkLogin()); err != nil {
+		return nil, err
+	}
+	warnings, err = kafka.Check(ctx, kafka.Options(options))
+	return warnings, markRefusal(err)
+}
+
+func (o KafkaOptions) checkPlace() error {
+	if len(o.Brokers) == 0 || !kafkaName.MatchString(o.Name) {
+		return record.Invalid("a queue in Kafka needs brokers, and a name of 1 to 48 letters, digits, _ and -")
+	}
+	return nil
+}
+
+func (o KafkaOptions) checkLogin() error {
+	if slices.Contains([]string{"", "plain", "scram-sha-256", "scram-sha-512"}, o.Mechanism) ||
+		o.Mechanism == "oauthbearer" && o.CurrentToken != nil || o.Mechanism == "aws-msk-iam" && o.CurrentAWSKeys != nil {
+		return nil
+	}
+	return record.Invalid("the SASL mechanism is plain, scram-sha-256, scram-sha-512, oauthbearer with CurrentToken, "+
+		"or aws-msk-iam with CurrentAWSKeys, not %q", o.Mechanism)
+}
+
 func markRefusal(err error) error {
+	if errors.Is(err, ErrKafkaRefused) { // the login has failed before Kafka was asked
+		return err
+	}
 	if kafka.IsDenial(err) {
 		return fmt.Errorf("%w: %w. To fix it: %s", ErrKafkaDenied, err, kafka.DenialFix)
 	}

@@ -40,7 +40,7 @@ var flagGroups = []flagGroup{
 // serverKeys are the settings of a command that connects to MySQL and to the search engine by itself.
 var serverKeys = []string{
 	config.FileKey, "tables", "prefix", "target",
-	"source.url", "source.socket", "source.database", "source.user", "source.password", "source.password_file", "source.tls",
+	"source.url", "source.socket", "source.database", "source.user", "source.password", "source.password_file", "source.aws", "source.tls",
 }
 
 const (

@@ -50,6 +50,8 @@ type Source struct {
 	MaxConnections   int
 	// AuthorityOnly accepts any name in a certificate that an authority of TLS has signed, as MySQL's VERIFY_CA does.
 	AuthorityOnly bool
+	// AWS is set for an IAM login to Amazon RDS, and TLS is then set too. Its Region may be empty.
+	AWS *AWS
 	// Dialer is nil except in the simulator, where it stands in for the network.
 	Dialer Dialer
 }
@@ -93,12 +95,6 @@ type Kafka struct {
 	Brokers []string // host:port
 	TLS     *secret.TLS
 	SASL    *SASL
-}
-
-// SASL is a login to Kafka. Mechanism is "plain", "scram-sha-256" or "scram-sha-512".
-type SASL struct {
-	Mechanism, User string
-	Password        *secret.Text
 }
 
 // Consumer says how indexers share the queues.

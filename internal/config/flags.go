@@ -33,6 +33,7 @@ var (
 		{"source-user", "source.user", "`NAME` of the MySQL user, if not in the URL"},
 		{"source-password", "source.password", "`PASSWORD` of the MySQL user, if not in the URL"},
 		{"source-password-file", "source.password_file", "`FILE` that holds the MySQL password"},
+		{"source-aws-region", "source.aws.region", "sign in to Amazon RDS in this `REGION` with IAM, in place of a password"},
 		{"source-ca", "source.tls.ca", "PEM `FILE` of the authority that signed MySQL's certificate"},
 		{"source-cert", "source.tls.cert", "PEM `FILE` of a client certificate for MySQL"},
 		{"source-key", "source.tls.key", "PEM `FILE` of the key for --source-cert"},

@@ -37,9 +37,14 @@ var sourceKeys = keyList{
 	{"user", textForm, "The user, if it is not in the URL."},
 	{"password", secretForm, "The password, if it is not in the URL."},
 	{"password_file", textForm, "A file that holds the password."},
+	{"aws", switchOr(sourceAWSKeys), "true signs in to Amazon RDS with IAM, in place of a password. It needs tls."},
 	{"tls", switchOr(sourceTLSKeys), clientTLSHelp},
 	{"copy_rate", integerForm(0, unbounded), "Rows a second while copying. Default: no limit."},
 	{"max_connections", integerForm(1, 1024), "Connections to MySQL, including the one for the binlog. Default: 4."},
+}
+
+var sourceAWSKeys = keyList{
+	{"region", textForm, "The region, such as eu-west-1. Default: the one in the host's name, else that of the environment."},
 }
 
 var targetKeys = keyList{
@@ -146,10 +151,17 @@ var kafkaKeys = keyList{
 }
 
 var saslKeys = keyList{
-	{"mechanism", choiceOf("plain", "scram-sha-256", "scram-sha-512"), "How to sign in."},
-	{"user", textForm, "The user."},
-	{"password", secretForm, "The password."},
+	{"mechanism", choiceOf(mechanisms...), "How to sign in."},
+	{"user", textForm, "For plain and SCRAM: the user."},
+	{"password", secretForm, "For plain and SCRAM: the password."},
 	{"password_file", textForm, "A file that holds the password."},
+	{"token_url", textForm, "For oauthbearer: the identity provider's token endpoint."},
+	{"client_id", textForm, "For oauthbearer: the client's id."},
+	{"client_secret", secretForm, "For oauthbearer: the client's secret."},
+	{"client_secret_file", textForm, "A file that holds the client's secret."},
+	{"scope", textForm, "For oauthbearer: the scopes to ask for, separated by spaces."},
+	{"token_file", textForm, "For oauthbearer, in place of token_url: a file in which another program keeps a valid token."},
+	{"extensions", mapOf(textForm), "For oauthbearer: SASL extensions, such as Confluent's logicalCluster and identityPoolId."},
 }
 
 var consumerKeys = keyList{

@@ -66,16 +66,7 @@ func readKafka(r *reader, n *node, path string) *Kafka {
 	if kafka.Brokers == nil {
 		r.failf(n, `%s needs brokers, such as brokers: ["k1:9092"]`, path)
 	}
-	if sasl := r.section(n.get("sasl"), saslKeys); sasl != nil {
-		kafka.SASL = &SASL{
-			Mechanism: r.choice(sasl.get("mechanism"), "plain", "scram-sha-256", "scram-sha-512"),
-			User:      r.required(sasl, "user", "tailrace"),
-			Password:  r.secret(sasl, "password", nil, "", verbatim),
-		}
-		if kafka.SASL.Password == nil {
-			r.failf(sasl, "%s.sasl needs password or password_file", path)
-		}
-	}
+	kafka.SASL = readSASL(r, n.get("sasl"), kafka.TLS != nil)
 	return kafka
 }
 

@@ -87,8 +87,8 @@ func (c *Config) CheckSecretFiles() error {
 	}
 	for _, cluster := range clusters {
 		problems = append(problems, cluster.TLS.Problem())
-		if cluster.SASL != nil {
-			problems = append(problems, cluster.SASL.Password.Problem())
+		for _, text := range cluster.SASL.secrets() {
+			problems = append(problems, text.Problem())
 		}
 	}
 	return errors.Join(problems...)

@@ -52,7 +52,25 @@ func readSource(r *reader, n *node) Source {
 	if source.User == "" {
 		r.failf(cmp.Or(at, n), "the source needs a user; write the URL as %s, or set source.user", sourceExample)
 	}
+	source.AWS = readSourceAWS(r, n.get("aws"), source)
 	return source
+}
+
+// readSourceAWS reads true, false or a map, once the rest of the source is known.
+func readSourceAWS(r *reader, n *node, source Source) *AWS {
+	if n == nil || n.kind == yaml.ScalarNode && !r.boolean(n, false) {
+		return nil
+	}
+	r.sectionOrScalar(n, sourceAWSKeys)
+	switch {
+	case source.Password != nil:
+		r.failf(n, "the source has two logins; remove source.aws, or the password in %s", source.Password)
+	case source.Network != "tcp":
+		r.failf(n, "source.aws needs the host of the RDS endpoint in source.url, not a socket")
+	case source.TLS == nil:
+		r.failf(n, "source.aws needs TLS, because the token is sent as it is; set source.tls.ca or --source-ca to Amazon's certificate bundle for RDS")
+	}
+	return &AWS{Region: strings.TrimSpace(r.text(n.get("region")))}
 }
 
 // readSourceURL translates a pasted URL twice: as it is written, and as a variable may hold it whole.

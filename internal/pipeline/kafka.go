@@ -79,7 +79,7 @@ func (p *process) useKafka(ctx, serving context.Context, proxy *front.Proxy) err
 		}, func(err error) { proxy.SetWaiting("Waiting for Kafka: " + err.Error()) })
 	}
 	if errors.Is(err, queue.ErrKafkaRefused) && !errors.Is(err, queue.ErrKafkaLogin) {
-		return fmt.Errorf("%w. To fix it: check queue.kafka.tls and queue.kafka.sasl, and that user's ACLs", err)
+		return fmt.Errorf("%w. To fix it: check queue.kafka.tls and queue.kafka.sasl, that user's ACLs, and the cluster's policy for new topics", err)
 	} else if err != nil {
 		return err
 	}

@@ -36,6 +36,9 @@ func explainSignIn(err error, settings config.Source) error {
 	switch code := wire.ErrorCode(err); code {
 	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_PLUGIN_IS_NOT_LOADED:
 		cause := fmt.Sprintf("MySQL at %s denied access to the user %q", settings.Address, settings.User)
+		if settings.AWS != nil {
+			return &ProblemError{cause + ", who signed in with an IAM token", iamFix(settings.User)}
+		}
 		if code == mysql.ER_PLUGIN_IS_NOT_LOADED { // MySQL answers for an unknown user as if it had any one of the plugins
 			cause += ", who does not exist, or whose authentication plugin is not loaded (caching_sha2_password always is)"
 		}
@@ -49,8 +52,29 @@ func explainSignIn(err error, settings config.Source) error {
 	case errSecureTransportRequired:
 		return &ProblemError{"MySQL accepts only TLS connections", "set source.tls, with `ca` if a private authority signed its certificate"}
 	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || strings.Contains(err.Error(), "x509: ") {
-		return &ProblemError{err.Error(), "set source.tls.ca to the authority that signed MySQL's certificate, and source.tls.server_name to a name in it"}
+	return explainHandshake(err, settings)
+}
+
+// explainHandshake explains the failures of signing in that are the client's decision.
+func explainHandshake(err error, settings config.Source) error {
+	const (
+		trust   = "set source.tls.ca to the authority that signed MySQL's certificate"
+		anyName = "set source.tls.verify to ca, which verifies the authority alone as MySQL's VERIFY_CA does"
+	)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case errors.Is(err, wire.ErrClearPassword):
+		return &ProblemError{err.Error() + ", so the password was not sent", "set source.tls, or connect through source.socket"}
+	case errors.Is(err, wire.ErrCertificateName) && settings.TLS.Get().RootCAs != nil:
+		return &ProblemError{err.Error(), anyName + ", or set source.tls.server_name to a name in the certificate"}
+	case errors.Is(err, wire.ErrCertificateName):
+		return &ProblemError{err.Error(), "set source.tls.server_name to a name in the certificate, or " + trust + " and " + anyName}
+	case untrusted && settings.AuthorityOnly:
+		return &ProblemError{err.Error(), trust}
+	case untrusted || strings.Contains(err.Error(), "x509: "):
+		return &ProblemError{err.Error(), trust + ", and source.tls.server_name to a name in it"}
+	case strings.Contains(err.Error(), "auth plugin 'dialog' is not supported"):
+		return &ProblemError{"MariaDB asks for a PAM dialog, which Tailrace cannot hold", "set pam_use_cleartext_plugin=ON in MariaDB, and source.tls"}
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 
 	"tailrace/binlog/internal/precondition"
 	"tailrace/binlog/internal/wire"
+	"tailrace/internal/config"
 )
 
 // maxDials bounds the attempts to reach the preferred member. A balancer that picks one of three members at random
@@ -52,9 +53,9 @@ func (m *members) isFollowed(id string) bool {
 }
 
 // dialMember connects to the same member as before, as long as the address still leads there.
-func (m *MySQL) dialMember(ctx context.Context) (*wire.Conn, error) {
+func (m *MySQL) dialMember(ctx context.Context, settings config.Source) (*wire.Conn, error) {
 	for attempt := 1; ; attempt++ {
-		conn, err := wire.Dial(ctx, m.settings)
+		conn, err := wire.Dial(ctx, settings)
 		if err != nil {
 			return nil, err
 		}

@@ -14,6 +14,7 @@ import (
 // MySQL is the real Server.
 type MySQL struct {
 	settings config.Source
+	iam      *iamLogin
 	pool     *wire.Pool
 	readers  *wire.Pool // the pool that reads rows; the same as pool, except in the result of ForSampler
 	members  *members
@@ -24,7 +25,7 @@ type MySQL struct {
 
 // Connect makes a MySQL. It dials when it is first used.
 func Connect(settings config.Source) *MySQL {
-	m := &MySQL{settings: settings, charsets: new(value.Charsets), reached: new(atomic.Pointer[schema.Server])}
+	m := &MySQL{settings: settings, iam: newIAMLogin(settings), charsets: new(value.Charsets), reached: new(atomic.Pointer[schema.Server])}
 	m.locked = &lockedTables{testedAt: map[schema.Name]time.Time{}}
 	// The stream and the sampler take one connection each.
 	m.pool = wire.NewPool(max(1, settings.MaxConnections-2), m.dial)
@@ -44,7 +45,11 @@ func (m *MySQL) ForSampler() *MySQL {
 }
 
 func (m *MySQL) dial(ctx context.Context) (*wire.Conn, error) {
-	conn, err := m.dialMember(ctx)
+	settings, err := m.iam.forConnection(ctx, m.settings)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := m.dialMember(ctx, settings)
 	if err != nil {
 		return nil, explainSignIn(err, m.settings)
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"tailrace/internal/config"
@@ -55,26 +54,12 @@ func Dial(ctx context.Context, source config.Source) (*Conn, error) {
 	}
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	defer stop()
-	signedIn, err := client.ConnectWithDialer(ctx, source.Network, source.Address, source.User, source.Password.Get(), "",
-		func(context.Context, string, string) (net.Conn, error) { return socket, nil },
-		func(c *client.Conn) error {
-			c.BufferSize = 4096
-			c.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES)
-			c.UnsetCapability(mysql.CLIENT_DEPRECATE_EOF)
-			if source.TLS != nil {
-				settings := source.TLS.Get().Clone()
-				if settings.ServerName == "" {
-					settings.ServerName, _, _ = net.SplitHostPort(source.Address)
-				}
-				c.SetTLSConfig(settings)
-			}
-			return nil
-		})
+	signedIn, err := signIn(ctx, socket, source)
 	if err != nil {
 		_ = socket.Close()
 		return nil, fmt.Errorf("signing in to MySQL at %s: %w", source.Address, err)
 	}
-	c := &Conn{packets: packets{socket: signedIn.Conn.Conn, timeout: queryTimeout, buffer: make([]byte, bufferBytes)}}
+	c := &Conn{packets: packets{socket: signedIn, timeout: queryTimeout, buffer: make([]byte, bufferBytes)}}
 	if err := c.setUp(ctx); err != nil {
 		c.Close()
 		return nil, err

@@ -11,8 +11,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 
+	"tailrace/internal/awslogin"
 	"tailrace/internal/config"
 )
 
@@ -29,11 +29,11 @@ type signer struct {
 func newSigner(ctx context.Context, target config.Target, next http.RoundTripper) (*signer, error) {
 	s := &signer{target: target, next: next}
 	if target.AWS != nil {
-		settings, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(target.AWS.Region))
-		if err != nil {
+		credentials := awslogin.New(target.AWS.Region)
+		if err := credentials.Load(ctx); err != nil {
 			return nil, fmt.Errorf("loading the AWS credentials for target.aws: %w", err)
 		}
-		s.credentials, s.sigV4 = settings.Credentials, v4.NewSigner()
+		s.credentials, s.sigV4 = credentials, v4.NewSigner()
 	}
 	return s, nil
 }

@@ -123,12 +123,17 @@ func checkTenants(ctx context.Context, settings *config.Config, db tenants.Datab
 	return set, found.Findings
 }
 
-// checkKafka signs in at each configured cluster.
+// checkKafka signs in at each configured cluster, and looks at the topic of the state there.
 func checkKafka(ctx context.Context, settings config.Queue) []finding.Finding {
 	found := finding.List{Subject: "queue"}
 	for _, cluster := range clusters.All(settings) {
-		if err := queue.PingKafka(ctx, clusters.Options(settings, queue.Destination{Brokers: cluster.Brokers})); err != nil {
-			found.Add(finding.Problem, "check its brokers, and "+clusters.LoginSettings(cluster), "Kafka at %s: %v", cluster.Brokers[0], err)
+		warnings, err := queue.CheckKafka(ctx, clusters.Options(settings, queue.Destination{Brokers: cluster.Brokers}))
+		about := "Kafka at " + cluster.Brokers[0] + ": "
+		for _, warning := range warnings {
+			found.AddMessage(finding.Warning, about+warning, "")
+		}
+		if err != nil {
+			found.AddMessage(finding.Problem, about+err.Error(), "check its brokers, and "+clusters.LoginSettings(cluster))
 		} else {
 			found.Add(finding.OK, "", "Kafka at %s answers", cluster.Brokers[0])
 		}

@@ -137,20 +137,15 @@ func (c *Cluster) describe(ctx context.Context, topic string) (kadm.TopicDetail,
 }
 
 // ensureTopic takes a topic that exists as it is, so an operator may create it with settings of their own.
-func (c *Cluster) ensureTopic(ctx context.Context, topic string, queues int, settings map[string]string) (detail kadm.TopicDetail, created bool, err error) {
+func (c *Cluster) ensureTopic(ctx context.Context, topic string, queues int, choices ...map[string]string) (detail kadm.TopicDetail, created bool, err error) {
 	err = retry(ctx, func(ctx context.Context) (err error) {
 		var brokers int
 		if detail, brokers, err = c.describe(ctx, topic); !errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return err
 		}
-		replicas := min(3, brokers)
-		configs := map[string]*string{"min.insync.replicas": new(strconv.Itoa(max(1, replicas-1))), "max.message.bytes": new("1048588")}
-		for name, value := range settings {
-			configs[name] = &value
-		}
-		reply, failure := c.admin.CreateTopic(ctx, int32(queues), int16(replicas), configs, topic)
+		failure := createTopic(ctx, c.admin.CreateTopics, topic, queues, brokers, choices)
 		if failure != nil && !errors.Is(failure, kerr.TopicAlreadyExists) {
-			return fmt.Errorf("creating the topic %s: %w %s", topic, failure, reply.ErrMessage)
+			return failure
 		}
 		created = created || failure == nil
 		return err // until the brokers know it

@@ -40,6 +40,9 @@ type Options struct {
 	Mechanism, User, Password string
 	CurrentTLS                func() *tls.Config
 	CurrentPassword           func() string
+	CurrentToken              func(context.Context) (string, error)
+	Extensions                map[string]string
+	CurrentAWSKeys            func(context.Context) (id, secret, sessionToken string, err error)
 	LoginSettings             string
 	Name                      string
 	Queues                    int
@@ -98,11 +101,16 @@ func Open(ctx context.Context, options Options) (_ *Cluster, err error) {
 	if err := c.client.Ping(ctx); err != nil {
 		return nil, err
 	}
-	topic, _, err := c.ensureTopic(ctx, c.stateTopic(), 1, map[string]string{
-		"cleanup.policy": "compact", "segment.bytes": "8388608", "min.cleanable.dirty.ratio": "0.1",
-	})
+	topic, created, err := c.ensureTopic(ctx, c.stateTopic(), 1, stateSettings...)
+	var warnings []string
+	if err == nil && !created {
+		warnings, err = c.inspectStateTopic(ctx)
+	}
 	if err != nil {
 		return nil, err
+	}
+	for _, warning := range warnings {
+		options.Logger.Warn(warning)
 	}
 	metadata, err := c.admin.BrokerMetadata(ctx)
 	if err != nil {
@@ -154,11 +162,17 @@ func (c *Cluster) Crash() {
 	c.background.Wait()
 }
 
+// These errors are described where package queue exports them.
+var (
+	ErrRefused = errors.New("refused by Kafka")
+	ErrLogin   = fmt.Errorf("%w", ErrRefused)
+)
+
 // IsRefusal reports whether Kafka has said no, so that trying again cannot help.
 func IsRefusal(err error) bool {
 	for _, refusal := range []error{
 		kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
-		kerr.InvalidTopicException, kerr.PolicyViolation, kerr.InvalidSessionTimeout, kerr.InvalidTransactionTimeout,
+		kerr.InvalidTopicException, kerr.PolicyViolation, kerr.InvalidConfig, kerr.InvalidSessionTimeout, kerr.InvalidTransactionTimeout,
 		kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.TopicDeletionDisabled,
 	} {
 		if errors.Is(err, refusal) {
@@ -168,10 +182,10 @@ func IsRefusal(err error) bool {
 	return IsLoginRefusal(err) || IsDenial(err)
 }
 
-// IsLoginRefusal reports whether Kafka has refused the password, or its certificate is not trusted.
+// IsLoginRefusal reports whether Kafka or an identity provider has refused the login, or Kafka's certificate is not trusted.
 func IsLoginRefusal(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || errors.Is(err, kerr.SaslAuthenticationFailed)
+	return untrusted || errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, ErrLogin)
 }
 
 // DenialFix says what an operator does about an error for which IsDenial holds.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/aws"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.uber.org/zap"
@@ -55,13 +57,24 @@ func (o Options) connect(life context.Context, more ...kgo.Opt) (*kgo.Client, er
 		options = append(options, kgo.SASL(scram.Sha256(scramLogin)))
 	case "scram-sha-512":
 		options = append(options, kgo.SASL(scram.Sha512(scramLogin)))
+	case "oauthbearer":
+		options = append(options, kgo.SASL(oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
+			token, err := o.CurrentToken(ctx)
+			return oauth.Auth{Token: token, Extensions: o.Extensions}, err
+		})))
+	case "aws-msk-iam":
+		options = append(options, kgo.SASL(aws.ManagedStreamingIAM(func(ctx context.Context) (keys aws.Auth, err error) {
+			keys.AccessKey, keys.SecretKey, keys.SessionToken, err = o.CurrentAWSKeys(ctx)
+			keys.UserAgent = "tailrace"
+			return keys, err
+		})))
 	}
 	return kgo.NewClient(append(options, more...)...)
 }
 
 // ExplainLogin adds to the refusal of a login the settings that hold it. It returns any other error as it is.
 func (o Options) ExplainLogin(err error) error {
-	if o.LoginSettings == "" || !IsLoginRefusal(err) {
+	if o.LoginSettings == "" || !IsLoginRefusal(err) || strings.Contains(err.Error(), ". To fix it: ") {
 		return err
 	}
 	return fmt.Errorf("%w. To fix it: check %s", err, o.LoginSettings)

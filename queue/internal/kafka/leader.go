@@ -118,7 +118,7 @@ func (s *LeaderSession) watchTopics(life context.Context) {
 func (s *LeaderSession) elect(ctx, life context.Context, c *Cluster) (err error) {
 	elected := notify.NewBell()
 	deposed := func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
-		if len(lost[c.stateTopic()]) > 0 {
+		if slices.Contains(lost[c.stateTopic()], 0) { // a topic that was made by hand may have more partitions
 			_ = s.Fault.Set(ErrDeposed)
 		}
 	}
