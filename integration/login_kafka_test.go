@@ -115,6 +115,13 @@ func TestKafkaAsOnConfluentCloud(t *testing.T) {
 	changeCounters(t, p.Database, 2)
 	p.RequireEqual()
 	require.NotContains(t, p.Log(), "the queue has failed")
+
+	// A secret that the provider refuses in mid-run is named, and waited for.
+	provider.secret.Store("client-secret-3")
+	p.Eventually("the setting is named", func() bool { return strings.Contains(p.Log(), "queue.kafka.sasl.client_secret_file") })
+	changeCounters(t, p.Database, 3)
+	p.WriteFile("secret", "client-secret-3")
+	p.RequireEqual()
 	p.Stop()
 
 	p.Set("queue.kafka.sasl", map[string]any{"mechanism": "oauthbearer", "extensions": extensions, "token_file": p.WriteFile("token", provider.issue(0))})

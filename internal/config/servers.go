@@ -62,7 +62,8 @@ func readSourceAWS(r *reader, n *node, source Source) *AWS {
 		return nil
 	}
 	r.sectionOrScalar(n, sourceAWSKeys)
-	switch {
+	switch at := n.parent.get("url"); {
+	case at != nil && at.unknown: // offline, the URL may ask for TLS
 	case source.Password != nil:
 		r.failf(n, "the source has two logins; remove source.aws, or the password in %s", source.Password)
 	case source.Network != "tcp":

@@ -217,10 +217,17 @@ spec:
                               sasl:
                                 description: The login.
                                 properties:
-                                  mechanism: {description: How to sign in., enum: [plain, scram-sha-256, scram-sha-512], type: string}
-                                  password: {description: The password., pattern: '^\$\{\w+\}$', type: string}
+                                  client_id: {description: 'For oauthbearer: the client''s id.', type: string}
+                                  client_secret: {description: 'For oauthbearer: the client''s secret.', pattern: '^\$\{\w+\}$', type: string}
+                                  client_secret_file: {description: A file that holds the client's secret., type: string}
+                                  extensions: {additionalProperties: {type: string}, description: 'For oauthbearer: SASL extensions, such as Confluent''s logicalCluster and identityPoolId.', type: object}
+                                  mechanism: {description: How to sign in., enum: [plain, scram-sha-256, scram-sha-512, oauthbearer, aws-msk-iam], type: string}
+                                  password: {description: 'For plain and SCRAM: the password.', pattern: '^\$\{\w+\}$', type: string}
                                   password_file: {description: A file that holds the password., type: string}
-                                  user: {description: The user., type: string}
+                                  scope: {description: 'For oauthbearer: the scopes to ask for, separated by spaces.', type: string}
+                                  token_file: {description: 'For oauthbearer, in place of token_url: a file in which another program keeps a valid token.', type: string}
+                                  token_url: {description: 'For oauthbearer: the identity provider''s token endpoint.', type: string}
+                                  user: {description: 'For plain and SCRAM: the user.', type: string}
                                 type: object
                               tls:
                                 description: true verifies the server against the system's certificate authorities. A map gives more control.
@@ -241,10 +248,17 @@ spec:
                             sasl:
                               description: The login.
                               properties:
-                                mechanism: {description: How to sign in., enum: [plain, scram-sha-256, scram-sha-512], type: string}
-                                password: {description: The password., pattern: '^\$\{\w+\}$', type: string}
+                                client_id: {description: 'For oauthbearer: the client''s id.', type: string}
+                                client_secret: {description: 'For oauthbearer: the client''s secret.', pattern: '^\$\{\w+\}$', type: string}
+                                client_secret_file: {description: A file that holds the client's secret., type: string}
+                                extensions: {additionalProperties: {type: string}, description: 'For oauthbearer: SASL extensions, such as Confluent''s logicalCluster and identityPoolId.', type: object}
+                                mechanism: {description: How to sign in., enum: [plain, scram-sha-256, scram-sha-512, oauthbearer, aws-msk-iam], type: string}
+                                password: {description: 'For plain and SCRAM: the password.', pattern: '^\$\{\w+\}$', type: string}
                                 password_file: {description: A file that holds the password., type: string}
-                                user: {description: The user., type: string}
+                                scope: {description: 'For oauthbearer: the scopes to ask for, separated by spaces.', type: string}
+                                token_file: {description: 'For oauthbearer, in place of token_url: a file in which another program keeps a valid token.', type: string}
+                                token_url: {description: 'For oauthbearer: the identity provider''s token endpoint.', type: string}
+                                user: {description: 'For plain and SCRAM: the user.', type: string}
                               type: object
                             tls:
                               description: true verifies the server against the system's certificate authorities. A map gives more control.
@@ -277,6 +291,11 @@ spec:
                     source:
                       description: The MySQL or MariaDB server.
                       properties:
+                        aws:
+                          description: true signs in to Amazon RDS with IAM, in place of a password. It needs tls.
+                          properties:
+                            region: {description: 'The region, such as eu-west-1. Default: the one in the host''s name, else that of the environment.', type: string}
+                          type: object
                         copy_rate: {description: 'Rows a second while copying. Default: no limit.', maximum: 2147483647, minimum: 0, type: integer}
                         database: {description: 'The database, if it is not in the URL.', type: string}
                         max_connections: {description: 'Connections to MySQL, including the one for the binlog. Default: 4.', maximum: 1024, minimum: 1, type: integer}
