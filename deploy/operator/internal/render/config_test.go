@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tailrace/deploy/operator/internal/api"
@@ -18,4 +20,12 @@ func TestQueueNamesAreValidAndDistinct(t *testing.T) {
 		assert.NotContains(t, seen, name)
 		seen[name] = true
 	}
+}
+
+func TestACloudIDTakesThePlaceOfTheURL(t *testing.T) {
+	spec := api.Spec{Target: api.Target{CloudID: "shop:ZCRlcw=="}, Queue: api.Queue{Storage: new(resource.MustParse("10Gi"))}}
+	rendered, err := NewConfig(&api.Pipeline{Spec: spec})
+	require.NoError(t, err)
+	assert.Contains(t, rendered.Text, "target:\n  cloud_id: shop:ZCRlcw==\n")
+	assert.NotContains(t, rendered.Text, "url:")
 }
