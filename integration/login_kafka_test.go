@@ -160,6 +160,7 @@ func TestKafkaMigrationToMSKWithAnIAMLogin(t *testing.T) {
 	files := servers.NewCertificates(t)
 	address := proxy.HostedKafka{
 		Upstream: servers.Kafka(t).Brokers[0], TLS: serverTLS(t, files), Mechanism: "AWS_MSK_IAM", Login: mskLogin, Policy: serverlessPolicy,
+		HideConfigs: true,
 	}.Listen(t)
 	p, _ := counters(t, servers.MySQL(t), 10)
 	p.Set("queue.clusters", []any{map[string]any{
@@ -179,6 +180,7 @@ func TestKafkaMigrationToMSKWithAnIAMLogin(t *testing.T) {
 	p.RequireEqual()
 	require.Equal(t, "compact", topicSetting(t, stateTopicOf(p), "cleanup.policy"))
 	require.Equal(t, "delete", topicSetting(t, kafkaTopicOf(p, "t"), "cleanup.policy"))
+	requireCheck(t, p, 0, "allow DescribeConfigs")
 }
 
 func TestKafkaStateTopicMadeByHand(t *testing.T) {
@@ -191,10 +193,10 @@ func TestKafkaStateTopicMadeByHand(t *testing.T) {
 	_, err := admin.CreateTopic(t.Context(), 3, 1, map[string]*string{"unclean.leader.election.enable": new("true")}, topic)
 	require.NoError(t, err)
 	setPolicy := func(policy string) {
-		p.Eventually("Kafka has the policy", func() bool {
+		require.Eventually(t, func() bool {
 			_, err := admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: &policy}}, topic)
 			return err == nil && topicSetting(t, topic, "cleanup.policy") == policy
-		})
+		}, harness.Patience, 20*time.Millisecond)
 	}
 	for _, policy := range []string{"delete", "compact,delete"} {
 		setPolicy(policy)

@@ -26,6 +26,8 @@ type HostedKafka struct {
 	Login func(message []byte) (reply []byte, lifetime time.Duration, err error)
 	// Policy gives the reason for which a new topic may not have a setting, or "".
 	Policy func(name, value string) string
+	// HideConfigs denies the right to describe a topic's settings.
+	HideConfigs bool
 }
 
 // Listen serves until the test ends, and returns its address.
@@ -102,6 +104,10 @@ func (s *kafkaSession) answer(request kmsg.Request) (kmsg.Response, error) {
 	}
 	if time.Now().After(s.validUntil) {
 		return nil, errors.New("not signed in")
+	}
+	if asked, ok := request.(*kmsg.DescribeConfigsRequest); ok && s.HideConfigs {
+		denial := kmsg.DescribeConfigsResponseResource{ResourceName: asked.Resources[0].ResourceName, ErrorCode: kerr.TopicAuthorizationFailed.Code}
+		return &kmsg.DescribeConfigsResponse{Resources: []kmsg.DescribeConfigsResponseResource{denial}}, nil
 	}
 	if creation, ok := request.(*kmsg.CreateTopicsRequest); ok {
 		return s.applyPolicy(creation.Topics[0]), nil
