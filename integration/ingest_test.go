@@ -136,3 +136,41 @@ func TestUnderSegmentReplicationOnlyPrimariesAreSearched(t *testing.T) {
 	defer mu.Unlock()
 	require.Equal(t, map[string]bool{"_primary": true}, preferences)
 }
+
+func TestAnIngestPipelineThatIsSetLater(t *testing.T) {
+	t.Parallel()
+	database := servers.MySQL(t).NewDatabase(t)
+	database.Exec(t, `CREATE TABLE parents (id INT PRIMARY KEY); INSERT INTO parents VALUES (1);
+		CREATE TABLE t (id INT PRIMARY KEY, n INT, parent INT, FOREIGN KEY (parent) REFERENCES parents (id) ON DELETE CASCADE);
+		INSERT INTO t VALUES (1, 0, 1), (2, 0, 1), (3, 0, 1)`)
+	p := harness.NewTo(t, database, openSearch(t))
+	index := p.AddIndex("{table: t, generated: [stamp], mapping: {stamp: {type: keyword}}}")
+	p.Set("spot_check", map[string]any{"rate": 200})
+	p.Drifts = true
+	startEqual(p)
+	stamped := func() int {
+		p.Wait()
+		p.Do("verify", index)
+		return p.Count(index, `{"term": {"stamp": "x"}}`)
+	}
+	putPipeline(t, p, index, `{"set": {"field": "stamp", "value": "x"}}, {"set": {"field": "unlisted", "value": "y"}}`)
+	p.Search.Do(t, http.MethodPut, "/"+index+"/_settings", `{"default_pipeline": "`+index+`"}`)
+	database.Exec(t, "UPDATE t SET n = 1 WHERE id = 1")
+	require.Equal(t, 1, stamped())
+	p.Do("resync", index)
+	require.Equal(t, 3, stamped())
+
+	t.Log("a dropped write leaves the earlier document")
+	putPipeline(t, p, index, `{"drop": {}}`)
+	database.Exec(t, "UPDATE t SET n = 2 WHERE id = 2")
+	p.AwaitState("degraded")
+	require.Error(t, p.Try("verify", index))
+	require.Equal(t, 2, p.Count(index, `{"term": {"n": 0}}`))
+
+	t.Log("spot checks do not learn to do without the parent references")
+	putPipeline(t, p, index, `{"remove": {"field": "_tailrace"}}`)
+	p.Eventually("the write has arrived", func() bool { return p.Count(index, `{"term": {"n": 2}}`) == 1 })
+	awaitSpotChecks(t, p, index, 30)
+	p.Eventually("the status says that writing does not help", func() bool { return strings.Contains(p.Status().Text, "changes _tailrace") })
+	require.NotContains(t, p.Status().Text, "skip fields")
+}
