@@ -219,6 +219,22 @@ func testVectorColumns(t *testing.T, p *harness.Pipeline, rule map[string]any, q
 	assert.NotContains(t, p.Status().Text, "skip fields")
 }
 
+func TestAnExpressionMayGiveAVector(t *testing.T) {
+	t.Parallel()
+	server := servers.MySQL(t)
+	if server.IsMariaDB() || !server.AtLeast(9, 0) {
+		t.Skip("the server has no VECTOR")
+	}
+	database := server.NewDatabase(t)
+	database.Exec(t, `CREATE TABLE t (id INT PRIMARY KEY, numbers VARCHAR(40)); INSERT INTO t VALUES (1, '[1, 2.5]');
+		CREATE TABLE parts (id INT PRIMARY KEY, t INT, v VECTOR(2), KEY (t)); INSERT INTO parts VALUES (1, 1, STRING_TO_VECTOR('[0.1, -2]'))`)
+	p := harness.New(t, database)
+	index := addRule(t, p, `{table: t, columns: [id], fields: {made: "STRING_TO_VECTOR(numbers)", bytes: "UNHEX('00000000')",
+		part: "(SELECT v FROM parts WHERE parts.t = t.id ORDER BY parts.id LIMIT 1)"}}`)
+	shown := p.Standalone("preview", index, "1")
+	assert.JSONEq(t, `{"id": 1, "made": [1, 2.5], "bytes": "AAAAAA==", "part": [0.1, -2]}`, shown.Stdout, shown.Stderr)
+}
+
 // A script stands in for the model. It also stamps each document, and refuses some.
 const modelPipeline = `{"fail": {"if": "ctx.title == 'bad'", "message": "no bad titles"}},
 	{"script": {"source": "ctx.put('vector', [ctx.title.length(), 1, 0]); if (ctx.brand != null) { ctx.brand.put('score', 1) }"}},

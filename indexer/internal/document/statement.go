@@ -2,6 +2,7 @@ package document
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -61,6 +62,9 @@ func (c *compiler) compileStatement(ctx context.Context, n *node, table *schema.
 		return nil, use, err
 	}
 	columns, err := c.columns(ctx, n, plan)
+	if err == nil {
+		err = s.findVectors(ctx, text.fields, columns)
+	}
 	if err != nil {
 		return nil, use, err
 	}
@@ -77,6 +81,45 @@ func (c *compiler) compileStatement(ctx context.Context, n *node, table *schema.
 		use.filter = plan.Output(text.rows[0]).Filter
 	}
 	return made, use, nil
+}
+
+// findVectors corrects the type of each computed field that gives a VECTOR. MySQL calls it a BLOB once it has passed
+// through a derived table that is materialized.
+func (s *entrySelect) findVectors(ctx context.Context, fields []string, columns []schema.Column) error {
+	for i, field := range fields {
+		at := slices.IndexFunc(columns, func(column schema.Column) bool { return column.Name == fmt.Sprint(valueColumn, i) })
+		number := s.n.fieldNumber(field)
+		if at < 0 || number < 0 || columns[at].Kind != schema.Binary || isQuery(s.table) || len(s.ownKey()) == 0 {
+			continue
+		}
+		kind, err := s.kindAlone(ctx, s.n.embed.Fields[number].SQL)
+		if err != nil {
+			return err
+		}
+		if kind == schema.Vector {
+			columns[at].Kind, columns[at].Type = kind, string(kind)
+		}
+	}
+	return nil
+}
+
+// kindAlone gives the kind of an expression over the entry's table, with no derived table around it. It is empty if
+// the expression cannot be asked about in that form.
+func (s *entrySelect) kindAlone(ctx context.Context, expression string) (schema.Kind, error) {
+	sql := fmt.Sprintf("SELECT (%s) AS %s, %s FROM %s", expression, fieldColumn(0), quoteAll(s.ownKey()), s.table.Name.SQL())
+	plan, err := s.plan(ctx, s.n, sql, s.ownKey())
+	if isMisfit(err) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	columns, err := columnsOf(ctx, s.db, plan.Query.With("FALSE"), tablesOf(plan.Dependencies)...)
+	if errors.Is(err, schema.ErrRefused) && !isPassing.MatchString(err.Error()) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return columns[0].Kind, nil
 }
 
 // ownDependencies gives the numbers that the entry's own table has in a plan. It also describes the columns that they
