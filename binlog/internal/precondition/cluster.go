@@ -154,10 +154,11 @@ func AwaitCluster(ctx context.Context, conn *wire.Conn) error {
 
 // Detached says why a member is not receiving its cluster's changes. It is nil for any other server.
 func (f *Facts) Detached() error {
-	for _, problem := range slices.Concat(f.galeraState(), f.groupState()) {
-		return fmt.Errorf("%s. To fix it: %s", problem.Cause, problem.Fix)
+	problems := slices.Concat(f.galeraState(), f.groupState())
+	if len(problems) == 0 {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%s. To fix it: %s", problems[0].Cause, problems[0].Fix)
 }
 
 func (f *Facts) clusterProblems() (problems []Problem) {
