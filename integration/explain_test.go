@@ -146,6 +146,7 @@ func TestCheckCuresAJoinOfANumberToText(t *testing.T) {
 
 	x.setRule(rule(join), x.query)
 	harness.Mentions(t, obeyCheck(t, x.Pipeline), "MODIFY `product` int")
+	x.Database.Exec(t, "ANALYZE TABLE notes") // for some seconds, MySQL 5.7 takes a rebuilt table for empty
 	assert.Less(t, lookupReads(), 50)
 }
 

@@ -141,3 +141,17 @@ func TestCheckNamesTheSQLThatMySQL57Lacks(t *testing.T) {
 	harness.Must(t, err)
 	assert.Equal(t, "OFF", setting)
 }
+
+func TestMySQL57JoinsADateToAnyText(t *testing.T) {
+	t.Parallel()
+	server := servers.MySQL(t)
+	if !server.IsMySQL57() {
+		t.Skip("only MySQL 5.7 converts that text to Latin-1")
+	}
+	x := newRuledIndex(t, server, `CREATE TABLE t (id INT PRIMARY KEY, day VARCHAR(40));
+		CREATE TABLE days (id INT PRIMARY KEY, day DATETIME, KEY (day));
+		INSERT INTO t VALUES (1, '2024-01-02'); INSERT INTO days VALUES (5, '2024-01-02')`,
+		"{table: t, columns: [id], embed: {days: {table: days, join: days.day = t.day, many: true, value: id}}}",
+		"SELECT id, JSON_OBJECT('id', id, 'days', IF(id = 1, JSON_ARRAY(5), JSON_ARRAY())) FROM t")
+	x.follow("INSERT INTO t VALUES (2, '😀')")
+}

@@ -154,8 +154,8 @@ func installSource(chosen release) (nativeSource, error) {
 			packages = []string{"mysql=" + chosen.version}
 		}
 		prefix, err := installConda(chosen.String(), "bin/mysqld", packages...)
-		if chosen.isMySQL57() { // this build looks for its error messages in the wrong folder
-			common = append(common, "--lc-messages-dir="+filepath.Join(prefix, "share/mysql"))
+		if chosen.isMySQL57() { // this build looks for its error messages and its plugins in the wrong folder
+			common = append(common, "--lc-messages-dir="+filepath.Join(prefix, "share/mysql"), "--plugin-dir="+filepath.Join(prefix, "lib/plugin"))
 		}
 		mysqld := filepath.Join(prefix, "bin/mysqld")
 		return nativeSource{server: mysqld, initializer: mysqld, common: common, initFlags: []string{"--initialize-insecure"}}, err

@@ -31,10 +31,12 @@ func findUnseen(ctx context.Context, raw *wire.Conn, name string) (*unseenDataba
 		return nil, err
 	}
 	refusal := raw.Exec(ctx, "SHOW TABLES FROM "+schema.Quote(name)+" LIKE ''")
-	if wire.ErrorCode(refusal) == 0 {
+	// MySQL 5.7 does not refuse that statement to a user who has the replication grants.
+	denied := wire.ErrorCode(refusal) == mysql.ER_DBACCESS_DENIED_ERROR || refusal == nil && raw.Server.IsMySQL57()
+	if wire.ErrorCode(refusal) == 0 && !denied {
 		return nil, refusal
 	}
-	unseen := &unseenDatabase{name: name, denied: wire.ErrorCode(refusal) == mysql.ER_DBACCESS_DENIED_ERROR}
+	unseen := &unseenDatabase{name: name, denied: denied}
 	others, err := catalog.Databases(ctx, raw, "*")
 	others = slices.DeleteFunc(others, func(other string) bool { return schema.HasName(schema.SystemDatabases, other) })
 	if hint := config.Nearest(name, others); hint != "" {

@@ -33,6 +33,7 @@ func (p *Plan) Locate(names []string, keys []string) string {
 
 // LocateWithoutConstants is Locate, written so that the server does not take the table for a constant when there is one
 // key. In that plan MariaDB gives MAX and MIN of an outer-joined view's expression a value where they should be NULL.
+// MySQL 5.7 fails in it if a join compares a date with text that Latin-1 cannot hold.
 func (p *Plan) LocateWithoutConstants(names []string, keys []string) string {
 	return p.Codecs.anyOf(names, p.Key, p.Tuples(keys), true)
 }

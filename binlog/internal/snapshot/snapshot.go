@@ -88,7 +88,7 @@ func readOnce(ctx context.Context, db *upstream.MySQL, consistent bool, read fun
 			if len(query.Parts) == 0 {
 				return conn.Reserve(ctx, query.Reserve)
 			}
-			query.WithoutConstants = conn.Server.MariaDB && query.Template != nil
+			query.WithoutConstants = conn.Server.MariaDB && query.Template != nil || conn.Server.IsMySQL57()
 			if err := run(ctx, conn, db.Charsets(), query, row); err != nil || query.Template == nil {
 				return blame(ctx, conn, db.Charsets(), query, err)
 			}
