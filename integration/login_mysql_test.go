@@ -85,10 +85,11 @@ func TestMySQLWithItsGeneratedCertificates(t *testing.T) {
 	server := servers.MySQL(t)
 	var dataDir string
 	require.NoError(t, server.Root.QueryRow("SELECT @@datadir").Scan(&dataDir))
-	authority, err := os.ReadFile(filepath.Join(dataDir, "ca.pem"))
-	if err != nil {
-		t.Skip("this server has generated no certificates, or its files are out of reach:", err)
+	if server.IsMariaDB() || dataDir == "/var/lib/mysql/" {
+		t.Skip("MariaDB generates no certificates, and those of a server in a container are out of reach")
 	}
+	authority, err := os.ReadFile(filepath.Join(dataDir, "ca.pem"))
+	require.NoError(t, err)
 	another, err := os.ReadFile(servers.NewCertificates(t).CA)
 	require.NoError(t, err)
 	p, _ := counters(t, server, 10)

@@ -81,7 +81,7 @@ func (o *outcome) addRefusal(it *item, refusal *engine.Error, ceiling uint64) {
 	}
 	it.rejection = refusal.Explain()
 	if refusal.Status == http.StatusRequestEntityTooLarge {
-		it.rejection = fmt.Sprintf("the document, of %d bytes, is too large for the search engine (413): raise http.max_content_length, or exclude a column", len(it.row))
+		it.rejection = fmt.Sprintf("the document, of %d bytes, is too large for the search engine (413): exclude a column, or raise http.max_content_length if the engine lets you", len(it.row))
 	}
 }
 
