@@ -54,7 +54,9 @@ const nearParis = `{"geo_distance": {"distance": "10km", "%s": {"lat": 48.85, "l
 func TestTemplatesWinOverTheGeneratedMapping(t *testing.T) {
 	t.Parallel()
 	database := servers.MySQL(t).NewDatabase(t)
-	database.Exec(t, `CREATE TABLE t (id INT PRIMARY KEY, sku VARCHAR(20), title TEXT, color VARCHAR(20), location VARCHAR(40), in_stock TINYINT, n INT);
+	database.Exec(t, `CREATE TABLE parents (id INT PRIMARY KEY); INSERT INTO parents VALUES (1), (2);
+		CREATE TABLE t (id INT PRIMARY KEY, sku VARCHAR(20), title TEXT, color VARCHAR(20), location VARCHAR(40), in_stock TINYINT, n INT,
+			FOREIGN KEY (n) REFERENCES parents (id) ON DELETE CASCADE);
 		INSERT INTO t VALUES (1, 'AB-1', 'red boots', 'Dark Red', '48.86,2.34', 1, 1), (2, 'AB-2', 'hat', 'Red', '10,10', 0, 2)`)
 	p := harness.New(t, database)
 	front := p.ProxyTarget()
@@ -68,7 +70,8 @@ func TestTemplatesWinOverTheGeneratedMapping(t *testing.T) {
 	putTemplate(t, p.Search, "_template", legacy, `{"index_patterns": ["~-*"], "order": 1, "mappings": {"properties": {"sku": {"type": "keyword"}}}}`)
 	putTemplate(t, p.Search, "_template", legacy+"_low", `{"index_patterns": ["`+legacy+`*"],
 		"mappings": {"_source": {"excludes": ["title"]}, "properties": {"sku": {"type": "text"}, "color": {"type": "keyword", "ignore_above": 50}}}}`)
-	putTemplate(t, p.Search, "_index_template", unread, `{"index_patterns": ["~-*"], "priority": 9, "template": {"mappings": {"properties": {"sku": {"type": "keyword"}}}}}`)
+	putTemplate(t, p.Search, "_index_template", unread, `{"index_patterns": ["~-*"], "priority": 9, "template": {
+		"mappings": {"_source": {"enabled": false}, "properties": {"sku": {"type": "keyword"}}}}}`)
 	const rule = "{table: t, mapping: {title: {analyzer: words}, id: {type: long}, sku: {ignore_above: 9}}%s}"
 	p.Set("indexes."+composed, ruleOf(t, fmt.Sprintf(rule, ", settings: {max_inner_result_window: 88}")))
 
@@ -130,6 +133,11 @@ func TestTemplatesWinOverTheGeneratedMapping(t *testing.T) {
 	p.Wait()
 	assert.Equal(t, kept, p.RealIndex(unread))
 	harness.Mentions(t, fmt.Sprint(runCheck(t, p)), "maps sku otherwise", "tailrace reindex "+unread)
+
+	// A cascade finds its documents under a strict mapping, and without _source.
+	database.Exec(t, "DELETE FROM parents WHERE id = 2")
+	p.Wait()
+	assert.Equal(t, []int{2, 2}, []int{p.Count(composed, harness.MatchAll), p.Count(unread, harness.MatchAll)})
 }
 
 func TestNamesAvoidDataStreamTemplates(t *testing.T) {

@@ -68,6 +68,12 @@ func IsMissing(err error) bool {
 	return ok && refusal.Type == "index_not_found_exception"
 }
 
+// LacksSource reports whether a search has failed because it asked for fields of an index that has _source disabled.
+func LacksSource(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && strings.Contains(refusal.Explain(), "_source is disabled")
+}
+
 // GetMany is Get for many indexes, without the fields of their mappings.
 func (c *Client) GetMany(ctx context.Context, names []string) (map[string]*Index, error) {
 	all := map[string]*Index{}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -209,18 +210,28 @@ func (s *Sink) Holding(ctx context.Context, parents []string, visit func(keys []
 // searchHolding visits the keys of the searchable documents that hold any of these references.
 func (s *Sink) searchHolding(ctx context.Context, terms []string, visit func(keys []string) error) error {
 	query := engine.Object{"terms": engine.Object{document.ParentsField: terms}}
-	return s.options.Client.Scan(ctx, s.Name, query, []string{document.KeyField}, func(documents []engine.Document) error {
+	hasSource := true
+	visitKeys := func(documents []engine.Document) error {
 		keys := make([]string, len(documents))
 		for i, each := range documents {
 			var known bool
 			var source map[string]struct{ Key string }
 			keys[i], known = change.KeyOf(each.ID)
+			if !known && !hasSource {
+				return fmt.Errorf("the index %s has no _source, which a cascade needs for a document whose id is a hash. "+
+					"To fix it: take _source out of the index template, and reindex", s.Name)
+			}
 			if !known && json.Unmarshal(each.Source, &source) == nil && source[document.OwnField].Key != "" {
 				keys[i] = source[document.OwnField].Key
 			}
 		}
 		return visit(keys)
-	})
+	}
+	err := s.options.Client.Scan(ctx, s.Name, query, []string{document.KeyField}, visitKeys)
+	if hasSource = !engine.LacksSource(err); !hasSource {
+		return s.options.Client.Scan(ctx, s.Name, query, false, visitKeys)
+	}
+	return err
 }
 
 // Parents visits, in plain form, each parent reference with this prefix that a document holds. The prefix ends with
