@@ -147,7 +147,7 @@ func TestNamesAvoidDataStreamTemplates(t *testing.T) {
 	p := harness.New(t, database)
 	logs, blocked := p.Search.NewIndexName(t), p.Search.NewIndexName(t)
 	putTemplate(t, p.Search, "_index_template", logs, `{"index_patterns": ["~-*-*"], "priority": 100, "data_stream": {}}`)
-	putTemplate(t, p.Search, "_index_template", blocked, `{"index_patterns": ["*~*"], "priority": 987, "data_stream": {}}`)
+	putTemplate(t, p.Search, "_index_template", blocked, `{"index_patterns": ["~*", "tailrace-~*"], "priority": 987, "data_stream": {}}`)
 	forms := map[string]string{logs: `^~-\d{8}_\d{9}$`, logs + "-app": `^~_\d{8}_\d{9}$`, logs + "-app-prod": `^tailrace-~-\d{8}\.\d{9}$`, blocked: `^~-\d{8}-\d{9}$`}
 	for name := range forms {
 		p.SetIndex(name, "{table: t}")
