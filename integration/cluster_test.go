@@ -174,6 +174,9 @@ func onlyWith(t *testing.T, flavor servers.Flavor) {
 func TestGroupReplication(t *testing.T) {
 	t.Parallel()
 	onlyWith(t, servers.FlavorMySQL)
+	if servers.MySQL(t).IsMySQL57() {
+		t.Skip("the group is started with options and statements that MySQL 5.7 lacks")
+	}
 	first, second := servers.PrivateMySQL(t, servers.GroupOptions()), servers.PrivateMySQL(t, servers.GroupOptions())
 	servers.StartGroup(t, first, second)
 	c := newClustered(t, first, second)

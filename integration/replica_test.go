@@ -13,7 +13,11 @@ import (
 // eachFlavor runs a test on MySQL and on MariaDB, whose replicas have other defaults and need other grants.
 func eachFlavor(t *testing.T, test func(t *testing.T, options servers.MySQLOptions)) {
 	t.Helper()
-	for _, source := range []string{"mysql-8.4", "mariadb-10.11"} {
+	mysql := "mysql-8.4"
+	if servers.MySQL(t).IsMySQL57() { // its replicas take other statements
+		mysql = "mysql-5.7"
+	}
+	for _, source := range []string{mysql, "mariadb-10.11"} {
 		t.Run(source, func(t *testing.T) {
 			t.Parallel()
 			test(t, servers.MySQLOptions{Source: source, GTID: true})
@@ -174,10 +178,10 @@ func stoppedReplica(r *replicated) {
 		r.requireEqualOnceApplied()
 		r.replica.Exec(r.t, stop)
 		changeCounters(r.t, r.Database, i+1)
-		requireUnfit(r.t, r.Pipeline, "is a replica whose", "START REPLICA")
+		requireUnfit(r.t, r.Pipeline, "is a replica whose", r.replica.Spell("START REPLICA"))
 	}
 	r.Stop()
-	requireRefused(r.t, r.Pipeline, "SQL thread is stopped", "START REPLICA")
+	requireRefused(r.t, r.Pipeline, "SQL thread is stopped", r.replica.Spell("START REPLICA"))
 	r.replica.Exec(r.t, "START REPLICA")
 	r.Start()
 	r.requireEqualOnceApplied()
@@ -215,13 +219,13 @@ func repairedReplica(r *replicated) {
 	r.replica.Exec(r.t, "STOP REPLICA")
 	onReplica("INSERT INTO {t} VALUES (99, 0, 'replica')")
 	r.Database.Exec(r.t, "INSERT INTO t VALUES (99, 0, 'primary')")
-	requireUnfit(r.t, r.Pipeline, "is a replica whose", "START REPLICA")
+	requireUnfit(r.t, r.Pipeline, "is a replica whose", r.replica.Spell("START REPLICA"))
 
 	r.replica.Exec(r.t, "START REPLICA")
 	r.Eventually("the duplicate key stops the replica", func() bool { return strings.Contains(r.Status().Text, "SQL thread is stopped") })
 	r.replica.Exec(r.t, "STOP REPLICA")
 	onReplica("UPDATE {t} SET n = 1 WHERE id = 99; UPDATE {t} SET n = 2 WHERE id = 99; DELETE FROM {t} WHERE id = 99")
-	requireUnfit(r.t, r.Pipeline, "is a replica whose", "START REPLICA")
+	requireUnfit(r.t, r.Pipeline, "is a replica whose", r.replica.Spell("START REPLICA"))
 	r.replica.Exec(r.t, "START REPLICA")
 	r.requireEqualOnceApplied()
 }
@@ -259,7 +263,7 @@ func blockedReplica(r *replicated) {
 func promotedReplica(r *replicated) {
 	startEqual(r.Pipeline)
 	r.replica.Exec(r.t, "STOP REPLICA")
-	requireUnfit(r.t, r.Pipeline, "is a replica whose", "RESET REPLICA ALL")
+	requireUnfit(r.t, r.Pipeline, "is a replica whose", r.replica.Spell("RESET REPLICA ALL"))
 	r.promote()
 	changeCounters(r.t, r.Database, 1)
 	r.RequireEqual()

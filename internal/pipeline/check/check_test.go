@@ -23,6 +23,8 @@ func (keylessCatalog) List(context.Context, string) ([]schema.Name, error) {
 
 func (keylessCatalog) Server() schema.Server { return schema.Server{} }
 
+func (keylessCatalog) RequireDatabase(context.Context, string) error { return nil }
+
 func (keylessCatalog) Describe(context.Context, schema.Name) ([]*schema.Table, error) {
 	return []*schema.Table{{Name: keyless}}, nil
 }
