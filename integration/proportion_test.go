@@ -28,7 +28,7 @@ func TestACopyReadsEachRowAboutOnceWhateverTheKey(t *testing.T) {
 	p.Start()
 	p.Wait()
 	spare := rows / 2.0
-	if database.Server.IsMariaDB() { // it reads the rows of an ENUM's last label again
+	if !database.Server.IsMySQL8() { // MariaDB and MySQL 5.7 read the rows of an ENUM's last label again
 		spare = rows * 2 / 3
 	}
 	for i, key := range keys {
