@@ -53,18 +53,24 @@ func TestLeastPrivilegesOnTheEngine(t *testing.T) {
 		x.Do(strings.Fields(command)...)
 	}
 	x.requireRight("the commands")
-
-	// A data-stream template takes all the names that the role has.
-	putTemplate(t, search, "_component_template", "products", `{"template": {"mappings": {"properties": {"v": {"type": "keyword"}}}}}`)
-	putTemplate(t, search, "_index_template", "products", `{"index_patterns": ["~-*"], "composed_of": ["~"], "data_stream": {}}`)
-	harness.Launch(t, x.Dir, x.Env, harness.Binary(t), "reindex", "products")
-	x.Eventually("the missing name is named", func() bool { return strings.Contains(x.Command("status").Output(), "add products_*") })
-	putTemplate(t, search, "_index_template", "products", `{"index_patterns": ["~-*"], "composed_of": ["~"]}`)
-	x.Do("reindex", "products")
-	if !strings.HasPrefix(search.Version, "7.") { // there, monitor does not allow reading templates
-		assertDefinition(t, x.Pipeline, "products", map[string]any{"v.type": "keyword"})
+	if hasDataStreams(search) {
+		reindexUnderTemplates(t, x.Pipeline)
 	}
 	if log := x.WholeLog(); strings.Contains(log, user.Password) || strings.Contains(log, "not-this-one") {
 		t.Error("the log holds the engine's password")
 	}
+}
+
+// reindexUnderTemplates first has a data-stream template take all the names that the role has.
+func reindexUnderTemplates(t *testing.T, p *harness.Pipeline) {
+	t.Helper()
+	putTemplate(t, p.Search, "_component_template", "products", `{"template": {"mappings": {"properties": {"v": {"type": "keyword"}}}}}`)
+	putTemplate(t, p.Search, "_index_template", "products", `{"index_patterns": ["~-*"], "composed_of": ["~"], "data_stream": {}}`)
+	reindex := harness.Launch(t, p.Dir, p.Env, harness.Binary(t), "reindex", "products")
+	p.Eventually("the missing name is named", func() bool { return strings.Contains(p.Command("status").Output(), "add products_*") })
+	putTemplate(t, p.Search, "_index_template", "products", `{"index_patterns": ["~-*"], "composed_of": ["~"]}`)
+	if result := reindex.Exit(); result.Code != 0 {
+		t.Fatalf("the reindex has failed: %s", result.Output())
+	}
+	assertDefinition(t, p, "products", map[string]any{"v.type": "keyword"})
 }

@@ -49,6 +49,11 @@ func assertDefinition(t *testing.T, p *harness.Pipeline, index string, want map[
 	}
 }
 
+// hasDataStreams is false for the core build of Elasticsearch 7.
+func hasDataStreams(search *servers.SearchServer) bool {
+	return !strings.HasPrefix(search.Version, "7.")
+}
+
 const nearParis = `{"geo_distance": {"distance": "10km", "%s": {"lat": 48.85, "lon": 2.35}}}`
 
 func TestTemplatesWinOverTheGeneratedMapping(t *testing.T) {
@@ -145,6 +150,9 @@ func TestNamesAvoidDataStreamTemplates(t *testing.T) {
 	database := servers.MySQL(t).NewDatabase(t)
 	database.Exec(t, "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
 	p := harness.New(t, database)
+	if !hasDataStreams(p.Search) {
+		t.Skip("this build of the engine has no data streams")
+	}
 	logs, blocked := p.Search.NewIndexName(t), p.Search.NewIndexName(t)
 	putTemplate(t, p.Search, "_index_template", logs, `{"index_patterns": ["~-*-*"], "priority": 100, "data_stream": {}}`)
 	putTemplate(t, p.Search, "_index_template", blocked, `{"index_patterns": ["~*", "tailrace-~*"], "priority": 987, "data_stream": {}}`)
