@@ -183,13 +183,14 @@ func TestGroupReplication(t *testing.T) {
 	second.AwaitReplica(t, first)
 	block := func() func() { return c.blockSecond("LOCK TABLES gate READ") }
 
-	// Without the grant a secondary is refused, and a primary is followed but never called up to date.
+	// Without the grant a secondary is refused, and a primary only has a warning.
 	c.source.Retarget(second.Addr)
 	c.Refused("Group Replication", "performance_schema")
 	c.source.Retarget(first.Addr)
-	grants := runCheck(t, c.Pipeline).only(t, "problem").Fix
+	grants := runCheck(t, c.Pipeline).only(t, "warning").Fix
 	c.Start()
-	requireUnfit(t, c.Pipeline, "cannot read this server's state", "GRANT SELECT ON performance_schema")
+	c.change()
+	c.requireEqual()
 	first.Exec(t, grants)
 	c.requireEqual()
 

@@ -27,7 +27,9 @@ type Galera struct {
 // Group is the state of a member of Group Replication.
 type Group struct {
 	Denied bool // the user may not read the rest
-	State  string
+	// CaughtUp is set if a causal read has shown, without the grant, that a writable member has all of its group's changes.
+	CaughtUp bool
+	State    string
 	// NoQuorum is set when the member cannot reach a majority. It still calls itself ONLINE then.
 	NoQuorum bool
 	// Received is the GTIDs that the member has been sent. Queued counts those sent and not yet certified.
@@ -36,8 +38,8 @@ type Group struct {
 }
 
 const (
-	// galeraTimeout is shorter than the time limit of a sample, so that the error names the node's delay.
-	galeraTimeout = 3 * time.Second
+	// sampleTimeout is shorter than the time limit of a sample, so that the error names the member's delay.
+	sampleTimeout = 3 * time.Second
 	// catchUpTimeout is shorter than the session's wait_timeout, after which Group Replication gives up by itself.
 	catchUpTimeout = 15 * time.Second
 
@@ -63,7 +65,7 @@ func (f *Facts) readGalera(ctx context.Context, conn *wire.Conn) error {
 	if !f.Galera.synced() {
 		return nil
 	}
-	return galeraRead.await(ctx, conn, galeraTimeout)
+	return galeraRead.await(ctx, conn, sampleTimeout)
 }
 
 func (g *Galera) synced() bool { return g.Primary && g.Ready && g.State == "Synced" }
@@ -90,10 +92,15 @@ func (f *Facts) readGroup(ctx context.Context, conn *wire.Conn) error {
 		return nil
 	})
 	f.Group.Denied = wire.IsDenied(err)
-	if f.Group.Denied {
+	if !f.Group.Denied {
+		return err
+	}
+	// A read-only member may have left its group, and would then wait for nothing. MySQL 5.7 has no causal read.
+	if f.readOnly() || f.Server.IsMySQL57() {
 		return nil
 	}
-	return err
+	f.Group.CaughtUp = true
+	return groupRead.await(ctx, conn, sampleTimeout)
 }
 
 // A causalRead is a statement that, under a session's setting, waits until the member has applied all that its cluster
@@ -165,7 +172,7 @@ func (f *Facts) clusterProblems() (problems []Problem) {
 	if f.Galera != nil {
 		problems = f.unloggedUpdates("a Galera node")
 	}
-	if f.Group != nil && f.Group.Denied {
+	if f.Group != nil && f.Group.Denied && !f.Group.CaughtUp {
 		// Even a writable member may be late, or cut off. Its binlog is followed meanwhile, but nothing is called up to date.
 		problems = append(problems, Problem{Cause: groupDenied, Fix: f.groupGrants(), MayPass: !f.readOnly()})
 	}
@@ -173,6 +180,9 @@ func (f *Facts) clusterProblems() (problems []Problem) {
 }
 
 func (f *Facts) clusterWarnings() []Problem {
+	if f.Group != nil && f.Group.CaughtUp {
+		return []Problem{{Cause: groupDenied + ", which is needed once it is a secondary", Fix: f.groupGrants()}}
+	}
 	if f.Galera == nil || !f.Server.MariaDB || f.Server.SharesGaleraGTIDs() {
 		return nil
 	}

@@ -67,6 +67,7 @@ func TestProblems(t *testing.T) {
 		"a member that left for good":   {"", Facts{Group: &Group{State: "OFFLINE"}, TakesWrites: true}, nothing, ""},
 		"a secondary without the grant": {"read_only=ON", Facts{Group: &Group{Denied: true}}, stops, "performance_schema.replication_group_members"},
 		"a primary without the grant":   {"", Facts{Group: &Group{Denied: true}, TakesWrites: true}, passes, "GRANT SELECT ON performance_schema"},
+		"a primary that has caught up":  {"", Facts{Group: &Group{Denied: true, CaughtUp: true}, TakesWrites: true}, nothing, ""},
 		"a member without a quorum":     {"", Facts{Group: &Group{State: "ONLINE", NoQuorum: true}, TakesWrites: true}, passes, "majority"},
 		"a member in error":             {"read_only=ON", Facts{Group: &Group{State: "ERROR"}}, passes, "is ERROR"},
 		"Galera that is not ready":      {"", Facts{Galera: &Galera{"Synced", true, false}}, passes, "wsrep_ready"},
