@@ -50,9 +50,11 @@ func TestMistypedDatabase(t *testing.T) {
 	p.Set("tables", "*")
 	p.Set("prefix", prefix)
 	p.Start()
-	p.Wait()
+	p.WaitFails()
 	p.Eventually("the status is degraded", func() bool { return p.Status().State == "degraded" })
 	harness.Mentions(t, p.Status().Text, "Nothing is indexed", "did you mean")
+	harness.Mentions(t, p.Command("wait", "--timeout", "3s").Output(), "does not exist")
+	assert.NotContains(t, p.Log(), "up to date")
 	database.Exec(t, fmt.Sprintf("CREATE DATABASE %[1]s; CREATE TABLE %[1]s.t (id INT PRIMARY KEY); INSERT INTO %[1]s.t VALUES (7)", mistyped))
 	p.Wait()
 	assert.JSONEq(t, `{"id": 7}`, string(p.Search.Do(t, "GET", "/"+prefix+"t/_source/7", "")))
@@ -64,15 +66,16 @@ func TestInitTakesAnApplicationsURL(t *testing.T) {
 	database := servers.MySQL(t).NewDatabase(t)
 	harness.CreateCounters(t, database, "t", 1)
 	p := harness.New(t, database)
-	p.Env = []string{"MYSQL_PASSWORD=" + database.Password}
+	prefix := p.Search.NewIndexName(t) + "_"
+	p.Env = []string{"MYSQL_PASSWORD=" + database.Password, "TAILRACE_PREFIX=" + prefix}
 	for _, pasted := range []string{
 		fmt.Sprintf("jdbc:mysql://%s/%s?user=%s&password=%s&useSSL=false&serverTimezone=UTC", database.Server.Addr, database.Name, database.User, url.QueryEscape(database.Password)),
 		fmt.Sprintf("%s:%s@tcp(%s)/%s?parseTime=true", database.User, database.Password, database.Server.Addr, database.Name),
 	} {
-		p.Do("init", "--force", "--source", pasted, "--target", p.Search.URL, "--prefix", p.Search.NewIndexName(t)+"_")
+		p.Do("init", "--force", "--source", pasted, "--target", p.Search.URL)
 		written, err := os.ReadFile(filepath.Join(p.Dir, "tailrace.yaml"))
 		require.NoError(t, err)
 		assert.NotContains(t, string(written), database.Password)
-		p.Do("check")
+		harness.Mentions(t, p.Command("check").Stdout, "index "+prefix+"t\n", "Problems: 0")
 	}
 }

@@ -107,6 +107,9 @@ func (r *recorder) logState(verdict diagnose.Verdict) {
 		return
 	}
 	r.logged = found
+	if found.state == report.OK && len(verdict.Indexes) == 0 { // there is nothing that could be up to date
+		return
+	}
 	level := zap.WarnLevel
 	if found.state == report.OK || found.state == report.Copying {
 		level = zap.InfoLevel

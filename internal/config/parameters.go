@@ -30,6 +30,9 @@ var tlsModes = map[string]tlsMode{
 	"trustservercertificate=false": tlsDisabled, "trustservercertificate=true": tlsDisabled,
 }
 
+// frameworkParameters are what Symfony, Laravel and Prisma add to a mysql:// URL. They mean nothing to Tailrace.
+var frameworkParameters = []string{"charset", "serverVersion", "connection_limit", "pool_timeout", "connect_timeout", "reconnect"}
+
 // sourceParameters is what the query of source.url says.
 type sourceParameters struct {
 	socket string
@@ -46,8 +49,8 @@ func readSourceParameters(r *reader, at *node, query string) (found sourceParame
 		key := strings.Replace(strings.ToLower(parameter), "ssl-mode=", "sslmode=", 1)
 		mode, setsMode := tlsModes[key]
 		switch {
-		case parameter == "":
-		case (name == "socket" || name == "localSocket") && value != "":
+		case parameter == "" || slices.Contains(frameworkParameters, name):
+		case (name == "socket" || name == "localSocket" || name == "unix_socket") && value != "":
 			found.socket = unescape(value)
 		case setsMode:
 			found.mode, given = max(found.mode, mode), append(given, key)
@@ -59,6 +62,10 @@ func readSourceParameters(r *reader, at *node, query string) (found sourceParame
 			r.failf(at, "source.url takes only the parameters socket=PATH, ssl-mode=MODE and tls=true, false or skip-verify; remove the others%s",
 				Nearest(name, []string{"socket"}))
 		}
+	}
+	// Connector/J ignores its other switches after useSSL=false, but not sslMode.
+	if slices.Contains(given, "usessl=false") && !strings.Contains(strings.Join(given, " "), "sslmode=") && !found.hasOwnMode {
+		found.mode = tlsDisabled
 	}
 	if slices.Contains(given, "trustservercertificate=true") {
 		found.mode = min(found.mode, tlsRequired)

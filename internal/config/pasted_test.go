@@ -29,21 +29,27 @@ func describeSource(s Source) string {
 
 func TestPastedURLs(t *testing.T) {
 	for text, want := range map[string]string{
-		"jdbc:mysql://db:1/shop?user=u&password=p@s%26s&useSSL=false&serverTimezone=Asia/Shanghai": "tcp db:1 u p@s&s shop plain",
-		"jdbc:mysql://u:p?w@db/shop?allowPublicKeyRetrieval=true&characterEncoding=UTF-8":          "tcp db:3306 u p?w shop plain",
-		"jdbc:mysql://db/shop?user=u@server&useSSL=true&enabledTLSProtocols=TLSv1.2":               "tcp db:3306 u@server  shop encrypted",
-		"jdbc:mysql://db/shop?user=u&useSSL=true&requireSSL=false&verifyServerCertificate=false":   "tcp db:3306 u  shop encrypted",
-		"jdbc:aws-wrapper:mysql://db/shop?user=u&sslMode=VERIFY_IDENTITY":                          "tcp db:3306 u  shop verified",
-		"jdbc:mariadb://db/shop?user=u&useSsl=true":                                                "tcp db:3306 u  shop verified",
-		"jdbc:mariadb://db/shop?user=u&useSsl=true&trustServerCertificate=true":                    "tcp db:3306 u  shop encrypted",
-		"jdbc:mariadb://localhost/shop?user=u&localSocket=/run/my.sock":                            "unix /run/my.sock u  shop plain",
-		"u:p@s/%40?@tcp(db:1)/shop?parseTime=true&loc=Asia%2FShanghai":                             "tcp db:1 u p@s/%40? shop plain",
-		"u:p@tcp([::1]:1)/shop?tls=true":                                                           "tcp [::1]:1 u p shop verified",
-		"mysql://u:p@tcp(db)/shop?multiStatements=true&tls=preferred":                              "tcp db:3306 u p shop encrypted",
-		"u@unix(/run/my.sock)/shop?charset=utf8mb4":                                                "unix /run/my.sock u  shop plain",
-		"u:p@/shop?parseTime=true":                                                                 "tcp 127.0.0.1:3306 u p shop plain",
-		"u:p@tcp(:1)/shop":                                                                         "tcp 127.0.0.1:1 u p shop plain",
-		"mysql://u:p@db/shop?ssl-mode=REQUIRED":                                                    "tcp db:3306 u p shop encrypted",
+		"jdbc:mysql://db:1/shop?user=u&password=p@s%26s&useSSL=false&serverTimezone=Asia/Shanghai":     "tcp db:1 u p@s&s shop plain",
+		"jdbc:mysql://u:p?w@db/shop?allowPublicKeyRetrieval=true&characterEncoding=UTF-8":              "tcp db:3306 u p?w shop plain",
+		"jdbc:mysql://db/shop?user=u@server&useSSL=true&enabledTLSProtocols=TLSv1.2":                   "tcp db:3306 u@server  shop encrypted",
+		"jdbc:mysql://db/shop?user=u&useSSL=true&requireSSL=false&verifyServerCertificate=false":       "tcp db:3306 u  shop encrypted",
+		"jdbc:aws-wrapper:mysql://db/shop?user=u&sslMode=VERIFY_IDENTITY":                              "tcp db:3306 u  shop verified",
+		"jdbc:mariadb://db/shop?user=u&useSsl=true":                                                    "tcp db:3306 u  shop verified",
+		"jdbc:mariadb://db/shop?user=u&useSsl=true&trustServerCertificate=true":                        "tcp db:3306 u  shop encrypted",
+		"jdbc:mariadb://localhost/shop?user=u&localSocket=/run/my.sock":                                "unix /run/my.sock u  shop plain",
+		"u:p@s/%40?@tcp(db:1)/shop?parseTime=true&loc=Asia%2FShanghai":                                 "tcp db:1 u p@s/%40? shop plain",
+		"jdbc:mysql://db/shop;user=u;password=p":                                                       "tcp db:3306 u p shop plain",
+		"jdbc:mysql://db/shop?user=u?password=p;sslMode=REQUIRED":                                      "tcp db:3306 u p shop encrypted",
+		"jdbc:mysql://db/shop?user=u&amp;password=p&amp;useSSL=false&amp;verifyServerCertificate=true": "tcp db:3306 u p shop plain",
+		"mysql2://u:p?@db/shop?pool=5&encoding=utf8mb4":                                                "tcp db:3306 u p? shop plain",
+		"mysql+pymysql://u:p@localhost/shop?unix_socket=/run/my.sock":                                  "unix /run/my.sock u p shop plain",
+		"mysql://u:p@db/shop?serverVersion=8.0&charset=utf8mb4":                                        "tcp db:3306 u p shop plain",
+		"u:p@tcp([::1]:1)/shop?tls=true":                                                               "tcp [::1]:1 u p shop verified",
+		"mysql://u:p@tcp(db)/shop?multiStatements=true&tls=preferred":                                  "tcp db:3306 u p shop encrypted",
+		"u@unix(/run/my.sock)/shop?charset=utf8mb4":                                                    "unix /run/my.sock u  shop plain",
+		"u:p@/shop?parseTime=true":                                                                     "tcp 127.0.0.1:3306 u p shop plain",
+		"u:p@tcp(:1)/shop":                                                                             "tcp 127.0.0.1:1 u p shop plain",
+		"mysql://u:p@db/shop?ssl-mode=REQUIRED":                                                        "tcp db:3306 u p shop encrypted",
 	} {
 		assert.Equal(t, want, describeSource(parse(t, withSource("url: '"+text+"'")).Source), text)
 		assert.Equal(t, want, describeSource(parse(t, withSource("url: ${URL}"), "URL="+text).Source), text)
@@ -57,6 +63,10 @@ func TestPastedURLKeepsTheFilesAuthority(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "tcp db:3306 u  shop "+want, describeSource(c.Source))
 	}
+
+	weaker := "TAILRACE_CONFIG_YAML=" + withSource("tls: {verify: ca, ca: "+servers.NewCertificates(t).CA+"}")
+	_, err := Load(commandLine(t, "--source", "mysql://u@db/shop?ssl-mode=VERIFY_IDENTITY"), env(weaker))
+	assert.ErrorContains(t, err, "source.tls.verify asks not to")
 }
 
 func FuzzAnyPasswordSurvivesPasting(f *testing.F) {

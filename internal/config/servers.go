@@ -96,7 +96,11 @@ func readSourceTLS(r *reader, section, at *node, inURL sourceParameters, serverN
 	if inURL.mode == tlsVerifyCA {
 		verifyCA = at
 	}
-	return readTLSSection(r, section, sourceTLSKeys, serverName), readAuthorityOnly(r, section, verifyCA)
+	settings, authorityOnly = readTLSSection(r, section, sourceTLSKeys, serverName), readAuthorityOnly(r, section, verifyCA)
+	if authorityOnly && inURL.mode == tlsVerifyIdentity && !inURL.hasOwnMode {
+		r.failf(section, "source.url asks to verify the name in MySQL's certificate, and source.tls.verify asks not to; remove one of them")
+	}
+	return settings, authorityOnly
 }
 
 func readTarget(r *reader, n *node) Target {

@@ -47,7 +47,6 @@ type File struct {
 type writer struct {
 	*binlog.Database
 	header    header
-	prefix    string
 	tables    []*schema.Table
 	relations relations
 	names     map[string]bool // of the indexes so far
@@ -67,13 +66,12 @@ func Write(ctx context.Context, given map[string]string) (file File, err error) 
 	if given["tables"] != "" {
 		wanted = "tables: " + scalar(literal(given["tables"])) + "\n"
 	}
-	w := &writer{prefix: given["prefix"], names: map[string]bool{}}
+	w := &writer{names: map[string]bool{}}
 	delete(given, "tables")
-	delete(given, "prefix")
 	if w.header, err = newHeader(given); err != nil {
 		return file, err
 	}
-	settings, err := w.parse(wanted + "prefix: " + quoted(literal(w.prefix)) + "\n")
+	settings, err := w.parse(wanted)
 	if err != nil {
 		return file, err
 	}
@@ -183,7 +181,7 @@ var (
 
 // propose gives a table's rule. One that would not run, or is unlikely to be wanted, is a comment that says why.
 func (w *writer) propose(ctx context.Context, table *schema.Table, named bool) (string, error) {
-	name := strings.TrimLeft(w.prefix+unfitInIndexName.ReplaceAllString(strings.ToLower(table.Name.Table), "_"), "-_+")
+	name := strings.TrimLeft(unfitInIndexName.ReplaceAllString(strings.ToLower(table.Name.Table), "_"), "-_+")
 	for w.names[name] {
 		name += "_2"
 	}

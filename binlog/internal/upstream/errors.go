@@ -59,7 +59,7 @@ func explainSignIn(err error, settings config.Source) error {
 func explainHandshake(err error, settings config.Source) error {
 	const (
 		trust   = "set source.tls.ca to the authority that signed MySQL's certificate"
-		anyName = "set source.tls.verify to ca, which verifies the authority alone as MySQL's VERIFY_CA does"
+		anyName = "set source.tls.verify to ca, or end the URL with ?ssl-mode=VERIFY_CA, which verifies the authority alone"
 	)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {

@@ -16,7 +16,7 @@ func TestRowsOfAFlatRuleNeedNoQuery(t *testing.T) {
 	require.NoError(t, err)
 	rows := []change.Row{{Key: "1", JSON: []byte(`{"id":1,"cost":3,"sold":1}`)}, {Key: "2"}}
 	var got []document.Built
-	err = New(nil, nil, "i-1", layout).RenderRows(t.Context(), layout, rows, []string{"sold"}, func(keys []string, built []document.Built) error {
+	err = New(nil, nil, "i-1", layout).RenderRows(t.Context(), layout, rows, document.Forms{Booleans: []string{"sold"}}, func(keys []string, built []document.Built) error {
 		assert.Equal(t, []string{"1", "2"}, keys)
 		got = built
 		return nil

@@ -43,8 +43,8 @@ func NewWatcher(settings *config.Config, db Catalog, rules []config.Index) *Watc
 	return &Watcher{settings: settings, db: db, rules: rules, unusable: map[schema.Name]bool{}}
 }
 
-// RequireNoNewTable fails if a table should have an index and has none. Without it, a call of wait would succeed
-// before a table that was created earlier has its index.
+// RequireNoNewTable fails if a table should have an index and has none, or if the database has never been seen. Without
+// it, a call of wait would succeed before a table that was created earlier has its index.
 func (w *Watcher) RequireNoNewTable(ctx context.Context) error {
 	if w.found.Load() {
 		return errNewTable
@@ -52,6 +52,8 @@ func (w *Watcher) RequireNoNewTable(ctx context.Context) error {
 	found, err := w.findNewTable(ctx)
 	if found {
 		return errNewTable
+	} else if err == nil && len(w.rules) == 0 {
+		return w.db.RequireDatabase(ctx, w.settings.Source.Database)
 	}
 	return err
 }
