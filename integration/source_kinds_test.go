@@ -134,6 +134,13 @@ func TestCheckNamesTheSQLThatMySQL57Lacks(t *testing.T) {
 		"SELECT id, JSON_OBJECT('id', id, 'peers', (SELECT COUNT(*) FROM t AS peer WHERE peer.n = t.n)) FROM t")
 	x.follow("INSERT INTO t (id, n) VALUES (3, 2)", "UPDATE t SET n = 1 WHERE id = 1")
 
+	t.Log("a view over a view with a derived table needs a default database")
+	x.Stop()
+	harness.GrantShowView(t, x.Database)
+	x.Database.Exec(t, "CREATE VIEW below AS SELECT id, n FROM (SELECT id, n FROM t) AS d; CREATE VIEW above AS SELECT id, n FROM below")
+	x.setRule("{table: above, id: [id]}", "")
+	assert.Empty(t, runCheck(t, x.Pipeline))
+
 	t.Log("the query cache is on by default, and off in Tailrace's sessions")
 	db := binlog.Connect(config.Source{Network: "tcp", Address: server.Addr, User: "root", Password: secret.Fixed("password", "")})
 	defer db.Close()

@@ -85,6 +85,10 @@ func (c *Conn) setUp(ctx context.Context) (err error) {
 	case c.Server.MariaDB:
 		return c.Exec(ctx, mariaDBSetup)
 	case c.Server.IsMySQL57():
+		// Without a default database, it cannot open a view over a view that has a derived table. Every user may choose this one.
+		if err := c.Exec(ctx, "USE information_schema"); err != nil {
+			return err
+		}
 		return c.Exec(ctx, mysql57Setup)
 	}
 	return c.Exec(ctx, mysqlSetup)

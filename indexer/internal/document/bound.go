@@ -333,9 +333,13 @@ func explainRefusal(err error, origin config.Origin, key, item string, table *sc
 	return origin.Errorf(key, item, "%s is not an expression over a row of %s: %v", strings.TrimSpace(key+" "+item), table.Name, explainSQL(err))
 }
 
+// unknownFunction matches the errors for a function that is not built in. The last is that of MySQL 5.7, where the
+// session has a default database.
+var unknownFunction = regexp.MustCompile(`ERROR (1046|1305) |ERROR 1044 .* to database 'information_schema'`)
+
 // explainSQL rewords what the servers say of an unknown function, which they look for among the stored ones.
 func explainSQL(refusal error) error {
-	if text := refusal.Error(); strings.Contains(text, "ERROR 1046 ") || strings.Contains(text, "ERROR 1305 ") {
+	if unknownFunction.MatchString(refusal.Error()) {
 		return fmt.Errorf("it calls a function that is not built in, and %w", sqltext.ErrStoredFunction)
 	}
 	return refusal

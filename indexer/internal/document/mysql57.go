@@ -2,7 +2,6 @@ package document
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"tailrace/internal/schema"
@@ -12,8 +11,6 @@ import (
 // This file names the SQL of a rule that MySQL 5.7 lacks. The server only reports a syntax error, or a missing stored function.
 
 var (
-	// notUnderstood matches a syntax error, and the errors for an unknown function.
-	notUnderstood  = regexp.MustCompile(`ERROR (1064|1046|1305) `)
 	laterFunctions = strings.Fields(`BIN_TO_UUID UUID_TO_BIN IS_UUID GROUPING JSON_OVERLAPS JSON_SCHEMA_VALID JSON_TABLE JSON_VALUE
 		REGEXP_INSTR REGEXP_LIKE REGEXP_REPLACE REGEXP_SUBSTR ST_LATITUDE ST_LONGITUDE ST_SWAPXY ST_TRANSFORM`)
 	// lateFunctions came with MySQL 5.7.22.
@@ -22,7 +19,8 @@ var (
 
 // explainMySQL57 rewords the refusal of a statement that uses the SQL of a later version.
 func explainMySQL57(sql string, refusal error) error {
-	if !notUnderstood.MatchString(refusal.Error()) {
+	isUnknown := unknownFunction.MatchString(refusal.Error())
+	if !isUnknown && !strings.Contains(refusal.Error(), "ERROR 1064 ") { // a syntax error
 		return refusal
 	}
 	const fix = "%w: %s needs MySQL %s or later. To fix it: write the rule without it, or upgrade the server"
@@ -36,7 +34,7 @@ func explainMySQL57(sql string, refusal error) error {
 			late = previous.Keyword()
 		}
 	}
-	if late != "" && !strings.Contains(refusal.Error(), "ERROR 1064 ") {
+	if late != "" && isUnknown {
 		return fmt.Errorf(fix, schema.ErrRefused, late, "5.7.22")
 	}
 	return refusal
