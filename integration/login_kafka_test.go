@@ -54,7 +54,7 @@ func (i *identityProvider) login(message []byte) ([]byte, time.Duration, error) 
 	known, _ := i.expiry.Load(token)
 	expiry, _ := known.(time.Time)
 	if extensions != "identityPoolId=pool-1\x01logicalCluster=lkc-1\x01\x01" || time.Now().After(expiry) {
-		return nil, 0, errors.New("Authentication failed") //nolint:staticcheck // these are Kafka's words
+		return nil, 0, errors.New("Authentication failed")
 	}
 	return nil, 3 * time.Second, nil
 }
@@ -138,7 +138,7 @@ func mskLogin(message []byte) ([]byte, time.Duration, error) {
 	want := presigned("https://127.0.0.1/?Action=kafka-cluster:Connect&X-Amz-Expires=900", "kafka-cluster", "eu-west-1", given["x-amz-date"])
 	for name := range want {
 		if given[strings.ToLower(name)] != want.Get(name) {
-			err = errors.New("Access denied") //nolint:staticcheck // these are MSK's words
+			err = errors.New("Access denied")
 		}
 	}
 	if err != nil || want == nil || given["version"] != "2020_10_22" {

@@ -145,6 +145,27 @@ func TestTemplatesWinOverTheGeneratedMapping(t *testing.T) {
 	assert.Equal(t, []int{2, 2}, []int{p.Count(composed, harness.MatchAll), p.Count(unread, harness.MatchAll)})
 }
 
+func TestATemplatesAliasesSurviveAReindex(t *testing.T) {
+	t.Parallel()
+	p, index := counters(t, servers.MySQL(t), 3)
+	alias := p.Search.NewIndexName(t)
+	show := func(mappings, filter string) {
+		putTemplate(t, p.Search, "_index_template", index, `{"index_patterns": ["~-*"], "priority": 9, "template": {"mappings": `+mappings+`,
+			"aliases": {"`+alias+`": {"is_write_index": true, "filter": `+filter+`}}}}`)
+	}
+	show(`{"enabled": false, "_routing": {"required": true}}`, harness.MatchAll)
+	harness.Mentions(t, fmt.Sprint(runCheck(t, p)), "requires a routing value", "the whole mapping is disabled")
+
+	show("{}", harness.MatchAll)
+	p.Start()
+	p.Wait()
+	assert.Equal(t, 3, p.Count(alias, harness.MatchAll))
+	show("{}", `{"term": {"id": 2}}`)
+	p.Do("reindex", index)
+	assert.Equal(t, 1, p.Count(alias, harness.MatchAll))
+	assert.Contains(t, string(p.Search.Do(t, http.MethodGet, "/"+index+"/_alias/"+alias, "")), `"is_write_index":true`)
+}
+
 func TestNamesAvoidDataStreamTemplates(t *testing.T) {
 	t.Parallel()
 	database := servers.MySQL(t).NewDatabase(t)

@@ -150,11 +150,11 @@ func hostAndPort(address string) []byte {
 
 // readFrame gives a request or a response, with the length before it.
 func readFrame(conn net.Conn) ([]byte, error) {
-	frame := make([]byte, 4)
-	if _, err := io.ReadFull(conn, frame); err != nil {
+	var length [4]byte
+	if _, err := io.ReadFull(conn, length[:]); err != nil {
 		return nil, err
 	}
-	frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame))...)
+	frame := append(length[:], make([]byte, binary.BigEndian.Uint32(length[:]))...)
 	_, err := io.ReadFull(conn, frame[4:])
 	return frame, err
 }

@@ -28,10 +28,7 @@ func (c *indexCheck) checkFields(existing *engine.Index) error {
 	if existing != nil {
 		index, have = existing, mapping.ByPath(mapping.PropertiesOf(existing.Mappings))
 	}
-	if drift.StorageOf(index, c.rule.Generated).Hides() {
-		c.findings.Add(finding.Warning, "take _source out of the index template, unless that is wanted",
-			"its mapping leaves fields out of _source, so `tailrace verify` and spot checks cannot compare them")
-	}
+	c.checkWholeMapping(index)
 	columns, named := c.bound.Columns(), mapping.ByPath(mapping.PropertiesOf(c.templated.Mappings))
 	var outdated []string
 	mapping.Walk(properties, func(path string, field engine.Object) {
@@ -51,6 +48,22 @@ func (c *indexCheck) checkFields(existing *engine.Index) error {
 		c.findings.Add(finding.Warning, "tailrace reindex "+c.rule.Name, "an index template maps %s otherwise than the index that exists", strings.Join(outdated, ", "))
 	}
 	return nil
+}
+
+// checkWholeMapping looks at the parameters that a template sets for all fields.
+func (c *indexCheck) checkWholeMapping(index *engine.Index) {
+	const fix = "take %s out of the index template, and reindex if the index exists"
+	if drift.StorageOf(index, c.rule.Generated).Hides() {
+		c.findings.Add(finding.Warning, fmt.Sprintf(fix, "_source")+", unless that is wanted",
+			"its mapping leaves fields out of _source, so `tailrace verify` and spot checks cannot compare them")
+	}
+	if mapping.IsStoredOnly(index.Mappings) {
+		c.findings.Add(finding.Warning, fmt.Sprintf(fix, "`enabled: false`"), "no search can find any field, because the whole mapping is disabled")
+	}
+	if routing, _ := c.templated.Mappings[config.RoutingMapping].(engine.Object); routing["required"] == true && c.rule.Routing == "" {
+		c.findings.Add(finding.Problem, "name a field under routing in the rule, or "+fmt.Sprintf(fix, config.RoutingMapping),
+			"an index template requires a routing value for each document, and the rule gives none")
+	}
 }
 
 // checkPoint tests a geo_point that is made of several columns.
@@ -80,6 +93,8 @@ func (c *indexCheck) checkSearchable(path string, column schema.Column, field en
 		fix = fmt.Sprintf("if it holds objects, add `mapping: {%s: {dynamic: true}}`; if it holds texts or lists of them, `mapping: {%[1]s: {type: keyword}}`", path)
 	case column.Kind == schema.Vector:
 		fix = "under mapping, give it the type dense_vector, or knn_vector on OpenSearch"
+	case column.Kind == schema.Point:
+		fix = fmt.Sprintf("if its coordinates are longitude and latitude, add `mapping: {%s: {type: geo_point}}`", path)
 	default:
 		fix = fmt.Sprintf("if its coordinates are longitude and latitude, add `mapping: {%s: {type: geo_shape}}`", path)
 	}

@@ -138,6 +138,8 @@ func (v provisioner) create(ctx context.Context, p *catalog.PhysicalIndex, bound
 	aliases := engine.Object{p.WriteTo: engine.Object{}}
 	if live {
 		aliases[v.index.name] = engine.Object{}
+	} else if err := yieldWriteAliases(ctx, v.deps.client, aliases, templated); err != nil {
+		return err
 	}
 	if err := v.deps.log.Commit(ctx); err != nil { // else a crash could forget the name of an index that exists
 		return err

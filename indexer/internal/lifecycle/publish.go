@@ -33,6 +33,9 @@ func (c copySteps) Publish(ctx context.Context, s *sink.Sink, allow func(dropped
 			return nil
 		}
 		behind, err := c.deps.client.Get(ctx, c.index.name)
+		if err == nil && !e.Next.Pinned { // a rollback returns to an index that today's templates have not shaped
+			err = takeTemplatesAliases(ctx, c.deps.client, s.Name, behind)
+		}
 		if err != nil {
 			return err
 		}
@@ -143,5 +146,5 @@ func (c copySteps) moveAlias(ctx context.Context, next *catalog.PhysicalIndex, s
 	if err := s.MakeSearchable(ctx); err != nil {
 		return err
 	}
-	return c.deps.client.ChangeAliases(ctx, move.actions...)
+	return explainAliasMove(c.deps.client.ChangeAliases(ctx, move.actions...), c.index.name)
 }
