@@ -85,7 +85,7 @@ func TestServerDiesWithItsParent(t *testing.T) {
 func TestUnknownVersionListsTheKnownOnes(t *testing.T) {
 	t.Parallel()
 	_, err := StartMySQL(MySQLOptions{Source: "mysql-5"})
-	if err == nil || !strings.Contains(err.Error(), "mariadb-10.11, mysql-8.0") {
+	if err == nil || !strings.Contains(err.Error(), "mariadb-10.11, mysql-5.7, mysql-8.0") {
 		t.Errorf("got %v", err)
 	}
 }

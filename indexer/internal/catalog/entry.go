@@ -87,13 +87,14 @@ type PhysicalIndex struct {
 const compiledFormat = 2
 
 // placedFormat is that of an entry with a routed index, which an earlier Tailrace would write by id alone. It is also that
-// of a rule with a pattern of databases or an origin, of which an earlier Tailrace would make other documents.
+// of a rule with a pattern of databases, an origin or a geo_point of two columns, of which an earlier Tailrace would make
+// other documents.
 const placedFormat = 3
 
 // StoredFormat is part of stored.Evolved.
 func (e *Entry) StoredFormat() int {
 	if slices.ContainsFunc(slices.Concat(e.Active(), e.Retired), func(p PhysicalIndex) bool {
-		return p.IsRouted() || p.Rule.OriginFields != config.OriginFields{} || schema.Name{Database: p.Rule.Database}.SpansDatabases()
+		return p.IsRouted() || len(p.Points) > 0 || p.Rule.OriginFields != config.OriginFields{} || schema.Name{Database: p.Rule.Database}.SpansDatabases()
 	}) {
 		return placedFormat
 	}

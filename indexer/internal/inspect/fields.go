@@ -60,10 +60,6 @@ func (c *indexCheck) checkWholeMapping(index *engine.Index) {
 	if mapping.IsStoredOnly(index.Mappings) {
 		c.findings.Add(finding.Warning, fmt.Sprintf(fix, "`enabled: false`"), "no search can find any field, because the whole mapping is disabled")
 	}
-	if routing, _ := c.templated.Mappings[config.RoutingMapping].(engine.Object); routing["required"] == true && c.rule.Routing == "" {
-		c.findings.Add(finding.Problem, "name a field under routing in the rule, or "+fmt.Sprintf(fix, config.RoutingMapping),
-			"an index template requires a routing value for each document, and the rule gives none")
-	}
 }
 
 // checkPoint tests a geo_point that is made of several columns.
