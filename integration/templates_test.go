@@ -63,6 +63,7 @@ func TestTemplatesWinOverTheGeneratedMapping(t *testing.T) {
 		CREATE TABLE t (id INT PRIMARY KEY, sku VARCHAR(20), title TEXT, color VARCHAR(20), location VARCHAR(40), in_stock TINYINT, n INT,
 			FOREIGN KEY (n) REFERENCES parents (id) ON DELETE CASCADE);
 		INSERT INTO t VALUES (1, 'AB-1', 'red boots', 'Dark Red', '48.86,2.34', 1, 1), (2, 'AB-2', 'hat', 'Red', '10,10', 0, 2)`)
+	letSeeReplicaDelay(t, database)
 	p := harness.New(t, database)
 	front := p.ProxyTarget()
 	composed, legacy, unread := p.Search.NewIndexName(t), p.Search.NewIndexName(t), p.Search.NewIndexName(t)

@@ -31,8 +31,8 @@ func findUnseen(ctx context.Context, raw *wire.Conn, name string) (*unseenDataba
 		return nil, err
 	}
 	refusal := raw.Exec(ctx, "SHOW TABLES FROM "+schema.Quote(name)+" LIKE ''")
-	// MySQL 5.7 does not refuse that statement to a user who has the replication grants.
-	denied := wire.ErrorCode(refusal) == mysql.ER_DBACCESS_DENIED_ERROR || refusal == nil && raw.Server.IsMySQL57()
+	// MariaDB and MySQL 5.7 do not refuse that statement to a user who has the replication grants.
+	denied := wire.ErrorCode(refusal) == mysql.ER_DBACCESS_DENIED_ERROR || refusal == nil
 	if wire.ErrorCode(refusal) == 0 && !denied {
 		return nil, refusal
 	}
