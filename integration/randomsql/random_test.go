@@ -133,7 +133,7 @@ func (r *run) replaceView() {
 	for _, number := range r.Perm(len(r.rules)) {
 		if statements := r.schema.ReplaceView(r.rules[number]); statements != nil {
 			r.total.ReplacedViews++
-			harness.Must(r.t, r.writer.Exec(statements...))
+			harness.Must(r.t, r.writer.CreateViews(statements...))
 			return
 		}
 	}

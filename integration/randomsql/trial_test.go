@@ -44,6 +44,10 @@ func newTrial(t *testing.T, random *rand.Rand, ruleCount int) *trial {
 		}
 		rule := x.schema.NewRule()
 		harness.Must(t, x.writer.Exec(rule.Setup...))
+		// MariaDB refuses some aggregates of a subquery that reads a grouped CTE, though they are valid.
+		if _, err := rule.Expected(x.reader); server.IsMariaDB() && err != nil && strings.Contains(err.Error(), "Invalid use of group function") {
+			continue
+		}
 		// A rule with hardly any documents would be right whatever Tailrace did.
 		if len(x.expected(rule)) >= 3 {
 			x.rules = append(x.rules, rule)

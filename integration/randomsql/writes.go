@@ -19,12 +19,14 @@ type Writer struct {
 	*Schema
 	conn     *sql.Conn
 	hasExtra map[*table]bool
-	err      error // the first failure, after which nothing more is sent
+	// keepsExtra is set once a view may name the column, and so would break without it.
+	keepsExtra map[*table]bool
+	err        error // the first failure, after which nothing more is sent
 }
 
 // NewWriter creates the tables and fills them.
 func (s *Schema) NewWriter(conn *sql.Conn) (*Writer, error) {
-	w := &Writer{Schema: s, conn: conn, hasExtra: map[*table]bool{}}
+	w := &Writer{Schema: s, conn: conn, hasExtra: map[*table]bool{}, keepsExtra: map[*table]bool{}}
 	for _, statement := range s.Definitions() {
 		w.exec(statement)
 	}
@@ -70,6 +72,8 @@ func (w *Writer) Alter() error {
 		w.exec("TRUNCATE " + t.name)
 	case w.chance(30):
 		w.exec("ALTER TABLE " + t.name + pick(w.dice, " ADD INDEX (day)", " COMMENT 'altered'", " FORCE"))
+	case w.keepsExtra[t]:
+		w.exec("ALTER TABLE " + t.name + " ALTER COLUMN extra SET DEFAULT 8")
 	case w.hasExtra[t]:
 		w.exec("ALTER TABLE " + t.name + " DROP COLUMN extra")
 		w.hasExtra[t] = false
@@ -274,4 +278,14 @@ func (w *Writer) parentKey(ref *reference) []string {
 		}
 	}
 	return key
+}
+
+// CreateViews runs statements that make views. The server expands a * in one to the columns that its table has now.
+func (w *Writer) CreateViews(statements ...string) error {
+	if strings.Contains(strings.Join(statements, ""), ".*") {
+		for t, has := range w.hasExtra {
+			w.keepsExtra[t] = has
+		}
+	}
+	return w.Exec(statements...)
 }
