@@ -72,5 +72,7 @@ func reindexUnderTemplates(t *testing.T, p *harness.Pipeline) {
 	if result := reindex.Exit(); result.Code != 0 {
 		t.Fatalf("the reindex has failed: %s", result.Output())
 	}
+	// That reindex may have read the template just before it changed, and created its index just after.
+	p.Do("reindex", "products")
 	assertDefinition(t, p, "products", map[string]any{"v.type": "keyword"})
 }
