@@ -138,7 +138,7 @@ func TestACascadeCostsWhatItReaches(t *testing.T) {
 // Each of these moves a post to a user in a way that a child map cannot follow, or only seems to move it away.
 func TestAChainCascadesAfterChangesThatItsChildMapMisses(t *testing.T) {
 	t.Parallel()
-	x := newRuledIndex(t, servers.MySQL(t), `CREATE TABLE users (id INT PRIMARY KEY); INSERT INTO users SELECT i FROM `+harness.Sequence(20)+`;
+	x := newRuledIndex(t, servers.PrivateMySQL(t, servers.MySQLOptions{}), `CREATE TABLE users (id INT PRIMARY KEY); INSERT INTO users SELECT i FROM `+harness.Sequence(20)+`;
 		CREATE TABLE posts (id INT PRIMARY KEY, author INT, FOREIGN KEY (author) REFERENCES users (id) ON DELETE CASCADE ON UPDATE CASCADE);
 		INSERT INTO posts SELECT i, i FROM `+harness.Sequence(10)+`;
 		CREATE TABLE comments (id INT PRIMARY KEY, post INT, FOREIGN KEY (post) REFERENCES posts (id) ON DELETE CASCADE);

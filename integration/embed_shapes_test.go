@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"tailrace/integration/harness"
@@ -112,7 +113,11 @@ func TestEmbedShapes(t *testing.T) {
 	for name, c := range embedCases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			x := newRuledIndex(t, servers.MySQL(t), c.setup, string(bytes.ReplaceAll([]byte(c.rule), []byte("\t"), []byte(" "))), c.query)
+			server := servers.MySQL(t)
+			if slices.ContainsFunc(c.changes, servers.DisturbsOtherPipelines) {
+				server = servers.PrivateMySQL(t, servers.MySQLOptions{})
+			}
+			x := newRuledIndex(t, server, c.setup, string(bytes.ReplaceAll([]byte(c.rule), []byte("\t"), []byte(" "))), c.query)
 			x.follow(c.changes...)
 			x.Do("verify")
 		})

@@ -133,7 +133,7 @@ func swap(table, change string) string {
 
 func TestHealingSkipsNoDocumentThatOnlySeemsRight(t *testing.T) {
 	t.Parallel()
-	database := servers.MySQL(t).NewDatabase(t)
+	database := servers.PrivateMySQL(t, servers.MySQLOptions{}).NewDatabase(t)
 	database.Exec(t, `CREATE TABLE t (id INT PRIMARY KEY, n VARCHAR(9), attrs JSON);
 		INSERT INTO t SELECT i, '1', '{"a": 1, "b": 2}' FROM `+harness.Sequence(50))
 	p := harness.New(t, database)

@@ -20,6 +20,7 @@ type MySQLServer struct {
 	Root    *sql.DB // root's connections, with no default database
 
 	launch *mysqlLaunch // nil unless this process started the server
+	shared bool         // set on the server that MySQL returns
 }
 
 // ConnectMySQL uses a server that is already running, as root without a password.
@@ -87,7 +88,7 @@ func (s *MySQLServer) Open(database string) *sql.DB {
 // Exec runs a statement as root, and fails the test if the server refuses it.
 func (s *MySQLServer) Exec(t testing.TB, statement string, args ...any) {
 	t.Helper()
-	execute(t, s.Root, s.Spell(statement), args)
+	s.execute(t, s.Root, s.Spell(statement), args)
 }
 
 // Database is a scratch database, and a user with the three grants that Tailrace needs for it.
@@ -138,11 +139,20 @@ func (d *Database) URLAt(addr string) string {
 // Exec runs a statement as root in this database, and fails the test if the server refuses it.
 func (d *Database) Exec(t testing.TB, statement string, args ...any) {
 	t.Helper()
-	execute(t, d.DB, statement, args)
+	d.Server.execute(t, d.DB, statement, args)
 }
 
-func execute(t testing.TB, db *sql.DB, statement string, args []any) {
+// DisturbsOtherPipelines reports whether a statement can make every pipeline of its server compare or copy its indexes,
+// whichever database it follows. A write that is logged as a statement can, and so can a prepared XA transaction.
+func DisturbsOtherPipelines(statement string) bool {
+	return strings.Contains(statement, "binlog_format") || strings.Contains(statement, "XA PREPARE")
+}
+
+func (s *MySQLServer) execute(t testing.TB, db *sql.DB, statement string, args []any) {
 	t.Helper()
+	if s.shared && DisturbsOtherPipelines(statement) {
+		t.Fatalf("this statement would disturb the other tests on the shared server; use PrivateMySQL: %.300s", statement)
+	}
 	if _, err := db.Exec(statement, args...); err != nil {
 		t.Fatalf("%.300s: %v", statement, err)
 	}

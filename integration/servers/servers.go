@@ -29,11 +29,16 @@ const (
 	EnvDocker = "TAILRACE_TEST_DOCKER"
 )
 
-var sharedMySQL = sync.OnceValues(func() (*MySQLServer, error) {
+var sharedMySQL = sync.OnceValues(func() (server *MySQLServer, err error) {
 	if addr := os.Getenv(EnvMySQL); addr != "" {
-		return ConnectMySQL(addr)
+		server, err = ConnectMySQL(addr)
+	} else {
+		server, err = StartMySQL(MySQLOptions{})
 	}
-	return StartMySQL(MySQLOptions{})
+	if err == nil {
+		server.shared = true
+	}
+	return server, err
 })
 
 var sharedSearch = sync.OnceValues(func() (*SearchServer, error) {
