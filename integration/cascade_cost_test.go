@@ -71,7 +71,8 @@ func TestACascadeCostsWhatItReaches(t *testing.T) {
 		CREATE TABLE agents (id INT PRIMARY KEY, badge INT UNIQUE, team INT, FOREIGN KEY (team) REFERENCES teams (id) ` + both + `);
 		INSERT INTO agents SELECT i, i, (i + 1) DIV 2 FROM ` + harness.Sequence(120) + `;
 		CREATE TABLE tickets (id INT PRIMARY KEY, closed_by INT, FOREIGN KEY (closed_by) REFERENCES agents (badge) ON DELETE SET NULL ON UPDATE CASCADE);
-		INSERT INTO tickets SELECT i, IF(i <= 200, (i + 1) DIV 2, NULL) FROM ` + harness.Sequence(1000)
+		INSERT INTO tickets SELECT i, IF(i <= 200, (i + 1) DIV 2, NULL) FROM ` + harness.Sequence(1000) + `;
+		ANALYZE TABLE tickets` // with the statistics of the empty table, MariaDB scans an index to find three ids
 	for name, rule := range map[string]string{
 		"flat":     "{table: tickets, columns: [id], where: closed_by IS NULL}",
 		"built":    "{table: tickets, columns: [id], where: 'COALESCE(closed_by, 0) = 0'}",

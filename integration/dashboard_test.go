@@ -79,18 +79,15 @@ func TestRoutesOfTheIndexPage(t *testing.T) {
 	p := harness.New(t, database)
 	const shared = "table: t, where: id <> 4711, mapping: {price: {type: long}}, "
 	flat := p.AddIndex("{" + shared + "exclude: [ref]}")
-	function := "bin_to_uuid"
-	if database.Server.IsMySQL57() { // it lacks that one, and this one also fails for 'short'
-		function = "st_geometryfromwkb"
-	}
-	built := p.AddIndex("{" + shared + "exclude: [ref], fields: {uuid: " + function + "(ref)}, embed: {parts: {table: parts, many: true, value: id}}}")
+	const overflowsUnlessNull = "9223372036854775807 + LENGTH(ref)"
+	built := p.AddIndex("{" + shared + "exclude: [ref], fields: {total: " + overflowsUnlessNull + "}, embed: {parts: {table: parts, many: true, value: id}}}")
 	routed := p.AddIndex("{table: parts, where: id < 3, routing: t_id, settings: {number_of_shards: 2}}")
 	p.Set("token", "secret")
 	withoutSpotChecks(p)
 	p.Start()
 	p.Wait()
 
-	for index, more := range map[string]string{flat: "", built: "; uuid null -"} {
+	for index, more := range map[string]string{flat: "", built: "; total null -"} {
 		c := dashboardClient{t, p.Listen(), "secret", index}
 		harness.Mentions(t, c.get("rule", ""), `.t\n`, "where: id \\u003c\\u003e 4711")
 		assert.JSONEq(t, p.Standalone("explain", "--json", index).Stdout, c.get("explain", ""))
@@ -131,7 +128,7 @@ func TestRoutesOfTheIndexPage(t *testing.T) {
 
 	c := dashboardClient{t, p.Listen(), "secret", built}
 	unbuildable, _ := c.compare("6")
-	assert.Contains(t, unbuildable.Rejection, function)
+	assert.Contains(t, unbuildable.Rejection, "out of range")
 
 	// One of these values puts a second copy on the other shard.
 	c.index = routed
