@@ -108,13 +108,7 @@ func (c *clustered) lateMember(block func() (release func())) {
 	c.stepWithoutCopy("a member that is late", func() {
 		defer block()()
 		c.change()
-		committed := time.Now()
-		c.WaitFails()
-		const samplingStep = 0.5 // seconds, with room for the transaction's way to the member
-		atLeast := time.Since(committed).Seconds() - samplingStep
-		if status := c.Status(); status.LagSeconds != nil && *status.LagSeconds < atLeast {
-			c.t.Errorf("the lag is at least %.1f seconds: %s", atLeast, status.Text)
-		}
+		requireLagOfBlockedCommit(c.t, c.Pipeline)
 	})
 	c.stepWithoutCopy("to the first member", func() { c.source.Retarget(c.first.Addr) })
 }
@@ -162,7 +156,8 @@ func (c *clustered) loseDataDirectory(member *servers.MySQLServer) {
 	})
 }
 
-// onlyWith skips a test unless the tests' source is of one flavor.
+// onlyWith skips a test unless the tests' source is of one flavor. It also skips MySQL 5.7, which lacks the options and
+// statements that start a group here.
 func onlyWith(t *testing.T, flavor servers.Flavor) {
 	t.Helper()
 	server := servers.MySQL(t)
@@ -174,9 +169,6 @@ func onlyWith(t *testing.T, flavor servers.Flavor) {
 func TestGroupReplication(t *testing.T) {
 	t.Parallel()
 	onlyWith(t, servers.FlavorMySQL)
-	if servers.MySQL(t).IsMySQL57() {
-		t.Skip("the group is started with options and statements that MySQL 5.7 lacks")
-	}
 	first, second := servers.PrivateMySQL(t, servers.GroupOptions()), servers.PrivateMySQL(t, servers.GroupOptions())
 	servers.StartGroup(t, first, second)
 	c := newClustered(t, first, second)

@@ -248,15 +248,22 @@ func blockedReplica(r *replicated) {
 	_, err := blocker.Exec("LOCK TABLES t READ")
 	harness.Must(r.t, err)
 	changeCounters(r.t, r.Database, 1)
-	committed := time.Now()
-	r.WaitFails()
-	const samplingStep = 0.5 // seconds, with room for the transaction's way to the replica
-	atLeast := time.Since(committed).Seconds() - samplingStep
-	if status := r.Status(); status.LagSeconds != nil && *status.LagSeconds < atLeast {
-		r.t.Errorf("the lag is at least %.1f seconds: %s", atLeast, status.Text)
-	}
+	requireLagOfBlockedCommit(r.t, r.Pipeline)
 	harness.Must(r.t, blocker.Close())
 	r.RequireEqual()
+}
+
+// requireLagOfBlockedCommit follows a commit that the pipeline's server cannot apply. It checks that wait fails, and that
+// the lag is no less than the commit's age.
+func requireLagOfBlockedCommit(t *testing.T, p *harness.Pipeline) {
+	t.Helper()
+	committed := time.Now()
+	p.WaitFails()
+	const samplingStep = 0.5 // seconds, with room for the transaction's way to the server
+	atLeast := time.Since(committed).Seconds() - samplingStep
+	if status := p.Status(); status.LagSeconds != nil && *status.LagSeconds < atLeast {
+		t.Errorf("the lag is at least %.1f seconds: %s", atLeast, status.Text)
+	}
 }
 
 // promotedReplica keeps its replication settings, so only its own writes tell that it is the primary now.
