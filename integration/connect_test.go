@@ -42,8 +42,19 @@ func requireCertificateRefused(p *harness.Pipeline) {
 	p.Kill()
 }
 
+// skipWithoutTLS12 skips a test on the builds of MySQL 5.7 that use yaSSL, which has no protocol that Tailrace accepts.
+func skipWithoutTLS12(t *testing.T) {
+	t.Helper()
+	var protocols string
+	harness.Must(t, servers.MySQL(t).Root.QueryRow("SELECT @@tls_version").Scan(&protocols))
+	if !strings.Contains(protocols, "TLSv1.2") {
+		t.Skipf("the server has only %s", protocols)
+	}
+}
+
 func TestMySQLOverTLS(t *testing.T) {
 	t.Parallel()
+	skipWithoutTLS12(t)
 	certificates := servers.NewCertificates(t)
 	p, _ := counters(t, servers.PrivateMySQL(t, servers.MySQLOptions{TLS: certificates}), 10)
 	p.Database.Exec(t, "ALTER USER "+p.Database.User+" REQUIRE X509")

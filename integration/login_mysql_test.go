@@ -82,11 +82,12 @@ func dropConnections(t *testing.T, p *harness.Pipeline) {
 
 func TestMySQLWithItsGeneratedCertificates(t *testing.T) {
 	t.Parallel()
+	skipWithoutTLS12(t)
 	server := servers.MySQL(t)
 	var dataDir string
 	require.NoError(t, server.Root.QueryRow("SELECT @@datadir").Scan(&dataDir))
-	if server.IsMariaDB() || server.IsMySQL57() || dataDir == "/var/lib/mysql/" {
-		t.Skip("MariaDB and this build of MySQL 5.7 generate no certificates, and those of a server in a container are out of reach")
+	if server.IsMariaDB() || dataDir == "/var/lib/mysql/" {
+		t.Skip("MariaDB generates no certificates, and those of a server in a container are out of reach")
 	}
 	authority, err := os.ReadFile(filepath.Join(dataDir, "ca.pem"))
 	require.NoError(t, err)
