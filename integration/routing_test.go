@@ -205,7 +205,9 @@ func TestRoutingIsAdoptedChangedAndRemoved(t *testing.T) {
 
 	// Spot checks and healing copies notice further copies of a document that is right.
 	x.Drifts = true
+	x.Stop() // or a spot check could find new copies after its repair, and rightly blame another writer
 	plantEverywhere(t, x.Pipeline, x.name, rows, `{"id": 0}`)
+	x.Start()
 	x.Eventually("a spot check has the copies removed", func() bool { return copiesOf(t, x.Pipeline, x.name, rows) == 1 })
 	x.requireRight("the spot check")
 	x.Stop()
