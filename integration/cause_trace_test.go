@@ -40,6 +40,7 @@ func TestTraceSaysWhereTheChangeOfAStaleDocumentWaits(t *testing.T) {
 		{"index", "UPDATE t SET n = 3 WHERE id = 1", flat, "1", report.Stale},
 		{"read", "INSERT INTO t VALUES (11, 0, 1)", flat, "11", report.Missing},
 		{"dispatch", "DELETE FROM parents WHERE id = 2", flat, "2", report.Extra},
+		{"dispatch", "BEGIN; DELETE FROM parents WHERE id = 3; UPDATE t SET n = 1 WHERE id = 4; COMMIT", flat, "4", report.Stale},
 	} {
 		p.Wait()
 		p.Do("pause", c.paused)

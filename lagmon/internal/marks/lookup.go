@@ -65,11 +65,12 @@ func (t *Track) Follow(queue int, offset int64) Journey {
 	return journey
 }
 
-// Reached gives the first stage that the offsets do not show a record to have passed.
+// Reached gives the first stage that the offsets do not show a record to have passed. That is never Commit, because only
+// a committed record can be looked up.
 func (l Lane) Reached(queue int, offset int64) Stage {
 	switch {
 	case queue < 0 || queue >= len(l):
-		return Commit
+		return Dispatch
 	case offset < l[queue].Finished:
 		return Refresh
 	case offset < l[queue].Pulled:
@@ -77,5 +78,5 @@ func (l Lane) Reached(queue int, offset int64) Stage {
 	case offset < l[queue].Dispatched:
 		return Pull
 	}
-	return Commit
+	return Dispatch
 }
