@@ -249,3 +249,27 @@ func ruleOf(t *testing.T, text string) (rule map[string]any) {
 	harness.Must(t, yaml.Unmarshal([]byte(text), &rule))
 	return rule
 }
+
+func TestAnIndexWhoseSearchesMayReturnFewHits(t *testing.T) {
+	t.Parallel()
+	x := newRuledIndex(t, servers.MySQL(t), `CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (0), (1);
+		CREATE TABLE t (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+		INSERT INTO t SELECT i, i % 2 FROM `+harness.Sequence(100),
+		"{table: t, adopt: true}", "SELECT id, JSON_OBJECT('id', id, 'p', p) FROM t")
+	fillForeign(t, x, x.name, `{"settings": {"number_of_replicas": 0, "max_result_window": 7}}`, 130, func(i int) (string, string) {
+		return fmt.Sprintf(`"_id": "%d"`, i), fmt.Sprintf(`{"id": %d, "p": %d}`, i, i%2)
+	})
+	requireCheck(t, x.Pipeline, 0)
+	x.Set("spot_check.rate", 400)
+	x.Start()
+	for _, step := range []struct {
+		statement string
+		documents int
+	}{{"DO 0", 100}, {"DELETE FROM p WHERE id = 0", 50}, {"TRUNCATE t; INSERT INTO t VALUES (1, 1)", 1}} {
+		x.Database.Exec(t, step.statement)
+		x.Wait()
+		require.Equal(t, step.documents, x.Count(x.name, harness.MatchAll), step.statement)
+		x.Do("verify")
+	}
+	require.Zero(t, awaitSpotChecks(t, x.Pipeline, x.name, 10).Differed)
+}

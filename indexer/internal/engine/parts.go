@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
+	"strconv"
 )
 
 var (
@@ -27,6 +29,21 @@ func InParts(ctx context.Context, items []string, read func(some []string) error
 		}
 	}
 	return nil
+}
+
+// resultWindow finds the index's max_result_window in the refusal of a search or of a scroll that asks for more hits.
+var resultWindow = regexp.MustCompile(`size must be less than or equal to: \[([1-9]\d{0,8})\]`)
+
+// withinResultWindow searches for that many hits, or for as many as the index allows. It gives the size that it has used.
+func withinResultWindow(size int, search func(size int) error) (int, error) {
+	err := search(size)
+	if refusal, refused := errors.AsType[*Error](err); refused {
+		if match := resultWindow.FindStringSubmatch(refusal.Explain()); match != nil {
+			size, _ = strconv.Atoi(match[1]) // nine digits always fit
+			err = search(size)
+		}
+	}
+	return size, err
 }
 
 // mayBeTooMuch leaves out the failures that no smaller request would get past: of the network, the login or the index.

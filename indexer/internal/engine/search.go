@@ -85,7 +85,9 @@ type searchReply struct {
 // Sample gives some whole documents.
 func (c *Client) Sample(ctx context.Context, index string, size int) ([]Document, error) {
 	var reply searchReply
-	err := c.call(ctx, c.searchRequest(index, Object{"size": size, "version": true}), &reply)
+	_, err := withinResultWindow(size, func(size int) error {
+		return c.call(ctx, c.searchRequest(index, Object{"size": size, "version": true}), &reply)
+	})
 	return reply.Hits.Hits, err
 }
 
@@ -100,7 +102,6 @@ type Stretch struct {
 // Walk gives the documents after a place in the engine's own order, which costs the same in an index of any size.
 // The stretches are spread so that the walk comes round after about that many of them.
 func (c *Client) Walk(ctx context.Context, index string, after int64, size, stretches int) (Stretch, error) {
-	request := Object{"size": size, "_source": false, "sort": []string{"_doc"}, "search_after": []int64{after}, "track_total_hits": true}
 	var reply struct {
 		shards
 		Hits struct {
@@ -111,7 +112,11 @@ func (c *Client) Walk(ctx context.Context, index string, after int64, size, stre
 			}
 		}
 	}
-	if err := c.call(ctx, c.searchRequest(index, request), &reply); err != nil {
+	size, err := withinResultWindow(size, func(size int) error {
+		request := Object{"size": size, "_source": false, "sort": []string{"_doc"}, "search_after": []int64{after}, "track_total_hits": true}
+		return c.call(ctx, c.searchRequest(index, request), &reply)
+	})
+	if err != nil {
 		return Stretch{}, err
 	}
 	stretch := Stretch{Total: reply.Hits.Total.Value, Shards: max(1, reply.Shards.Total)}
@@ -130,9 +135,12 @@ func (c *Client) Walk(ctx context.Context, index string, after int64, size, stre
 
 // Scan visits every searchable document that matches, as of one moment. source is a value of the option _source.
 func (c *Client) Scan(ctx context.Context, index string, query Object, source any, visit func([]Document) error) error {
-	first := c.searchRequest(index, Object{"query": query, "_source": source, "version": true, "size": scrollSize, "sort": []string{"_doc"}})
-	first.Scroll = scrollKeptMinutes * time.Minute
-	var request esapi.Request = first
+	var reply searchReply
+	size, err := withinResultWindow(scrollSize, func(size int) error {
+		first := c.searchRequest(index, Object{"query": query, "_source": source, "version": true, "size": size, "sort": []string{"_doc"}})
+		first.Scroll = scrollKeptMinutes * time.Minute
+		return c.call(ctx, first, &reply)
+	})
 	var scrollID string
 	defer func() {
 		if scrollID != "" {
@@ -141,11 +149,7 @@ func (c *Client) Scan(ctx context.Context, index string, query Object, source an
 			_ = c.call(ending, esapi.ClearScrollRequest{Body: jsonBody(Object{"scroll_id": scrollID})}, nil) // else it expires
 		}
 	}()
-	for {
-		var reply searchReply
-		if err := c.call(ctx, request, &reply); err != nil {
-			return err
-		}
+	for err == nil {
 		scrollID = reply.ScrollID
 		if err := reply.requireAll(index); err != nil {
 			return err
@@ -157,11 +161,13 @@ func (c *Client) Scan(ctx context.Context, index string, query Object, source an
 				return err
 			}
 		}
-		if len(reply.Hits.Hits) < scrollSize {
+		if len(reply.Hits.Hits) < size {
 			return nil
 		}
-		request = esapi.ScrollRequest{Body: jsonBody(Object{"scroll": fmt.Sprint(scrollKeptMinutes, "m"), "scroll_id": scrollID})}
+		reply = searchReply{}
+		err = c.call(ctx, esapi.ScrollRequest{Body: jsonBody(Object{"scroll": fmt.Sprint(scrollKeptMinutes, "m"), "scroll_id": scrollID})}, &reply)
 	}
+	return err
 }
 
 // Terms gives, in order, up to size of a keyword field's values that come after one.
