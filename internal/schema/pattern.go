@@ -32,7 +32,7 @@ func (n Name) SpansTables() bool { return strings.Contains(n.Table, "*") }
 
 // Matches reports whether table is this one, or one of this pattern's. It also holds for a narrower pattern.
 func (n Name) Matches(table Name) bool {
-	return n.MatchesDatabase(table.Database) && matches(n.Table, table.Table)
+	return n.MatchesDatabase(table.Database) && MatchesPattern(n.Table, table.Table)
 }
 
 // MatchesDatabase is Matches for the database alone.
@@ -40,10 +40,11 @@ func (n Name) MatchesDatabase(database string) bool {
 	if only, isOne := OneDatabase(n.Database); isOne {
 		return database == only || database == n.Database
 	}
-	return n.Database == database || matches(n.Database, database) && !HasName(SystemDatabases, database)
+	return n.Database == database || MatchesPattern(n.Database, database) && !HasName(SystemDatabases, database)
 }
 
-func matches(pattern, name string) bool {
+// MatchesPattern reports whether a name fits a pattern, in which * stands for any text.
+func MatchesPattern(pattern, name string) bool {
 	piece, pattern, isPattern := strings.Cut(pattern, "*")
 	rest, ok := strings.CutPrefix(name, piece)
 	if !isPattern {

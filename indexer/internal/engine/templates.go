@@ -8,9 +8,10 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"tailrace/internal/schema"
 )
 
 // The templates are read rather than simulated. The simulation leaves out legacy templates, and takes a privilege that
@@ -46,14 +47,7 @@ func (all IndexTemplates) For(name string) (winner *IndexTemplate) {
 
 // MatchesAny reports whether a name fits one of the patterns, in which * stands for any text.
 func MatchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		start, _, _ := strings.Cut(pattern, "*")
-		if !strings.HasPrefix(name, start) { // which spares most patterns the regular expression
-			return false
-		}
-		matches, _ := regexp.MatchString("^"+strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")+"$", name) // a quoted pattern is valid
-		return matches
-	})
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return schema.MatchesPattern(pattern, name) })
 }
 
 // IndexTemplates lists the composable templates. It takes a privilege that is optional, so test its error with IsWithheld.
