@@ -63,7 +63,8 @@ func (m *meter) costs(documents int, statements string) {
 
 func TestACascadeCostsWhatItReaches(t *testing.T) {
 	t.Parallel()
-	server := servers.PrivateMySQL(t, servers.MySQLOptions{Flags: []string{"--performance-schema=ON"}})
+	// Without the second flag, MySQL 9.6 logs the rows of a cascade, and refuses the updates of "a chain of keys".
+	server := servers.PrivateMySQL(t, servers.MySQLOptions{Flags: []string{"--performance-schema=ON", "--loose-innodb-native-foreign-keys=ON"}})
 	const both = "ON DELETE CASCADE ON UPDATE CASCADE"
 
 	// Agents 1 to 100 have 2 tickets each, and 800 tickets are open. Each team has 2 agents.
@@ -71,8 +72,7 @@ func TestACascadeCostsWhatItReaches(t *testing.T) {
 		CREATE TABLE agents (id INT PRIMARY KEY, badge INT UNIQUE, team INT, FOREIGN KEY (team) REFERENCES teams (id) ` + both + `);
 		INSERT INTO agents SELECT i, i, (i + 1) DIV 2 FROM ` + harness.Sequence(120) + `;
 		CREATE TABLE tickets (id INT PRIMARY KEY, closed_by INT, FOREIGN KEY (closed_by) REFERENCES agents (badge) ON DELETE SET NULL ON UPDATE CASCADE);
-		INSERT INTO tickets SELECT i, IF(i <= 200, (i + 1) DIV 2, NULL) FROM ` + harness.Sequence(1000) + `;
-		ANALYZE TABLE tickets` // with the statistics of the empty table, MariaDB scans an index to find three ids
+		INSERT INTO tickets SELECT i, IF(i <= 200, (i + 1) DIV 2, NULL) FROM ` + harness.Sequence(1000)
 	for name, rule := range map[string]string{
 		"flat":     "{table: tickets, columns: [id], where: closed_by IS NULL}",
 		"built":    "{table: tickets, columns: [id], where: 'COALESCE(closed_by, 0) = 0'}",

@@ -80,11 +80,13 @@ func (r *references) query(keys []schema.ForeignKey) schema.Query {
 	own := keyPart(r.alias, r.table.Name, columns)
 	own.Table.ForeignKeys, own.Parents = keys, true
 	from := r.from
-	// Rows without a parent must not use up the limit. The root has one row for each key, and no ON to add this to.
-	for i := 0; i < len(columns) && len(keys) == 1 && r.alias != sqlplan.RootAlias; i++ {
+	// The root has one row for each key, so it needs no DISTINCT, for which MariaDB may scan the foreign key's whole index.
+	isRoot := r.alias == sqlplan.RootAlias
+	// Joined rows without a parent must not use up the limit.
+	for i := 0; i < len(columns) && len(keys) == 1 && !isRoot; i++ {
 		from += " AND " + schema.Qualify(r.alias, columns[i].Name) + " IS NOT NULL"
 	}
-	return schema.Query{From: from, Distinct: true, Parts: []schema.Part{r.above, own}}
+	return schema.Query{From: from, Distinct: !isRoot, Parts: []schema.Part{r.above, own}}
 }
 
 // readReferences adds the parent references of a statement's rows to the rows that hold those.
