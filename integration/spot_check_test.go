@@ -158,6 +158,7 @@ func TestSpotChecksLeaveAloneWhatSourceOmits(t *testing.T) {
 			p.Wait()
 			require.Zero(t, awaitSpotChecks(t, p, index, 600).Differed)
 			require.Len(t, front.Writes(index), 200)
+			harness.Mentions(t, p.Command("verify", index).Stdout, "no difference", "out of _source")
 
 			// What can be read back is still checked, and a repair covers what cannot.
 			unlogged(t, p, "UPDATE t SET note = 'changed' WHERE id <= 20; DELETE FROM t WHERE id > 180")

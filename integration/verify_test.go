@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"tailrace/integration/harness"
 	"tailrace/integration/servers"
 )
@@ -64,7 +66,9 @@ func TestVerifyFindsAndRepairsTampering(t *testing.T) {
 			}
 			x.RequireEqual()
 			x.requireRight("the repair")
-			harness.Mentions(t, x.Command("verify", index).Stdout, "no difference")
+			said := x.Command("verify", index).Stdout
+			harness.Mentions(t, said, "no difference")
+			assert.NotContains(t, said, "_source")
 		})
 	}
 }

@@ -106,7 +106,7 @@ func followOperation(command *cobra.Command, request pipeline.Operation, patienc
 	}
 }
 
-// remarksOn gives the lines on what an index still lacks after a copy.
+// remarksOn gives the lines on what an index still lacks after a copy, and on what a comparison has left out.
 func remarksOn(outcome *pipeline.Outcome, commandName string) (text string) {
 	if outcome.HeldReason != "" {
 		text += printable(outcome.HeldReason) + "\n"
@@ -116,6 +116,9 @@ func remarksOn(outcome *pipeline.Outcome, commandName string) (text string) {
 	}
 	if tenants := outcome.Tenants; tenants.LeaveOutRows() {
 		text += fmt.Sprintf("Tenants that wait, and were left out: %d; see `tailrace status`.\n", tenants.WaitingCount)
+	}
+	if outcome.Report != nil && outcome.HiddenFields {
+		text += "The index's mapping leaves fields out of _source, and those were not compared.\n"
 	}
 	if outcome.Parked > 0 {
 		text += fmt.Sprintf("Parked documents: %d; see `tailrace parked list`.\n", outcome.Parked)

@@ -174,6 +174,8 @@ type Report struct {
 	Repaired  int          `json:"repaired"`
 	Remaining int          `json:"remaining"`
 	Examples  []Difference `json:"examples"` // the first hundred
+	// HiddenFields is set if the index's mapping leaves fields out of _source, so that they were not compared.
+	HiddenFields bool `json:"hidden_fields,omitempty"`
 }
 
 // Add counts a difference.

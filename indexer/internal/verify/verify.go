@@ -124,7 +124,12 @@ func (v *Verifier) compare(ctx context.Context, live *sink.Sink, verification ch
 		defer cancel()
 		_ = pace.Poll(ctx, func() (bool, error) { return v.index.Live() != live, nil })
 	})
+	found, err := v.options.Client.Require(ctx, live.Name)
+	if err != nil {
+		return change.Report{}, err
+	}
 	report, err := v.index.Source().Verify(ctx, live.Name, verification)
+	report.HiddenFields = live.StorageOf(found).Hides()
 	if err == nil && !live.IsRouted() && verification.Database == "" {
 		err = inspect.FindStrays(ctx, v.options.Client, live.Name, verification.Repair, &report)
 	}

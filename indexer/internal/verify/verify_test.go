@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"tailrace/indexer/internal/document"
 	"tailrace/indexer/internal/engine/enginetest"
 	"tailrace/indexer/internal/lifecycle"
 	"tailrace/indexer/internal/sink"
@@ -40,8 +41,9 @@ func (f fakeSource) Verify(context.Context, string, change.Verification) (change
 }
 
 func TestDriftStandsUntilTheIndexIsCopied(t *testing.T) {
-	client := enginetest.Client(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{}`) })
-	index := &fakeIndex{live: &sink.Sink{Name: "products-1"}, source: fakeSource{report: change.Report{Remaining: 2}}}
+	client := enginetest.Client(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"products-1": {}}`) })
+	live := &sink.Sink{Name: "products-1", Layout: new(document.Layout)}
+	index := &fakeIndex{live: live, source: fakeSource{report: change.Report{Remaining: 2}}}
 	v := New(Options{Client: client, Logger: zap.NewNop()}, index)
 	_, err := v.Verify(t.Context(), change.Verification{})
 	require.NoError(t, err)
