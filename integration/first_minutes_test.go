@@ -79,3 +79,19 @@ func TestInitTakesAnApplicationsURL(t *testing.T) {
 		harness.Mentions(t, p.Command("check").Stdout, "index "+prefix+"t\n", "Problems: 0")
 	}
 }
+
+func TestSourceAtThePortOfTheEngine(t *testing.T) {
+	t.Parallel()
+	p, _ := counters(t, servers.MySQL(t), 1)
+	engine, err := url.Parse(p.Search.URL)
+	require.NoError(t, err)
+	p.Set("source.url", p.Database.URLAt(engine.Host))
+	requireCheck(t, p, 1, "HTTP server", "source.url")
+}
+
+func TestTLSToAServerThatHasNone(t *testing.T) {
+	t.Parallel()
+	p, _ := counters(t, servers.PrivateMySQL(t, servers.MySQLOptions{Source: "mariadb-10.11"}), 1) // it generates no certificate
+	p.Set("source.tls.ca", servers.NewCertificates(t).CA)
+	requireRefused(t, p, "does not offer TLS", "source.tls")
+}

@@ -73,6 +73,9 @@ func explainHandshake(err error, settings config.Source) error {
 		return &ProblemError{err.Error(), trust}
 	case untrusted || strings.Contains(err.Error(), "x509: "):
 		return &ProblemError{err.Error(), trust + ", and source.tls.server_name to a name in it"}
+	case strings.Contains(err.Error(), "does not support TLS"):
+		return &ProblemError{"MySQL does not offer TLS, which the configuration requires",
+			"give MySQL a certificate with ssl_cert and ssl_key, or remove source.tls and any TLS parameter of source.url"}
 	case strings.Contains(err.Error(), "auth plugin 'dialog' is not supported"):
 		return &ProblemError{"MariaDB asks for a PAM dialog, which Tailrace cannot hold", "set pam_use_cleartext_plugin=ON in MariaDB, and source.tls"}
 	}

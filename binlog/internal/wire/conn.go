@@ -57,6 +57,9 @@ func Dial(ctx context.Context, source config.Source) (*Conn, error) {
 	signedIn, err := signIn(ctx, socket, source)
 	if err != nil {
 		_ = socket.Close()
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) { // MySQL speaks first, and an HTTP server waits for a request
+			err = fmt.Errorf("the port took the connection but gave no answer in time, as an overloaded MySQL or an HTTP server does: %w", err)
+		}
 		return nil, fmt.Errorf("signing in to MySQL at %s: %w", source.Address, err)
 	}
 	c := &Conn{packets: packets{socket: signedIn, timeout: queryTimeout, buffer: make([]byte, bufferBytes)}}
