@@ -26,7 +26,7 @@ func newStageCommand(verb, short, outcome string) *cobra.Command {
 	command := &cobra.Command{
 		Use:       verb + " STAGE",
 		Short:     short,
-		Long:      short + ".\nSTAGE is one of " + stages + ". Pausing copy stops only table copies, and live changes still flow.",
+		Long:      short + ".\nSTAGE is one of " + stages + ". Pausing copy holds table copies and the changes that affect many documents,\nwhile other live changes still flow.",
 		ValidArgs: pausableStages,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || !slices.Contains(pausableStages, args[0]) {

@@ -105,7 +105,7 @@ func Schema() map[string]any {
 		"$schema":           "http://json-schema.org/draft-07/schema#",
 		"title":             "Tailrace's configuration",
 		"type":              "object",
-		"patternProperties": form{"^x-": form{"description": "Is ignored, so it can define anchors."}},
+		"patternProperties": form{"^x-": form{"description": "Is ignored, so it can define anchors. Only x-revision has a meaning, for a reload."}},
 		"definitions":       form{"embed": sectionOf(embedKeys).with(form{"type": []string{"object"}, "required": []string{"table"}})},
 	})
 }
