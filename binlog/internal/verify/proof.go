@@ -33,8 +33,11 @@ func (c *comparison) proveOnce(ctx context.Context, keys []string) ([]change.Dif
 		return nil, err
 	}
 	again, err := c.observe(ctx, window, keysOf(differences))
+	// One of those jobs may have set a tenant aside, whose changes are withheld on purpose.
+	selected := c.selection().Keep(keysOf(again))
 	return slices.DeleteFunc(again, func(d change.Difference) bool {
-		return !slices.ContainsFunc(differences, func(first change.Difference) bool { return first.Key == d.Key && first.Kind == d.Kind })
+		return !slices.Contains(selected, d.Key) ||
+			!slices.ContainsFunc(differences, func(first change.Difference) bool { return first.Key == d.Key && first.Kind == d.Kind })
 	}), err
 }
 

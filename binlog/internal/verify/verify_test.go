@@ -10,9 +10,11 @@ import (
 	"tailrace/binlog/internal/backfill"
 	"tailrace/binlog/internal/jobs"
 	"tailrace/binlog/internal/sequencer"
+	"tailrace/binlog/internal/sinks"
 	"tailrace/binlog/internal/sourcetest"
 	"tailrace/internal/change"
 	"tailrace/internal/pace"
+	"tailrace/internal/schema"
 )
 
 func TestMissingAndExtraDocumentsAreReported(t *testing.T) {
@@ -56,4 +58,39 @@ func TestAnInterruptedComparisonGoesOnWhereItStopped(t *testing.T) {
 	require.NoError(t, v.Repair(t.Context(), s.Sink, run))
 	assert.Equal(t, 2, index.compared)
 	assert.Equal(t, []string{"delete 9"}, s.Records(t))
+}
+
+// setsTenantAside is an index that has a tenant set aside as soon as a comparison reaches it.
+type setsTenantAside struct {
+	*sourcetest.Index
+	sink   *sinks.Sink
+	tenant schema.Name
+}
+
+func (x *setsTenantAside) Compare(ctx context.Context, rows []change.Row) ([]change.Difference, error) {
+	if err := x.sink.SetWaiting(ctx, []change.WaitingTenant{{Root: x.tenant, Reason: "it lacks a column"}}, nil); err != nil {
+		return nil, err
+	}
+	return x.Index.Compare(ctx, rows)
+}
+
+func TestATenantThatIsSetAsideDuringAComparisonIsNoDifference(t *testing.T) {
+	keys := []string{"orders_1:9", "orders_2:9"}
+	for name, request := range map[string]change.Verification{"verify": {}, "spot check": {Sample: &change.Sample{Keys: keys}}} {
+		t.Run(name, func(t *testing.T) {
+			s := sourcetest.New(t)
+			s.Topic.Spec.Inputs[0].Table.Table, s.Index.IDs = "orders_*", keys
+			s.Sink.Index = &setsTenantAside{s.Index, s.Sink, schema.Name{Database: s.Table.Name.Database, Table: "orders_1"}}
+			reader := backfill.New(backfill.Options{DB: s.DB, Log: s.Log, Sequencer: s.Sequencer, Tables: s.Tables, Progress: s.Progress, Gate: new(pace.Gate)})
+			report, err := New(s.DB, s.Sequencer, s.Waiter, reader).Verify(t.Context(), s.Sink, request)
+			require.NoError(t, err)
+			var proven []string
+			for _, d := range report.Examples {
+				if !d.InFlight {
+					proven = append(proven, d.Key)
+				}
+			}
+			assert.Equal(t, []string{"orders_2:9"}, proven)
+		})
+	}
 }
