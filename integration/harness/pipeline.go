@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -79,14 +80,16 @@ func (p *Pipeline) moveIn() {
 		if strings.Contains(log, p.Database.Password) {
 			p.t.Error("the log holds the MySQL password")
 		}
-		if !p.Drifts && strings.Contains(log, "a spot check found") {
-			p.t.Error("a spot check found a difference")
+		if found := spotCheckFinding.FindStringIndex(log); found != nil && !p.Drifts {
+			p.t.Errorf("a spot check found a difference:\n%s", lastLines(log[:found[1]], 40))
 		}
 		if p.t.Failed() && log != "" {
 			p.t.Logf("the end of tailrace's log:\n%s", lastLines(log, 40))
 		}
 	})
 }
+
+var spotCheckFinding = regexp.MustCompile(`a spot check found.*`)
 
 // DataDir is the path of the data directory.
 func (p *Pipeline) DataDir() string { return filepath.Join(p.Dir, "data") }
