@@ -20,10 +20,11 @@ func (s Source) Rows(visit func(id string, document Document) error) error {
 		return err
 	}
 	defer conn.Close()
-	if _, err := conn.ExecContext(ctx, "SET time_zone = '+00:00'"); err != nil {
+	// Under the race detector, a visit of a very large row outlasts the server's default patience with a reader.
+	if _, err := conn.ExecContext(ctx, "SET time_zone = '+00:00', net_write_timeout = 3600"); err != nil {
 		return err
 	}
-	defer func() { _, _ = conn.ExecContext(ctx, "SET time_zone = DEFAULT") }()
+	defer func() { _, _ = conn.ExecContext(ctx, "SET time_zone = DEFAULT, net_write_timeout = DEFAULT") }()
 	tables, err := query(conn, "SELECT table_name FROM information_schema.tables WHERE table_schema = ? AND table_type <> 'VIEW'", s.Database)
 	if err != nil {
 		return err

@@ -72,7 +72,7 @@ func (m *machine) start() {
 	m.running.Go(func() {
 		defer close(p.exited)
 		err := pipeline.Run(ctx, options)
-		if ctx.Err() == nil {
+		if p.alive.Err() == nil && ctx.Err() == nil { // a kill ends alive a moment before ctx
 			m.events.fail(errors.Join(errors.New("the process has exited by itself"), err))
 		}
 	})
