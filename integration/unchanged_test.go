@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -63,4 +64,16 @@ func TestACopyKeepsADocumentWhoseWriteWasSkipped(t *testing.T) {
 	x.Do("resume", "index")
 	assert.Zero(t, resync.Exit().Code)
 	x.follow("DO 0")
+}
+
+// A writer always compares the first document that it builds after the copy, and so has the chance to skip this repair.
+func TestARepairRemovesASurplusFieldFromABuiltDocument(t *testing.T) {
+	t.Parallel()
+	x := newStockIndex(t, 5)
+	withoutSpotChecks(x.Pipeline)
+	x.follow()
+	x.Search.Do(t, http.MethodPost, "/"+x.name+"/_update/3", `{"doc": {"planted": 1}}`)
+	_, found := runVerify(t, x.Pipeline, 0, "--repair")
+	assert.Equal(t, "stale 3", found)
+	x.requireRight("the repair")
 }

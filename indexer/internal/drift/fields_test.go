@@ -18,6 +18,12 @@ func TestHasFieldsAllowsOnlyForAddedTopLevelFields(t *testing.T) {
 		`{"price":12.50,"meta":{"a":null},"own":{}}`:    false,
 		``: false,
 	} {
-		assert.Equal(t, has, Storage{}.HasFields([]byte(stored), []byte(wanted), "own"), stored)
+		assert.Equal(t, has, Storage{Ingested: true}.HasFields([]byte(stored), []byte(wanted), "own"), stored)
 	}
+}
+
+func TestHasFieldsAllowsOnlyForGeneratedFieldsWithoutAnIngestPipeline(t *testing.T) {
+	stored, wanted := []byte(`{"a":1,"v":[1]}`), []byte(`{"a":1}`)
+	assert.False(t, Storage{}.HasFields(stored, wanted, "own"))
+	assert.True(t, storageWith(`{}`, false, "v").HasFields(stored, wanted, "own"))
 }

@@ -69,6 +69,9 @@ func TestWhatTheEngineAddsOrChangesIsNoDifference(t *testing.T) {
 		wanted, stored := []byte(c.wanted), []byte(c.stored)
 		assert.Equal(t, c.reported, pathsOf(c.storage.Fields(wanted, stored)), name)
 		assert.Equal(t, c.written, pathsOf(c.storage.Strict(nil).Fields(wanted, stored)), name)
+		if c.reported != "" {
+			assert.False(t, c.storage.HasFields(stored, wanted, "own"), "a writer would skip the repair of: %s", name)
+		}
 	}
 	assert.False(t, excluding.Hides())
 	assert.True(t, storageWith(`{"_source": {"excludes": ["v"]}}`, false).Hides())
