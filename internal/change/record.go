@@ -35,7 +35,10 @@ const (
 var Ops = []Op{Update, Insert, Read, Delete, Rebuild, Reread, Cascade, Follow, Reject}
 
 // MaxRowBytes bounds a row's JSON. It leaves room for the rest of a record under the queue's limit of 96 MiB.
-const MaxRowBytes = 96<<20 - 256<<10
+const MaxRowBytes = MaxRowMiB<<20 - 256<<10
+
+// MaxRowMiB is that limit as messages and the manual give it.
+const MaxRowMiB = 96
 
 const format = 1
 

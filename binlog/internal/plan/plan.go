@@ -46,7 +46,7 @@ type Plan struct {
 const NullKeyReason = "a column of the configured id is NULL: give the row a value, or choose another id"
 
 // ErrRowTooLarge is why a row is rejected whose JSON exceeds change.MaxRowBytes.
-var ErrRowTooLarge = fmt.Errorf("the row is over the size limit of %d MiB: exclude its large columns from the index", (change.MaxRowBytes+1<<19)>>20)
+var ErrRowTooLarge = fmt.Errorf("the row is over the size limit of %d MiB: exclude its large columns from the index", change.MaxRowMiB)
 
 // New makes the plan for the table at number of a topic. It fails if the table cannot be followed as it is defined.
 func New(spec *change.TopicSpec, number int, table *schema.Table, charsets *value.Charsets) (*Plan, error) {

@@ -82,7 +82,7 @@ func (b *Bound) rejectAlone(ctx context.Context, keys []string, forms Forms, fai
 	switch {
 	case errors.Is(failure, errBatchTooLarge):
 		return []Built{{Rejection: fmt.Sprintf("the document has too many children: over %d rows or %d MiB in all; narrow its embeds with where or limit, or count them with aggregate",
-			maxBatchRows, change.MaxRowBytes>>20)}}, nil
+			maxBatchRows, change.MaxRowMiB)}}, nil
 	case errors.Is(failure, schema.ErrTooMuch):
 		b.limits.forgetTooMany() // this document was the cause, and not the size of its batch
 		return []Built{{Rejection: cause.Explain(failure)}}, nil

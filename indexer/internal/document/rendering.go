@@ -59,7 +59,7 @@ func (d *rendering) note(r *row) {
 	if r.rejection != "" {
 		d.rejection = r.rejection
 	} else if len(d.out) > change.MaxRowBytes {
-		d.rejection = fmt.Sprintf("the document is over the size limit of %d MiB", change.MaxRowBytes>>20)
+		d.rejection = fmt.Sprintf("the document is over the size limit of %d MiB", change.MaxRowMiB)
 	}
 	for rest := r.parents; len(rest) > 0; {
 		size := change.ValueSize(rest)
