@@ -262,6 +262,9 @@ func TestAnIndexWhoseSearchesMayReturnFewHits(t *testing.T) {
 	requireCheck(t, x.Pipeline, 0)
 	x.Set("spot_check.rate", 400)
 	x.Start()
+	setWindow := func(hits int) {
+		x.Search.Do(t, http.MethodPut, "/"+x.name+"/_settings", fmt.Sprintf(`{"max_result_window": %d}`, hits))
+	}
 	for _, step := range []struct {
 		statement string
 		documents int
@@ -270,6 +273,9 @@ func TestAnIndexWhoseSearchesMayReturnFewHits(t *testing.T) {
 		x.Wait()
 		require.Equal(t, step.documents, x.Count(x.name, harness.MatchAll), step.statement)
 		x.Do("verify")
+		setWindow(10_000) // the oracle reads larger pages
+		x.requireRight(step.statement)
+		setWindow(7)
 	}
 	require.Zero(t, awaitSpotChecks(t, x.Pipeline, x.name, 10).Differed)
 }

@@ -17,11 +17,15 @@ import (
 	"tailrace/internal/schema"
 )
 
+func newVerifier(s *sourcetest.Source) *Verifier {
+	reader := backfill.New(backfill.Options{DB: s.DB, Log: s.Log, Sequencer: s.Sequencer, Tables: s.Tables, Progress: s.Progress, Gate: new(pace.Gate)})
+	return New(s.DB, s.Sequencer, s.Waiter, reader)
+}
+
 func TestMissingAndExtraDocumentsAreReported(t *testing.T) {
 	s := sourcetest.New(t)
 	s.DB.IDs, s.Index.IDs = []string{"1", "2"}, []string{"2", "8", "9"}
-	reader := backfill.New(backfill.Options{DB: s.DB, Log: s.Log, Sequencer: s.Sequencer, Tables: s.Tables, Progress: s.Progress, Gate: new(pace.Gate)})
-	report, err := New(s.DB, s.Sequencer, s.Waiter, reader).Verify(t.Context(), s.Sink, change.Verification{})
+	report, err := newVerifier(s).Verify(t.Context(), s.Sink, change.Verification{})
 	require.NoError(t, err)
 	assert.Equal(t, []int{1, 2, 3}, []int{report.Missing, report.Extra, report.Remaining})
 }
@@ -51,8 +55,7 @@ func TestAnInterruptedComparisonGoesOnWhereItStopped(t *testing.T) {
 	s.DB.IDs, s.Index.IDs = []string{"1", "2"}, []string{"1", "2", "9"}
 	index := &scrollFails{Index: s.Index}
 	s.Sink.Index = index
-	reader := backfill.New(backfill.Options{DB: s.DB, Log: s.Log, Sequencer: s.Sequencer, Tables: s.Tables, Progress: s.Progress, Gate: new(pace.Gate)})
-	v, run := New(s.DB, s.Sequencer, s.Waiter, reader), &jobs.Run{Job: *jobs.Comparison("a test")}
+	v, run := newVerifier(s), &jobs.Run{Job: *jobs.Comparison("a test")}
 
 	require.ErrorIs(t, v.Repair(t.Context(), s.Sink, run), sequencer.ErrInvalidated)
 	require.NoError(t, v.Repair(t.Context(), s.Sink, run))
@@ -81,8 +84,7 @@ func TestATenantThatIsSetAsideDuringAComparisonIsNoDifference(t *testing.T) {
 			s := sourcetest.New(t)
 			s.Topic.Spec.Inputs[0].Table.Table, s.Index.IDs = "orders_*", keys
 			s.Sink.Index = &setsTenantAside{s.Index, s.Sink, schema.Name{Database: s.Table.Name.Database, Table: "orders_1"}}
-			reader := backfill.New(backfill.Options{DB: s.DB, Log: s.Log, Sequencer: s.Sequencer, Tables: s.Tables, Progress: s.Progress, Gate: new(pace.Gate)})
-			report, err := New(s.DB, s.Sequencer, s.Waiter, reader).Verify(t.Context(), s.Sink, request)
+			report, err := newVerifier(s).Verify(t.Context(), s.Sink, request)
 			require.NoError(t, err)
 			var proven []string
 			for _, d := range report.Examples {
