@@ -174,3 +174,40 @@ func TestAnIngestPipelineThatIsSetLater(t *testing.T) {
 	p.Eventually("the status says that writing does not help", func() bool { return strings.Contains(p.Status().Text, "changes _tailrace") })
 	require.NotContains(t, p.Status().Text, "skip fields")
 }
+
+func TestAKeyThatARowHasLostIsDriftUnderAnIngestPipeline(t *testing.T) {
+	t.Parallel()
+	database := servers.MySQL(t).NewDatabase(t)
+	database.Exec(t, `CREATE TABLE t (id INT PRIMARY KEY, attrs JSON); CREATE TABLE meta (id INT PRIMARY KEY, t_id INT, k VARCHAR(9), v VARCHAR(9), KEY (t_id));
+		INSERT INTO t SELECT i, '{"sale": "yes"}' FROM `+harness.Sequence(5)+`; INSERT INTO meta SELECT id, id, 'sale', 'yes' FROM t`)
+	p := harness.NewTo(t, database, openSearch(t))
+	withoutSpotChecks(p)
+	pipeline := p.Search.NewIndexName(t)
+	rule := "{table: t, settings: {default_pipeline: " + pipeline + "}, mapping: {attrs: {dynamic: true}}"
+	flat := addRule(t, p, rule+"}")
+	built := addRule(t, p, rule+", embed: {meta: {table: meta, join: meta.t_id = t.id, key: k, value: v}}}")
+	requireCheck(t, p, 1, pipeline, "does not exist")
+	putPipeline(t, p, pipeline, `{"set": {"field": "stamp", "value": "x"}}, {"set": {"field": "attrs.seen", "value": "x"}}`)
+	p.Start()
+	p.Wait()
+	p.Do("verify")
+
+	unlogged(t, p, "UPDATE t SET attrs = '{}' WHERE id = 1; DELETE FROM meta WHERE t_id = 2")
+	for index, want := range map[string]string{flat: "stale 1", built: "stale 1, stale 2"} {
+		_, found := runVerify(t, p, 0, index, "--repair")
+		require.Equal(t, want, found)
+		require.Equal(t, 4, p.Count(index, `{"term": {"attrs.sale": "yes"}}`))
+	}
+	require.Equal(t, 4, p.Count(built, `{"term": {"meta.sale": "yes"}}`))
+
+	t.Log("a key that the pipeline adds in a way that Tailrace cannot read has to be listed")
+	putPipeline(t, p, pipeline, `{"script": {"source": "ctx.attrs.put('score', 1)"}}`)
+	p.Do("resync", flat)
+	result := p.Command("verify", flat, "--repair")
+	require.Equal(t, 1, result.Code, result.Output())
+	harness.Mentions(t, result.Stdout, "ingest pipeline", "generated")
+	p.Set("indexes."+flat+".generated", []string{"attrs.score"})
+	p.WriteConfig()
+	p.Do("reload")
+	p.Do("verify", flat)
+}

@@ -60,6 +60,9 @@ func describeComparison(outcome *pipeline.Outcome, repaired bool) string {
 	}
 	if !repaired {
 		text += "To fix it: tailrace verify " + name + " --repair\n"
+	} else if found.Remaining > 0 && found.IngestPipeline {
+		text += "The index's ingest pipeline may change or drop the documents that remain. List each field that it changes, and each key " +
+			"that it adds inside a field, under `generated` in the rule. Leave rows out with `where` instead of dropping them.\n"
 	}
 	return text + remarksOn(outcome, "resync")
 }

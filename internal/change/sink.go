@@ -176,6 +176,8 @@ type Report struct {
 	Examples  []Difference `json:"examples"` // the first hundred
 	// HiddenFields is set if the index's mapping leaves fields out of _source, so that they were not compared.
 	HiddenFields bool `json:"hidden_fields,omitempty"`
+	// IngestPipeline is set if the index has one, which may be why a repair leaves a difference.
+	IngestPipeline bool `json:"ingest_pipeline,omitempty"`
 }
 
 // Add counts a difference.

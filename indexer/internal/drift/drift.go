@@ -94,6 +94,9 @@ func (c *comparison) compare(path string, wanted, stored any) {
 }
 
 func (c *comparison) compareMembers(path string, wanted, stored map[string]any) {
+	// Any top-level field may be an ingest pipeline's, since only DDL takes one away, and DDL has the index copied.
+	// A member of a field may instead be a key that a JSON column or a keyed embed has lost.
+	mayHaveMore := path == "" && c.Ingested && !c.strict
 	if path != "" {
 		path += "."
 	}
@@ -105,7 +108,7 @@ func (c *comparison) compareMembers(path string, wanted, stored map[string]any) 
 		}
 	}
 	for name := range stored {
-		if _, has := wanted[name]; !has && !c.isAdded(path+name, stored[name]) {
+		if _, has := wanted[name]; !has && !mayHaveMore && !c.isAdded(path+name, stored[name]) {
 			c.absent[path+name] = false
 		}
 	}

@@ -24,7 +24,7 @@ func (s Storage) HasFields(stored, wanted []byte, optional string) bool {
 			return !isWanted
 		})
 	}
-	c := comparison{Storage: s.Strict(nil), absent: map[string]bool{}}
+	c := comparison{Storage: s.Strict(), absent: map[string]bool{}}
 	c.compare("", want, have)
 	return len(c.absent) == 0
 }

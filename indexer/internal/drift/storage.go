@@ -17,6 +17,8 @@ type Storage struct {
 	Ingested bool
 	// Synthetic is set where the engine makes _source up again from the indexed values.
 	Synthetic bool
+	// Adds says which fields the ingest pipeline is known to add. It may be nil.
+	Adds func(path string) bool
 
 	disabled           bool
 	includes, excludes *regexp.Regexp
@@ -25,11 +27,10 @@ type Storage struct {
 	generated   []string
 	vectors     map[string]vectorField // by path
 	// mapped has the path of each field in the mapping, and "" for the document. It is true for an object whose members
-	// are all mapped.
+	// are all mapped, and so for nothing inside a JSON column.
 	mapped map[string]bool
 
 	strict bool
-	adds   func(path string) bool
 }
 
 // StorageOf says how an index stores its documents, from its mapping and settings. generated is its rule's list.
@@ -62,7 +63,7 @@ func (s Storage) noteFields(prefix string, object engine.Object) {
 	for name, definition := range properties {
 		field, _ := definition.(engine.Object)
 		// A JSON column whose keys are mapped always says whether the others are dynamic.
-		s.mapped[prefix+name] = field["properties"] != nil && field["dynamic"] == nil && field["enabled"] != false
+		s.mapped[prefix+name] = s.mapped[strings.TrimSuffix(prefix, ".")] && field["properties"] != nil && field["dynamic"] == nil && field["enabled"] != false
 		if vector, isVector := vectorFieldOf(field); isVector {
 			s.vectors[prefix+name] = vector
 		}
@@ -72,9 +73,9 @@ func (s Storage) noteFields(prefix string, object engine.Object) {
 
 // Strict gives the Storage for deciding that a document need not be written, where a doubt has to count as a difference.
 // So it compares each field that the rule produces, even one that is generated or is left out of _source: a change of
-// that column would otherwise never be written. adds says which fields the ingest pipeline is known to add, and may be nil.
-func (s Storage) Strict(adds func(path string) bool) Storage {
-	s.strict, s.adds = true, adds
+// that column would otherwise never be written.
+func (s Storage) Strict() Storage {
+	s.strict = true
 	return s
 }
 
@@ -119,7 +120,7 @@ func (s Storage) isAdded(path string, value any) bool {
 	if path == inferenceField || s.vectors[path].semantic || s.isGenerated(path) {
 		return true
 	}
-	if s.Ingested && (!s.strict || s.adds != nil && s.adds(path) || s.wasNeverProduced(path)) {
+	if s.Ingested && (s.Adds != nil && s.Adds(path) || s.wasNeverProduced(path)) {
 		return true
 	}
 	members, _ := value.(map[string]any)

@@ -28,7 +28,7 @@ func pathsOf(fields []change.Field) string {
 }
 
 func TestWhatTheEngineAddsOrChangesIsNoDifference(t *testing.T) {
-	const shop = `{"properties": {"old": {"type": "long"}, "json": {"enabled": false}, "keys": {"dynamic": "false", "properties": {"a": {}}},
+	const shop = `{"properties": {"old": {"type": "long"}, "json": {"enabled": false}, "keys": {"dynamic": "false", "properties": {"a": {}, "o": {"properties": {"x": {}}}}},
 		"brand": {"properties": {"name": {"type": "text"}}}}}`
 	vector := func(field string) Storage { return storageWith(`{"properties": {"v": {`+field+`}}}`, false) }
 	dense, cosine := vector(`"type": "dense_vector"`), vector(`"type": "knn_vector", "method": {"space_type": "cosinesimil"}`)
@@ -46,8 +46,10 @@ func TestWhatTheEngineAddsOrChangesIsNoDifference(t *testing.T) {
 		"changed and removed":    {storageWith(shop, false, "a", "b"), `{"a":"x","b":{"c":1}}`, `{"a":"X"}`, "", "a b"},
 		"never produced":         {storageWith(shop, true), `{"brand":{}}`, `{"new":1,"brand":{"new":1}}`, "", ""},
 		"once produced": {
-			storageWith(shop, true), `{"json":{},"keys":{}}`, `{"old":1,"json":{"b":1},"keys":{"b":1}}`, "", "json.b keys.b old",
+			storageWith(shop, true), `{"json":{},"keys":{}}`, `{"old":1,"json":{"b":1},"keys":{"b":1}}`, "json.b keys.b", "json.b keys.b old",
 		},
+		"inside a mapped key":    {storageWith(shop, true), `{"keys":{"o":{}}}`, `{"keys":{"o":{"y":1}}}`, "keys.o.y", "keys.o.y"},
+		"a generated key":        {storageWith(shop, true, "json.b"), `{"json":{}}`, `{"json":{"b":1}}`, "", ""},
 		"an older decimal":       {dense, `{"a":0.12345678901234567891}`, `{"a":0.12345678901234567892}`, "", "a"},
 		"excluded and added":     {excluding, `{"a":1}`, `{"a":1}`, "", ""},
 		"excluded and produced":  {excluding, `{"a":1,"v":[1]}`, `{"a":1}`, "", "v"},
@@ -68,7 +70,7 @@ func TestWhatTheEngineAddsOrChangesIsNoDifference(t *testing.T) {
 	} {
 		wanted, stored := []byte(c.wanted), []byte(c.stored)
 		assert.Equal(t, c.reported, pathsOf(c.storage.Fields(wanted, stored)), name)
-		assert.Equal(t, c.written, pathsOf(c.storage.Strict(nil).Fields(wanted, stored)), name)
+		assert.Equal(t, c.written, pathsOf(c.storage.Strict().Fields(wanted, stored)), name)
 		if c.reported != "" {
 			assert.False(t, c.storage.HasFields(stored, wanted, "own"), "a writer would skip the repair of: %s", name)
 		}

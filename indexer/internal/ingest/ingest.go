@@ -13,6 +13,8 @@ type Effect struct {
 	// Moves names the metadata that they set, so that a document is not where a request by its id looks: "_routing",
 	// "_id", "_index" or nothing. Pipeline is the one that sets it.
 	Moves, Pipeline string
+	// Missing names a pipeline of the index that does not exist. One that is only called may be optional, and does not count.
+	Missing string
 	// Drops is set if they may discard a document.
 	Drops bool
 	// words are all that their definitions mention.
@@ -43,6 +45,9 @@ func Inspect(names []string, load func(name string) (map[string]any, error)) (Ef
 		definition, err := load(r.current)
 		if err != nil {
 			return Effect{}, err
+		}
+		if definition == nil && i < len(names) {
+			r.Missing = r.current
 		}
 		r.visit("", definition["processors"])
 		r.visit("", definition["on_failure"])

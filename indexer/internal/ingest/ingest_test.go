@@ -45,6 +45,8 @@ func TestCalledPipelinesCountAndMayFormACycle(t *testing.T) {
 	})
 	assert.Equal(t, "inner", effect.Pipeline)
 	assert.True(t, effect.Drops)
+	assert.Empty(t, effect.Missing)
+	assert.Equal(t, "main", inspect(t, nil).Missing)
 	assert.True(t, effect.Mentions("brand.name"))
 	assert.False(t, effect.Mentions("price"))
 }

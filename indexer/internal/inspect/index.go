@@ -215,6 +215,9 @@ func (c *indexCheck) checkIngest(ctx context.Context, name string, index *engine
 	switch {
 	case err != nil:
 		return err
+	case effect.Missing != "":
+		c.findings.Add(finding.Problem, "create it, or correct default_pipeline or final_pipeline in the rule's settings or the index template",
+			"the ingest pipeline %q does not exist, so no document can be written", effect.Missing)
 	case effect.Reroutes(index):
 		c.findings.AddMessage(finding.Problem, effect.Explain(c.rule.Name), "")
 	case effect.Moves != "":

@@ -23,7 +23,7 @@ func (s *Sink) Compare(ctx context.Context, rows []change.Row) ([]change.Differe
 // Outdated gives the keys of those rows whose documents it cannot show to be right. It is stricter than Compare, which
 // reports only what is certainly wrong. A parked key is among them, since only a write takes it off the list.
 func (s *Sink) Outdated(ctx context.Context, rows []change.Row) (keys []string, err error) {
-	found, err := s.options.Client.Require(ctx, s.Name)
+	storage, err := s.readStorage(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -31,15 +31,10 @@ func (s *Sink) Outdated(ctx context.Context, rows []change.Row) (keys []string, 
 	for i, row := range rows {
 		keys, ids[i] = append(keys, row.Key), string(change.ID([]byte(row.Key)))
 	}
-	storage := s.StorageOf(found)
 	if storage.Hides() || storage.Synthetic {
 		return keys, nil
 	}
-	effect, err := s.options.Pipelines.Effect(ctx, s.Name, found, s.IsRouted())
-	if err != nil {
-		return nil, err
-	}
-	differences, err := s.compare(ctx, rows, new(storage.Strict(effect.Adds)))
+	differences, err := s.compare(ctx, rows, new(storage.Strict()))
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +52,21 @@ func (s *Sink) Outdated(ctx context.Context, rows []change.Row) (keys []string, 
 // StorageOf says how the index, as it was found, stores the documents of its rule.
 func (s *Sink) StorageOf(found *engine.Index) drift.Storage {
 	return drift.StorageOf(found, s.Layout.Rule.Generated)
+}
+
+// readStorage asks the engine how the index stores its documents, and what its ingest pipelines add to them.
+func (s *Sink) readStorage(ctx context.Context) (*drift.Storage, error) {
+	found, err := s.options.Client.Require(ctx, s.Name)
+	if err != nil {
+		return nil, err
+	}
+	effect, err := s.options.Pipelines.Effect(ctx, s.Name, found, s.IsRouted())
+	if err != nil {
+		return nil, err
+	}
+	storage := s.StorageOf(found)
+	storage.Adds = effect.Adds
+	return &storage, nil
 }
 
 // compare reads how the index stores its documents only if storage is nil, and a document seems stale.
@@ -121,11 +131,10 @@ func (s *Sink) judge(ctx context.Context, keys []string, wanted []document.Built
 			d.Kind, d.Fields = change.Stale, []change.Field{{Path: config.RoutingMapping}}
 		case exists && !bytes.Equal(sealed, have.Source):
 			if storage == nil {
-				found, err := s.options.Client.Require(ctx, s.Name)
-				if err != nil {
+				var err error
+				if storage, err = s.readStorage(ctx); err != nil {
 					return nil, nil, err
 				}
-				storage = new(s.StorageOf(found))
 			}
 			d.Kind, d.Fields = change.Stale, storage.Fields(sealed, have.Source, want.Unordered...)
 			if slices.ContainsFunc(d.Fields, holdsReferences) && sealer.Covers(have.Source, want.Document) {

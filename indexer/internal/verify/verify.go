@@ -129,7 +129,8 @@ func (v *Verifier) compare(ctx context.Context, live *sink.Sink, verification ch
 		return change.Report{}, err
 	}
 	report, err := v.index.Source().Verify(ctx, live.Name, verification)
-	report.HiddenFields = live.StorageOf(found).Hides()
+	storage := live.StorageOf(found)
+	report.HiddenFields, report.IngestPipeline = storage.Hides(), storage.Ingested
 	if err == nil && !live.IsRouted() && verification.Database == "" {
 		err = inspect.FindStrays(ctx, v.options.Client, live.Name, verification.Repair, &report)
 	}

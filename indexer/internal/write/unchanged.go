@@ -113,7 +113,7 @@ func (w *writer) readStorage(ctx context.Context) (drift.Storage, error) {
 	if err != nil {
 		return drift.Storage{}, err
 	}
-	storage := drift.StorageOf(found, w.index.Rule.Generated).Strict(nil)
+	storage := drift.StorageOf(found, w.index.Rule.Generated).Strict()
 	w.storage.Store(&knownStorage{storage, time.Now()})
 	return storage, nil
 }
