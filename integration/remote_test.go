@@ -134,6 +134,7 @@ func TestLateWriteOfAFrozenIndexerDoesNoLastingHarm(t *testing.T) {
 // writeLate lets a frozen indexer's write reach the engine when that has forgotten the delete.
 func writeLate(t *testing.T, p *harness.Pipeline, index string) {
 	t.Helper()
+	withoutSpotChecks(p) // they may find the returned document, and remove it in the place of the thawed indexer
 	p.Set("indexes."+index+".settings", map[string]any{"gc_deletes": "0s"})
 	front := p.ProxyTarget()
 	p.Start("--role", "source")
